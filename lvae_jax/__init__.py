@@ -1,0 +1,57 @@
+"""Pretrained language models as sentence autoencoders that can be inspected and steered.
+
+The names in `__all__` are the public API. Each is imported on first use, which keeps
+`lvae --help` fast.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lvae_jax import parts, probes, recipes
+    from lvae_jax.base.errors import InputError, TrainingError
+    from lvae_jax.evaluation.evaluate import evaluate
+    from lvae_jax.model.codec import Codec
+    from lvae_jax.model.config import Config
+    from lvae_jax.model.model import Model
+    from lvae_jax.storage.load import load
+    from lvae_jax.training.train import train
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Codec",
+    "Config",
+    "InputError",
+    "Model",
+    "TrainingError",
+    "evaluate",
+    "load",
+    "parts",
+    "probes",
+    "recipes",
+    "train",
+]
+
+_HOMES = {
+    "Codec": "model.codec",
+    "Config": "model.config",
+    "InputError": "base.errors",
+    "Model": "model.model",
+    "TrainingError": "base.errors",
+    "evaluate": "evaluation.evaluate",
+    "load": "storage.load",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from lvae_jax.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Pretrained networks: our own Flax transformer, and readers of Hugging Face folders."""

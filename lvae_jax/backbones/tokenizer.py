@@ -1,0 +1,71 @@
+"""Text to ids and back, within a length limit."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import tokenizers
+from jaxtyping import Int
+
+from lvae_jax.data.tokens import TokenRows
+
+
+@dataclasses.dataclass(frozen=True)
+class Tokenizer:
+    """An encoder's tokenizer adds its own markers. A decoder's ends each sentence with `end`."""
+
+    backend: tokenizers.Tokenizer
+    start: int | None = None
+    end: int | None = None
+
+    def __post_init__(self) -> None:
+        self.backend.no_padding()
+        self.backend.no_truncation()
+        self.backend.encode_special_tokens = True  # "[SEP]" in a user's text is text
+
+    @property
+    def size(self) -> int:
+        """One more than the largest id."""
+        return int(max(self.backend.get_vocab().values())) + 1
+
+    @property
+    def markers(self) -> int:
+        """How many ids are added to a sentence's own."""
+        return 1 if self.end is not None else int(self.backend.num_special_tokens_to_add(False))
+
+    def encode(self, texts: Sequence[str], max_length: int) -> TokenRows:
+        """Keeps the first `max_length` tokens of each text; markers come on top."""
+        rows, cut = [], []
+        for encoding in self._split(texts):
+            cut.append(len(encoding) > max_length)
+            encoding.truncate(max_length)
+            if self.end is None:
+                rows.append(self.backend.post_process(encoding).ids)
+            else:
+                rows.append([*encoding.ids, self.end])
+        return TokenRows.of(rows, cut)
+
+    def pieces(self, words: Sequence[str]) -> list[list[int]]:
+        """Each word's ids, without markers."""
+        return [encoding.ids for encoding in self._split(words)]
+
+    def _split(self, texts: Sequence[str]) -> list[tokenizers.Encoding]:
+        # With a space in front, a byte-level vocabulary spells the first word like any other.
+        spaced = [f" {text.strip()}" if text.strip() else "" for text in texts]
+        return list(self.backend.encode_batch_fast(spaced, add_special_tokens=False))
+
+    def decode(self, ids: Int[np.ndarray, "batch seq"]) -> list[str]:
+        """Each row up to its end token."""
+        rows = [row[: row.index(self.end)] if self.end in row else row for row in ids.tolist()]
+        return [text.strip() for text in self.backend.decode_batch(rows)]
+
+    def to_json(self) -> str:
+        backend = json.loads(self.backend.to_str())
+        return json.dumps({"start": self.start, "end": self.end, "tokenizer": backend})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Tokenizer":
+        saved = json.loads(text)
+        backend = tokenizers.Tokenizer.from_str(json.dumps(saved["tokenizer"]))
+        return cls(backend, saved["start"], saved["end"])

@@ -1,0 +1,39 @@
+"""Notices for the user. They go through the `lvae_jax` logger to standard error."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Iterator
+
+
+class _CurrentStderr(logging.Handler):
+    """Looks standard error up on each call, because the progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+log = logging.getLogger("lvae_jax")
+log.addHandler(_CurrentStderr())
+log.propagate = False  # absl puts a handler on the root logger, which would print each twice
+if log.level == logging.NOTSET:
+    log.setLevel(logging.INFO)
+
+
+@contextlib.contextmanager
+def quieted(library: str) -> Iterator[None]:
+    """Hides what another library's logger says below the level of an error."""
+
+    def is_error(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.ERROR
+
+    logger = logging.getLogger(library)
+    targets = [logger, *logger.handlers]  # its handlers also receive its children's records
+    for target in targets:
+        target.addFilter(is_error)
+    try:
+        yield
+    finally:
+        for target in targets:
+            target.removeFilter(is_error)

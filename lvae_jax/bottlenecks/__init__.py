@@ -1,0 +1,1 @@
+"""Bottlenecks: features to a posterior, with its prior."""

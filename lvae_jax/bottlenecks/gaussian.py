@@ -1,0 +1,58 @@
+"""A diagonal Gaussian posterior under a standard normal prior."""
+
+import dataclasses
+import functools
+from typing import Literal
+
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from lvae_jax.base.settings import Part, bounded
+from lvae_jax.distributions.gaussian import DiagonalGaussian
+from lvae_jax.nn.layers import Dense
+
+LOG_VARIANCE_LIMIT = 20.0
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Bottleneck(Part):
+    kind = "gaussian"
+
+    size: int = bounded(128, least=1, most=65_536)
+    variance: Literal["predicted", "shared"] = "predicted"
+    """Computed from each sentence, or one learned value a dimension."""
+    initial_log_variance: float = bounded(0.0, least=-LOG_VARIANCE_LIMIT, most=LOG_VARIANCE_LIMIT)
+    start: Literal["random", "leading"] = "random"
+    """`leading` starts the mean as the first features: if whitened, the principal components."""
+
+    def build(self, features: int, rngs: nnx.Rngs) -> "GaussianBottleneck":
+        return GaussianBottleneck(self, features, rngs)
+
+
+class GaussianBottleneck(nnx.Module):
+    def __init__(self, config: Bottleneck, features: int, rngs: nnx.Rngs) -> None:
+        self.config = config
+        # Always float32: the maps are small, and rounding here would blur every latent.
+        dense = functools.partial(
+            Dense, features, config.size, precision="float32", rngs=rngs, bias=False
+        )
+        self.mean = dense(scale=1.0 if config.start == "random" else 0.01)
+        if config.start == "leading":
+            self.mean.kernel[...] += jnp.eye(features, config.size)
+        if config.variance == "predicted":
+            self.log_variance = dense(scale=0.1)
+        else:
+            self.shared_log_variance = nnx.Param(jnp.zeros(config.size))
+
+    def __call__(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
+        mean = self.mean(features)
+        if self.config.variance == "predicted":
+            change = self.log_variance(features)
+        else:
+            change = jnp.broadcast_to(self.shared_log_variance[...], mean.shape)
+        log_variance = self.config.initial_log_variance + change
+        return DiagonalGaussian(mean, log_variance.clip(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT))
+
+    def prior(self) -> DiagonalGaussian:
+        return DiagonalGaussian.standard(self.config.size)

@@ -1,0 +1,37 @@
+"""Commands that list what there is."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from lvae_jax.cli.options import DataArgument, Json, Limit
+from lvae_jax.cli.output import one_line, print_json, print_table
+
+
+def recipes(
+    name: Annotated[str | None, Argument(metavar="[RECIPE]", help="Show its settings.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the recipes, or the settings of one."""
+    from lvae_jax.recipes.catalog import RECIPES, recipe_named, summary
+
+    if name is not None:
+        print_table(recipe_named(name)().flat(), as_json)
+    elif as_json:
+        print_json([{"name": name, "summary": summary(name)} for name in RECIPES])
+    else:
+        print_table({name: summary(name) for name in RECIPES})
+
+
+def show(data: DataArgument, limit: Limit = None, as_json: Json = False) -> None:
+    """Print examples as they were read."""
+    from lvae_jax.data.sources import read_examples
+
+    examples = read_examples(data)[:limit]
+    if as_json:
+        print_json([example.to_json() for example in examples])
+        return
+    for example in examples:
+        print(one_line(example.text))
+        for name, value in example.annotations.items():
+            print(one_line(f"    {name}: {' '.join(value) if isinstance(value, list) else value}"))

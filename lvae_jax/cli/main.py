@@ -1,0 +1,71 @@
+"""The `lvae` command: its subcommands, and how errors end it."""
+
+import os
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+import lvae_jax
+from lvae_jax.base.errors import InputError, TrainingError, first_line
+from lvae_jax.cli import demo, listing, training, using
+from lvae_jax.cli.output import one_line
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for command in (
+    demo.demo,
+    listing.recipes,
+    listing.show,
+    training.train,
+    training.evaluate,
+    using.encode,
+    using.decode,
+    using.reconstruct,
+    using.sample,
+    using.interpolate,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(lvae_jax.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _lvae(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn pretrained language models into sentence autoencoders, and use them."""
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        status = app(arguments or ["--help"], prog_name="lvae", standalone_mode=False)
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        _fail(error.format_message(), 2)
+    except InputError as error:
+        _fail(str(error), 2)
+    except TrainingError as error:
+        _fail(str(error), 1)
+    except BrokenPipeError:  # as in `lvae show worldtree | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        _fail(f"{error.filename or 'input or output failed'}: {first_line(error)}", 1)
+    sys.exit(status or 0)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"lvae: error: {one_line(message)}", file=sys.stderr)
+    sys.exit(status)

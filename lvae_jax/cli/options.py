@@ -1,0 +1,30 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+_DATA_HELP = "A corpus (grammar, worldtree:test), a .txt file, or - for standard input."
+
+ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A run folder.")]
+DataArgument = Annotated[str, Argument(metavar="DATA", help=_DATA_HELP)]
+Data = Annotated[str, Option("--data", metavar="DATA", help=_DATA_HELP)]
+OptionalData = Annotated[str | None, Option("--data", metavar="DATA", help=_DATA_HELP)]
+Texts = Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, each quoted.")]
+Limit = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N sentences.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
+Seed = Annotated[int, Option(help="Makes random draws repeatable.")]
+
+_PANEL = "Decoding (greedy by default)"
+Temperature = Annotated[
+    float | None, Option(help="Sample; lower is safer.", rich_help_panel=_PANEL)
+]
+TopK = Annotated[int | None, Option(help="Sample the k likeliest tokens.", rich_help_panel=_PANEL)]
+TopP = Annotated[
+    float | None, Option(help="Sample the likeliest tokens that hold p.", rich_help_panel=_PANEL)
+]
+Beams = Annotated[int, Option(help="Beam search of this width.", rich_help_panel=_PANEL)]
+LengthPenalty = Annotated[
+    float, Option(help="Above 0, beam search favours longer sentences.", rich_help_panel=_PANEL)
+]

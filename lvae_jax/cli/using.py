@@ -1,0 +1,137 @@
+"""Commands that use a trained model."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import lvae_jax as lvae
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
+from lvae_jax.cli.options import (
+    Beams,
+    Json,
+    LengthPenalty,
+    ModelFolder,
+    OptionalData,
+    Seed,
+    Temperature,
+    Texts,
+    TopK,
+    TopP,
+)
+from lvae_jax.cli.output import print_json, print_sentences, print_table
+
+
+def encode(
+    model: ModelFolder,
+    out: Annotated[Path, Option(metavar="Z.npy", help="Where to write the array.")],
+    texts: Texts = None,
+    data: OptionalData = None,
+    as_json: Json = False,
+) -> None:
+    """Write posterior means, one row a sentence."""
+    from lvae_jax.storage.latent_files import write_latents
+
+    if out.suffix != ".npy":  # so that a slip cannot overwrite the text it reads
+        raise InputError(f"--out {out}: the name must end in .npy")
+    sentences = _sentences(texts, data)
+    z = lvae.load(model).encode(sentences)
+    write_latents(out, z)
+    log.info(f"wrote {len(z):,} x {z.shape[1]} numbers to {out}")
+    if as_json:
+        print_json({"out": str(out), "shape": z.shape})
+
+
+def decode(
+    model: ModelFolder,
+    latents: Annotated[Path, Argument(metavar="Z.npy", help="One latent a row.")],
+    temperature: Temperature = None,
+    top_k: TopK = None,
+    top_p: TopP = None,
+    beams: Beams = 1,
+    length_penalty: LengthPenalty = 0.0,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Turn each row of an array into a sentence."""
+    from lvae_jax.model.model import checked_latents
+    from lvae_jax.storage.latent_files import read_latents
+
+    z, loaded = read_latents(latents), lvae.load(model)
+    try:
+        z = checked_latents(z, loaded.latent_size)
+    except InputError as error:
+        raise InputError(f"{latents}: {error}") from error
+    decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
+    print_sentences(loaded.decode(z, seed=seed, **decoding), as_json)
+
+
+def reconstruct(
+    model: ModelFolder,
+    texts: Texts = None,
+    data: OptionalData = None,
+    temperature: Temperature = None,
+    top_k: TopK = None,
+    top_p: TopP = None,
+    beams: Beams = 1,
+    length_penalty: LengthPenalty = 0.0,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Encode sentences, then decode them."""
+    sentences = _sentences(texts, data)
+    decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
+    print_sentences(lvae.load(model).reconstruct(sentences, seed=seed, **decoding), as_json)
+
+
+def sample(
+    model: ModelFolder,
+    n: Annotated[int, Option("-n", min=1, help="How many.")] = 10,
+    temperature: Temperature = None,
+    top_k: TopK = None,
+    top_p: TopP = None,
+    beams: Beams = 1,
+    length_penalty: LengthPenalty = 0.0,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Decode draws from the prior."""
+    decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
+    print_sentences(lvae.load(model).sample(n, seed=seed, **decoding), as_json)
+
+
+def interpolate(
+    model: ModelFolder,
+    first: Annotated[str, Argument(metavar="A", help="The sentence to start from.")],
+    second: Annotated[str, Argument(metavar="B", help="The sentence to end at.")],
+    steps: Annotated[int, Option(min=2, help="Points on the path, ends included.")] = 11,
+    path: Annotated[str, Option(help="linear or spherical.")] = "linear",
+    as_json: Json = False,
+) -> None:
+    """Decode the path between two sentences."""
+    first, second = _sentences([first, second], None)
+    found = lvae.probes.interpolate(lvae.load(model), first, second, steps=steps, path=path)
+    values = dataclasses.asdict(found)
+    if as_json:
+        print_json(values)
+        return
+    print_sentences([*values.pop("sentences"), ""])
+    print_table(values)
+
+
+def _sentences(texts: list[str] | None, data: str | None) -> list[str]:
+    from lvae_jax.data.sources import read_texts
+
+    if bool(texts) == (data is not None):
+        raise InputError("give either sentences or --data" + (", not both" if texts else ""))
+    for number, text in enumerate(texts or (), start=1):
+        if not text.strip():
+            raise InputError(f"sentence {number} is empty")
+    return texts or read_texts(str(data))
+
+
+def _decoding(*values: float | None) -> dict[str, float | None]:
+    names = ("temperature", "top_k", "top_p", "beams", "length_penalty")
+    return dict(zip(names, values, strict=True))

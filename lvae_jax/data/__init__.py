@@ -1,0 +1,1 @@
+"""Examples, corpora, users' files and batching. Imports no JAX."""

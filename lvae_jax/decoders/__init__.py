@@ -1,0 +1,1 @@
+"""Decoders: tokens and `Steering` to logits."""

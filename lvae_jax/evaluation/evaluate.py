@@ -1,0 +1,37 @@
+"""`lvae_jax.evaluate`."""
+
+from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.data.sources import Data, read_texts
+from lvae_jax.evaluation.baseline import baseline_scores
+from lvae_jax.evaluation.scores import Scored
+from lvae_jax.model.model import Model, runner_of
+
+
+def evaluate(
+    model: Model,
+    data: Data,
+    *,
+    limit: int | None = None,
+    importance_samples: int = 0,
+    baseline: Data | None = None,
+    seed: int = 0,
+) -> dict[str, float]:
+    """Scores of `model` on the first `limit` sentences of `data` (of a corpus, its test split).
+
+    With `importance_samples`, also the ELBO and the importance-weighted perplexity. With
+    `baseline`, the training data, also the scores of copying its nearest sentence.
+    """
+    samples = checked_count("importance_samples", importance_samples, 0, 100_000)
+    limit = None if limit is None else checked_count("limit", limit, 1)
+    texts = read_texts(data, default_split="test")[:limit]
+    known = None if baseline is None else read_texts(baseline)
+    runner = runner_of(model)
+    scored = Scored(runner, texts, checked_seed(seed))
+    truncated = runner.blueprint.report_cut(scored.tokens)
+    return {
+        "examples": len(texts),
+        **scored.summary(),
+        "truncated": truncated,
+        **(scored.likelihood(samples) if samples else {}),
+        **(baseline_scores(runner, texts, known) if known else {}),
+    }

@@ -1,0 +1,75 @@
+"""The scores of a model on some sentences."""
+
+import math
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from lvae_jax.distributions.gaussian import DiagonalGaussian
+from lvae_jax.generation.strategy import Decoding
+from lvae_jax.metrics.latent import active_units, mutual_information
+from lvae_jax.metrics.text import reconstruction_scores
+from lvae_jax.model.blueprint import SIDES
+from lvae_jax.model.runner import Runner
+
+MOST_FOR_INFORMATION = 4096  # its cost grows with the square
+
+
+class Scored:
+    """Sentences, encoded once for all the scores. Figures are nats a sentence unless named so."""
+
+    def __init__(self, runner: Runner, texts: Sequence[str], seed: int = 0) -> None:
+        self._runner, self._texts, self._seed = runner, texts, seed
+        self.tokens = {side: runner.blueprint.tokenize(texts, side) for side in SIDES}
+        self._posterior = runner.posterior(self.tokens["encoder"])
+        self._kl = float(np.sum(self._posterior.kl(runner.prior()), axis=1).mean())
+        self._mean_tokens = float(self.tokens["decoder"].lengths.mean())
+
+    def summary(self) -> dict[str, float]:
+        """Everything here is taken at the posterior mean, but for the mutual information."""
+        targets, means = self.tokens["decoder"], np.asarray(self._posterior.mean)
+        decoded = self._runner.decode(means, Decoding(), lengths=targets.lengths)
+        nll = float(self._runner.nll(targets, means).mean())
+        order = np.random.RandomState(self._seed).permutation(len(means))
+        others = np.empty_like(means)
+        others[order] = means[np.roll(order, 1)]  # one cycle, so that none keeps its own
+        some = DiagonalGaussian(*(x[order[:MOST_FOR_INFORMATION]] for x in self._posterior))
+        return {
+            **reconstruction_scores(decoded, self._texts),
+            "nll": nll,
+            "nll_per_token": nll / self._mean_tokens,
+            "shuffled_nll": float(self._runner.nll(targets, others).mean()),
+            "kl": self._kl,
+            "active_units": int(active_units(self._posterior.mean)),
+            "mutual_information": float(mutual_information(some, jax.random.key(self._seed))),
+            "mutual_information_ceiling": math.log(len(some.mean)),
+        }
+
+    def likelihood(self, samples: int) -> dict[str, float]:
+        """Two lower bounds on log p(x), from `samples` draws of each posterior.
+
+        Perplexities are per decoder token, the end token included.
+        """
+        keys = jax.random.split(jax.random.key(self._seed), samples)
+        nll, log_ratio = np.array([self._draw(key) for key in keys], np.float64).swapaxes(0, 1)
+        elbo = -float(nll.mean()) - self._kl
+        weighted = float(np.logaddexp.reduce(log_ratio - nll, axis=0).mean()) - math.log(samples)
+        return {
+            "importance_samples": samples,
+            "elbo": elbo,
+            "elbo_perplexity": self._perplexity(elbo),
+            "iw_log_likelihood": weighted,
+            "iw_perplexity": self._perplexity(weighted),
+        }
+
+    def _draw(self, key: jax.Array) -> Float[np.ndarray, "2 rows"]:
+        """-log p(x|z) and log p(z) - log q(z|x) of one draw for each sentence."""
+        z = self._posterior.sample(key)
+        log_ratio = self._runner.prior().log_prob(z) - self._posterior.log_prob(z)
+        return np.array([self._runner.nll(self.tokens["decoder"], np.asarray(z)), log_ratio])
+
+    def _perplexity(self, log_likelihood: float) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.exp(-log_likelihood / self._mean_tokens))

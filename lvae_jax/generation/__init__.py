@@ -1,0 +1,1 @@
+"""Jitted decoding over any step function: greedy, sampling and beam search."""

@@ -1,0 +1,1 @@
+"""Injections: from a latent to `Steering`."""

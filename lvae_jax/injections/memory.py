@@ -1,0 +1,64 @@
+"""Memory injection (Li et al. 2020): the latent becomes key and value slots in every layer."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from lvae_jax.backbones.architecture import Architecture
+from lvae_jax.base.settings import bounded
+from lvae_jax.injections.injection import Cue, Injection, Injector
+from lvae_jax.nn.attention import KeyValues
+from lvae_jax.nn.layers import Dense
+from lvae_jax.nn.precision import Precision
+from lvae_jax.nn.steering import Steering
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Memory(Injection):
+    """Slots enter attention as they are: no norm, projection or position."""
+
+    kind = "memory"
+
+    slots: int = bounded(1, least=1)
+    tied: bool = False
+    """One vector is both key and value, as in Optimus."""
+    bias: bool = True
+    dropout: float = bounded(0.0, least=0, most=0.99)
+
+    def build(
+        self, latent: int, decoder: Architecture, precision: Precision, rngs: nnx.Rngs
+    ) -> Injector:
+        return _Memory(self, latent, decoder, precision, rngs)
+
+
+class _Memory(Injector):
+    def __init__(
+        self,
+        config: Memory,
+        latent: int,
+        decoder: Architecture,
+        precision: Precision,
+        rngs: nnx.Rngs,
+    ) -> None:
+        self.dropout = config.dropout
+        self.shape = (1 if config.tied else 2, decoder.heads, config.slots, decoder.head_width)
+        outputs = self.shape[0] * config.slots * decoder.width
+        self.layers = nnx.List(
+            [
+                Dense(latent, outputs, precision=precision, rngs=rngs, scale=0.1, bias=config.bias)
+                for _ in range(decoder.layers)
+            ]
+        )
+
+    def __call__(self, cue: Cue) -> Steering:
+        memory = []
+        for index, layer in enumerate(self.layers):
+            slots = layer(cue.z).reshape(-1, *self.shape)
+            if self.dropout and cue.dropout_key is not None:
+                key = jax.random.fold_in(cue.dropout_key, index)
+                kept = jax.random.bernoulli(key, 1 - self.dropout, slots.shape)
+                slots = jnp.where(kept, slots / (1 - self.dropout), 0)
+            memory.append(KeyValues(slots[:, 0], slots[:, -1]))
+        return Steering(memory=tuple(memory))

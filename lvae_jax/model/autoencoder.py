@@ -1,0 +1,99 @@
+"""The network: encoder, bottleneck, injections and decoder, joined."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from lvae_jax.bottlenecks.gaussian import GaussianBottleneck
+from lvae_jax.data.tokens import Tokens
+from lvae_jax.decoders.causal import CausalDecoder, Steer
+from lvae_jax.distributions.gaussian import DiagonalGaussian
+from lvae_jax.encoders.pooled import PooledEncoder
+from lvae_jax.generation.beam import beam_search
+from lvae_jax.generation.sampling import generate
+from lvae_jax.generation.strategy import Decoding
+from lvae_jax.injections.injection import Cue, Injector
+from lvae_jax.nn.steering import Steering
+from lvae_jax.objectives.term import Outputs
+
+Source = Tokens | Float[Array | np.ndarray, "batch pooled"]
+"""The encoder's tokens or, if it is frozen, what it made of them earlier."""
+
+
+class Batch(NamedTuple):
+    source: Source
+    target: Tokens
+    weights: Float[Array | np.ndarray, " batch"]
+
+
+class Autoencoder(nnx.Module):
+    def __init__(
+        self,
+        encoder: PooledEncoder,
+        bottleneck: GaussianBottleneck,
+        injections: dict[str, Injector],
+        decoder: CausalDecoder,
+    ) -> None:
+        self.encoder, self.bottleneck, self.decoder = encoder, bottleneck, decoder
+        self.injections = nnx.Dict(injections)
+
+    def __call__(self, batch: Batch, key: PRNGKeyArray) -> Outputs:
+        """One training pass, with a sampled latent."""
+        noise_key, dropout_key = jax.random.split(key)
+        posterior = self.posterior(batch.source)
+        z = posterior.sample(noise_key)
+        return Outputs(
+            posterior=posterior,
+            z=z,
+            kl=posterior.kl(self.bottleneck.prior()),
+            nll=self.decoder.nll(batch.target, self.steer(z, dropout_key)),
+            tokens=jnp.sum(batch.target.mask, axis=1, dtype=jnp.float32),
+            weights=jnp.asarray(batch.weights),
+        )
+
+    def pooled(self, tokens: Tokens) -> Float[Array, "batch pooled"]:
+        return self.encoder.pooled(tokens)
+
+    def features(self, source: Source) -> Float[Array, "batch features"]:
+        pooled = self.pooled(source) if isinstance(source, Tokens) else jnp.asarray(source)
+        return self.encoder.features(pooled)
+
+    def posterior(self, source: Source) -> DiagonalGaussian:
+        return self.bottleneck(self.features(source))
+
+    def nll(self, target: Tokens, z: Float[Array, "batch latent"]) -> Float[Array, " batch"]:
+        return self.decoder.nll(target, self.steer(z))
+
+    def steer(
+        self, z: Float[Array, "batch latent"], dropout_key: PRNGKeyArray | None = None
+    ) -> Steer:
+        def steering(said: Array) -> Steering:
+            parts = []
+            for index, kind in enumerate(sorted(self.injections)):
+                key = None if dropout_key is None else jax.random.fold_in(dropout_key, index)
+                parts.append(self.injections[kind](Cue(z, said, key)))
+            return functools.reduce(Steering.joined, parts)
+
+        return steering
+
+    def generate(
+        self,
+        z: Float[Array, "batch latent"],
+        keys: PRNGKeyArray,
+        *,
+        decoding: Decoding,
+        end: int,
+        length: int,
+    ) -> Int[Array, "batch length"]:
+        steer = self.steer(jnp.repeat(z, decoding.beams, axis=0))
+        state = self.decoder.initial_state(len(z) * decoding.beams, length, steer)
+        step = functools.partial(self.decoder.step, steer=steer)
+        limits = {"start": self.decoder.start, "end": end, "length": length}
+        if decoding.beams > 1:
+            return beam_search(step, state, len(z), decoding, **limits)
+        return generate(step, state, keys, decoding, **limits)

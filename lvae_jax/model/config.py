@@ -1,0 +1,83 @@
+"""Everything that decides what a run produces."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+# Importing a part is what lets a saved config name it.
+import lvae_jax.injections.embedding
+import lvae_jax.injections.remainder  # noqa: F401
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.settings import LARGEST_SEED, Settings, bounded
+from lvae_jax.bottlenecks.gaussian import Bottleneck
+from lvae_jax.decoders.causal import Decoder
+from lvae_jax.encoders.pooled import Encoder
+from lvae_jax.injections.injection import Injection
+from lvae_jax.injections.memory import Memory
+from lvae_jax.objectives.kl import KL
+from lvae_jax.objectives.reconstruction import Reconstruction
+from lvae_jax.objectives.term import Term
+
+BUDGETS = ("steps", "epochs", "minutes")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Training(Settings):
+    steps: int | None = bounded(None, least=1)
+    epochs: int | None = bounded(None, least=1)
+    minutes: float | None = bounded(None, above=0)
+    seed: int = bounded(0, least=0, most=LARGEST_SEED)
+    batch_size: int = bounded(32, least=1, most=1 << 20)
+    buckets: int = bounded(4, least=1)
+    """Padded lengths; each is compiled once."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    """Muon applies to new matrices only; vectors and pretrained weights always use AdamW."""
+    learning_rate: float = bounded(1e-3, least=0)
+    backbone_rate: float = bounded(1.0, least=0)
+    """A factor on the learning rate of fully trained backbones."""
+    warmup_steps: int = bounded(0, least=0)
+    decay: float = bounded(1.0, least=0, most=1)
+    """The last share of the run, over which the rate falls linearly to zero."""
+    weight_decay: float = bounded(0.0, least=0)
+    clip_norm: float = bounded(1.0, above=0)
+    validation_examples: int = bounded(128, least=2)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = [name for name in BUDGETS if getattr(self, name) is not None]
+        if len(given) != 1:
+            raise InputError(
+                f"give one of steps, epochs and minutes, not {' and '.join(given) or 'none'}"
+            )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(Settings):
+    encoder: Encoder
+    bottleneck: Bottleneck = dataclasses.field(default_factory=Bottleneck)
+    injections: tuple[Injection, ...] = (Memory(),)
+    decoder: Decoder
+    terms: tuple[Term, ...] = (Reconstruction(), KL())
+    max_length: int = bounded(64, least=1)
+    """Tokens of a sentence on either side, without start and end markers."""
+    training: Training = dataclasses.field(default_factory=lambda: Training(epochs=5))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("injections", "terms"):
+            kinds = [part.kind for part in getattr(self, name)]
+            if not kinds or len(set(kinds)) < len(kinds):
+                raise InputError(f"{name} needs at least one part and each kind once, not {kinds}")
+
+    def with_settings(self, changes: Mapping[str, Any]) -> Self:
+        """As in `Settings`; a new budget (steps, epochs or minutes) replaces the old one."""
+        budgets = [f"training.{name}" for name in BUDGETS]
+        if any(changes.get(key) is not None for key in budgets):
+            changes = {**dict.fromkeys(budgets), **changes}
+        return super().with_settings(changes)
+
+    def with_training(self, **changes: Any) -> Self:
+        """A copy with some `training` settings changed; those given as None are left alone."""
+        given = {name: value for name, value in changes.items() if value is not None}
+        return self.with_settings({f"training.{name}": value for name, value in given.items()})

@@ -1,0 +1,120 @@
+"""Runs the network over any number of rows, in a few shapes that are each compiled once."""
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from lvae_jax.backbones.sources import Side
+from lvae_jax.data.tokens import TokenRows, Tokens
+from lvae_jax.distributions.gaussian import DiagonalGaussian
+from lvae_jax.generation.strategy import Decoding
+from lvae_jax.model.autoencoder import Autoencoder
+from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.nn.weights import Skeleton, Weights
+from lvae_jax.parallel.mesh import Layout
+
+Rows = Int[np.ndarray, " batch"]
+Latents = Float[np.ndarray, "rows latent"]
+
+_ROWS_PER_CPU, _ROWS_PER_ACCELERATOR = 64, 256
+_SHORTEST = 16
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _apply(
+    skeleton: Skeleton[Autoencoder],
+    method: Callable[..., Any],
+    options: tuple[tuple[str, Any], ...],
+    weights: Weights,
+    *inputs: Any,
+) -> Any:
+    return method(skeleton.fill(weights), *inputs, **dict(options))
+
+
+@dataclasses.dataclass(frozen=True)
+class Runner:
+    blueprint: Blueprint
+    weights: Weights
+    layout: Layout
+
+    def pooled(self, tokens: TokenRows) -> Iterator[tuple[Rows, Float[np.ndarray, "batch pooled"]]]:
+        """Batch by batch, so that the caller can write them to disk."""
+        inputs = self._padder(tokens, "encoder")
+        return self._batches(Autoencoder.pooled, tokens.lengths, lambda rows: (inputs(rows),))
+
+    def features(self, tokens: TokenRows) -> Float[np.ndarray, "rows features"]:
+        inputs = self._padder(tokens, "encoder")
+        return np.asarray(self._all(Autoencoder.features, tokens.lengths, lambda r: (inputs(r),)))
+
+    def posterior(self, tokens: TokenRows) -> DiagonalGaussian:
+        inputs = self._padder(tokens, "encoder")
+        found = self._all(Autoencoder.posterior, tokens.lengths, lambda rows: (inputs(rows),))
+        return DiagonalGaussian(*found)
+
+    def prior(self) -> DiagonalGaussian:
+        return self.blueprint.skeleton.fill(self.weights).bottleneck.prior()
+
+    def nll(self, targets: TokenRows, z: Latents) -> Float[np.ndarray, " rows"]:
+        inputs = self._padder(targets, "decoder")
+        return np.asarray(self._all(Autoencoder.nll, targets.lengths, lambda r: (inputs(r), z[r])))
+
+    def decode(
+        self, z: Latents, decoding: Decoding, seed: int = 0, lengths: Rows | None = None
+    ) -> list[str]:
+        """A batch runs until its last row ends, so expected `lengths` make this faster."""
+        tokenizer = self.blueprint.tokenizers["decoder"]
+        keys = np.asarray(jax.random.key_data(jax.random.split(jax.random.key(seed), len(z))))
+        ids = self._all(
+            Autoencoder.generate,
+            np.zeros(len(z)) if lengths is None else lengths,
+            lambda rows: (z[rows], jax.random.wrap_key_data(keys[rows])),
+            copies=decoding.beams,
+            decoding=decoding,
+            end=tokenizer.end,
+            length=self.blueprint.max_length("decoder"),
+        )
+        return tokenizer.decode(ids)
+
+    def _padder(self, tokens: TokenRows, side: Side) -> Callable[[Rows], Tokens]:
+        longest = self.blueprint.max_length(side) + self.blueprint.tokenizers[side].markers
+
+        def pad(rows: Rows) -> Tokens:
+            length = max(_SHORTEST, _power_of_two(tokens.lengths[rows].max()))
+            return tokens.padded(rows, min(length, longest))
+
+        return pad
+
+    def _batches(
+        self,
+        method: Callable[..., Any],
+        lengths: np.ndarray,
+        inputs: Callable[[Rows], tuple[Any, ...]],
+        copies: int = 1,
+        **options: Any,
+    ) -> Iterator[tuple[Rows, Any]]:
+        per_device = _ROWS_PER_CPU if jax.default_backend() == "cpu" else _ROWS_PER_ACCELERATOR
+        most = max(1, per_device // copies) * self.layout.mesh.size
+        size = self.layout.rows_for(min(most, _power_of_two(len(lengths))))
+        order = np.argsort(lengths, kind="stable")
+        for rows in np.split(order, range(size, len(order), size)):
+            placed = self.layout.place_rows(inputs(np.resize(rows, size)))  # filled with repeats
+            outputs = _apply(
+                self.blueprint.skeleton, method, tuple(options.items()), self.weights, *placed
+            )
+            yield rows, jax.tree.map(operator.itemgetter(slice(len(rows))), jax.device_get(outputs))
+
+    def _all(self, *arguments: Any, **options: Any) -> Any:
+        """The outputs of `_batches`, joined in the order of the inputs."""
+        rows, outputs = zip(*self._batches(*arguments, **options), strict=True)
+        place = np.argsort(np.concatenate(rows))
+        return jax.tree.map(lambda *leaves: np.concatenate(leaves)[place], *outputs)
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (int(least) - 1).bit_length()

@@ -1,0 +1,1 @@
+"""Layers and precision. Nothing here knows about latents or checkpoints."""

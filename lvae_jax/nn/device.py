@@ -1,0 +1,52 @@
+"""What is set up or measured once a machine: the compilation cache and the faster precision."""
+
+import hashlib
+import platform
+import time
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+
+from lvae_jax.base.files import cache_dir, write_text
+from lvae_jax.nn.precision import Precision, matmul
+
+_WORTHWHILE_SPEEDUP = 1.2
+
+
+def machine_key() -> str:
+    """Differs between processors and JAX releases, which cannot share compiled code or timings."""
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    flags = next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    facts = (jax.__version__, jax.devices()[0].device_kind, platform.machine(), flags)
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+def use_compilation_cache() -> None:
+    """Keeps compiled programs on disk, unless the user has already told JAX where to."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_dir(f"compiled/{machine_key()}")))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def faster_precision() -> Precision:
+    """bfloat16 if its products measure clearly faster on this device. The answer is cached."""
+    record = cache_dir("precision") / machine_key()
+    if not record.exists():
+        speedup = _product_seconds("float32") / _product_seconds("bfloat16")
+        write_text(record, "bfloat16" if speedup >= _WORTHWHILE_SPEEDUP else "float32")
+    return "bfloat16" if record.read_text() == "bfloat16" else "float32"
+
+
+def _product_seconds(precision: Precision) -> float:
+    # An accelerator needs a larger product to rise above the cost of launching it.
+    rows = 512 if jax.default_backend() == "cpu" else 32768
+    x, kernel = jnp.ones((rows, 768)), jnp.ones((768, 3072), precision)
+    product = jax.jit(lambda x, kernel: matmul(x, kernel, precision))
+    timings = []
+    for _ in range(8):
+        start = time.perf_counter()
+        product(x, kernel).block_until_ready()
+        timings.append(time.perf_counter() - start)
+    return min(timings)

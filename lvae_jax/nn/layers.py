@@ -1,0 +1,112 @@
+"""Dense, normalisation and embedding layers, pretrained or new."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from lvae_jax.nn.precision import Precision, matmul
+from lvae_jax.nn.weights import Frozen
+
+_tanh_gelu = functools.partial(jax.nn.gelu, approximate=True)
+
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "gelu": functools.partial(jax.nn.gelu, approximate=False),
+    "gelu_new": _tanh_gelu,
+    "gelu_fast": _tanh_gelu,
+    "gelu_pytorch_tanh": _tanh_gelu,
+    "relu": jax.nn.relu,
+    "silu": jax.nn.silu,
+    "swish": jax.nn.silu,
+}
+"""By the names that Hugging Face configs use."""
+
+
+class Dense(nnx.Module):
+    """A new, trained layer. Inputs of unit variance start as outputs of deviation `scale`."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        *,
+        precision: Precision,
+        rngs: nnx.Rngs,
+        scale: float = 1.0,
+        bias: bool = True,
+    ) -> None:
+        self.precision = precision
+        limit = scale * (3 / inputs) ** 0.5
+        draws = jax.random.uniform(rngs.params(), (inputs, outputs), minval=-limit, maxval=limit)
+        self.kernel = nnx.Param(draws)
+        self.bias = nnx.Param(jnp.zeros(outputs)) if bias else None
+
+    def __call__(self, x: Float[Array, "*rows inputs"]) -> Float[Array, "*rows outputs"]:
+        y = matmul(x, self.kernel[...], self.precision)
+        return y if self.bias is None else y + self.bias[...]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Adaptation:
+    """How a pretrained network's weights are held, and which of them learn."""
+
+    precision: Precision = "float32"
+    trained: bool = False
+    lora_rank: int = 0
+    lora_targets: tuple[str, ...] = ()
+
+    def placeholder(self, *shape: int, multiplied: bool = False) -> nnx.Variable[Array]:
+        """A weight that a file will fill. A frozen operand of products is kept in their type."""
+        if self.trained:
+            return nnx.Param(jnp.zeros(shape))
+        return Frozen(jnp.zeros(shape, self.precision if multiplied else jnp.float32))
+
+
+class Projection(nnx.Module):
+    """A pretrained dense layer, with a low-rank update (Hu et al. 2022) if `role` is a target."""
+
+    def __init__(
+        self, inputs: int, outputs: int, role: str, adaptation: Adaptation, rngs: nnx.Rngs
+    ) -> None:
+        self.precision = precision = adaptation.precision
+        self.kernel = adaptation.placeholder(inputs, outputs, multiplied=True)
+        self.bias = adaptation.placeholder(outputs)
+        self.adapted = role in adaptation.lora_targets
+        if self.adapted:
+            dense = functools.partial(Dense, precision=precision, rngs=rngs, bias=False)
+            self.lora_in = dense(inputs, adaptation.lora_rank)
+            self.lora_out = dense(adaptation.lora_rank, outputs, scale=0.0)
+
+    def __call__(self, x: Float[Array, "*rows inputs"]) -> Float[Array, "*rows outputs"]:
+        y = matmul(x, self.kernel[...], self.precision) + self.bias[...]
+        return y + self.lora_out(self.lora_in(x)) if self.adapted else y
+
+
+def standardize(x: Float[Array, "*rows embed"], epsilon: float) -> Float[Array, "*rows embed"]:
+    """Each row with mean 0 and variance 1."""
+    centred = x - x.mean(axis=-1, keepdims=True)
+    return centred * jax.lax.rsqrt(jnp.square(centred).mean(axis=-1, keepdims=True) + epsilon)
+
+
+class LayerNorm(nnx.Module):
+    def __init__(self, width: int, epsilon: float, adaptation: Adaptation) -> None:
+        self.epsilon = epsilon
+        self.scale = adaptation.placeholder(width)
+        self.bias = adaptation.placeholder(width)
+
+    def __call__(self, x: Float[Array, "*rows embed"]) -> Float[Array, "*rows embed"]:
+        return standardize(x, self.epsilon) * self.scale[...] + self.bias[...]
+
+
+class Embedding(nnx.Module):
+    def __init__(
+        self, count: int, width: int, adaptation: Adaptation, *, multiplied: bool = False
+    ) -> None:
+        self.table = adaptation.placeholder(count, width, multiplied=multiplied)
+
+    def __call__(self, ids: Int[Array, "*rows"]) -> Float[Array, "*rows embed"]:
+        return self.table[...][ids].astype(jnp.float32)

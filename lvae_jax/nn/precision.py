@@ -1,0 +1,54 @@
+"""Matrix products in float32 or bfloat16, always accumulated and returned in float32."""
+
+import functools
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+Precision = Literal["float32", "bfloat16"]
+
+
+def contract(spec: str, left: Array, right: Array, precision: Precision) -> Array:
+    """`einsum` with both operands rounded to `precision`."""
+    return jnp.einsum(
+        spec,
+        left.astype(precision),
+        right.astype(precision),
+        precision=device_precision(precision),
+        preferred_element_type=jnp.float32,
+    )
+
+
+def device_precision(precision: Precision) -> jax.lax.Precision:
+    """TPUs and GPUs round float32 operands unless they are asked not to."""
+    return jax.lax.Precision.HIGHEST if precision == "float32" else jax.lax.Precision.DEFAULT
+
+
+def matmul(
+    x: Float[Array, "*rows inputs"], kernel: Float[Array, "inputs outputs"], precision: Precision
+) -> Float[Array, "*rows outputs"]:
+    rows = x.reshape(-1, x.shape[-1])  # CPU kernels are fastest on plain matrices
+    return _matmul(rows, kernel, precision).reshape(*x.shape[:-1], kernel.shape[-1])
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _matmul(x: Array, kernel: Array, precision: Precision) -> Array:
+    return contract("ri,io->ro", x, kernel, precision)
+
+
+def _forward(x: Array, kernel: Array, precision: Precision) -> tuple[Array, tuple[Array, Array]]:
+    return _matmul(x, kernel, precision), (x, kernel)
+
+
+def _backward(precision: Precision, saved: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
+    # Autodiff would multiply the float32 cotangent as it is, and lose the bfloat16 units.
+    x, kernel = saved
+    return (
+        contract("ro,io->ri", grad, kernel, precision).astype(x.dtype),
+        contract("ri,ro->io", x, grad, precision).astype(kernel.dtype),
+    )
+
+
+_matmul.defvjp(_forward, _backward)

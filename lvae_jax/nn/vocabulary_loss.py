@@ -1,0 +1,99 @@
+"""Cross-entropy over the whole vocabulary without ever holding all the logits.
+
+The table is read a chunk at a time under a running softmax. The same pass gathers the expected
+embedding, which is all that the hidden states' gradient needs, so a frozen table costs two
+products a token and nothing is recomputed.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from lvae_jax.nn.precision import Precision, contract
+
+CHUNK = 3072
+
+
+def token_nll(
+    hidden: Float[Array, "*rows embed"],
+    table: Float[Array, "vocab embed"],
+    targets: Int[Array, "*rows"],
+    precision: Precision,
+    chunk: int = CHUNK,
+) -> Float[Array, "*rows"]:
+    """-log softmax(hidden @ table.T)[target], in nats."""
+    chunks = -(-len(table) // chunk)
+    even_chunk = -(-len(table) // chunks)
+    rows = hidden.reshape(-1, hidden.shape[-1])
+    return _nll(rows, table, targets.reshape(-1), precision, even_chunk).reshape(targets.shape)
+
+
+def _chunk_logits(
+    hidden: Array, table: Array, first: Array, precision: Precision, chunk: int
+) -> tuple[Array, Array, Array]:
+    """The ids of one chunk, their rows of the table and their logits."""
+    start = jnp.minimum(first, len(table) - chunk)  # the last chunk overlaps the one before
+    ids = start + jnp.arange(chunk)
+    rows = jax.lax.dynamic_slice_in_dim(table, start, chunk)
+    logits = contract("re,ve->rv", hidden, rows, precision)
+    return ids, rows, jnp.where(ids >= first, logits, -jnp.inf)
+
+
+def _softmax_pass(
+    hidden: Array, table: Array, targets: Array, precision: Precision, chunk: int
+) -> tuple[Array, Array, Array]:
+    """Each row's loss, log-partition and gradient. XLA drops the last when it is unused."""
+
+    def add_chunk(
+        sums: tuple[Array, Array, Array], first: Array
+    ) -> tuple[tuple[Array, Array, Array], None]:
+        peak, mass, expected = sums
+        _, rows, logits = _chunk_logits(hidden, table, first, precision, chunk)
+        new_peak = jnp.maximum(peak, logits.max(axis=1))
+        shrink, weights = jnp.exp(peak - new_peak), jnp.exp(logits - new_peak[:, None])
+        mass = mass * shrink + weights.sum(axis=1)
+        expected = expected * shrink[:, None] + contract("rv,ve->re", weights, rows, precision)
+        return (new_peak, mass, expected), None
+
+    empty = (jnp.full(len(hidden), -jnp.inf), jnp.zeros(len(hidden)), jnp.zeros(hidden.shape))
+    (peak, mass, expected), _ = jax.lax.scan(add_chunk, empty, jnp.arange(0, len(table), chunk))
+    wanted = table[targets].astype(precision).astype(jnp.float32)
+    wanted_logit = (hidden.astype(precision).astype(jnp.float32) * wanted).sum(axis=1)
+    nll = peak - wanted_logit + jnp.log(mass)
+    return nll, peak + jnp.log(mass), expected / mass[:, None] - wanted
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4))
+def _nll(hidden: Array, table: Array, targets: Array, precision: Precision, chunk: int) -> Array:
+    return _softmax_pass(hidden, table, targets, precision, chunk)[0]
+
+
+def _forward(
+    hidden: Array, table: Array, targets: Array, precision: Precision, chunk: int
+) -> tuple[Array, tuple[Array, ...]]:
+    nll, log_partition, slope = _softmax_pass(hidden, table, targets, precision, chunk)
+    return nll, (hidden, table, targets, log_partition, slope)
+
+
+def _backward(
+    precision: Precision, chunk: int, saved: tuple[Array, ...], grad: Array
+) -> tuple[Array, Array, None]:
+    hidden, table, targets, log_partition, slope = saved
+
+    def add_chunk(table_grad: Array, first: Array) -> tuple[Array, None]:
+        ids, _, logits = _chunk_logits(hidden, table, first, precision, chunk)
+        is_target = (ids == targets[:, None]) & (ids >= first)
+        logits_grad = grad[:, None] * (jnp.exp(logits - log_partition[:, None]) - is_target)
+        rows_grad = jax.lax.dynamic_slice_in_dim(table_grad, ids[0], chunk)
+        rows_grad += contract("rv,re->ve", logits_grad, hidden, precision)
+        return jax.lax.dynamic_update_slice_in_dim(table_grad, rows_grad, ids[0], axis=0), None
+
+    # For a frozen table nothing reads this, and the second pass is compiled away.
+    firsts = jnp.arange(0, len(table), chunk)
+    table_grad, _ = jax.lax.scan(add_chunk, jnp.zeros(table.shape), firsts)
+    return grad[:, None] * slope, table_grad.astype(table.dtype), None
+
+
+_nll.defvjp(_forward, _backward)

@@ -1,0 +1,68 @@
+"""The three kinds of weight, and the split of a module into structure and named arrays."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar, cast
+
+import jax
+from flax import nnx
+from jaxtyping import Array, PRNGKeyArray
+
+Weights = dict[str, Array]
+"""Arrays by their path in the module, such as `decoder/backbone/blocks/0/up/kernel`."""
+
+M = TypeVar("M", bound=nnx.Module)
+
+
+class Frozen(nnx.Variable[Array]):
+    """A pretrained weight that never changes: no gradient, no optimiser state, not saved."""
+
+
+class Fitted(nnx.Variable[Array]):
+    """A statistic of the training text, computed before the first step and saved."""
+
+
+def named_variables(module: nnx.Module) -> dict[str, nnx.Variable[Any]]:
+    flat = nnx.to_flat_state(nnx.state(module))
+    return {"/".join(map(str, path)): variable for path, variable in flat}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Skeleton(Generic[M]):
+    """A module without its arrays. Hashable, so that it can be a static argument of `jax.jit`."""
+
+    build: Callable[[nnx.Rngs], M]
+    abstract: M
+    """The module, with shapes in place of arrays."""
+    variables: dict[str, nnx.Variable[Any]]
+
+    @classmethod
+    def of(cls, build: Callable[[nnx.Rngs], M]) -> "Skeleton[M]":
+        abstract = nnx.eval_shape(lambda: build(nnx.Rngs(0)))
+        return cls(build, abstract, named_variables(abstract))
+
+    def shapes(self, *kinds: type[nnx.Variable[Any]]) -> dict[str, jax.ShapeDtypeStruct]:
+        """The weights of the given kinds, or all of them."""
+        return {
+            name: jax.ShapeDtypeStruct(variable.get_value().shape, variable.get_value().dtype)
+            for name, variable in self.variables.items()
+            if isinstance(variable, kinds or nnx.Variable)
+        }
+
+    def initial(self, key: PRNGKeyArray, names: list[str]) -> Weights:
+        """First values of the named weights. The others are never allocated."""
+
+        def create(key: PRNGKeyArray) -> Weights:
+            variables = named_variables(self.build(nnx.Rngs(key)))
+            return {name: variables[name].get_value() for name in names}
+
+        return cast(Weights, jax.jit(create)(key))
+
+    def fill(self, weights: Weights) -> M:
+        """The working module. Nothing is copied, so this is free under `jax.jit`."""
+        graph, state = nnx.split(self.abstract)
+        flat = [
+            (path, variable.replace(weights["/".join(map(str, path))]))
+            for path, variable in nnx.to_flat_state(state)
+        ]
+        return nnx.merge(graph, nnx.from_flat_state(flat))

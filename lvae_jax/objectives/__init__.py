@@ -1,0 +1,1 @@
+"""Terms: named losses, each with its own schedule."""

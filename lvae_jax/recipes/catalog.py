@@ -1,0 +1,24 @@
+"""Recipes by the names that the command line uses."""
+
+from collections.abc import Callable
+
+from lvae_jax.base.errors import unknown
+from lvae_jax.model.config import Config
+from lvae_jax.recipes import core
+
+RECIPES: dict[str, Callable[..., Config]] = {
+    "default": core.default,
+    "langvae": core.langvae,
+    "optimus": core.optimus,
+    "beta-vae": core.beta_vae,
+}
+
+
+def recipe_named(name: str) -> Callable[..., Config]:
+    if name not in RECIPES:
+        raise unknown("recipe", name, RECIPES)
+    return RECIPES[name]
+
+
+def summary(name: str) -> str:
+    return (RECIPES[name].__doc__ or "").partition("\n")[0]

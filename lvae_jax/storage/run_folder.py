@@ -1,0 +1,117 @@
+"""A run folder's description of its model: `model.json` and the two tokenizers."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import filelock
+
+from lvae_jax.backbones.hub import canonical_name
+from lvae_jax.backbones.tokenizer import Tokenizer
+from lvae_jax.base.errors import InputError, first_line
+from lvae_jax.base.files import write_text
+from lvae_jax.model.blueprint import SIDES, Backbone, Blueprint
+from lvae_jax.model.config import Config
+from lvae_jax.storage.version import FORMAT_VERSION, check_version
+
+DESCRIPTION = "model.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    blueprint: Blueprint
+    data_sha256: str
+
+    def write(self, folder: Path) -> None:
+        (folder / "tokenizers").mkdir(exist_ok=True)
+        for side, tokenizer in self.blueprint.tokenizers.items():
+            write_text(folder / "tokenizers" / f"{side}.json", tokenizer.to_json())
+        description = {
+            "format_version": FORMAT_VERSION,
+            "config": self.blueprint.config.to_json(),
+            "precision": self.blueprint.precision,
+            "backbones": {side: self.blueprint.backbones[side].to_json() for side in SIDES},
+            "data_sha256": self.data_sha256,
+        }
+        write_text(folder / DESCRIPTION, json.dumps(description, indent=2) + "\n")
+
+    @classmethod
+    def read(cls, folder: Path) -> "Run":
+        path = folder / DESCRIPTION
+        if not folder.is_dir():
+            raise InputError(f"{folder}: {'not a' if folder.exists() else 'no such'} folder")
+        if not path.exists():
+            raise InputError(f"{folder}: not a model folder; it has no {DESCRIPTION}")
+        with _reading(path):
+            saved = json.loads(path.read_text(encoding="utf-8-sig"))
+            version = saved["format_version"]
+        check_version(version, path)
+        tokenizers = {}
+        for side in SIDES:
+            with _reading(file := folder / "tokenizers" / f"{side}.json"):
+                tokenizers[side] = Tokenizer.from_json(file.read_text(encoding="utf-8-sig"))
+        with _reading(path):
+            backbones = {side: Backbone.from_json(saved["backbones"][side]) for side in SIDES}
+            config = Config.from_json(saved["config"])
+            return cls(
+                Blueprint(config, saved["precision"], backbones, tokenizers), saved["data_sha256"]
+            )
+
+    def check_same(self, config: Config, data_sha256: str, folder: Path) -> None:
+        """Refuses to continue with anything that would change the result."""
+        names = {f"{side}.backbone": self.blueprint.backbones[side].name for side in SIDES}
+        asked = {key: canonical_name(config.flat()[key]) for key in names}
+        old, new = self.blueprint.config.flat() | names, config.flat() | asked
+        changed = [key for key in old | new if old.get(key) != new.get(key)]
+        if changed:
+            shown = [f"{key} was {old.get(key)}, now {new.get(key)}" for key in changed[:3]]
+            more = f"; and {len(changed) - 3} more" if len(changed) > 3 else ""
+            raise InputError(
+                f"{folder} holds a run with a different config ({'; '.join(shown)}{more}); "
+                "choose another folder"
+            )
+        if data_sha256 != self.data_sha256:
+            raise InputError(f"{folder} holds a run on different data; choose another folder")
+
+
+def hash_texts(texts: Sequence[str]) -> str:
+    return hashlib.sha256("\n".join(texts).encode()).hexdigest()
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"{path}: the entry {error} is missing") from error
+    except Exception as error:  # the tokenizers library raises bare Exceptions
+        raise InputError(f"{path}: {first_line(error)}") from error
+
+
+def check_usable(folder: Path) -> None:
+    """Refuses a place where a new run would mix with something else."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file; a run needs a folder")
+    for name in ("checkpoints", "metrics.jsonl"):
+        if (folder / name).exists():
+            raise InputError(f"{folder} holds {name} but no {DESCRIPTION}; choose another folder")
+
+
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Creates the folder and keeps other runs out. The claim ends with the process."""
+    lock = filelock.FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except filelock.Timeout as error:
+        raise InputError(f"{folder}: another run is writing to this folder") from error
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write here ({first_line(error)})") from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,73 @@
+"""The update rule and the learning rate."""
+
+from collections.abc import Collection
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int
+
+from lvae_jax.model.config import Training
+from lvae_jax.nn.weights import Weights
+
+_ADAM_SIZED = 0.2  # the root mean square of a typical Adam update (Liu et al. 2025)
+
+
+def learning_rate(
+    training: Training, step: Int[Array, ""], progress: Float[Array, ""]
+) -> Float[Array, ""]:
+    """Rises over the warm-up, holds, and falls to zero over the last share of the run."""
+    rising = jnp.minimum((step + 1) / max(training.warmup_steps, 1), 1)
+    falling = jnp.minimum((1 - progress) / training.decay, 1) if training.decay else 1.0
+    return training.learning_rate * rising * falling
+
+
+def make_optimizer(training: Training, pretrained: Collection[str]) -> optax.GradientTransformation:
+    """Gives updates for a learning rate of 1. The step scales them, since a run may be timed."""
+
+    def group(name: str, weight: Array) -> str:
+        if name in pretrained:
+            return "pretrained"
+        return "muon" if training.optimizer == "muon" and weight.ndim == 2 else "adamw"
+
+    def finish(rate: float) -> optax.GradientTransformation:
+        decay = optax.add_decayed_weights(
+            training.weight_decay, mask=lambda weights: jax.tree.map(lambda w: w.ndim > 1, weights)
+        )
+        return optax.chain(decay, optax.scale(-rate))
+
+    def like_adam(update: Array, _: Array | None) -> Array:
+        return update * float(_ADAM_SIZED * max(update.shape) ** 0.5)
+
+    def matrix_axes(weights: Weights) -> Any:
+        return jax.tree.map(lambda _: optax.contrib.MuonDimensionNumbers(), weights)
+
+    rules = {
+        "adamw": optax.chain(optax.scale_by_adam(), finish(1.0)),
+        "pretrained": optax.chain(optax.scale_by_adam(), finish(training.backbone_rate)),
+        "muon": optax.chain(
+            optax.contrib.scale_by_muon(beta=0.9, weight_dimension_numbers=matrix_axes),
+            optax.stateless_with_tree_map(like_adam),
+            finish(1.0),
+        ),
+    }
+    return optax.chain(
+        optax.clip_by_global_norm(training.clip_norm),
+        optax.partition(rules, lambda weights: {n: group(n, w) for n, w in weights.items()}),
+    )
+
+
+def by_name(state: optax.OptState) -> dict[str, Any]:
+    """The state's leaves as `group/moment/weight`, whatever wrappers Optax puts around them."""
+    return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(state)}
+
+
+def from_names(like: optax.OptState, arrays: Weights) -> optax.OptState:
+    return jax.tree.map_with_path(lambda path, _: arrays[_name(path)], like)
+
+
+def _name(path: tuple[Any, ...]) -> str:
+    group, *weight = (part.key for part in path if isinstance(part, jax.tree_util.DictKey))
+    moment = [part.name for part in path if isinstance(part, jax.tree_util.GetAttrKey)][-1]
+    return "/".join([group, moment, *weight])

@@ -1,0 +1,65 @@
+"""The one training step, for one device or many. It takes a module and terms, not a VAE."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array
+
+from lvae_jax.model.config import Training
+from lvae_jax.nn.weights import Skeleton, Weights
+from lvae_jax.objectives.term import Logs, Term
+from lvae_jax.parallel.mesh import Layout
+from lvae_jax.training.optimizer import learning_rate
+
+
+class State(NamedTuple):
+    trained: Weights
+    optimizer: optax.OptState
+
+
+Step = Callable[[State, Weights, Any, Any, Any], tuple[State, Logs]]
+"""(state, the weights that stay fixed, batch, step, progress). The state is donated."""
+
+
+def make_step(
+    skeleton: Skeleton[Any],
+    terms: Sequence[Term],
+    optimizer: optax.GradientTransformation,
+    training: Training,
+    layout: Layout,
+) -> Step:
+    def loss(trained: Weights, fixed: Weights, batch: Any, step: Array, progress: Array) -> Any:
+        # The seed's own key draws the first weights; this stream is the noise's.
+        noise = jax.random.fold_in(jax.random.key(training.seed), 2**31)
+        outputs = skeleton.fill(trained | fixed)(batch, jax.random.fold_in(noise, step))
+        values, logs = zip(*(term(outputs, progress) for term in terms), strict=True)
+        return sum(values), {name: value for log in logs for name, value in log.items()}
+
+    def train_step(
+        state: State, fixed: Weights, batch: Any, step: Array, progress: Array
+    ) -> tuple[State, Logs]:
+        (total, logs), grads = jax.value_and_grad(loss, has_aux=True)(
+            state.trained, fixed, batch, step, progress
+        )
+        updates, moments = optimizer.update(grads, state.optimizer, state.trained)
+        rate = learning_rate(training, step, progress)
+        trained = jax.tree.map(lambda old, update: old + rate * update, state.trained, updates)
+        state = State(trained, moments)
+        return jax.lax.with_sharding_constraint(state, layout.for_weights(state)), {
+            "loss": total,
+            **logs,
+            "gradient_norm": optax.tree.norm(grads),
+            "learning_rate": rate,
+            "sentences": jnp.sum(batch.weights),
+        }
+
+    scalar = layout.replicated
+    return jax.jit(
+        train_step,
+        in_shardings=(None, None, layout.by_rows, scalar, scalar),
+        out_shardings=(None, scalar),
+        donate_argnums=0,
+    )
