@@ -24,6 +24,10 @@ def bounded(
     return dataclasses.field(default=default, metadata={"bounds": (least, above, most)})
 
 
+def is_none(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and value.lower() in ("none", "null"))
+
+
 def checked_count(name: str, value: int, least: int, most: int | None = None) -> int:
     """A whole-number argument, checked as a setting would be."""
     number = int(_convert_scalar(int, value, name))
@@ -123,8 +127,7 @@ def _split(text: str) -> list[str]:
 def _convert(hint: Any, value: Any, key: str) -> Any:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin in (types.UnionType, typing.Union):  # only `X | None` is supported
-        is_none = value is None or (isinstance(value, str) and value.lower() in ("none", "null"))
-        return None if is_none else _convert(arguments[0], value, key)
+        return None if is_none(value) else _convert(arguments[0], value, key)
     if origin is tuple:
         items = _split(value) if isinstance(value, str) else value
         if not isinstance(items, list | tuple):

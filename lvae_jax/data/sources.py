@@ -6,7 +6,6 @@ from pathlib import Path
 
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.files import PathLike
-from lvae_jax.base.notices import log
 from lvae_jax.data import grammar
 from lvae_jax.data.example import SPLITS, Example
 from lvae_jax.data.splits import held_out_keys, split_key
@@ -72,7 +71,6 @@ def training_and_validation(data: Data) -> tuple[list[str], list[str]]:
         return texts, read_texts(f"{corpus[0]}:validation")
     distinct = len({split_key(text) for text in texts})
     if distinct < _FEWEST_TO_SPLIT:
-        log.info(f"fewer than {_FEWEST_TO_SPLIT} distinct sentences: none is held out")
         return texts, []
     held = held_out_keys(texts, min(int(distinct * _VALIDATION_SHARE), _MOST_FOR_VALIDATION))
     return (

@@ -23,9 +23,6 @@ class DiagonalGaussian(NamedTuple):
     def log_prob(self, z: Float[Array, "*batch latent"]) -> Float[Array, "*batch"]:
         return jnp.sum(self._normal().log_prob(z), axis=-1)
 
-    def entropy(self) -> Float[Array, "*batch"]:
-        return jnp.sum(self._normal().entropy(), axis=-1)
-
     def kl(self, other: "DiagonalGaussian") -> Float[Array, "*batch latent"]:
         """KL(self || other) of each dimension, in nats."""
         return jnp.asarray(self._normal().kl_divergence(other._normal()))

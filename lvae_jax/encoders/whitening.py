@@ -32,7 +32,7 @@ def fit_whitening(x: Float[np.ndarray, "rows features"], components: int) -> dic
     blocks = (x[row : row + _ROWS_AT_ONCE] - mean for row in range(0, len(x), _ROWS_AT_ONCE))
     covariance = sum(block.T @ block for block in blocks) / len(x)
     deviation = np.sqrt(np.diag(covariance))
-    if len(x) == 1 or deviation.mean() < 1e-5 * np.abs(mean).mean():  # one sentence, repeated
+    if deviation.mean() <= 1e-5 * np.abs(mean).mean():  # one sentence, repeated
         deviation = np.ones_like(deviation)
     deviation = np.maximum(deviation, _LEAST_DEVIATION * deviation.mean())
     variances, vectors = np.linalg.eigh(covariance / np.outer(deviation, deviation))

@@ -84,7 +84,8 @@ class Autoencoder(nnx.Module):
     def generate(
         self,
         z: Float[Array, "batch latent"],
-        keys: PRNGKeyArray,
+        seeds: Int[Array, " batch"],
+        rows: Int[Array, " batch"],
         *,
         decoding: Decoding,
         end: int,
@@ -96,4 +97,5 @@ class Autoencoder(nnx.Module):
         limits = {"start": self.decoder.start, "end": end, "length": length}
         if decoding.beams > 1:
             return beam_search(step, state, len(z), decoding, **limits)
+        keys = jax.vmap(jax.random.fold_in)(jax.vmap(jax.random.key)(seeds), rows)
         return generate(step, state, keys, decoding, **limits)

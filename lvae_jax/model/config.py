@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import lvae_jax.injections.embedding
 import lvae_jax.injections.remainder  # noqa: F401
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.settings import LARGEST_SEED, Settings, bounded
+from lvae_jax.base.settings import LARGEST_SEED, Settings, bounded, is_none
 from lvae_jax.bottlenecks.gaussian import Bottleneck
 from lvae_jax.decoders.causal import Decoder
 from lvae_jax.encoders.pooled import Encoder
@@ -73,7 +73,7 @@ class Config(Settings):
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """As in `Settings`; a new budget (steps, epochs or minutes) replaces the old one."""
         budgets = [f"training.{name}" for name in BUDGETS]
-        if any(changes.get(key) is not None for key in budgets):
+        if not all(is_none(changes.get(key)) for key in budgets):
             changes = {**dict.fromkeys(budgets), **changes}
         return super().with_settings(changes)
 

@@ -69,11 +69,10 @@ class Runner:
     ) -> list[str]:
         """A batch runs until its last row ends, so expected `lengths` make this faster."""
         tokenizer = self.blueprint.tokenizers["decoder"]
-        keys = np.asarray(jax.random.key_data(jax.random.split(jax.random.key(seed), len(z))))
         ids = self._all(
             Autoencoder.generate,
             np.zeros(len(z)) if lengths is None else lengths,
-            lambda rows: (z[rows], jax.random.wrap_key_data(keys[rows])),
+            lambda rows: (z[rows], np.full(len(rows), seed, np.uint32), rows.astype(np.uint32)),
             copies=decoding.beams,
             decoding=decoding,
             end=tokenizer.end,

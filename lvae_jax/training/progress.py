@@ -3,8 +3,8 @@
 import collections
 import datetime
 import logging
-import time
 from collections.abc import Mapping
+from time import monotonic
 from typing import Self
 
 from rich.console import Console
@@ -25,14 +25,14 @@ class ProgressBar:
             *columns, console=console, redirect_stdout=False, disable=not self._live
         )
         self._task = self._bar.add_task("compiling the first step", total=1.0)
-        self._last_line = time.monotonic()
+        self._last_line = monotonic()
         # (time, progress, sentences, loss) of recent steps, so that compiling soon stops counting
         self._recent: collections.deque[tuple[float, float, float, float]] = collections.deque(
             maxlen=_STEPS_AVERAGED
         )
 
     def update(self, step: int, progress: float, logs: Mapping[str, float]) -> None:
-        now = time.monotonic()
+        now = monotonic()
         self._recent.append((now, progress, logs["sentences"], logs["loss"]))
         times, shares, sentences, losses = zip(*self._recent, strict=True)
         text = f"{progress:4.0%}  step {step}  loss {sum(losses) / len(losses):.2f}"

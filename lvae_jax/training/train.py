@@ -111,6 +111,8 @@ def train_folder(
             f"training {sum(weight.size for weight in state.trained.values()):,} weights on "
             f"{len(texts):,} sentences in {blueprint.precision}, on {layout}"
         )
+        if not held_out:
+            log.info("too few sentences to hold any out: scores are on the training text")
         scored = sorted(held_out or texts, key=stable_rank)[: training.validation_examples]
         Loop(
             step=make_step(blueprint.skeleton, config.terms, optimizer, training, layout),

@@ -1,0 +1,102 @@
+"""The `default` recipe on WorldTree, scored on its test split.
+
+    python experiments/worldtree_default.py
+
+Trains as `lvae train default --data worldtree --minutes 30` does, and writes
+results/worldtree_default.json. With preparing and scoring it takes about 40 minutes on 2 cores.
+"""
+
+import argparse
+import json
+import os
+import platform
+import re
+import resource
+import subprocess
+import sys
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import lvae_jax as lvae
+
+RESULT = Path(__file__).parent / "results" / "worldtree_default.json"
+
+
+def sentences(data: str) -> list[str]:
+    command = [sys.executable, "-m", "lvae_jax", "show", data, "--json"]
+    return [example["text"] for example in json.loads(subprocess.check_output(command))]
+
+
+def unseen_words(model: lvae.Model) -> dict[str, int]:
+    """Of the test words that training never showed, how many the reconstruction has."""
+    seen = {word for text in sentences("worldtree:train") for word in text.lower().split()}
+    texts = [text for text in sentences("worldtree:test") if set(text.lower().split()) - seen]
+    new = [set(text.lower().split()) - seen for text in texts]
+    said = [set(text.lower().split()) for text in model.reconstruct(texts)]
+    return {
+        "words": sum(map(len, new)),
+        "reconstructed": sum(len(a & b) for a, b in zip(new, said, strict=True)),
+    }
+
+
+def machine() -> dict[str, Any]:
+    cpuinfo = Path("/proc/cpuinfo")
+    facts = cpuinfo.read_text() if cpuinfo.exists() else ""
+    named = re.search(r"model name\s*: (.*)", facts)
+    return {
+        "processor": named[1] if named else platform.processor(),
+        "bfloat16_units": "_bf16" in facts,
+        "cores": os.cpu_count(),
+        "devices": [device.device_kind for device in jax.devices()],
+        "python": platform.python_version(),
+        "versions": {name: version(name) for name in ("lvae_jax", "jax", "flax", "optax")},
+    }
+
+
+def peak_gigabytes() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9, 2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, default=Path("runs/worldtree"))
+    parser.add_argument("--result", type=Path, default=RESULT)
+    options = parser.parse_args()
+
+    resumed, began = options.out.exists(), time.monotonic()
+    model = lvae.train(
+        lvae.recipes.default(), "worldtree", options.out, minutes=options.minutes, seed=options.seed
+    )
+    # Time and memory of a part of a run would mislead.
+    cost = {"wall_minutes": round((time.monotonic() - began) / 60, 1), "peak_gb": peak_gigabytes()}
+    log = [json.loads(line) for line in (options.out / "metrics.jsonl").read_text().splitlines()]
+    result = {
+        "test": lvae.evaluate(model, "worldtree:test", baseline="worldtree:train"),
+        "first_200_of_test": lvae.evaluate(
+            model, "worldtree:test", limit=200, importance_samples=16
+        ),
+        "unseen_test_words": unseen_words(model),
+        "training": {
+            "steps": log[-1]["step"],
+            "sentences": int(sum(record.get("sentences", 0) for record in log)),
+            "precision": json.loads((options.out / "model.json").read_text())["precision"],
+            **({} if resumed else cost),
+        },
+        "peak_gb_with_scoring": peak_gigabytes(),
+        "validation": [record for record in log if record["split"] == "validation"],
+        "machine": machine(),
+        "config": model.config.to_json(),
+    }
+    options.result.write_text(json.dumps(result, indent=2) + "\n")
+    print(json.dumps(result["test"], indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.support import SENTENCES, python, small_config
+
+
+@pytest.fixture
+def text_file(tmp_path):
+    (tmp_path / "text.txt").write_text("\n".join(SENTENCES))
+    return tmp_path / "text.txt"
+
+
+@pytest.fixture
+def result(cli):
+    """The JSON value of a command that must succeed."""
+
+    def call(*arguments):
+        status, out, err = cli(*arguments, "--json")
+        assert status == 0, err
+        return json.loads(out)
+
+    return call
+
+
+def test_recipes_and_show(result):
+    listed = result("recipes")
+    assert [recipe["name"] for recipe in listed] == ["default", "langvae", "optimus", "beta-vae"]
+    assert all(recipe["summary"] for recipe in listed)
+    assert result("recipes", "optimus")["injections.memory.tied"] is True
+    shown = result("show", "grammar:test", "--limit", 2)
+    assert len(shown) == 2
+    assert {"text", "roles", "tree", "subject", "tense"} <= set(shown[0])
+
+
+def test_train_passes_on_every_flag(result, text_file, tmp_path):
+    config = small_config(training__steps=2)
+    settings = [
+        f"--set={key}={','.join(map(str, value)) if isinstance(value, list) else value}"
+        for key, value in config.flat().items()
+        if key.split(".")[-1] not in ("backbone", "steps", "epochs", "batch_size", "precision")
+    ]
+    flags = ["--encoder=tiny", "--decoder=tiny", "--steps=2", "--batch-size=6", "--mesh=data=1"]
+    flags += ["--precision=float32", "--checkpoint-every=1", "--seed=0", f"--out={tmp_path}/run"]
+    assert result("train", "default", "--data", text_file, *flags, *settings)["step"] == 2
+    assert json.loads((tmp_path / "run" / "model.json").read_text())["config"] == config.to_json()
+    assert sorted(path.name for path in (tmp_path / "run" / "checkpoints").iterdir()) == ["1", "2"]
+
+
+def test_encode_then_decode(result, cli, run, model, text_file, tmp_path):
+    assert result("encode", run, "--data", text_file, "--out", tmp_path / "z.npy")["shape"] == [
+        16,
+        16,
+    ]
+    np.testing.assert_array_equal(np.load(tmp_path / "z.npy"), model.encode(SENTENCES))
+    assert result("decode", run, tmp_path / "z.npy", "--beams", 3) == SENTENCES
+    assert cli("reconstruct", run, *SENTENCES)[:2] == (0, "\n".join(SENTENCES) + "\n")
+
+
+def test_sample_prints_one_line_a_sentence(result, cli, run, model):
+    flags = ["-n", 16, "--temperature", 5, "--seed", 3]
+    sentences = result("sample", run, *flags)
+    assert sentences == model.sample(16, temperature=5.0, seed=3)
+    assert not all(sentence.isprintable() for sentence in sentences)
+    assert len(cli("sample", run, *flags)[1].splitlines()) == 16
+
+
+def test_evaluate_and_interpolate(result, run, text_file):
+    flags = ["--data", text_file, "--baseline", text_file, "--importance-samples", 2, "--limit", 9]
+    scores = result("evaluate", run, *flags)
+    assert (scores["examples"], scores["exact_match"], scores["baseline_bleu1"]) == (9, 1, 1)
+    assert {"bleu", "bleu1", "nll", "kl", "active_units", "elbo", "iw_perplexity"} <= set(scores)
+    path = result("interpolate", run, SENTENCES[0], SENTENCES[7], "--steps", 9)
+    assert path["sentences"][::8] == [SENTENCES[0], SENTENCES[7]]
+    assert 0 < path["smoothness"] <= 1
+
+
+TRAIN = "train default --encoder tiny --decoder tiny --out new --data"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (f"{TRAIN} empty.txt", "empty.txt: is empty"),
+        (f"{TRAIN} gone.txt", "gone.txt: no such file"),
+        (f"{TRAIN} text.txt --set bottlenek.size=3", "did you mean 'bottleneck.size'?"),
+        (f"{TRAIN} text.txt --set size", "--set size: expected KEY=VALUE"),
+        (f"{TRAIN} text.txt --set encoder.states=7", "encoder.states must name states from 0 to 2"),
+        (f"{TRAIN} text.txt --steps 2 --minutes 2", "not steps and minutes"),
+        (f"{TRAIN} text.txt --steps many", "--steps"),
+        (f"{TRAIN} text.txt --precision float16", "precision must be one of"),
+        (f"{TRAIN} text.txt --encoder ./gone", "'./gone': no such folder"),
+        (f"{TRAIN} text.txt --out text.txt", "text.txt: is a file"),
+        (f"{TRAIN} text.txt --out RUN", "different config"),
+        ("train optimis --data text.txt --out new", "did you mean 'optimus'?"),
+        ("train default --data text.txt", "--out"),
+        ("trian", "train"),
+        ("sample gone", "gone: no such folder"),
+        ("sample RUN --top-p 2", "top_p must be at most 1"),
+        ("sample RUN --seed -1", "seed must be at least 0"),
+        ("decode RUN narrow.npy", "narrow.npy: the latents have width 3, but this model's is 16"),
+        ("decode RUN text.txt", "text.txt: not a .npy file"),
+        ("reconstruct RUN", "give either sentences or --data"),
+        ("reconstruct RUN cats --data text.txt", "not both"),
+        ("encode RUN --data text.txt --out text.txt", "must end in .npy"),
+        ("encode RUN cats --out text.txt/z.npy", "cannot write"),
+        ("interpolate RUN a b --path curved", "unknown path 'curved'"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(command, message, cli, run, text_file, monkeypatch):
+    monkeypatch.chdir(text_file.parent)
+    text_file.with_name("empty.txt").touch()
+    np.save("narrow.npy", np.zeros((2, 3)))
+    status, out, err = cli(*(run if word == "RUN" else word for word in command.split()))
+    assert (status, out, err.count("\n")) == (2, "", 1), err
+    assert message in err
+    assert not text_file.with_name("new").exists()
+    assert text_file.read_text() == "\n".join(SENTENCES)
+
+
+def test_help_imports_nothing_heavy():
+    script = """
+import atexit, sys
+atexit.register(lambda: print({"jax", "numpy", "transformers"} & set(sys.modules)))
+from lvae_jax.cli.main import main
+main(["--help"])
+"""
+    out = python("-c", script)
+    assert "interpolate" in out
+    assert out.endswith("set()\n")

@@ -1,0 +1,78 @@
+"""Every test runs on the CPU, with no network and a cache folder of its own."""
+
+import ipaddress
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support import COMPILED, ROOT, SENTENCES, small_config
+
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(COMPILED))
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # tiny models spend their time compiling
+os.environ.pop("LVAE_DATA_DIR", None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["LVAE_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def _loopback_only(request, monkeypatch):
+    if request.node.get_closest_marker("hub"):
+        return
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *args, **kwargs):
+        assert host == "localhost" or ipaddress.ip_address(host).is_loopback, host
+        return resolve(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory) -> Path:
+    """A finished run that has learned `SENTENCES` by heart."""
+    import lvae_jax as lvae
+
+    folder = tmp_path_factory.mktemp("runs") / "small"
+    lvae.train(small_config(), SENTENCES, folder, checkpoint_every=50)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model(run):
+    import lvae_jax as lvae
+
+    return lvae.load(run)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `lvae` in this process, and returns its status, standard output and standard error."""
+    from lvae_jax.cli.main import main
+
+    def call(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        return (ended.value.code, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def corpora(monkeypatch):
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public corpora are not beside the checkout")
+    monkeypatch.setenv("LVAE_DATA_DIR", str(folder))
+    return folder

@@ -1,0 +1,92 @@
+import gzip
+import io
+import unicodedata
+
+import pytest
+
+from lvae_jax import InputError
+from lvae_jax.data import text_files
+from lvae_jax.data.sources import read_texts, training_and_validation
+
+LINES = ["the café opens at nine", "“yes” she said", "2 + 2 = 4"]
+TEXT = "\n".join(LINES) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("plain.txt", TEXT.encode()),
+        ("NO-END.TXT", TEXT.strip().encode()),
+        ("bom.txt", TEXT.encode("utf-8-sig")),
+        ("joined.txt", b"".join(f"{line}\n".encode("utf-8-sig") for line in LINES)),
+        ("utf16.txt", TEXT.encode("utf-16")),
+        ("utf16be.txt", ("\ufeff" + TEXT).encode("utf-16-be")),
+        ("utf32.txt", TEXT.encode("utf-32")),
+        ("windows.txt", TEXT.replace("\n", "\r\n").encode("cp1252") + b"\x1a"),
+        ("mac.txt", unicodedata.normalize("NFD", TEXT).replace("\n", "\r").encode()),
+        ("spaced.txt", ("\n" + TEXT.replace(" ", "\u00a0\t").replace("\n", " \n \n")).encode()),
+        ("packed.txt.gz", gzip.compress(TEXT.encode(), mtime=0)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_files_as_people_save_them(name, data, tmp_path):
+    (tmp_path / name).write_bytes(data)
+    assert read_texts(tmp_path / name) == LINES
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(TEXT.encode("utf-16"))))
+    assert read_texts("-") == LINES
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.txt", b"", "a.txt: is empty"),
+        ("a.txt", b" \n\n", "a.txt: is empty"),
+        ("a.txt", "fine\nno mark".encode("utf-16-le"), r"a.txt, line 1: .* U\+0000"),
+        ("a.txt", "café\n".encode() + b"caf\xe9", "a.txt, line 2: not valid UTF-8"),
+        ("a.txt", b"ok\n\xef\xf0\xe8\xe2\xe5\xf2", "a.txt, line 2: not valid UTF-8"),
+        ("a.txt", b"ok\n" + b"x" * 100_001, "a.txt, line 2: 100,001 characters"),
+        ("a.txt.gz", gzip.compress(TEXT.encode())[:-9], "a.txt.gz: Compressed file ended"),
+        ("a.csv", b"text\nhello", "cannot read .csv files"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_files_are_named(name, data, message, tmp_path):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        read_texts(tmp_path / name)
+
+
+def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_files, "MAX_FILE_BYTES", 1 << 20)
+    (tmp_path / "a.txt.gz").write_bytes(gzip.compress(b"a\n" * (1 << 20)))
+    with pytest.raises(InputError, match="larger than the limit of 1 MiB"):
+        read_texts(tmp_path / "a.txt.gz")
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("worldtre:test", "did you mean 'worldtree'"),
+        ("grammar:tests", "did you mean 'test'"),
+        ("gone/a.txt", "gone/a.txt: no such file"),
+        (".", "is a folder"),
+        ([], "is empty"),
+        (["fine", None], "sentence 2: expected text, not NoneType"),
+        (["\udc80"], "sentence 1: not valid Unicode"),
+    ],
+)
+def test_bad_data_is_named(data, message):
+    with pytest.raises(InputError, match=message):
+        read_texts(data)
+
+
+def test_a_list_gets_a_fixed_validation_part_with_duplicates_on_one_side():
+    texts = [f"{word} number {n}" for n in range(200) for word in ("sentence", "Sentence")]
+    train, validation = training_and_validation(texts)
+    assert (len(train), len(validation)) == (380, 20)
+    assert not {text.lower() for text in train} & {text.lower() for text in validation}
+    assert set(training_and_validation(texts[::-1])[1]) == set(validation)
+    assert training_and_validation(texts[:20]) == (texts[:20], [])

@@ -1,0 +1,125 @@
+"""Contracts that every injection and every pooling must keep."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import StandardScaler
+
+from lvae_jax.data.tokens import Tokens
+from lvae_jax.encoders.whitening import fit_whitening
+from lvae_jax.injections.injection import Cue
+from lvae_jax.model.autoencoder import Batch
+from tests.support import SENTENCES, small_config, untrained
+
+Z = np.random.default_rng(0).normal(size=(3, 16)).astype("f")
+INJECTIONS = {
+    "memory": {"injections": "memory", "injections__memory__slots": 3},
+    "optimus": {
+        "injections": "memory",
+        "injections__memory__tied": True,
+        "decoder__first_position": 1,
+    },
+    "embedding": {"injections": "embedding"},
+    "remainder": {},
+    "all": {"injections": "memory,embedding,remainder"},
+}
+
+
+def network(runner):
+    return runner.blueprint.skeleton.fill(runner.weights)
+
+
+@pytest.mark.parametrize("name", INJECTIONS)
+def test_cached_steps_equal_one_teacher_forced_pass(name):
+    runner = untrained(small_config(decoder__layers=2, **INJECTIONS[name]), jitter=0.1)
+    rows = runner.blueprint.tokenize(SENTENCES[:3], "decoder")
+    targets = rows.padded(np.arange(3), 8)
+
+    @jax.jit
+    def both_ways(weights, z):
+        model = runner.blueprint.skeleton.fill(weights)
+        decoder, steer = model.decoder, model.steer(z)
+
+        def step(carry, inputs):
+            logits, state = decoder.step(carry[0], inputs[0], carry[1], steer)
+            return (inputs[1], state), logits
+
+        first = jnp.full(3, decoder.start), decoder.initial_state(3, 8, steer)
+        cached = jax.lax.scan(step, first, (jnp.arange(8), targets.ids.T))[1].swapaxes(0, 1)
+        return (
+            cached,
+            decoder.backbone.logits(decoder.hidden(targets, steer)),
+            model.nll(targets, z),
+        )
+
+    cached, whole, nll = both_ways(runner.weights, Z)
+    np.testing.assert_allclose(cached[targets.mask], whole[targets.mask], atol=2e-4)
+    # The end token has the id that pads, and must count all the same.
+    log_p = log_softmax(np.asarray(cached), axis=-1)
+    for row, length in enumerate(rows.lengths):
+        assert targets.ids[row, length - 1] == targets.ids[row, -1]
+        wanted = -sum(log_p[row, t, targets.ids[row, t]] for t in range(length))
+        assert nll[row] == pytest.approx(wanted, rel=1e-4)
+    assert np.abs(both_ways(runner.weights, -Z)[2] - nll).min() > 1e-3
+
+
+@pytest.mark.parametrize("pooling", ["mean", "sqrt_mean", "cls", "pooler"])
+def test_a_vector_does_not_depend_on_its_batch(pooling):
+    runner = untrained(small_config(encoder__pooling=pooling, encoder__states="-1"), jitter=0.1)
+    rows = runner.blueprint.tokenize(SENTENCES[:4], "encoder")
+    pooled = jax.jit(network(runner).pooled)
+    together = pooled(rows.padded(np.arange(4), 12))
+    np.testing.assert_allclose(pooled(rows.padded([0], rows.lengths[0]))[0], together[0], atol=1e-5)
+    assert not np.allclose(together[0], together[1], atol=1e-3)
+
+
+def test_tied_memory_is_one_vector_a_layer_as_both_key_and_value():
+    runner = untrained(small_config(decoder__layers=2, **INJECTIONS["optimus"]), jitter=0.1)
+    steering = network(runner).injections["memory"](Cue(Z, None))
+    for layer, (keys, values) in enumerate(steering.memory):
+        kernel, bias = (
+            runner.weights[f"injections/memory/layers/{layer}/{n}"] for n in ("kernel", "bias")
+        )
+        np.testing.assert_allclose(keys.reshape(3, -1), Z @ kernel + bias, atol=1e-5)
+        np.testing.assert_array_equal(keys, values)
+
+
+def test_memory_dropout_acts_in_training_only():
+    config = small_config(
+        injections="memory", injections__memory__dropout=0.25, injections__memory__slots=8
+    )
+    memory = network(untrained(config, jitter=0.1)).injections["memory"]
+    plain, dropped = (memory(Cue(Z, None, key)).memory[0].keys for key in (None, jax.random.key(0)))
+    assert (plain != 0).all()
+    assert (dropped == 0).mean() == pytest.approx(0.25, abs=0.04)
+    np.testing.assert_allclose(dropped[dropped != 0], plain[dropped != 0] / 0.75, rtol=1e-5)
+
+
+def test_training_on_cached_features_equals_training_on_tokens():
+    runner = untrained(small_config(), jitter=0.1)
+    source, target = (
+        runner.blueprint.tokenize(["cats sleep"] * 2, s) for s in ("encoder", "decoder")
+    )
+    [(_, cached)] = runner.pooled(source)
+    apply = jax.jit(lambda batch: network(runner)(batch, jax.random.key(0)))
+    tokens, targets = (Tokens(*side.padded(np.arange(2), 6)) for side in (source, target))
+    first, second = (apply(Batch(x, targets, np.ones(2, "f"))) for x in (cached, tokens))
+    np.testing.assert_allclose(first.nll, second.nll, rtol=1e-5)
+    assert not np.allclose(first.z[0], first.z[1])  # each sentence has its own noise
+
+
+def test_whitening_matches_scikit_learn():
+    random = np.random.default_rng(0)
+    x = (random.normal(size=(5000, 6)) @ random.normal(size=(6, 6)) + 3).astype("f")
+    fitted, pca = fit_whitening(x, 4), PCA(4)
+    wanted = pca.fit_transform(StandardScaler().fit_transform(x))
+    wanted /= np.sqrt(pca.explained_variance_ + 1)
+    np.testing.assert_allclose((x - fitted["mean"]) @ fitted["directions"], wanted, atol=2e-3)
+
+
+@pytest.mark.parametrize("x", [[[1, 2]], [[1, 2]] * 3, [[0, 0]] * 3, [[1, 5], [2, 5], [4, 5]]])
+def test_whitening_of_constant_features_is_finite(x):
+    assert np.abs(fit_whitening(np.array(x, "f"), 2)["directions"]).max() < 1e4

@@ -1,0 +1,87 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from lvae_jax import InputError
+from lvae_jax.model.model import runner_of
+from tests.support import SENTENCES
+
+
+def test_sentences_come_back_by_every_search(model):
+    z = model.encode(SENTENCES)
+    assert (z.shape, z.dtype) == ((16, 16), np.float32)
+    assert model.decode(z) == model.reconstruct(SENTENCES) == SENTENCES
+    assert model.decode(z, beams=3) == model.decode(z, temperature=0.2, top_p=0.5) == SENTENCES
+
+
+def test_the_two_sides_have_unlike_vocabularies(model):
+    tokenizers = runner_of(model).blueprint.tokenizers
+    assert tokenizers["encoder"].pieces(["cats"]) != tokenizers["decoder"].pieces(["cats"])
+
+
+def test_one_sentence_or_vector_counts_as_one_row(model):
+    z = model.encode(SENTENCES[5])
+    np.testing.assert_allclose(z[0], model.encode(SENTENCES)[5], atol=1e-4)
+    for form in (z, z[0], z[0].tolist(), jnp.asarray(z), z.astype(np.float64)):
+        assert model.decode(form) == [SENTENCES[5]]
+
+
+def test_many_rows_keep_their_order(model):
+    texts = [SENTENCES[i] for i in np.random.default_rng(0).integers(16, size=150)]
+    assert model.reconstruct(iter(texts)) == texts
+
+
+def test_nothing_in_nothing_out(model):
+    assert model.encode([]).shape == (0, 16)
+    assert model.decode(np.zeros((0, 16))) == model.reconstruct([]) == []
+
+
+def test_the_model_can_say_tokens_that_training_never_showed(model):
+    seen = set("".join(SENTENCES))
+    assert set("".join(model.sample(16, temperature=5.0))) - seen
+
+
+def test_samples_follow_the_seed_and_not_the_batch(model):
+    many = model.sample(16, temperature=5.0, seed=1)
+    assert model.sample(9, temperature=5.0, seed=1) == many[:9]
+    assert model.sample(16, temperature=5.0, seed=2) != many
+    assert len(set(model.decode(np.zeros((16, 16)), temperature=5.0))) == 16
+
+
+def test_repeat_calls_compile_nothing(model, caplog):
+    def compilations(call):
+        caplog.clear()
+        with jax.log_compiles():
+            call()
+        return sum("Compiling" in message for message in caplog.messages)
+
+    assert compilations(lambda: model.reconstruct(SENTENCES[:9], beams=2)) > 0
+    assert compilations(lambda: model.reconstruct(SENTENCES[3:], beams=2)) == 0
+
+
+def test_long_text_is_counted_and_reported(model, capsys):
+    model.encode(["cats sleep", "cats " * 13, "birds " * 500])
+    assert "2 of 3 sentences are longer than the limit of 12 tokens" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("z", "message"),
+    [
+        (np.zeros((2, 7)), "width 7, but this model's is 16"),
+        (np.zeros((1, 2, 16)), r"shape \(rows, 16\)"),
+        (3.0, r"shape \(rows, 16\)"),
+        (["cats"], "real numbers"),
+        ([[1.0], [1.0, 2.0]], "real numbers"),
+        (np.zeros(16, complex), "real numbers"),
+        (np.array([[0.0] * 16, [1e300] * 16]), "row 2 .* NaN or infinity"),
+    ],
+)
+def test_bad_latents_are_named(model, z, message):
+    with pytest.raises(InputError, match=message):
+        model.decode(z)
+
+
+def test_an_unknown_decoding_option_suggests_the_nearest(model):
+    with pytest.raises(InputError, match="did you mean 'beams'"):
+        model.sample(num_beams=2)

@@ -1,0 +1,39 @@
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from lvae_jax.nn import device
+from lvae_jax.nn.precision import matmul
+
+X, KERNEL = (np.random.default_rng(0).normal(size=s).astype("f") for s in ((2, 3, 8), (8, 5)))
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.1)])
+def test_gradients_match_the_closed_form(precision, tolerance):
+    loss = jax.grad(lambda x, k: (matmul(x, k, precision) ** 2).sum() / 2, (0, 1))
+    x_grad, kernel_grad = loss(X, KERNEL)
+    y = X @ KERNEL
+    np.testing.assert_allclose(x_grad, y @ KERNEL.T, atol=tolerance * 2)
+    np.testing.assert_allclose(kernel_grad, np.einsum("bsi,bso->io", X, y), atol=tolerance * 2)
+    assert kernel_grad.dtype == jnp.float32
+
+
+def test_the_backward_pass_keeps_bfloat16_operands():
+    loss = jax.grad(lambda x, k: (matmul(x, k, "bfloat16") ** 2).sum(), (0, 1))
+    products = re.findall(r"dot_general.*", jax.jit(loss).lower(X, KERNEL).as_text())
+    assert len(products) == 3
+    assert all(re.search(r"xbf16>, tensor<\w+xbf16>\) -> tensor<\w+xf32>", p) for p in products)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "chosen"), [(0.3, "bfloat16"), (0.95, "float32"), (2, "float32")]
+)
+def test_auto_follows_the_measurement_and_remembers_it(seconds, chosen, monkeypatch, tmp_path):
+    monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(device, "_product_seconds", {"float32": 1.0, "bfloat16": seconds}.get)
+    assert device.faster_precision() == chosen
+    monkeypatch.setattr(device, "_product_seconds", None)
+    assert device.faster_precision() == chosen

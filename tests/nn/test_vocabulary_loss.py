@@ -1,0 +1,47 @@
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from scipy.special import log_softmax
+
+from lvae_jax.nn.vocabulary_loss import token_nll
+
+random = np.random.default_rng(0)
+HIDDEN = jnp.array(random.normal(size=(3, 5, 8)), jnp.float32)
+TABLE = jnp.array(random.normal(size=(101, 8)), jnp.float32)
+# The ends of the table, and the rows where the last chunk overlaps the one before.
+TARGETS = jnp.array([[0, 100, 74, 75, 76], [77, 78, 87, 88, 90], [91, 1, 25, 26, 50]])
+WEIGHTS = jnp.array(random.normal(size=(3, 5)), jnp.float32)
+
+
+@pytest.mark.parametrize("chunk", [13, 30, 101, 500])
+def test_values_and_gradients_equal_plain_cross_entropy(chunk):
+    def ours(hidden, table):
+        return (WEIGHTS * token_nll(hidden, table, TARGETS, "float32", chunk)).sum()
+
+    def plain(hidden, table):
+        losses = optax.softmax_cross_entropy_with_integer_labels(hidden @ table.T, TARGETS)
+        return (WEIGHTS * losses).sum()
+
+    found, wanted = (jax.jit(jax.value_and_grad(f, (0, 1)))(HIDDEN, TABLE) for f in (ours, plain))
+    for a, b in zip(jax.tree.leaves(found), jax.tree.leaves(wanted), strict=True):
+        np.testing.assert_allclose(a, b, atol=2e-5)
+
+
+def test_with_bfloat16_operands_the_loss_is_still_float32():
+    hidden, table = (np.asarray(x.astype(jnp.bfloat16), np.float64) for x in (30 * HIDDEN, TABLE))
+    wanted = -np.take_along_axis(log_softmax(hidden @ table.T, -1), TARGETS[..., None], -1)[..., 0]
+    found = token_nll(30 * HIDDEN, TABLE.astype(jnp.bfloat16), TARGETS, "bfloat16", 30)
+    assert found.dtype == jnp.float32
+    np.testing.assert_allclose(found, wanted, atol=1e-4)  # bfloat16 would be off by about 1
+
+
+def test_a_frozen_table_costs_two_products_and_full_logits_never_exist():
+    gradient = jax.grad(lambda h, t: token_nll(h, t, TARGETS, "float32", 30).sum())
+    lowered = jax.jit(gradient).lower(HIDDEN, TABLE).as_text()
+    assert lowered.count("dot_general") == 2
+    assert re.search(r"<15x26x", lowered)
+    assert not re.search(r"<(15|3x5)x101x", lowered)

@@ -1,0 +1,59 @@
+import json
+
+import numpy as np
+import pytest
+
+import lvae_jax as lvae
+from lvae_jax.parallel.mesh import Layout
+from tests.support import SENTENCES, python, records, small_config
+
+# Batches of 6 and 4 do not divide over 8 devices, and both noise and dropout are on.
+CONFIG = small_config(
+    training__steps=6,
+    training__learning_rate=3e-3,
+    encoder__whiten=8,
+    decoder__tuning="full",
+    injections="remainder,memory",
+    injections__memory__dropout=0.1,
+)
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("meshes")
+    lvae.train(CONFIG, SENTENCES, folder / "one", checkpoint_every=99)
+    script = ("-m", "tests.parallel.on_eight_devices", folder, json.dumps(CONFIG.to_json()))
+    cache = str(folder / "cache")  # so that the features are computed on eight devices too
+    return folder, json.loads(python(*script, JAX_NUM_CPU_DEVICES="8", LVAE_CACHE_DIR=cache))
+
+
+@pytest.mark.parametrize(("name", "share"), [("data", 1), ("mixed", 0.25)])
+def test_eight_devices_give_the_losses_of_one(runs, name, share):
+    folder, found = runs
+    assert (found[name]["devices"], found[name]["share"]) == (8, share)
+    for logged in ("loss", "kl", "gradient_norm", "sentences"):
+        one, eight = ([r[logged] for r in records(folder / run)] for run in ("one", name))
+        assert len(one) == 6
+        np.testing.assert_allclose(eight, one, rtol=1e-4)
+
+
+def test_a_checkpoint_from_eight_devices_opens_on_one_and_on_two(runs):
+    folder, found = runs
+    np.testing.assert_allclose(found["on_two"], found["mixed"]["z"], atol=1e-4)
+    z = lvae.load(folder / "mixed").encode(SENTENCES)
+    np.testing.assert_allclose(z, found["mixed"]["z"], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("data=2,fsdp=4", "needs 8 devices, but JAX sees 1"),
+        ("dta=1", "did you mean 'data'"),
+        ("data=0", "with a size"),
+        ("data", "with a size"),
+        ("data=1,data=1", "each axis once"),
+    ],
+)
+def test_bad_meshes_are_named(spec, message):
+    with pytest.raises(lvae.InputError, match=message):
+        Layout.parse(spec)

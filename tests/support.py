@@ -1,0 +1,131 @@
+"""What several tests share. JAX is imported late, after `conftest` has set its environment."""
+
+import contextlib
+import http.server
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
+COMPILED = ROOT / ".cache" / "compiled"
+
+SENTENCES = [
+    f"{subject} {predicate}"
+    for subject in ("cats", "old dogs", "the tall farmers", "birds")
+    for predicate in ("sleep", "need water", "eat seeds in winter", "do not like loud music")
+]
+
+
+def small_config(**changes):
+    """One shape and one layer a side, so that it compiles quickly. Keys use `__` for a dot."""
+    import lvae_jax as lvae
+
+    config = lvae.recipes.default(encoder="tiny", decoder="tiny", latent_size=16)
+    return config.with_settings(
+        {
+            "max_length": 12,
+            "encoder.layers": 1,
+            "decoder.layers": 1,
+            "decoder.lora_targets": "up",
+            "injections.remainder.gates": 32,
+            "training.steps": 150,
+            "training.batch_size": 6,
+            "training.buckets": 1,
+            "training.learning_rate": 0.02,
+            "training.precision": "float32",
+            **{key.replace("__", "."): value for key, value in changes.items()},
+        }
+    )
+
+
+def untrained(config, texts=SENTENCES, jitter=0.0):
+    """A runner at its first weights. `jitter` moves the trained ones, some of which start at 0."""
+    from flax import nnx
+
+    from lvae_jax.model.blueprint import Blueprint
+    from lvae_jax.model.runner import Runner
+    from lvae_jax.nn.weights import Fitted
+    from lvae_jax.parallel.mesh import Layout
+
+    blueprint, layout = Blueprint.resolve(config, texts), Layout.parse()
+    shapes, random = blueprint.skeleton.shapes(nnx.Param, Fitted), np.random.default_rng(0)
+    if jitter:
+        weights = {n: random.normal(0, jitter, s.shape).astype("f") for n, s in shapes.items()}
+    else:
+        weights = blueprint.initial_trained_weights(layout)
+    return Runner(
+        blueprint, layout.place_weights(weights) | blueprint.frozen_weights(layout), layout
+    )
+
+
+def load_backbone(folder, precision="float32", **changes):
+    """The `Transformer` of a Hugging Face folder."""
+    import dataclasses
+
+    import jax
+
+    from lvae_jax.backbones.families import read_architecture
+    from lvae_jax.backbones.tensor_files import read_weights
+    from lvae_jax.backbones.transformer import Transformer
+    from lvae_jax.nn.layers import Adaptation
+    from lvae_jax.nn.weights import Skeleton
+
+    architecture = read_architecture(folder)
+    used = dataclasses.replace(architecture, **changes)
+    skeleton = Skeleton.of(lambda rngs: Transformer(used, Adaptation(precision=precision), rngs))
+    weights = read_weights(folder, architecture, skeleton.shapes())
+    return skeleton.fill({name: jax.device_put(array) for name, array in weights})
+
+
+def records(folder, split="train"):
+    lines = (Path(folder) / "metrics.jsonl").read_text().splitlines()
+    return [record for record in map(json.loads, lines) if record["split"] == split]
+
+
+def weights_of(model):
+    from lvae_jax.model.model import runner_of
+
+    return {name: np.asarray(array) for name, array in runner_of(model).weights.items()}
+
+
+def python(*arguments, cwd=ROOT, **environment):
+    """Runs a new interpreter to its end, and returns its standard output."""
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@contextlib.contextmanager
+def serving(respond):
+    """A server on loopback. `respond(path)` gives (status, headers, body). Yields its URL."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, headers, body = respond(self.path)
+            self.send_response(status)
+            for name, value in {**headers, "Content-Length": len(body)}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *arguments):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -1,0 +1,127 @@
+import json
+import os
+import shutil
+import signal
+
+import numpy as np
+import orbax.checkpoint as ocp
+import pytest
+
+import lvae_jax as lvae
+from lvae_jax.storage.checkpoints import CheckpointWriter, latest_step, read_position
+from lvae_jax.storage.run_folder import claimed
+from lvae_jax.training.batches import Batches
+from tests.support import SENTENCES, records, small_config, weights_of
+
+CONFIG = small_config(
+    training__steps=12,
+    training__buckets=2,
+    terms__kl__cycles=2,
+    terms__kl__rise=0.5,
+    injections="remainder,memory",
+    injections__memory__dropout=0.1,
+)
+
+
+class Killed(BaseException):
+    pass
+
+
+def kill():
+    raise Killed
+
+
+def train(folder, config=CONFIG, at=None, then=kill, checkpoint_every=4):
+    """Trains, and calls `then` once `at` steps are done."""
+    batch = Batches.__call__
+
+    def hooked(self, step):
+        if step == at:
+            then()
+        return batch(self, step)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Batches, "__call__", hooked)
+        return lvae.train(config, SENTENCES, folder, checkpoint_every=checkpoint_every)
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    return folder, weights_of(train(folder))
+
+
+def assert_same(folder, model, unbroken):
+    np.testing.assert_equal(weights_of(model), unbroken[1])
+    assert records(folder) == records(unbroken[0])
+
+
+def test_a_run_killed_in_mid_save_resumes_to_the_same_bits(unbroken, tmp_path):
+    with pytest.raises(Killed):
+        train(tmp_path, at=11)
+    checkpoints = tmp_path / "checkpoints"
+    (checkpoints / "8").rename(checkpoints / "8.orbax-checkpoint-tmp")
+    shutil.rmtree(checkpoints / "8.orbax-checkpoint-tmp" / "weights")
+    with (tmp_path / "metrics.jsonl").open("a") as log:
+        log.write('{"step": 11, "spl')
+    assert latest_step(tmp_path) == 4
+    assert_same(tmp_path, train(tmp_path), unbroken)
+    assert sorted(path.name for path in checkpoints.iterdir()) == ["12", "8"]
+
+
+def test_ctrl_c_saves_first(unbroken, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path, at=4, then=lambda: os.kill(os.getpid(), signal.SIGINT), checkpoint_every=99)
+    assert latest_step(tmp_path) == 5
+    assert_same(tmp_path, train(tmp_path, checkpoint_every=99), unbroken)
+
+
+def test_a_timed_run_resumes_with_the_time_it_had_left(tmp_path):
+    config = small_config().with_settings({"training.steps": None, "training.minutes": 1000})
+    with pytest.raises(Killed):
+        train(tmp_path, config, at=4)
+    file = tmp_path / "checkpoints" / "4" / "position" / "metadata"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"seconds": 60_000 - 1e-6}))
+    train(tmp_path, config, at=6)
+    assert read_position(tmp_path, 5).finished
+
+
+def test_a_finished_run_is_left_alone(unbroken, capsys):
+    log = (unbroken[0] / "metrics.jsonl").read_bytes()
+    assert_same(unbroken[0], train(unbroken[0], at=12), unbroken)
+    assert "already finished" in capsys.readouterr().err
+    assert (unbroken[0] / "metrics.jsonl").read_bytes() == log
+
+
+def test_another_config_or_text_in_the_same_folder_is_refused(unbroken):
+    with pytest.raises(lvae.InputError, match=r"different config \(training.seed was 0, now 1\)"):
+        lvae.train(CONFIG, SENTENCES, unbroken[0], seed=1)
+    with pytest.raises(lvae.InputError, match="different data"):
+        lvae.train(CONFIG, SENTENCES[1:], unbroken[0])
+
+
+def test_a_folder_in_use_or_holding_other_checkpoints_is_refused(tmp_path):
+    with claimed(tmp_path), pytest.raises(lvae.InputError, match="another run is writing"):
+        train(tmp_path)
+    (tmp_path / "checkpoints").mkdir()
+    with pytest.raises(lvae.InputError, match=r"holds checkpoints but no model\.json"):
+        train(tmp_path)
+
+
+def test_a_failed_background_save_is_raised(tmp_path, monkeypatch):
+    save = CheckpointWriter.save
+
+    def full_disk(*args, **kwargs):
+        raise OSError(28, "No space left on device")
+
+    def failing_last(self, position, *arrays):
+        if position.finished:
+            self.wait()
+            monkeypatch.setattr(ocp.CompositeCheckpointHandler, "finalize", full_disk)
+        save(self, position, *arrays)
+
+    monkeypatch.setattr(CheckpointWriter, "save", failing_last)
+    with pytest.raises(lvae.TrainingError, match=r"step 12 could not be saved \(no space left"):
+        train(tmp_path, checkpoint_every=8)
+    assert latest_step(tmp_path) == 8
+    assert lvae.load(tmp_path).encode("cats sleep").shape == (1, 16)

@@ -1,0 +1,175 @@
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import lvae_jax as lvae
+from lvae_jax.model.config import Training
+from lvae_jax.model.runner import Runner
+from lvae_jax.nn.weights import Frozen
+from lvae_jax.training import progress
+from lvae_jax.training.optimizer import learning_rate, make_optimizer
+from lvae_jax.training.validation import collapse_sign
+from tests.support import SENTENCES, records, small_config, untrained, weights_of
+
+
+def test_logs_hold_every_step_and_agree_with_tensorboard(run):
+    train, seen = records(run), records(run, "seen")
+    assert [record["step"] for record in train] == list(range(1, 151))
+    assert [record["step"] for record in seen] == [50, 100, 150]
+    assert sum(record["sentences"] for record in train[:3]) == 16
+    events = EventAccumulator(str(run / "tensorboard")).Reload()
+    for split, logged, names in [
+        ("train", train, ["loss", "kl", "active_units", "beta"]),
+        ("seen", seen, ["bleu1", "nll", "kl", "active_units", "mutual_information"]),
+    ]:
+        for name in names:
+            found = [event.value for event in events.Scalars(f"{split}/{name}")]
+            np.testing.assert_allclose(found, [record[name] for record in logged], rtol=1e-6)
+
+
+@pytest.mark.parametrize("tuning", ["frozen", "lora", "full"])
+def test_tuning_decides_which_backbone_weights_change(tuning, tmp_path):
+    config = small_config(
+        encoder__tuning=tuning,
+        decoder__tuning=tuning,
+        encoder__lora_targets="value",
+        encoder__whiten=0,
+        injections="embedding",
+        training__weight_decay=0.5,
+        training__optimizer="adamw",
+        training__steps=2,
+    )
+    before, after = (
+        untrained(config).weights,
+        weights_of(lvae.train(config, SENTENCES, tmp_path, checkpoint_every=2)),
+    )
+    for side in ("encoder", "decoder"):
+        names = {name for name in before if name.startswith(side)}
+        adapters = {name for name in names if "lora_" in name}
+        changed = {name for name in names if not np.array_equal(before[name], after[name])}
+        assert bool(adapters) == (tuning == "lora")
+        if tuning == "full":
+            assert changed >= {name for name in names if not name.endswith("key/bias")}
+        else:
+            assert changed == adapters
+
+
+def test_a_frozen_encoder_runs_once_and_its_cache_follows_the_text(run, tmp_path, monkeypatch):
+    encoded, pooled = [], Runner.pooled
+    monkeypatch.setattr(
+        Runner, "pooled", lambda s, rows: encoded.append(len(rows)) or pooled(s, rows)
+    )
+    lvae.train(small_config(), SENTENCES, tmp_path / "same", steps=1)
+    assert encoded == []
+    lvae.train(small_config(), SENTENCES[::-1], tmp_path / "other", steps=1)
+    assert encoded == [16]
+
+
+def test_bfloat16_trains_like_float32_and_stores_frozen_matrices_so(run, tmp_path):
+    model = lvae.train(
+        small_config(), SENTENCES, tmp_path, precision="bfloat16", checkpoint_every=150
+    )
+    assert model.reconstruct(SENTENCES) == SENTENCES
+    first, reference = records(tmp_path)[0]["nll"], records(run)[0]["nll"]
+    assert first != reference
+    assert first == pytest.approx(reference, rel=0.02)
+    weights = weights_of(lvae.load(tmp_path, precision="bfloat16"))
+    assert weights["decoder/backbone/blocks/0/up/kernel"].dtype == jnp.bfloat16
+    assert weights["decoder/backbone/blocks/0/up/lora_in/kernel"].dtype == jnp.float32
+
+
+def test_epochs_and_minutes_set_the_length(tmp_path):
+    lvae.train(small_config(), SENTENCES, tmp_path / "epochs", epochs=2, checkpoint_every=99)
+    assert sum(record["sentences"] for record in records(tmp_path / "epochs")) == 32
+    lvae.train(small_config(), SENTENCES, tmp_path / "timed", minutes=1e-9)
+    assert len(records(tmp_path / "timed")) == 1
+
+
+def test_collapse_is_said_once_in_plain_words(tmp_path, capsys):
+    config = small_config(
+        terms__kl__beta=100, terms__kl__threshold=0, bottleneck__initial_log_variance=0
+    )
+    lvae.train(config, SENTENCES, tmp_path)
+    assert capsys.readouterr().err.count("warning: the posterior has collapsed") == 1
+    assert records(tmp_path, "seen")[-1]["mutual_information"] < 0.05
+
+
+def test_signs_of_collapse(run):
+    healthy = records(run, "seen")[-1]
+    assert collapse_sign(healthy) is None
+    assert "no latent dimension" in collapse_sign(healthy | {"active_units": 0})
+    assert "ignores the latent" in collapse_sign(healthy | {"shuffled_nll": healthy["nll"]})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Poison(lvae.parts.Term):
+    """From the eighth step of ten on, a NaN in the loss, or only in its gradient."""
+
+    kind = "poison"
+    in_loss: bool = True
+
+    def __call__(self, outputs, progress):
+        late = progress > 0.65
+        if self.in_loss:
+            return jnp.where(late, jnp.nan, 0.0), {}
+        return jnp.sqrt(0 * outputs.z.sum() + ~late), {}
+
+
+@pytest.mark.parametrize(("in_loss", "every", "kept"), [(True, 3, 6), (False, 4, 4)])
+def test_a_bad_step_is_named_and_the_last_good_checkpoint_stays(in_loss, every, kept, tmp_path):
+    config = small_config(terms=["reconstruction", Poison(in_loss=in_loss)], training__steps=10)
+    with pytest.raises(lvae.TrainingError, match=f"step 8: .* not finite .* step {kept} is kept"):
+        lvae.train(config, SENTENCES, tmp_path, checkpoint_every=every)
+    assert all(np.isfinite(array).all() for array in weights_of(lvae.load(tmp_path)).values())
+
+
+def test_an_update_that_breaks_the_weights_is_never_saved(tmp_path):
+    with pytest.raises(lvae.TrainingError, match=r"step 1: .* nothing was saved"):
+        lvae.train(
+            small_config(training__learning_rate=1e30), SENTENCES, tmp_path, checkpoint_every=1
+        )
+    with pytest.raises(lvae.InputError, match="no checkpoint yet"):
+        lvae.load(tmp_path)
+
+
+def test_learning_rate_by_hand():
+    training = Training(steps=100, learning_rate=2.0, warmup_steps=10, decay=0.5)
+    steps = np.array([0, 4, 9, 50, 75, 99])
+    np.testing.assert_allclose(
+        learning_rate(training, steps, steps / 100), [0.2, 1, 2, 2, 1, 0.04], rtol=1e-5
+    )
+
+
+def test_each_group_of_weights_gets_its_own_rule():
+    gradient = np.random.default_rng(0).normal(size=(4, 25)).astype("f") * [[1], [2], [4], [8]]
+    grads = jax.tree.map(jnp.float32, {"new": gradient, "old": gradient, "bias": gradient[0]})
+    optimizer = make_optimizer(Training(steps=1, optimizer="muon", backbone_rate=0.1), {"old"})
+    updates, _ = jax.jit(optimizer.update)(grads, optimizer.init(grads), grads)
+    np.testing.assert_allclose(updates["bias"], -np.sign(gradient[0]), atol=1e-3)
+    np.testing.assert_allclose(updates["old"], -0.1 * np.sign(gradient), atol=1e-3)
+    left, _, right = np.linalg.svd(gradient, full_matrices=False)
+    np.testing.assert_allclose(left.T @ updates["new"] @ right.T, -np.eye(4), atol=0.35)
+
+
+def test_frozen_weights_have_no_optimiser_state():
+    skeleton = untrained(small_config(), jitter=0.1).blueprint.skeleton
+    frozen, trained = skeleton.shapes(Frozen), skeleton.shapes(nnx.Param)
+    assert "decoder/backbone/tokens/table" in frozen
+    assert not any("backbone" in name and "lora_" not in name for name in trained)
+
+
+@pytest.mark.parametrize("terminal", ["0", "1"])
+def test_progress_shows_speed_and_time_left(terminal, monkeypatch, capsys):
+    clock = iter([0.0, 10.0, 50.0])
+    monkeypatch.setenv("TTY_COMPATIBLE", terminal)
+    monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
+    with progress.ProgressBar() as bar:
+        bar.update(1, 0.25, {"loss": 3.0, "sentences": 100})
+        bar.update(2, 0.5, {"loss": 1.0, "sentences": 100})
+    assert "50%  step 2  loss 2.00  2.5 sentences/s  0:01:20 left" in capsys.readouterr().err
