@@ -13,7 +13,7 @@ from tests.support import COMPILED, ROOT, SENTENCES, small_config
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(COMPILED))
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # tiny models spend their time compiling
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # tiny models mostly compile
 os.environ.pop("LVAE_DATA_DIR", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -6,15 +6,14 @@ from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.notices import log, quieted
 
 # Data only: no pickled weights and no code is ever downloaded.
+_MODEL_FILES = ("config.json", "model*.safetensors")
+VOCABULARY_FILES = ("tokenizer.json", "vocab.txt", "vocab.json")
 _FILES = [
-    "config.json",
-    "model*.safetensors",
-    "tokenizer.json",
+    *_MODEL_FILES,
+    *VOCABULARY_FILES,
     "tokenizer_config.json",
     "special_tokens_map.json",
     "added_tokens.json",
-    "vocab.txt",
-    "vocab.json",
     "merges.txt",
 ]
 
@@ -26,6 +25,10 @@ def canonical_name(name: str) -> str:
     """A local folder's absolute path. A Hub id or `tiny` is left as it is."""
     local = Path(name).expanduser()
     return str(local.resolve()) if name not in (TINY, "") and local.is_dir() else name
+
+
+def has_tokenizer(folder: Path) -> bool:
+    return any((folder / name).exists() for name in VOCABULARY_FILES)
 
 
 def locate(name: str, revision: str | None = None) -> tuple[Path, str | None]:
@@ -53,8 +56,9 @@ def _cached(name: str, revision: str | None) -> Path | None:
         )
     except (OSError, ValueError):
         return None
-    needed = ("config.json", "model*.safetensors", "[tv]o[kc]*")  # the last: tokenizer or vocab
-    return Path(folder) if all(any(Path(folder).glob(file)) for file in needed) else None
+    # Other programs share this cache, and may have fetched only some of the files.
+    has_model = all(any(Path(folder).glob(pattern)) for pattern in _MODEL_FILES)
+    return Path(folder) if has_model and has_tokenizer(Path(folder)) else None
 
 
 def _download(name: str, revision: str | None) -> Path:

@@ -62,11 +62,8 @@ class Pretrained:
         return architecture
 
     def tokenizer(self, texts: Sequence[str]) -> Tokenizer:
-        # Given none of these, transformers would quietly make up an empty vocabulary.
-        if not any(
-            (self.folder / f).exists() for f in ("tokenizer.json", "vocab.txt", "vocab.json")
-        ):
-            raise InputError(f"{self.folder}: no tokenizer.json, vocab.txt or vocab.json")
+        if not hub.has_tokenizer(self.folder):  # transformers would make up an empty vocabulary
+            raise InputError(f"{self.folder}: has none of {', '.join(hub.VOCABULARY_FILES)}")
         auto = import_transformers().AutoTokenizer
         try:
             with quieted("transformers"):

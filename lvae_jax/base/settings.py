@@ -176,7 +176,8 @@ def _build(cls: type[Settings], values: Any, key: str) -> Settings:
     if issubclass(cls, Part):
         kinds, kind = _kinds(cls), str(values.pop("kind", ""))
         if kind not in kinds:
-            raise unknown(f"kind of {cls.__name__.lower()}", kind, kinds)
+            error = unknown(f"kind of {cls.__name__.lower()}", kind, kinds)
+            raise InputError(f"{error} (a part of your own must be imported first)")
         cls = kinds[kind]
     fields = {field.name: field for field in dataclasses.fields(cls)}
     for name in values.keys() - fields.keys():

@@ -77,6 +77,14 @@ class Blueprint:
         room = self.backbones[side].architecture.positions - self.tokenizers[side].markers - first
         return min(self.config.max_length, room)
 
+    def describe(self, side: Side) -> str:
+        backbone, settings = self.backbones[side], getattr(self.config, side)
+        used, layers = (
+            settings.shortened(backbone.architecture).layers,
+            backbone.architecture.layers,
+        )
+        return f"{side}: {backbone.name}, {used} of {layers} layers, tuning {settings.tuning}"
+
     def tokenize(self, texts: Sequence[str], side: Side) -> TokenRows:
         return self.tokenizers[side].encode(texts, self.max_length(side))
 

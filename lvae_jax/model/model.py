@@ -1,5 +1,6 @@
 """The trained model that users hold."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from lvae_jax.backbones.sources import Side
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.data.sources import clean_texts
@@ -39,7 +41,7 @@ class Model:
 
     def encode(self, texts: str | Iterable[str]) -> Float[np.ndarray, "batch latent"]:
         """Posterior means, one row a sentence."""
-        return self._means(self._tokenize(texts))
+        return self._means(self._tokenize(texts, "encoder")["encoder"])
 
     def decode(self, z: ArrayLike, *, seed: int = 0, **decoding: Any) -> list[str]:
         """One sentence for each row of `z`. A single vector counts as one row."""
@@ -49,8 +51,9 @@ class Model:
         self, texts: str | Iterable[str], *, seed: int = 0, **decoding: Any
     ) -> list[str]:
         """The same as `decode(encode(texts))`, but faster on many sentences."""
-        tokens = self._tokenize(texts)
-        return self._decode(self._means(tokens), seed, decoding, tokens.lengths)
+        tokens = self._tokenize(texts, "encoder", "decoder")
+        z = self._means(tokens["encoder"])
+        return self._decode(z, seed, decoding, tokens["decoder"].lengths)
 
     def sample(self, n: int = 1, *, seed: int = 0, **decoding: Any) -> list[str]:
         """Decodes `n` draws from the prior."""
@@ -60,7 +63,7 @@ class Model:
 
     def word_vectors(self, words: Sequence[str]) -> Float[np.ndarray, "words embed"]:
         """For each word, the mean of the encoder's input embeddings of its pieces."""
-        table = np.asarray(self._runner.weights["encoder/backbone/tokens/table"])
+        table = self._word_pieces
         pieces = self._runner.blueprint.tokenizers["encoder"].pieces(words)
         vectors = [table[ids].sum(axis=0) / max(len(ids), 1) for ids in pieces]
         return np.reshape(vectors, (len(pieces), table.shape[1]))
@@ -69,12 +72,14 @@ class Model:
         encoder, decoder = self.config.encoder.backbone, self.config.decoder.backbone
         return f"<Model {encoder} -> {self.latent_size} numbers -> {decoder}>"
 
-    def _tokenize(self, texts: str | Iterable[str]) -> TokenRows:
-        blueprint = self._runner.blueprint
-        tokens = blueprint.tokenize(
-            clean_texts([texts] if isinstance(texts, str) else texts), "encoder"
-        )
-        blueprint.report_cut({"encoder": tokens})
+    @functools.cached_property
+    def _word_pieces(self) -> Float[np.ndarray, "vocab embed"]:
+        return np.asarray(self._runner.weights["encoder/backbone/tokens/table"])
+
+    def _tokenize(self, texts: str | Iterable[str], *sides: Side) -> dict[Side, TokenRows]:
+        cleaned = clean_texts([texts] if isinstance(texts, str) else texts)
+        tokens = {side: self._runner.blueprint.tokenize(cleaned, side) for side in sides}
+        self._runner.blueprint.report_cut(tokens)
         return tokens
 
     def _means(self, tokens: TokenRows) -> Float[np.ndarray, "batch latent"]:

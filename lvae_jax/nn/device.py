@@ -8,7 +8,9 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 
+from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import cache_dir, write_text
+from lvae_jax.base.notices import log
 from lvae_jax.nn.precision import Precision, matmul
 
 _WORTHWHILE_SPEEDUP = 1.2
@@ -25,9 +27,15 @@ def machine_key() -> str:
 
 def use_compilation_cache() -> None:
     """Keeps compiled programs on disk, unless the user has already told JAX where to."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_dir(f"compiled/{machine_key()}")))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
+        return
+    try:
+        folder = cache_dir(f"compiled/{machine_key()}")
+    except InputError as error:  # a model must still open under a read-only home
+        log.warning(f"{error} to keep compiled programs")
+        return
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 def faster_precision() -> Precision:

@@ -63,7 +63,8 @@ def _reading(run: Path, step: int) -> Iterator[Path]:
         raise
     except Exception as error:  # TensorStore and Orbax raise many kinds
         raise InputError(
-            f"{folder}: the checkpoint is damaged or incomplete ({first_line(error)})"
+            f"{folder}: the checkpoint is damaged or incomplete ({first_line(error)}); "
+            "remove it to fall back on an earlier one"
         ) from error
 
 

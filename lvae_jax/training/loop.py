@@ -59,14 +59,14 @@ class Loop:
             stop_requests() as stop,
             CheckpointWriter(self.folder) as writer,
             RunLog(self.folder, start.step) as run_log,
-            ProgressBar() as bar,
+            ProgressBar(start.seconds) as bar,
         ):
 
             def record(at: Position, logs: Logs) -> None:
                 values = {name: value.item() for name, value in jax.device_get(logs).items()}
                 self._check_finite(values, at, saved)
                 run_log.write(at.step, "train", values)
-                bar.update(at.step, self.budget.progress(at), values)
+                bar.update(at.step, at.seconds, self.budget.progress(at), values)
 
             began = time.monotonic() - start.seconds
             unread: tuple[Position, Logs] | None = None
@@ -82,6 +82,8 @@ class Loop:
                 if stop or position.finished or self._checkpoint_is_due(position, saved):
                     record(*unread)
                     unread = None
+                    if stop:
+                        log.info("saving before stopping; interrupt again to stop at once")
                     # Validation comes first: it shows whether the last update broke the weights.
                     scores = self.validate(state.trained | fixed, progress)
                     self._check_finite(scores, position, saved)

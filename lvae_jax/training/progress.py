@@ -4,7 +4,6 @@ import collections
 import datetime
 import logging
 from collections.abc import Mapping
-from time import monotonic
 from typing import Self
 
 from rich.console import Console
@@ -17,7 +16,7 @@ _STEPS_AVERAGED = 50
 
 
 class ProgressBar:
-    def __init__(self) -> None:
+    def __init__(self, seconds: float = 0.0) -> None:
         console = Console(stderr=True)
         self._live = console.is_terminal and log.isEnabledFor(logging.INFO)
         columns = (BarColumn(bar_width=12), TextColumn("{task.description}"))
@@ -25,14 +24,14 @@ class ProgressBar:
             *columns, console=console, redirect_stdout=False, disable=not self._live
         )
         self._task = self._bar.add_task("compiling the first step", total=1.0)
-        self._last_line = monotonic()
+        self._last_line = seconds
         # (time, progress, sentences, loss) of recent steps, so that compiling soon stops counting
         self._recent: collections.deque[tuple[float, float, float, float]] = collections.deque(
             maxlen=_STEPS_AVERAGED
         )
 
-    def update(self, step: int, progress: float, logs: Mapping[str, float]) -> None:
-        now = monotonic()
+    def update(self, step: int, now: float, progress: float, logs: Mapping[str, float]) -> None:
+        """`now` is on the run's own clock, so that a timed run's time left is exact."""
         self._recent.append((now, progress, logs["sentences"], logs["loss"]))
         times, shares, sentences, losses = zip(*self._recent, strict=True)
         text = f"{progress:4.0%}  step {step}  loss {sum(losses) / len(losses):.2f}"

@@ -94,6 +94,7 @@ def train_folder(
             log.info(f"{folder} has already finished training, at step {start.step}")
             return
 
+        log.info("\n".join(map(blueprint.describe, SIDES)))
         tokens = {side: blueprint.tokenize(texts, side) for side in SIDES}
         blueprint.report_cut(tokens)
         optimizer = make_optimizer(training, blueprint.pretrained_names)

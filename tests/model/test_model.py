@@ -1,10 +1,12 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from lvae_jax import InputError
-from lvae_jax.model.model import runner_of
+from lvae_jax.model.model import Model, runner_of
 from tests.support import SENTENCES
 
 
@@ -63,6 +65,14 @@ def test_repeat_calls_compile_nothing(model, caplog):
 def test_long_text_is_counted_and_reported(model, capsys):
     model.encode(["cats sleep", "cats " * 13, "birds " * 500])
     assert "2 of 3 sentences are longer than the limit of 12 tokens" in capsys.readouterr().err
+
+
+def test_reconstruct_also_reports_what_only_the_decoder_cannot_hold(model, capsys):
+    runner = runner_of(model)
+    config = model.config.with_settings({"decoder.first_position": 509})  # of 512
+    blueprint = dataclasses.replace(runner.blueprint, config=config)
+    Model(dataclasses.replace(runner, blueprint=blueprint)).reconstruct("cats need water")
+    assert "1 of 1 sentences are longer than the limit of 2 tokens" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 
 from lvae_jax.nn import device
 from lvae_jax.nn.precision import matmul
+from tests.support import python
 
 X, KERNEL = (np.random.default_rng(0).normal(size=s).astype("f") for s in ((2, 3, 8), (8, 5)))
 
@@ -37,3 +38,18 @@ def test_auto_follows_the_measurement_and_remembers_it(seconds, chosen, monkeypa
     assert device.faster_precision() == chosen
     monkeypatch.setattr(device, "_product_seconds", None)
     assert device.faster_precision() == chosen
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_compiled_programs_are_kept_where_that_is_possible(writable, monkeypatch, tmp_path):
+    if not writable:
+        (tmp_path / "cache").touch()
+    monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
+    script = """
+import jax
+from lvae_jax.nn.device import use_compilation_cache
+use_compilation_cache()
+print(jax.config.jax_compilation_cache_dir)
+"""
+    assert python("-c", script).startswith(str(tmp_path) if writable else "None")

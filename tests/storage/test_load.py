@@ -11,7 +11,7 @@ import pytest
 import lvae_jax as lvae
 from lvae_jax.storage.latent_files import read_latents
 from tests.hf_folders import gpt2_tensors, write_bert, write_gpt2
-from tests.support import SENTENCES, python, records, small_config
+from tests.support import SENTENCES, python, records, small_config, weights_of
 
 STORED = Path(__file__).with_name("format_1")
 
@@ -19,12 +19,11 @@ STORED = Path(__file__).with_name("format_1")
 def test_a_moved_folder_opens_by_a_relative_path_in_a_new_process(run, model, tmp_path):
     shutil.copytree(run, tmp_path / "moved")
     script = f"""
-import json, pickle, sys
+import json, sys
 sys.modules["torch"] = sys.modules["tensorflow"] = None
 import lvae_jax as lvae
-load = lvae.load
-pickle.load = None
-model = load("moved")
+sys.addaudithook(lambda event, args: event == "pickle.find_class" and sys.exit("unpickled"))
+model = lvae.load("moved")
 z = model.encode({SENTENCES})
 print(json.dumps([z.tolist(), model.decode(z), list(sys.modules)]))
 """
@@ -33,6 +32,14 @@ print(json.dumps([z.tolist(), model.decode(z), list(sys.modules)]))
     assert decoded == SENTENCES
     assert not {"transformers", "distrax", "tensorflow_datasets"} & set(modules)
     assert {p.suffix for p in run.rglob("*")}.isdisjoint({".pkl", ".pickle", ".pt", ".bin"})
+
+
+def test_an_accelerators_checkpoint_opens_on_a_cpu(run, model, tmp_path):
+    folder = shutil.copytree(run, tmp_path / "run")
+    file = folder / "checkpoints" / "150" / "weights" / "_sharding"
+    tpu = {"sharding_type": "SingleDeviceSharding", "device_str": "TPU_3(process=0,(1,1,0,0))"}
+    file.write_text(json.dumps(dict.fromkeys(json.loads(file.read_text()), json.dumps(tpu))))
+    np.testing.assert_equal(weights_of(lvae.load(folder)), weights_of(model))
 
 
 def test_a_reloaded_model_scores_as_it_did_in_training(run, model):

@@ -165,11 +165,9 @@ def test_frozen_weights_have_no_optimiser_state():
 
 @pytest.mark.parametrize("terminal", ["0", "1"])
 def test_progress_shows_speed_and_time_left(terminal, monkeypatch, capsys):
-    clock = iter([0.0, 10.0, 50.0])
     monkeypatch.setenv("TTY_COMPATIBLE", terminal)
     monkeypatch.setenv("COLUMNS", "100")
-    monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
     with progress.ProgressBar() as bar:
-        bar.update(1, 0.25, {"loss": 3.0, "sentences": 100})
-        bar.update(2, 0.5, {"loss": 1.0, "sentences": 100})
+        bar.update(1, 10.0, 0.25, {"loss": 3.0, "sentences": 100})
+        bar.update(2, 50.0, 0.5, {"loss": 1.0, "sentences": 100})
     assert "50%  step 2  loss 2.00  2.5 sentences/s  0:01:20 left" in capsys.readouterr().err

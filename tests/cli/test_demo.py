@@ -1,0 +1,12 @@
+import re
+
+import pytest
+
+
+@pytest.mark.parametrize("flags", [["--offline"], pytest.param([], marks=pytest.mark.hub)])
+def test_the_demo_reconstructs_held_out_sentences(flags, cli, tmp_path):
+    status, out, err = cli("demo", "--out", tmp_path, *flags)
+    assert status == 0, err
+    assert "warning" not in err
+    assert float(re.search(r"([\d.]+)% of 256 held-out sentences", out)[1]) >= 80
+    assert len(set(re.findall(r"^  [01]\.\d  (.*)", out, re.MULTILINE))) > 2

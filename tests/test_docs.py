@@ -1,0 +1,76 @@
+"""Every `lvae` command and Python example in the README and docs/ runs as written.
+
+Only the scale changes: tiny backbones, one step, and a few sentences in place of any corpus.
+"""
+
+import json
+import re
+import shlex
+import shutil
+
+import pytest
+
+import lvae_jax as lvae
+from lvae_jax.backbones.sources import Tiny
+from lvae_jax.data import sources
+from lvae_jax.data.example import Example
+from lvae_jax.model import blueprint
+from lvae_jax.training import train
+from lvae_jax.training.loop import Budget
+from tests.support import ROOT, SENTENCES
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def blocks(page):
+    return re.findall(r"^```(sh|python)\n(.*?)^```", PAGES[page].read_text(), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
+def test_examples_run(page, cli, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(blueprint, "open_source", lambda name, side, revision=None: Tiny(side))
+    monkeypatch.setattr(train, "_budget", lambda *arguments: Budget(steps=1))
+    for corpus in sources.CORPORA:
+        monkeypatch.setitem(sources.CORPORA, corpus, lambda split: [Example("cats sleep")] * 2)
+    shutil.copytree(run, "runs/demo")
+    (tmp_path / "sentences.txt").write_text("\n".join(SENTENCES[1:2] * 2))
+    names = {}
+    for language, text in blocks(page):
+        if language == "python":
+            exec(text, names)
+            continue
+        for line in text.replace("\\\n", " ").splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            if program == "lvae":
+                status, _, err = cli(*arguments)
+                assert status == 0, f"{line}: {err}"
+            elif program == "make":
+                assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+            elif program == "python":
+                assert (ROOT / arguments[0]).exists()
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", PAGES[page].read_text()):
+        assert (PAGES[page].parent / target).exists(), target
+
+
+def test_every_setting_is_documented():
+    config = lvae.recipes.default().with_settings({"injections": "memory,embedding,remainder"})
+    text = PAGES["settings.md"].read_text()
+    assert [
+        key for key in config.flat() if not re.search(rf"[`.]{key.split('.')[-1]}`", text)
+    ] == []
+
+
+def test_the_stated_results_are_the_recorded_ones():
+    result = json.loads((ROOT / "experiments/results/worldtree_default.json").read_text())
+    recorded = lvae.Config.from_json(result["config"])
+    assert recorded == lvae.recipes.default().with_training(minutes=30)
+    scores = result["test"]
+    for page in ("README.md", "results.md"):
+        for prefix in ("", "baseline_"):
+            row = f"{scores[prefix + 'bleu1']:.3f} | {scores[prefix + 'bleu']:.1f} |"
+            assert row in PAGES[page].read_text()

@@ -1,0 +1,64 @@
+import ast
+import json
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+import lvae_jax as lvae
+from tests.support import ROOT, python
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+REQUIRED = {canonicalize_name(r.name): r for r in map(Requirement, PROJECT["dependencies"])}
+SOURCES = sorted((ROOT / "lvae_jax").rglob("*.py"))
+
+
+def test_every_module_imports_without_pytorch_or_tensorflow():
+    script = """
+import importlib, json, pkgutil, sys
+sys.modules["torch"] = sys.modules["tensorflow"] = None
+import lvae_jax
+names = [m.name for m in pkgutil.walk_packages(lvae_jax.__path__, "lvae_jax.") if "__" not in m.name]
+print(json.dumps([importlib.import_module(name).__name__ for name in [*names, "distrax"]]))
+"""
+    assert "lvae_jax.data.worldtree" in json.loads(python("-c", script))
+
+
+def test_every_import_is_a_declared_dependency():
+    imported = set()
+    for node in (node for path in SOURCES for node in ast.walk(ast.parse(path.read_text()))):
+        if isinstance(node, ast.Import):
+            imported |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            imported.add(node.module.partition(".")[0])
+    providers = packages_distributions()
+    for module in imported - sys.stdlib_module_names - {"lvae_jax"}:
+        assert set(map(canonicalize_name, providers[module])) & set(REQUIRED), module
+
+
+def test_only_public_names_of_jax_are_used():
+    private = re.compile(r"\._src|jax\.(experimental|core|interpreters|lib)\b")
+    assert [path.name for path in SOURCES if private.search(path.read_text())] == []
+
+
+def test_versions_are_bounded_and_the_constraints_lie_within_them():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()[1:]
+    assert all(re.fullmatch(r"[\w.-]+==[\w.]+", line) for line in lines)  # so no URL
+    pins = {canonicalize_name(name): pin for name, pin in (line.split("==") for line in lines)}
+    extras = [text for texts in PROJECT["optional-dependencies"].values() for text in texts]
+    for requirement in [*REQUIRED.values(), *map(Requirement, extras)]:
+        assert {bound.operator for bound in requirement.specifier} == {">=", "<"}
+        assert pins[canonicalize_name(requirement.name)] in requirement.specifier
+
+
+def test_an_accelerators_build_of_jax_is_left_alone():
+    assert not REQUIRED["jax"].extras
+    assert not {"jaxlib", "libtpu", "torch", "tensorflow"} & set(REQUIRED)
+
+
+def test_every_public_name_exists():
+    for package in (lvae, lvae.recipes, lvae.probes, lvae.parts):
+        assert all(getattr(package, name) for name in package.__all__)
