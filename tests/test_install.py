@@ -21,7 +21,8 @@ def test_every_module_imports_without_pytorch_or_tensorflow():
 import importlib, json, pkgutil, sys
 sys.modules["torch"] = sys.modules["tensorflow"] = None
 import lvae_jax
-names = [m.name for m in pkgutil.walk_packages(lvae_jax.__path__, "lvae_jax.") if "__" not in m.name]
+found = pkgutil.walk_packages(lvae_jax.__path__, "lvae_jax.")
+names = [module.name for module in found if "__main__" not in module.name]
 print(json.dumps([importlib.import_module(name).__name__ for name in [*names, "distrax"]]))
 """
     assert "lvae_jax.data.worldtree" in json.loads(python("-c", script))

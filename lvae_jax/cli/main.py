@@ -1,5 +1,6 @@
 """The `lvae` command: its subcommands, and how errors end it."""
 
+import io
 import os
 import sys
 from typing import Annotated, NoReturn
@@ -49,6 +50,8 @@ def _lvae(
 
 def main(arguments: list[str] | None = None) -> NoReturn:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may not have every letter
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(arguments or ["--help"], prog_name="lvae", standalone_mode=False)
         sys.stdout.flush()

@@ -129,3 +129,9 @@ main(["--help"])
     out = python("-c", script)
     assert "interpolate" in out
     assert out.endswith("set()\n")
+
+
+def test_a_terminal_without_a_letter_gets_its_escape(tmp_path):
+    (tmp_path / "a.txt").write_text("café", encoding="utf-8")
+    out = python("-m", "lvae_jax", "show", tmp_path / "a.txt", PYTHONIOENCODING="ascii")
+    assert out == "caf\\xe9\n"
