@@ -97,7 +97,8 @@ class Tiny:
     Saved models do not hold its frozen weights, so they must come out the same in every release.
     """
 
-    name, revision = hub.TINY, None
+    name = hub.TINY
+    revision: str | None = None
 
     def __init__(self, side: Side) -> None:
         self.side = side

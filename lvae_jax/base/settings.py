@@ -44,7 +44,7 @@ class Settings:
     """Base of all configs. Fields are converted to their annotated types when it is built."""
 
     def __post_init__(self) -> None:
-        hints = _hints(type(self))
+        hints = _hints(typing.cast(type, type(self)))
         for field in dataclasses.fields(self):
             value = _convert(hints[field.name], getattr(self, field.name), field.name)
             if value is not None and "bounds" in field.metadata:

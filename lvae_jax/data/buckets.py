@@ -13,7 +13,8 @@ def best_boundaries(lengths: Rows, most: int) -> list[int]:
     values, counts = np.unique(lengths, return_counts=True)
     below = np.concatenate([[0], counts.cumsum()])
     # plans[end]: the cost and boundaries of the best cover of the `end` shortest lengths
-    plans = [(0, [])] + [(int(below[i + 1] * v), [int(v)]) for i, v in enumerate(values)]
+    plans: list[tuple[int, list[int]]] = [(0, [])]
+    plans += [(int(below[i + 1] * value), [int(value)]) for i, value in enumerate(values)]
     for _ in range(most - 1):
         plans = plans[:1] + [
             min(

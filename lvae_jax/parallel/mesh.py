@@ -63,8 +63,8 @@ class Layout:
             tree,
         )
 
-    def place_weights(self, tree: T) -> T:
-        return cast(T, jax.device_put(tree, self.for_weights(tree)))
+    def place_weights(self, weights: dict[str, Any]) -> dict[str, jax.Array]:
+        return jax.device_put(weights, self.for_weights(weights))
 
     def place_rows(self, tree: T) -> T:
         return cast(T, jax.device_put(tree, self.by_rows))

@@ -23,7 +23,7 @@ def spherical(start: Point, end: Point, steps: int) -> Path:
         return linear(start, end, steps)
     angles = np.linspace(0, np.arctan2(sine, first @ last), steps)[:, None]
     directions = np.cos(angles) * first + np.sin(angles) * sideways / sine
-    path = np.linspace(*lengths, steps)[:, None] * directions
+    path = np.linspace(lengths[0], lengths[1], steps)[:, None] * directions
     path[0], path[-1] = start, end
     return np.asarray(path)
 

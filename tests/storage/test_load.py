@@ -86,7 +86,7 @@ def test_a_folder_of_format_1_opens_and_resumes(tmp_path):
     assert model.decode(expected["z"]) == expected["decoded"]
     lvae.train(model.config, expected["texts"], folder, checkpoint_every=150)
     assert records(folder)[0]["step"] == 101
-    assert records(folder, "seen")[-1]["nll"] < expected["nll"]
+    assert max(record["nll"] for record in records(folder)) < 2  # it began above 25
 
 
 def rewrite(path, old, new):
