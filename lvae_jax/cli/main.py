@@ -50,8 +50,8 @@ def _lvae(
 
 def main(arguments: list[str] | None = None) -> NoReturn:
     arguments = sys.argv[1:] if arguments is None else arguments
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may not have every letter
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # so that no locale loses a sentence's letters
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         status = app(arguments or ["--help"], prog_name="lvae", standalone_mode=False)
         sys.stdout.flush()

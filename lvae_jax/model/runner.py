@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import operator
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from lvae_jax.backbones.sources import Side
+from lvae_jax.base.notices import log
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.generation.strategy import Decoding
@@ -24,6 +26,8 @@ Latents = Float[np.ndarray, "rows latent"]
 
 _ROWS_PER_CPU, _ROWS_PER_ACCELERATOR = 64, 256
 _SHORTEST = 16
+_SECONDS_BETWEEN_NOTICES = 20
+_DONE = {"generate": "decoded", "nll": "scored"}
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
@@ -101,7 +105,12 @@ class Runner:
         most = max(1, per_device // copies) * self.layout.mesh.size
         size = self.layout.rows_for(min(most, _power_of_two(len(lengths))))
         order = np.argsort(lengths, kind="stable")
-        for rows in np.split(order, range(size, len(order), size)):
+        noticed = time.monotonic()
+        for done in range(0, len(order), size):
+            if time.monotonic() - noticed >= _SECONDS_BETWEEN_NOTICES:
+                noticed, verb = time.monotonic(), _DONE.get(method.__name__, "encoded")
+                log.info(f"{verb} {done:,} of {len(order):,} sentences")
+            rows = order[done : done + size]
             placed = self.layout.place_rows(inputs(np.resize(rows, size)))  # filled with repeats
             outputs = _apply(
                 self.blueprint.skeleton, method, tuple(options.items()), self.weights, *placed

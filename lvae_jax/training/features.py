@@ -2,18 +2,15 @@
 
 import hashlib
 import json
-import time
 
 import numpy as np
 from jaxtyping import Float
 
 from lvae_jax.base.files import cache_dir, replacing
-from lvae_jax.base.notices import log
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.model.runner import Runner
 
 _CACHE_VERSION = 1
-_SECONDS_BETWEEN_NOTICES = 20
 
 
 def pooled_features(runner: Runner, tokens: TokenRows) -> Float[np.ndarray, "rows pooled"]:
@@ -24,16 +21,11 @@ def pooled_features(runner: Runner, tokens: TokenRows) -> Float[np.ndarray, "row
     except (OSError, ValueError):  # not there yet, or damaged
         pass
     encoder = runner.blueprint.skeleton.abstract.encoder
-    done, noticed = 0, time.monotonic()
     with replacing(path) as temporary:
         shape = (len(tokens), encoder.pooled_width)
         features = np.lib.format.open_memmap(temporary, "w+", np.float32, shape)
         for rows, pooled in runner.pooled(tokens):
             features[rows] = pooled
-            done += len(rows)
-            if time.monotonic() - noticed >= _SECONDS_BETWEEN_NOTICES:
-                noticed = time.monotonic()
-                log.info(f"encoded {done:,} of {len(tokens):,} sentences")
         features.flush()
     return np.lib.format.open_memmap(path, mode="r")
 

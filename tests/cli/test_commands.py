@@ -131,7 +131,7 @@ main(["--help"])
     assert out.endswith("set()\n")
 
 
-def test_a_terminal_without_a_letter_gets_its_escape(tmp_path):
+def test_output_is_utf_8_whatever_the_locale(tmp_path):
     (tmp_path / "a.txt").write_text("café", encoding="utf-8")
     out = python("-m", "lvae_jax", "show", tmp_path / "a.txt", PYTHONIOENCODING="ascii")
-    assert out == "caf\\xe9\n"
+    assert out == "café\n"
