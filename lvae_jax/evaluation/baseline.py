@@ -12,10 +12,13 @@ _QUERIES_AT_ONCE = 256
 
 
 def baseline_scores(runner: Runner, texts: Sequence[str], known: Sequence[str]) -> dict[str, float]:
-    """Answers each text with the known sentence whose encoder features are nearest."""
+    """Answers each text with the known sentence whose pooled features are nearest.
+
+    They are not whitened, which would make the baseline weaker and so flatter the model.
+    """
     tokens = [runner.blueprint.tokenize(sentences, "encoder") for sentences in (texts, known)]
     runner.blueprint.report_cut({"encoder": tokens[1]})
-    copies = [known[index] for index in nearest(*map(runner.features, tokens))]
+    copies = [known[index] for index in nearest(*map(runner.all_pooled, tokens))]
     return {f"baseline_{name}": x for name, x in reconstruction_scores(copies, texts).items()}
 
 

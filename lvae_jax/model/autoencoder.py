@@ -59,12 +59,9 @@ class Autoencoder(nnx.Module):
     def pooled(self, tokens: Tokens) -> Float[Array, "batch pooled"]:
         return self.encoder.pooled(tokens)
 
-    def features(self, source: Source) -> Float[Array, "batch features"]:
-        pooled = self.pooled(source) if isinstance(source, Tokens) else jnp.asarray(source)
-        return self.encoder.features(pooled)
-
     def posterior(self, source: Source) -> DiagonalGaussian:
-        return self.bottleneck(self.features(source))
+        pooled = self.pooled(source) if isinstance(source, Tokens) else jnp.asarray(source)
+        return self.bottleneck(self.encoder.features(pooled))
 
     def nll(self, target: Tokens, z: Float[Array, "batch latent"]) -> Float[Array, " batch"]:
         return self.decoder.nll(target, self.steer(z))

@@ -52,9 +52,8 @@ class Runner:
         inputs = self._padder(tokens, "encoder")
         return self._batches(Autoencoder.pooled, tokens.lengths, lambda rows: (inputs(rows),))
 
-    def features(self, tokens: TokenRows) -> Float[np.ndarray, "rows features"]:
-        inputs = self._padder(tokens, "encoder")
-        return np.asarray(self._all(Autoencoder.features, tokens.lengths, lambda r: (inputs(r),)))
+    def all_pooled(self, tokens: TokenRows) -> Float[np.ndarray, "rows pooled"]:
+        return _joined(self.pooled(tokens))
 
     def posterior(self, tokens: TokenRows) -> DiagonalGaussian:
         inputs = self._padder(tokens, "encoder")
@@ -118,10 +117,14 @@ class Runner:
             yield rows, jax.tree.map(operator.itemgetter(slice(len(rows))), jax.device_get(outputs))
 
     def _all(self, *arguments: Any, **options: Any) -> Any:
-        """The outputs of `_batches`, joined in the order of the inputs."""
-        rows, outputs = zip(*self._batches(*arguments, **options), strict=True)
-        place = np.argsort(np.concatenate(rows))
-        return jax.tree.map(lambda *leaves: np.concatenate(leaves)[place], *outputs)
+        return _joined(self._batches(*arguments, **options))
+
+
+def _joined(batches: Iterator[tuple[Rows, Any]]) -> Any:
+    """Their outputs, in the order of the inputs."""
+    rows, outputs = zip(*batches, strict=True)
+    place = np.argsort(np.concatenate(rows))
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[place], *outputs)
 
 
 def _power_of_two(least: int) -> int:
