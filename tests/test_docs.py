@@ -31,8 +31,8 @@ def test_examples_run(page, cli, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(blueprint, "open_source", lambda name, side, revision=None: Tiny(side))
     monkeypatch.setattr(train, "_budget", lambda *arguments: Budget(steps=1))
-    for corpus in sources.CORPORA:
-        monkeypatch.setitem(sources.CORPORA, corpus, lambda split: [Example("cats sleep")] * 2)
+    monkeypatch.setattr(sources, "read_corpus", lambda name, split: [Example("cats sleep")] * 2)
+    (tmp_path / "reviews.csv").write_text("stars,review\n5,cats sleep")
     shutil.copytree(run, "runs/demo")
     (tmp_path / "sentences.txt").write_text("\n".join(SENTENCES[1:2] * 2))
     names = {}

@@ -1,10 +1,11 @@
 """Commands that list what there is."""
 
+import json
 from typing import Annotated
 
 from typer import Argument
 
-from lvae_jax.cli.options import DataArgument, Json, Limit
+from lvae_jax.cli.options import Column, DataArgument, Json, Limit
 from lvae_jax.cli.output import one_line, print_json, print_table
 
 
@@ -23,15 +24,35 @@ def recipes(
         print_table({name: summary(name) for name in RECIPES})
 
 
-def show(data: DataArgument, limit: Limit = None, as_json: Json = False) -> None:
+def corpora(as_json: Json = False) -> None:
+    """List the corpora; with --json, also their licences and citations."""
+    from lvae_jax.data.corpora.catalog import CORPORA, describe
+
+    described = [describe(name) for name in CORPORA]
+    if as_json:
+        print_json(described)
+    else:
+        print_table({corpus["name"]: corpus["summary"] for corpus in described})
+
+
+def show(
+    data: DataArgument, column: Column = None, limit: Limit = None, as_json: Json = False
+) -> None:
     """Print examples as they were read."""
     from lvae_jax.data.sources import read_examples
 
-    examples = read_examples(data)[:limit]
+    examples = read_examples(data, column=column)[:limit]
     if as_json:
         print_json([example.to_json() for example in examples])
         return
     for example in examples:
         print(one_line(example.text))
         for name, value in example.annotations.items():
-            print(one_line(f"    {name}: {' '.join(value) if isinstance(value, list) else value}"))
+            print(one_line(f"    {name}: {_shown(value)}"))
+
+
+def _shown(value: object) -> str:
+    """Tags and words with spaces between them; other structures as JSON."""
+    if isinstance(value, list) and all(isinstance(x, str) and " " not in x for x in value):
+        return " ".join(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

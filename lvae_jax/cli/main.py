@@ -21,6 +21,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     listing.recipes,
+    listing.corpora,
     listing.show,
     training.train,
     training.evaluate,

@@ -5,12 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-_DATA_HELP = "A corpus (grammar, worldtree:test), a .txt file, or - for standard input."
+_DATA_HELP = "A corpus (grammar, worldtree:test), a file (txt, csv, tsv, jsonl, conllu) or -."
 
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A run folder.")]
 DataArgument = Annotated[str, Argument(metavar="DATA", help=_DATA_HELP)]
 Data = Annotated[str, Option("--data", metavar="DATA", help=_DATA_HELP)]
 OptionalData = Annotated[str | None, Option("--data", metavar="DATA", help=_DATA_HELP)]
+Column = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The file's text column; its number if there is no header."),
+]
 Texts = Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, each quoted.")]
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N sentences.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]

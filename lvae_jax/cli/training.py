@@ -8,7 +8,7 @@ from typer import Argument, Option
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.cli.options import Data, Json, Limit, ModelFolder, Seed
+from lvae_jax.cli.options import Column, Data, Json, Limit, ModelFolder, Seed
 from lvae_jax.cli.output import print_table
 
 _BACKBONE_HELP = "A Hugging Face id, a folder, or tiny."
@@ -18,6 +18,7 @@ def train(
     recipe: Annotated[str, Argument(metavar="RECIPE", help="See lvae recipes.")],
     data: Data,
     out: Annotated[Path, Option(metavar="DIR", help="The run folder.")],
+    column: Column = None,
     encoder: Annotated[str | None, Option(metavar="BACKBONE", help=_BACKBONE_HELP)] = None,
     decoder: Annotated[str | None, Option(metavar="BACKBONE", help=_BACKBONE_HELP)] = None,
     steps: Annotated[int | None, Option(min=1, help="Train for this many steps.")] = None,
@@ -53,7 +54,7 @@ def train(
     from lvae_jax.training.logs import last_scores
     from lvae_jax.training.train import train_folder
 
-    train_folder(config, data, out, checkpoint_every=checkpoint_every, mesh=mesh)
+    train_folder(config, data, out, column=column, checkpoint_every=checkpoint_every, mesh=mesh)
     log.info(f"the model is in {out}")
     print_table({"model": str(out), **last_scores(out.expanduser())}, as_json)
 
@@ -68,6 +69,7 @@ def _setting(item: str) -> tuple[str, str]:
 def evaluate(
     model: ModelFolder,
     data: Data,
+    column: Column = None,
     limit: Limit = None,
     importance_samples: Annotated[
         int,
@@ -84,6 +86,7 @@ def evaluate(
     scores = lvae.evaluate(
         lvae.load(model),
         data,
+        column=column,
         limit=limit,
         importance_samples=importance_samples,
         baseline=baseline,

@@ -11,6 +11,7 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.cli.options import (
     Beams,
+    Column,
     Json,
     LengthPenalty,
     ModelFolder,
@@ -29,6 +30,7 @@ def encode(
     out: Annotated[Path, Option(metavar="Z.npy", help="Where to write the array.")],
     texts: Texts = None,
     data: OptionalData = None,
+    column: Column = None,
     as_json: Json = False,
 ) -> None:
     """Write posterior means, one row a sentence."""
@@ -36,7 +38,7 @@ def encode(
 
     if out.suffix != ".npy":  # so that a slip cannot overwrite the text it reads
         raise InputError(f"--out {out}: the name must end in .npy")
-    sentences = _sentences(texts, data)
+    sentences = _sentences(texts, data, column)
     z = lvae.load(model).encode(sentences)
     write_latents(out, z)
     log.info(f"wrote {len(z):,} x {z.shape[1]} numbers to {out}")
@@ -72,6 +74,7 @@ def reconstruct(
     model: ModelFolder,
     texts: Texts = None,
     data: OptionalData = None,
+    column: Column = None,
     temperature: Temperature = None,
     top_k: TopK = None,
     top_p: TopP = None,
@@ -81,7 +84,7 @@ def reconstruct(
     as_json: Json = False,
 ) -> None:
     """Encode sentences, then decode them."""
-    sentences = _sentences(texts, data)
+    sentences = _sentences(texts, data, column)
     decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
     print_sentences(lvae.load(model).reconstruct(sentences, seed=seed, **decoding), as_json)
 
@@ -111,7 +114,7 @@ def interpolate(
     as_json: Json = False,
 ) -> None:
     """Decode the path between two sentences."""
-    first, second = _sentences([first, second], None)
+    first, second = _sentences([first, second])
     found = lvae.probes.interpolate(lvae.load(model), first, second, steps=steps, path=path)
     values = dataclasses.asdict(found)
     if as_json:
@@ -121,15 +124,19 @@ def interpolate(
     print_table(values)
 
 
-def _sentences(texts: list[str] | None, data: str | None) -> list[str]:
+def _sentences(
+    texts: list[str] | None, data: str | None = None, column: str | None = None
+) -> list[str]:
     from lvae_jax.data.sources import read_texts
 
     if bool(texts) == (data is not None):
         raise InputError("give either sentences or --data" + (", not both" if texts else ""))
+    if texts and column is not None:
+        raise InputError("--column applies to a file given with --data")
     for number, text in enumerate(texts or (), start=1):
         if not text.strip():
             raise InputError(f"sentence {number} is empty")
-    return texts or read_texts(str(data))
+    return texts or read_texts(str(data), column=column)
 
 
 def _decoding(*values: float | None) -> dict[str, float | None]:

@@ -1,7 +1,7 @@
 """`lvae_jax.evaluate`."""
 
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.data.sources import Data, read_texts
+from lvae_jax.data.sources import Data, has_columns, read_texts
 from lvae_jax.evaluation.baseline import baseline_scores
 from lvae_jax.evaluation.scores import Scored
 from lvae_jax.model.model import Model, runner_of
@@ -11,6 +11,7 @@ def evaluate(
     model: Model,
     data: Data,
     *,
+    column: str | None = None,
     limit: int | None = None,
     importance_samples: int = 0,
     baseline: Data | None = None,
@@ -19,12 +20,15 @@ def evaluate(
     """Scores of `model` on the first `limit` sentences of `data` (of a corpus, its test split).
 
     With `importance_samples`, also the ELBO and the importance-weighted perplexity. With
-    `baseline`, the training data, also the scores of copying its nearest sentence.
+    `baseline`, the training data, also the scores of copying its nearest sentence. `column` names
+    the text column of either, if it is a table.
     """
     samples = checked_count("importance_samples", importance_samples, 0, 100_000)
     limit = None if limit is None else checked_count("limit", limit, 1)
-    texts = read_texts(data, default_split="test")[:limit]
-    known = None if baseline is None else read_texts(baseline)
+    texts = read_texts(data, "test", column, limit)
+    known = None
+    if baseline is not None:
+        known = read_texts(baseline, column=column if has_columns(baseline) else None)
     runner = runner_of(model)
     scored = Scored(runner, texts, checked_seed(seed))
     truncated = runner.blueprint.report_cut(scored.tokens)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from lvae_jax.backbones.sources import Side
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.data.sources import clean_texts
+from lvae_jax.data.cleaning import clean_texts
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.config import Config

@@ -39,6 +39,7 @@ def train(
     data: Data,
     out: PathLike,
     *,
+    column: str | None = None,
     steps: int | None = None,
     epochs: int | None = None,
     minutes: float | None = None,
@@ -50,9 +51,9 @@ def train(
 ) -> Model:
     """Trains into the folder `out` and returns the model. The same call again resumes.
 
-    `data` is a corpus name, a `.txt` file or a list of strings. The arguments from `steps` to
-    `precision` replace the config's `training` settings of the same names. `checkpoint_every`
-    (in steps) and `mesh` (`"data=2,fsdp=4"`) may change between resumptions.
+    `data` is a corpus name, a list of strings or a file, whose text `column` may be named. The
+    arguments from `steps` to `precision` replace the config's `training` settings of those names.
+    `checkpoint_every` (in steps) and `mesh` (`"data=2,fsdp=4"`) may change between resumptions.
     """
     if not isinstance(config, Config):
         raise InputError(f"expected a config, such as recipes.default(), not {config!r}")
@@ -64,18 +65,24 @@ def train(
         batch_size=batch_size,
         precision=precision,
     )
-    train_folder(config, data, out, checkpoint_every=checkpoint_every, mesh=mesh)
+    train_folder(config, data, out, column=column, checkpoint_every=checkpoint_every, mesh=mesh)
     return load(out, mesh=mesh)
 
 
 def train_folder(
-    config: Config, data: Data, out: PathLike, *, checkpoint_every: int | None, mesh: str | None
+    config: Config,
+    data: Data,
+    out: PathLike,
+    *,
+    column: str | None,
+    checkpoint_every: int | None,
+    mesh: str | None,
 ) -> None:
     """As `train`, without opening the result."""
     if checkpoint_every is not None:
         checkpoint_every = checked_count("checkpoint_every", checkpoint_every, 1)
     folder, layout = Path(out).expanduser(), Layout.parse(mesh)
-    texts, held_out = training_and_validation(data)
+    texts, held_out = training_and_validation(data, column)
     use_compilation_cache()
     run = _find_or_plan(config, texts, folder)
     blueprint, training = run.blueprint, config.training

@@ -34,6 +34,24 @@ def test_recipes_and_show(result):
     assert {"text", "roles", "tree", "subject", "tense"} <= set(shown[0])
 
 
+def test_corpora(result):
+    listed = {corpus["name"]: corpus for corpus in result("corpora")}
+    assert {"grammar", "worldtree", "ewt", "dsentences", "yelp"} <= set(listed)
+    assert all(c["summary"] and c["licence"] and c["citation"] for c in listed.values())
+
+
+def test_every_command_that_reads_data_takes_a_column(result, run, text_file, tmp_path):
+    table = tmp_path / "table.csv"
+    table.write_text("text;Review\n" + "".join(f"other;{text}\n" for text in SENTENCES))
+    flags = ["--data", table, "--column", "review"]
+    assert result("show", *flags[1:])[0] == {"text": SENTENCES[0], "text_column": "other"}
+    assert result("reconstruct", run, *flags) == SENTENCES
+    assert result("encode", run, *flags, "--out", tmp_path / "z.npy")["shape"] == [16, 16]
+    for baseline in (table, text_file):
+        scores = result("evaluate", run, *flags, "--baseline", baseline)
+        assert (scores["exact_match"], scores["baseline_exact_match"]) == (1, 1)
+
+
 def test_train_passes_on_every_flag(result, text_file, tmp_path):
     config = small_config(training__steps=2)
     settings = [
@@ -43,7 +61,10 @@ def test_train_passes_on_every_flag(result, text_file, tmp_path):
     ]
     flags = ["--encoder=tiny", "--decoder=tiny", "--steps=2", "--batch-size=6", "--mesh=data=1"]
     flags += ["--precision=float32", "--checkpoint-every=1", "--seed=0", f"--out={tmp_path}/run"]
-    assert result("train", "default", "--data", text_file, *flags, *settings)["step"] == 2
+    table = tmp_path / "table.tsv"
+    table.write_text(f"line\n{text_file.read_text()}")
+    flags += ["--data", table, "--column", "line"]
+    assert result("train", "default", *flags, *settings)["step"] == 2
     assert json.loads((tmp_path / "run" / "model.json").read_text())["config"] == config.to_json()
     assert sorted(path.name for path in (tmp_path / "run" / "checkpoints").iterdir()) == ["1", "2"]
 

@@ -5,7 +5,7 @@ import itertools
 import pytest
 from nltk import Tree
 
-from lvae_jax.data import grammar
+from lvae_jax.data.corpora import grammar
 from lvae_jax.data.example import SPLITS
 
 generate = functools.cache(grammar.generate)

@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 from lvae_jax import InputError
-from lvae_jax.data import text_files
+from lvae_jax.data.files import lines
 from lvae_jax.data.sources import read_texts, training_and_validation
 
 LINES = ["the café opens at nine", "“yes” she said", "2 + 2 = 4"]
@@ -49,7 +49,7 @@ def test_standard_input(monkeypatch):
         ("a.txt", b"ok\n\xef\xf0\xe8\xe2\xe5\xf2", "a.txt, line 2: not valid UTF-8"),
         ("a.txt", b"ok\n" + b"x" * 100_001, "a.txt, line 2: 100,001 characters"),
         ("a.txt.gz", gzip.compress(TEXT.encode())[:-9], "a.txt.gz: Compressed file ended"),
-        ("a.csv", b"text\nhello", "cannot read .csv files"),
+        ("a.xlsx", b"PK", "cannot read .xlsx files"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -60,7 +60,7 @@ def test_bad_files_are_named(name, data, message, tmp_path):
 
 
 def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_files, "MAX_FILE_BYTES", 1 << 20)
+    monkeypatch.setattr(lines, "MAX_FILE_BYTES", 1 << 20)
     (tmp_path / "a.txt.gz").write_bytes(gzip.compress(b"a\n" * (1 << 20)))
     with pytest.raises(InputError, match="larger than the limit of 1 MiB"):
         read_texts(tmp_path / "a.txt.gz")

@@ -3,10 +3,10 @@ import hashlib
 import pytest
 
 from lvae_jax import InputError
-from lvae_jax.data import worldtree
+from lvae_jax.data.corpora import worldtree
+from lvae_jax.data.corpora.pinned import PinnedFile
 from lvae_jax.data.example import SPLITS
 from lvae_jax.data.sources import read_examples
-from lvae_jax.data.tfds_corpus import PinnedFile
 from tests.support import serving
 
 MADE_UP = {
@@ -26,7 +26,9 @@ def _empty_cache(monkeypatch, tmp_path):
 
 def test_download_build_and_read(monkeypatch, capsys):
     with serving(lambda path: (200, {}, MADE_UP[path[1:]])) as url:
-        monkeypatch.setattr(worldtree, "FILES", {split: pinned(url, split) for split in MADE_UP})
+        monkeypatch.setattr(
+            worldtree, "ROLE_FILES", {split: pinned(url, split) for split in MADE_UP}
+        )
         monkeypatch.setattr(worldtree, "VALIDATION_SENTENCES", 29)
         test = read_examples("worldtree:test")
     assert test[0].to_json() == {"text": "a café floats", "roles": ["ARG1", "ARG1", "V"]}
@@ -65,5 +67,5 @@ def test_the_published_files(corpora):
     assert [example.text for example in test] == [line.split(" & ")[0].strip() for line in lines]
     assert len(train) + len(validation) == 12_000
     assert len({example.text.lower() for example in validation}) == 400
-    assert not {e.text.lower() for e in validation} & {e.text.lower() for e in train + test}
+    assert not {e.text.lower() for e in validation} & {e.text.lower() for e in [*train, *test]}
     assert all(len(e.text.split()) == len(e.annotations["roles"]) for e in train)

@@ -9,8 +9,8 @@ import math
 import re
 from collections.abc import Mapping
 
+from lvae_jax.data.corpora.grammar_lexicon import MODIFIERS, OBJECTS, SUBJECTS, VERBS
 from lvae_jax.data.example import Example
-from lvae_jax.data.grammar_lexicon import MODIFIERS, OBJECTS, SUBJECTS, VERBS
 from lvae_jax.data.splits import stable_rank
 
 FACTORS: dict[str, tuple[str, ...]] = {

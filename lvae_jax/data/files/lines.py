@@ -1,19 +1,18 @@
-"""Users' text files: one sentence a line, as editors really save them."""
+"""From a file, in any encoding and with any line ends, to numbered lines."""
 
 import codecs
 import gzip
 import re
 import sys
-import unicodedata
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.notices import log
-from lvae_jax.data.example import Example
+from lvae_jax.data.cleaning import check_length, check_printable
 
 MAX_FILE_BYTES = 256 << 20
-MAX_LINE_CHARACTERS = 100_000
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
@@ -22,39 +21,32 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8"),
 )
-_LINE_BREAK = re.compile("\r*\n|[\r\x85\u2028\u2029]")
-_CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_LINE_BREAK = re.compile("\r\r\n|\r\n|[\r\n]")  # the first comes of converting twice
 
 
-def clean(text: str, where: str) -> str:
-    """The form in which every sentence meets a model: composed accents and single spaces."""
-    if len(text) > MAX_LINE_CHARACTERS:
-        raise InputError(
-            f"{where}: {len(text):,} characters, but the limit is {MAX_LINE_CHARACTERS:,}"
-        )
-    if _SURROGATE.search(text):
-        raise InputError(f"{where}: not valid Unicode")
-    return " ".join(unicodedata.normalize("NFC", text.replace("\ufeff", "")).split())
+class Lines(NamedTuple):
+    label: str
+    """What messages call the file."""
+    texts: list[str]
+
+    def at(self, number: int) -> str:
+        return f"{self.label}, line {number}"
 
 
-def read_text_file(name: str) -> list[Example]:
-    """The non-blank lines of a file, plain or gzipped, or of standard input for `-`."""
+def read_lines(name: str) -> Lines:
+    """Of a file, plain or gzipped, or of standard input for `-`."""
     label = "standard input" if name == "-" else name
     text = _decode(_read_bytes(name, label), label).rstrip("\x1a")  # the DOS end-of-file mark
-    examples = []
-    for number, line in enumerate(_LINE_BREAK.split(text), start=1):
-        where = f"{label}, line {number}"
-        if control := _CONTROL.search(line):
-            raise InputError(
-                f"{where}: holds the control character U+{ord(control[0]):04X}; "
-                "save it as plain UTF-8 text"
-            )
-        if sentence := clean(line, where):
-            examples.append(Example(sentence))
-    if not examples:
-        raise InputError(f"{label}: is empty; expected one sentence a line")
-    return examples
+    lines = Lines(label, _LINE_BREAK.split(text.replace("\ufeff", "")))
+    for number, line in enumerate(lines.texts, start=1):
+        check_length(line, lines.at(number))
+        check_printable(line, lines.at(number))
+    filled = [index for index, line in enumerate(lines.texts) if line.strip()]
+    ends = filled[:1] + filled[-1:]
+    if all(lines.texts[index].startswith("```") for index in ends):  # pasted with its code fence
+        for index in ends:
+            lines.texts[index] = ""
+    return lines
 
 
 def _read_bytes(name: str, label: str) -> bytes:

@@ -1,0 +1,45 @@
+"""The one form in which every sentence meets a model, and the limits on it."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from lvae_jax.base.errors import InputError
+
+MAX_LINE_CHARACTERS = 100_000
+
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def clean(text: str, where: str) -> str:
+    """With composed accents and single spaces."""
+    check_length(text, where)
+    if _SURROGATE.search(text):
+        raise InputError(f"{where}: not valid Unicode")
+    return " ".join(unicodedata.normalize("NFC", text.replace("\ufeff", "")).split())
+
+
+def clean_texts(texts: Iterable[str]) -> list[str]:
+    cleaned = []
+    for number, text in enumerate(texts, start=1):
+        if not isinstance(text, str):
+            raise InputError(f"sentence {number}: expected text, not {type(text).__name__}")
+        cleaned.append(clean(text, f"sentence {number}"))
+    return cleaned
+
+
+def check_length(text: str, where: str) -> None:
+    if len(text) > MAX_LINE_CHARACTERS:
+        raise InputError(
+            f"{where}: {len(text):,} characters, but the limit is {MAX_LINE_CHARACTERS:,}"
+        )
+
+
+def check_printable(text: str, where: str) -> None:
+    """In a file, a control character means a binary format, a wrong encoding or damage."""
+    if control := _CONTROL.search(text):
+        raise InputError(
+            f"{where}: holds the control character U+{ord(control[0]):04X}; "
+            "save it as plain UTF-8 text"
+        )

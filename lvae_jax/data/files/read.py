@@ -1,0 +1,47 @@
+"""Reads a user's file by its suffix."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.data.cleaning import clean
+from lvae_jax.data.example import Example
+from lvae_jax.data.files.conllu import read_conllu
+from lvae_jax.data.files.json_lines import read_json_lines
+from lvae_jax.data.files.lines import Lines, read_lines
+from lvae_jax.data.files.tables import read_table
+
+SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl", ".conllu")
+WITH_COLUMNS = (".csv", ".tsv", ".jsonl")
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+
+
+def suffix_of(name: str) -> str:
+    """A name without one, and `-` for standard input, mean plain text."""
+    return Path(name.lower().removesuffix(".gz")).suffix or ".txt"
+
+
+def read_file(name: str, column: str | None = None) -> list[Example]:
+    suffix = suffix_of(name)
+    if suffix not in SUFFIXES:
+        raise InputError(f"{name}: cannot read {suffix} files, only {', '.join(SUFFIXES)}")
+    if column is not None and suffix not in WITH_COLUMNS:
+        raise InputError(f"{name}: --column applies only to {', '.join(WITH_COLUMNS)} files")
+    lines = read_lines(name)
+    if suffix in _SEPARATORS:
+        found = read_table(lines, column, _SEPARATORS[suffix])
+    elif suffix == ".jsonl":
+        found = read_json_lines(lines, column)
+    else:
+        found = read_conllu(lines) if suffix == ".conllu" else _read_plain(lines)
+    if not (examples := list(found)):
+        raise InputError(f"{lines.label}: is empty; it holds no sentence")
+    return examples
+
+
+def _read_plain(lines: Lines) -> Iterator[Example]:
+    for number, line in enumerate(lines.texts, start=1):
+        for part in re.split("[\x85\u2028\u2029]", line):  # Unicode's own line ends
+            if sentence := clean(part, lines.at(number)):
+                yield Example(sentence)

@@ -1,0 +1,177 @@
+import csv
+import gzip
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lvae_jax import InputError
+from lvae_jax.data.sources import read_examples
+
+ROWS = [
+    ["text", "label", "roles"],
+    ["the café opens ; at nine", "shop", "ARG1 ARG1 V O ARGM-TMP ARGM-TMP"],
+    ['"yes" , she said', "speech", "ARG1 O ARG0 V"],
+    ["rain falls", "text", "ARG1 V"],  # a label that looks like a header
+]
+WANTED = [{"text": text, "label": label, "roles": tags.split()} for text, label, tags in ROWS[1:]]
+
+
+def table(rows=ROWS, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **dialect).writerows(rows)
+    return out.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def call(name, data, column=None):
+        (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        return [example.to_json() for example in read_examples(tmp_path / name, column=column)]
+
+    return call
+
+
+FORMS = {
+    "plain.csv": table(),
+    "bom.CSV": table().encode("utf-8-sig"),
+    "excel.tsv": table(delimiter="\t").encode("utf-16"),
+    "windows.csv": table(delimiter=";").encode("cp1252"),
+    "tabs.csv": table(delimiter="\t", lineterminator="\r"),
+    "literal-quotes.tsv": "\n".join("\t".join(row) for row in ROWS),
+    "quoted.csv": table(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "hint.csv": "sep=|\n" + table(delimiter="|"),
+    "capitals.csv": table([["Text ", "LABEL", " Roles"], *ROWS[1:]]),
+    "reversed.csv": table([row[::-1] for row in ROWS]),
+    "blank-rows.csv": table([[], ROWS[0], ["", "", ""], ROWS[1], [" "], *ROWS[2:], ["", ""]]),
+    "empty-column.csv": table([[*row, ""] for row in ROWS]),
+    "title.csv": "Sentences\nExported: 3 May, by me\n\n" + table(delimiter=";"),
+    "padded-title.csv": table([["Text", "", ""], ["", "", ""], *ROWS]),
+    "groups.csv": table([["Text", "Notes", ""], *ROWS]),
+    "joined.csv": table(ROWS[:2]) + table([ROWS[0], *ROWS[2:]]),
+    "fenced.csv": f"```csv\n{table()}```\n",
+    "wrapped-cell.csv": table([[cell.replace("rain ", "rain\n") for cell in row] for row in ROWS]),
+    "wrapped-cell.tsv": table(
+        [[c.replace("in f", "in\nf") for c in r] for r in ROWS], delimiter="\t"
+    ),
+    "pandas.csv": table([ROWS[0], *([t, label, tags.split()] for t, label, tags in ROWS[1:])]),
+    "packed.csv.gz": gzip.compress(table().encode()),
+    "plain.jsonl": "\n".join(map(json.dumps, WANTED)),
+    "capitals.jsonl": "\r\n\r\n".join(
+        json.dumps({k.title(): v for k, v in row.items()}) for row in WANTED
+    ),
+    "separator.jsonl": "\n".join(map(json.dumps, WANTED)).replace("rain ", "rain\u2028"),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_gives_the_clean_files_result(name, read):
+    assert read(name, FORMS[name]) == WANTED
+
+
+cells = st.text('ab ,;"|\t\n', min_size=1).map(lambda text: f"{text}x")
+
+
+@given(st.lists(st.tuples(cells, cells), min_size=1, max_size=6), st.sampled_from(",;\t|"))
+def test_whatever_a_csv_writer_wrote_is_read_back(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    path.write_bytes(table([("label", "text"), *rows], delimiter=separator).encode())
+    found = [(example.annotations["label"], example.text) for example in read_examples(path)]
+    assert found == [tuple(" ".join(cell.split()) for cell in row) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "column", "wanted"),
+    [
+        ("a.csv", 'sentence\nyes, it is\n"no, not"\nfine', None, ["yes, it is", "no, not", "fine"]),
+        ("a.csv", "Sentences\n\ntext\nfine", None, ["fine"]),
+        ("a.csv", ",text,label\n0,fine,text\n1,good,other", None, ["fine", "good"]),
+        ("a.csv", "Sentences\nid,Review\n1,fine\n2,good", "review", ["fine", "good"]),
+        ("a.csv", "1;fine, really\n2;good\n3;bad", "2", ["fine, really", "good", "bad"]),
+        ("a.tsv", 'text\tn\n"fine\t1\ngood"\t2', None, ['"fine', 'good"']),
+        ("a.jsonl", '"fine"\n{"sentence": "good", "score": NaN}', None, ["fine", "good"]),
+    ],
+)
+def test_which_cells_are_the_text(name, data, column, wanted, read):
+    found = read(name, data, column)
+    assert [row["text"] for row in found] == wanted
+    json.dumps(found, allow_nan=False)
+
+
+def conllu(*rows):
+    return "\n".join(row if row[:1] in "#" else row.replace(" ", "\t") for row in rows)
+
+
+WORD = "1 Go go VERB VB _ 0 root _ _"
+
+
+def test_conllu_with_contractions_and_empty_nodes(read):
+    sentence = [
+        "1-2 Don't _ _ _ _ _ _ _ _",
+        "1 Do do AUX VB _ 3 aux _ _",
+        "2 n't not PART RB _ 3 advmod _ _",
+        "3 go go VERB VB _ 0 root _ SpaceAfter=No",
+        "3.1 go go VERB VB _ _ _ _ _",
+        "4 ! ! PUNCT . _ _ punct _ _",
+    ]
+    data = conllu("# newdoc", "", *sentence, "", "# sent_id = b", "# text = Go = stop", WORD)
+    first, second = read("a.conllu", data)
+    assert (first["text"], first["words"]) == ("Don't go!", ["Do", "n't", "go", "!"])
+    assert (first["heads"], first["upos"][1]) == ([3, 3, 0, None], "PART")
+    assert (second["text"], second["id"]) == ("Go = stop", "b")
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "column", "message"),
+    [
+        ("a.csv", "", None, "is empty"),
+        ("a.csv", "text,label\n", None, "is empty"),
+        (
+            "a.csv",
+            "text,n\nfine,1\nyes, it is,2\nok,3",
+            None,
+            "line 3: 3 cells, but the table has 2",
+        ),
+        ("a.csv", "text,n,\nfine,1,\nyes, it is,2,\nok,3,", None, "line 3: 4 cells"),
+        ("a.csv", 'text,n\n"two\nlines",1\nshort\nok,3', None, "line 4: 1 cells"),
+        ("a.csv", 'text,n\nfine,1\n"open,2\nok,3', None, "line 3: a quote is not closed"),
+        ("a.csv", "text,n\nfine,1\n,2", None, "line 3: text is empty"),
+        ("a.csv", "text,roles\ntwo words,V", None, "line 2: 2 words but 1 roles"),
+        ("a.csv", "text,Text\na,b", None, "line 1: two columns are named 'text'"),
+        (
+            "a.csv",
+            "id;review\n1;fine",
+            None,
+            r"line 1: .* \(found id, review\); name it with --column",
+        ),
+        ("a.csv", "id;review\n1;fine", "reviews", "did you mean 'review'"),
+        ("a.csv", "Sentences\nid,review\n1,fine", None, "line 1: names one column, but every row"),
+        ("a.csv", "review,type\nfine,text\ngood,image", None, "line 1: cannot tell which column"),
+        ("a.csv", "id,text\n1,fine", "2", "line 1: is a header"),
+        ("a.csv", "1,fine", "3", "has columns 1 to 2, not 3"),
+        ("a.txt", "fine", "text", "--column applies only to"),
+        (
+            "a.jsonl",
+            '{"text": "a"}\n{"text": "b",}',
+            None,
+            "line 2: not valid JSON at character 14",
+        ),
+        ("a.jsonl", '{"text": "a"}\n{"sentence": "b"}', None, "line 2: unknown column 'text'"),
+        ("a.jsonl", '{"text": null}', None, "line 1: text must be text"),
+        ("a.jsonl", '{"text": "a", "text": "b"}', None, "two columns are named 'text'"),
+        ("a.jsonl", '{"text": "a\\ud800"}', None, "line 1: not valid Unicode"),
+        ("a.jsonl", '{"text": "a", "roles": [1]}', None, "roles must be a list of tags"),
+        ("a.jsonl", '[\n{"text": "a"}\n]', None, "line 1: starts a JSON array"),
+        ("a.jsonl", "3", None, "expected an object or a string"),
+        ("a.jsonl", '{"a":' + "[" * 90_000, None, "deeper than the limit of 32"),
+        ("a.conllu", WORD, None, "line 1: 1 tab-separated columns"),
+        ("a.conllu", conllu(WORD, WORD), None, "line 2: expected word 2, not '1'"),
+        ("a.conllu", conllu(WORD.replace("0", "x")), None, "line 1: the head must be"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_broken_or_ambiguous_file_says_where_and_why(name, data, column, message, read):
+    with pytest.raises(InputError, match=message):
+        read(name, data, column)
