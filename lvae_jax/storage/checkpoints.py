@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import json
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, Self
 
 import jax
 import orbax.checkpoint as ocp
+import tensorstore
 
 from lvae_jax.base.errors import InputError, TrainingError, first_line
 from lvae_jax.base.notices import quieted
@@ -45,7 +47,21 @@ def read_position(run: Path, step: int) -> Position:
 def read_arrays(run: Path, step: int, item: str, wanted: Shapes) -> Weights:
     """`weights` or `optimizer`, placed as `wanted` says whatever devices they were saved from."""
     with _reading(run, step) as folder, ocp.StandardCheckpointer() as reader:
-        return _renamed(reader.restore(folder / item, _renamed(wanted, "/", ".")), ".", "/")
+        stored = _renamed(wanted, "/", ".")
+        _check_readable(folder / item, stored)
+        return _renamed(reader.restore(folder / item, stored), ".", "/")
+
+
+def _check_readable(folder: Path, wanted: Shapes) -> None:
+    """Finds damage first: a restore that fails leaves threads behind that print tracebacks."""
+    spec = {"driver": "ocdbt", "base": {"driver": "file", "path": f"{folder}/"}}
+    store = tensorstore.KvStore.open(spec).result()
+    for key in store.list().result():
+        store.read(key).result()
+    for name, array in wanted.items():
+        header = store.read(f"{name}/.zarray").result().value
+        if not header or tuple(json.loads(header)["shape"]) != array.shape:
+            raise ValueError(f"it has no {name} of shape {array.shape}")
 
 
 def _renamed(arrays: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:

@@ -2,6 +2,8 @@ import hashlib
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ import pytest
 import lvae_jax as lvae
 from lvae_jax.storage.latent_files import read_latents
 from tests.hf_folders import gpt2_tensors, write_bert, write_gpt2
-from tests.support import SENTENCES, python, records, small_config, weights_of
+from tests.support import ROOT, SENTENCES, python, records, small_config, weights_of
 
 STORED = Path(__file__).with_name("format_1")
 
@@ -109,7 +111,7 @@ def truncate_arrays(folder):
         (lambda f: rewrite(f / "model.json", '"backbones"', '"b"'), "'backbones' is missing"),
         (lambda f: rewrite(f / "model.json", '_version": 1', '_version": 2'), "version 2.*upgrade"),
         (lambda f: rewrite(f / "model.json", '"remainder"', '"mine"'), "kind of injection 'mine'"),
-        (lambda f: rewrite(f / "model.json", '"size": 16', '"size": 8'), "checkpoint is damaged"),
+        (lambda f: rewrite(f / "model.json", '"size": 16', '"size": 8'), "has no .* of shape"),
         (lambda f: (f / "tokenizers" / "decoder.json").unlink(), "decoder.json: no such file"),
         (truncate_arrays, "150: the checkpoint is damaged"),
     ],
@@ -119,6 +121,16 @@ def test_a_damaged_folder_is_named(run, damage, message, tmp_path):
     damage(folder)
     with pytest.raises(lvae.InputError, match=message):
         lvae.load(folder)
+
+
+def test_a_damaged_checkpoint_prints_one_line_and_nothing_after_it(run, tmp_path):
+    folder = shutil.copytree(run, tmp_path / "run")
+    truncate_arrays(folder)
+    command = [sys.executable, "-m", "lvae_jax", "sample", folder]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+    shutil.rmtree(folder / "checkpoints" / "150")
+    assert lvae.load(folder).reconstruct(SENTENCES) == SENTENCES
 
 
 def test_latent_files_are_never_unpickled(tmp_path):
