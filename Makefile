@@ -11,7 +11,7 @@ demo: install
 	$(BIN)/lvae demo $(ARGS)
 
 test: install
-	$(BIN)/pytest -m "not hub" $(ARGS)
+	$(BIN)/pytest -m "not hub" -n 2 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -22,6 +22,12 @@ from tests.support import ROOT, SENTENCES
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
 
+def tiny_by_any_name(name, side, revision=None):
+    source = Tiny(side)
+    source.name = name
+    return source
+
+
 def blocks(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", PAGES[page].read_text(), re.M | re.S)
 
@@ -29,7 +35,7 @@ def blocks(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
 def test_examples_run(page, cli, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(blueprint, "open_source", lambda name, side, revision=None: Tiny(side))
+    monkeypatch.setattr(blueprint, "open_source", tiny_by_any_name)
     monkeypatch.setattr(train, "_budget", lambda *arguments: Budget(steps=1))
     monkeypatch.setattr(sources, "read_corpus", lambda name, split: [Example("cats sleep")] * 2)
     (tmp_path / "reviews.csv").write_text("stars,review\n5,cats sleep")

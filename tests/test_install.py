@@ -19,13 +19,17 @@ SOURCES = sorted((ROOT / "lvae_jax").rglob("*.py"))
 def test_every_module_imports_without_pytorch_or_tensorflow():
     script = """
 import importlib, json, pkgutil, sys
-sys.modules["torch"] = sys.modules["tensorflow"] = None
+sys.modules["torch"] = None
 import lvae_jax
 found = pkgutil.walk_packages(lvae_jax.__path__, "lvae_jax.")
 names = [module.name for module in found if "__main__" not in module.name]
-print(json.dumps([importlib.import_module(name).__name__ for name in [*names, "distrax"]]))
+for name in [*names, "distrax"]:
+    importlib.import_module(name)
+print(json.dumps(list(sys.modules)))
 """
-    assert "lvae_jax.data.worldtree" in json.loads(python("-c", script))
+    imported = json.loads(python("-c", script))
+    assert "lvae_jax.data.corpora.worldtree" in imported
+    assert "tensorflow" not in imported
 
 
 def test_every_import_is_a_declared_dependency():

@@ -90,6 +90,7 @@ def test_whatever_a_csv_writer_wrote_is_read_back(tmp_path_factory, rows, separa
         ("a.csv", ",text,label\n0,fine,text\n1,good,other", None, ["fine", "good"]),
         ("a.csv", "Sentences\nid,Review\n1,fine\n2,good", "review", ["fine", "good"]),
         ("a.csv", "1;fine, really\n2;good\n3;bad", "2", ["fine, really", "good", "bad"]),
+        ("a.tsv", 'text\n"yes" she said', None, ['"yes" she said']),
         ("a.tsv", 'text\tn\n"fine\t1\ngood"\t2', None, ['"fine', 'good"']),
         ("a.jsonl", '"fine"\n{"sentence": "good", "score": NaN}', None, ["fine", "good"]),
     ],

@@ -11,6 +11,8 @@ def test_every_recipe_learns_to_use_its_latent(name, tmp_path):
     config = RECIPES[name](encoder="tiny", decoder="tiny").with_training(
         steps=120, buckets=1, learning_rate=5e-3, precision="float32"
     )
+    small = {"encoder.layers": 1, "decoder.layers": 1, "decoder.lora_targets": "up"}
+    config = config.with_settings({**small, "max_length": 12})
     model = lvae.train(config, SENTENCES, tmp_path, checkpoint_every=120)
     scores = records(tmp_path, "seen")[-1]
     assert scores["nll"] < records(tmp_path)[0]["nll"] * 0.7

@@ -62,7 +62,7 @@ def read_table(lines: Lines, column: str | None, usual: str) -> Iterator[Example
     text = text_column(names, column, lines.label)
     if len(header.cells) == 1:
         _check_single_column(tops, header, lines)
-        separator = _NO_SEPARATOR
+        separator = separator if separator == "\t" else _NO_SEPARATOR
 
     for row in _body(lines, separator, header):
         width = len(row.cells)
