@@ -10,7 +10,7 @@ from lvae_jax.data.cleaning import clean_texts
 from lvae_jax.data.corpora.catalog import CORPORA, read_corpus
 from lvae_jax.data.example import SPLITS, Example
 from lvae_jax.data.files.read import WITH_COLUMNS, read_file, suffix_of
-from lvae_jax.data.splits import held_out_keys, split_key
+from lvae_jax.data.splits import hold_out, split_key
 
 Data = PathLike | Iterable[str]
 
@@ -66,11 +66,7 @@ def training_and_validation(data: Data, column: str | None = None) -> tuple[list
     distinct = len({split_key(text) for text in texts})
     if distinct < _FEWEST_TO_SPLIT:
         return texts, []
-    held = held_out_keys(texts, min(int(distinct * _VALIDATION_SHARE), _MOST_FOR_VALIDATION))
-    return (
-        [text for text in texts if split_key(text) not in held],
-        [text for text in texts if split_key(text) in held],
-    )
+    return hold_out(texts, min(int(distinct * _VALIDATION_SHARE), _MOST_FOR_VALIDATION), str)
 
 
 def _existing(name: str) -> str:

@@ -1,7 +1,10 @@
 """Splits by a hash of the text, so that they never change and duplicates stay on one side."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence, Set
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def stable_rank(text: str) -> int:
@@ -14,6 +17,13 @@ def split_key(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def held_out_keys(texts: Iterable[str], count: int) -> set[str]:
-    """The `split_key` of `count` distinct sentences."""
-    return set(sorted({split_key(text) for text in texts}, key=stable_rank)[:count])
+def hold_out(
+    items: Sequence[T], count: int, text_of: Callable[[T], str], barred: Set[str] = frozenset()
+) -> tuple[list[T], list[T]]:
+    """The items kept and those held out: all that have one of `count` keys, none of them barred."""
+    keys = [split_key(text_of(item)) for item in items]
+    held = set(sorted(set(keys) - barred, key=stable_rank)[:count])
+    return (
+        [item for item, key in zip(items, keys, strict=True) if key not in held],
+        [item for item, key in zip(items, keys, strict=True) if key in held],
+    )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from operator import itemgetter
 
 from lvae_jax.data.corpora.builder import Row, Splits
-from lvae_jax.data.splits import held_out_keys, split_key
+from lvae_jax.data.splits import hold_out, split_key
 
 Key = Callable[[Row], str]
 """Rows with the same key stay on one side."""
@@ -15,21 +15,10 @@ BY_TEXT: Key = itemgetter("text")
 def with_validation(train: list[Row], test: list[Row], count: int, key: Key = BY_TEXT) -> Splits:
     """Moves the rows of `count` keys, none of which is in `test`, from `train` to validation."""
     in_test = {split_key(key(row)) for row in test}
-    kept, held = _hold_out(train, count, key, in_test)
+    kept, held = hold_out(train, count, key, in_test)
     return {"train": kept, "validation": held, "test": test}
 
 
 def three_ways(rows: list[Row], count: int, key: Key = BY_TEXT) -> Splits:
     """Test and validation each get the rows of `count` keys."""
-    return with_validation(*_hold_out(rows, count, key, set()), count, key)
-
-
-def _hold_out(
-    rows: list[Row], count: int, key: Key, barred: set[str]
-) -> tuple[list[Row], list[Row]]:
-    keys = [split_key(key(row)) for row in rows]
-    held = held_out_keys(set(keys) - barred, count)
-    return (
-        [row for row, name in zip(rows, keys, strict=True) if name not in held],
-        [row for row, name in zip(rows, keys, strict=True) if name in held],
-    )
+    return with_validation(*hold_out(rows, count, key), count, key)
