@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from lvae_jax import parts, probes, recipes
     from lvae_jax.base.errors import InputError, TrainingError
     from lvae_jax.evaluation.evaluate import evaluate
+    from lvae_jax.importing.langvae import import_langvae
     from lvae_jax.model.codec import Codec
     from lvae_jax.model.config import Config
     from lvae_jax.model.model import Model
+    from lvae_jax.storage.export import export, push_to_hub
     from lvae_jax.storage.load import load
     from lvae_jax.training.train import train
 
@@ -26,9 +28,12 @@ __all__ = [
     "Model",
     "TrainingError",
     "evaluate",
+    "export",
+    "import_langvae",
     "load",
     "parts",
     "probes",
+    "push_to_hub",
     "recipes",
     "train",
 ]
@@ -40,7 +45,10 @@ _HOMES = {
     "Model": "model.model",
     "TrainingError": "base.errors",
     "evaluate": "evaluation.evaluate",
+    "export": "storage.export",
+    "import_langvae": "importing.langvae",
     "load": "storage.load",
+    "push_to_hub": "storage.export",
     "train": "training.train",
 }
 

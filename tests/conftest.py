@@ -1,4 +1,4 @@
-"""Every test runs on the CPU, with no network and a cache folder of its own."""
+"""Every test runs with no network and a cache folder of its own, by default on the CPU."""
 
 import ipaddress
 import os
@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support import COMPILED, ROOT, SENTENCES, small_config
+from tests.mock_hub import TOKEN, MockHub
+from tests.support import COMPILED, ROOT, SENTENCES, serving, small_config
 
-os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["JAX_PLATFORMS"] = os.environ.get("LVAE_TEST_PLATFORMS", "cpu")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # test processes share a GPU
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(COMPILED))
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # tiny models mostly compile
@@ -67,6 +69,33 @@ def cli(capsys):
         return (ended.value.code, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def hub_at(monkeypatch, tmp_path):
+    """Points the Hub's client at a URL of ours, with an empty cache and a made-up token."""
+    from huggingface_hub import constants
+
+    def point(url):
+        monkeypatch.setenv("HF_TOKEN", TOKEN)
+        for name, value in {
+            "ENDPOINT": url,
+            "HUGGINGFACE_CO_URL_TEMPLATE": url + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_CACHE": str(tmp_path / "hub"),
+            "HF_HUB_OFFLINE": False,
+            "HF_HUB_DISABLE_XET": True,
+        }.items():
+            monkeypatch.setattr(constants, name, value)
+
+    return point
+
+
+@pytest.fixture
+def hub(hub_at):
+    with serving(mock := MockHub()) as url:
+        mock.url = url
+        hub_at(url)
+        yield mock
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """What several tests share. JAX is imported late, after `conftest` has set its environment."""
 
+import collections
 import contextlib
 import http.server
 import json
@@ -47,35 +48,36 @@ def untrained(config, texts=SENTENCES, jitter=0.0):
     """A runner at its first weights. `jitter` moves the trained ones, some of which start at 0."""
     from flax import nnx
 
-    from lvae_jax.model.blueprint import Blueprint
+    from lvae_jax.model import first_weights
+    from lvae_jax.model.resolve import resolve
     from lvae_jax.model.runner import Runner
     from lvae_jax.nn.weights import Fitted
     from lvae_jax.parallel.mesh import Layout
 
-    blueprint, layout = Blueprint.resolve(config, texts), Layout.parse()
+    blueprint, layout = resolve(config, texts), Layout.parse()
     shapes, random = blueprint.skeleton.shapes(nnx.Param, Fitted), np.random.default_rng(0)
     if jitter:
         weights = {n: random.normal(0, jitter, s.shape).astype("f") for n, s in shapes.items()}
     else:
-        weights = blueprint.initial_trained_weights(layout)
-    return Runner(
-        blueprint, layout.place_weights(weights) | blueprint.frozen_weights(layout), layout
-    )
+        weights = first_weights.initial_trained_weights(blueprint, layout)
+        weights |= first_weights.initial_fitted_weights(blueprint, layout)
+    frozen = first_weights.frozen_weights(blueprint, layout)
+    return Runner(blueprint, layout.place_weights(weights) | frozen, layout)
 
 
-def load_backbone(folder, precision="float32", **changes):
+def load_backbone(folder, side="encoder", precision="float32", **changes):
     """The `Transformer` of a Hugging Face folder."""
     import dataclasses
 
     import jax
 
-    from lvae_jax.backbones.families import read_architecture
-    from lvae_jax.backbones.tensor_files import read_weights
+    from lvae_jax.backbones.families.catalog import read_architecture
+    from lvae_jax.backbones.pretrained_weights import read_weights
     from lvae_jax.backbones.transformer import Transformer
     from lvae_jax.nn.layers import Adaptation
     from lvae_jax.nn.weights import Skeleton
 
-    architecture = read_architecture(folder)
+    architecture = read_architecture(folder, side)
     used = dataclasses.replace(architecture, **changes)
     skeleton = Skeleton.of(lambda rngs: Transformer(used, Adaptation(precision=precision), rngs))
     weights = read_weights(folder, architecture, skeleton.shapes())
@@ -107,18 +109,24 @@ def python(*arguments, cwd=ROOT, **environment):
     return done.stdout
 
 
+Request = collections.namedtuple("Request", ["method", "path", "headers", "body"])
+
+
 @contextlib.contextmanager
 def serving(respond):
-    """A server on loopback. `respond(path)` gives (status, headers, body). Yields its URL."""
+    """A server on loopback. `respond(request)` gives (status, headers, body). Yields its URL."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            status, headers, body = respond(self.path)
+            sent = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            status, headers, body = respond(Request(self.command, self.path, self.headers, sent))
             self.send_response(status)
             for name, value in {**headers, "Content-Length": len(body)}.items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(b"" if self.command == "HEAD" else body)
+
+        do_HEAD = do_POST = do_GET
 
         def log_message(self, *arguments):
             pass

@@ -14,7 +14,7 @@ import lvae_jax as lvae
 from lvae_jax.backbones.sources import Tiny
 from lvae_jax.data import sources
 from lvae_jax.data.example import Example
-from lvae_jax.model import blueprint
+from lvae_jax.model import first_weights, resolve
 from lvae_jax.training import train
 from lvae_jax.training.loop import Budget
 from tests.support import ROOT, SENTENCES
@@ -35,7 +35,8 @@ def blocks(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
 def test_examples_run(page, cli, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(blueprint, "open_source", tiny_by_any_name)
+    for module in (first_weights, resolve):
+        monkeypatch.setattr(module, "open_source", tiny_by_any_name)
     monkeypatch.setattr(train, "_budget", lambda *arguments: Budget(steps=1))
     monkeypatch.setattr(sources, "read_corpus", lambda name, split: [Example("cats sleep")] * 2)
     (tmp_path / "reviews.csv").write_text("stars,review\n5,cats sleep")
@@ -64,7 +65,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_setting_is_documented():
-    config = lvae.recipes.default().with_settings({"injections": "memory,embedding,remainder"})
+    kinds = "memory,embedding,remainder,cross,product,window"
+    config = lvae.recipes.default().with_settings({"injections": kinds})
     text = PAGES["settings.md"].read_text()
     assert [
         key for key in config.flat() if not re.search(rf"[`.]{key.split('.')[-1]}`", text)

@@ -1,47 +1,71 @@
 """Where a backbone's architecture, tokenizer and first weights come from."""
 
+import dataclasses
 import functools
 import hashlib
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, Protocol
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Protocol
 
 import jax
 import numpy as np
-import tokenizers
 
-from lvae_jax.backbones import hub
-from lvae_jax.backbones.architecture import Architecture
-from lvae_jax.backbones.families import import_transformers, read_architecture
-from lvae_jax.backbones.tensor_files import read_weights, weight_files
+from lvae_jax.backbones import locations
+from lvae_jax.backbones.architecture import LSTM, Architecture, Side
+from lvae_jax.backbones.families.catalog import read_architecture
+from lvae_jax.backbones.pretrained_weights import read_weights
+from lvae_jax.backbones.sentence_pipeline import has_sentence_pipeline, read_sentence_pipeline
+from lvae_jax.backbones.tensor_files import weight_files
 from lvae_jax.backbones.tokenizer import Tokenizer
-from lvae_jax.base.errors import InputError, first_line
+from lvae_jax.backbones.tokenizer_sources import learn_tokenizer, read_tokenizer
+from lvae_jax.backbones.tuning import LstmSize
 from lvae_jax.base.files import sha256_of_files
-from lvae_jax.base.notices import quieted
+from lvae_jax.base.notices import log
 
-Side = Literal["encoder", "decoder"]
 Shapes = Mapping[str, jax.ShapeDtypeStruct]
+Arrays = Iterator[tuple[str, np.ndarray]]
 
 
 class Source(Protocol):
     name: str
     """A Hub id, an absolute path or `tiny`."""
     revision: str | None
+    folder: Path | None
 
     def architecture(self) -> Architecture: ...
 
-    def tokenizer(self, texts: Sequence[str]) -> Tokenizer:
+    def tokenizer(self, texts: Iterable[str]) -> Tokenizer:
         """The backbone's own tokenizer or, if it has none, one learned from `texts`."""
 
     def content_hash(self) -> str: ...
 
-    def weights(
-        self, architecture: Architecture, wanted: Shapes
-    ) -> Iterator[tuple[str, np.ndarray]]: ...
+    def weights(self, architecture: Architecture, wanted: Shapes) -> Arrays: ...
 
 
 def open_source(name: str, side: Side, revision: str | None = None) -> Source:
-    return Tiny(side) if name == hub.TINY else Pretrained(name, side, revision)
+    return Tiny(side) if name == locations.TINY else Pretrained(name, side, revision)
+
+
+def with_own_pooling(source: Source, architecture: Architecture, wanted: bool) -> Architecture:
+    """Adds what a sentence-transformers folder does after its transformer, if that is `wanted`."""
+    if source.folder is None or not has_sentence_pipeline(source.folder):
+        return architecture
+    if not wanted:
+        log.info(f"{source.name} has a pooling of its own; encoder.pooling=own would use it")
+        return architecture
+    return dataclasses.replace(
+        architecture, sentence_pipeline=read_sentence_pipeline(source.folder)
+    )
+
+
+def lstm_architecture(size: LstmSize, vocabulary: int, side: Side, both_ways: bool) -> Architecture:
+    return Architecture(
+        family=LSTM, vocabulary=vocabulary, positions=1 << 20, width=size.width,
+        layers=size.depth, head_size=size.cells, activation="relu", norm_epsilon=1e-5,
+        causal=not both_ways, norm_first=True, own_head=side == "decoder", rescaled=True,
+        has_pooler=False,
+    )  # fmt: skip
 
 
 class Pretrained:
@@ -49,46 +73,27 @@ class Pretrained:
 
     def __init__(self, name: str, side: Side, revision: str | None) -> None:
         self.side = side
-        self.folder, self.revision = hub.locate(name, revision)
-        self.name = hub.canonical_name(name)
+        self._folder, self.revision = locations.locate(name, revision)
+        self.folder: Path | None = self._folder
+        self.name = locations.canonical_name(name)
 
     def architecture(self) -> Architecture:
-        architecture = read_architecture(self.folder)
-        if architecture.causal != (self.side == "decoder"):
-            wanted = "GPT-2" if self.side == "decoder" else "BERT"
-            raise InputError(
-                f"{self.name} is a {architecture.family} model; the {self.side} must be a {wanted}"
-            )
-        return architecture
+        return read_architecture(self._folder, self.side)
 
-    def tokenizer(self, texts: Sequence[str]) -> Tokenizer:
-        if not hub.has_tokenizer(self.folder):  # transformers would make up an empty vocabulary
-            raise InputError(f"{self.folder}: has none of {', '.join(hub.VOCABULARY_FILES)}")
-        auto = import_transformers().AutoTokenizer
-        try:
-            with quieted("transformers"):
-                loaded = auto.from_pretrained(
-                    self.folder, trust_remote_code=False, local_files_only=True
-                )
-            backend = tokenizers.Tokenizer.from_str(loaded.backend_tokenizer.to_str())
-        except Exception as error:  # the tokenizers library raises bare Exceptions
-            raise InputError(
-                f"{self.folder}: cannot read the tokenizer ({first_line(error)})"
-            ) from error
-        if self.side == "encoder":
-            return Tokenizer(backend)
-        start, end = loaded.bos_token_id, loaded.eos_token_id
-        if end is None:
-            raise InputError(f"{self.folder}: the tokenizer has no end token, so it cannot decode")
-        return Tokenizer(backend, end if start is None else start, end)
+    def tokenizer(self, texts: Iterable[str]) -> Tokenizer:
+        return read_tokenizer(self._folder, self.side)
 
     def content_hash(self) -> str:
-        return sha256_of_files(weight_files(self.folder))
+        stats = ((file, file.stat()) for file in weight_files(self._folder))
+        return _hash_once(tuple((f, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f, s in stats))
 
-    def weights(
-        self, architecture: Architecture, wanted: Shapes
-    ) -> Iterator[tuple[str, np.ndarray]]:
-        return read_weights(self.folder, architecture, wanted)
+    def weights(self, architecture: Architecture, wanted: Shapes) -> Arrays:
+        return read_weights(self._folder, architecture, wanted)
+
+
+@functools.cache
+def _hash_once(files: tuple[tuple[Path, int, int, int], ...]) -> str:
+    return sha256_of_files(file for file, *_ in files)
 
 
 class Tiny:
@@ -97,8 +102,9 @@ class Tiny:
     Saved models do not hold its frozen weights, so they must come out the same in every release.
     """
 
-    name = hub.TINY
+    name = locations.TINY
     revision: str | None = None
+    folder: Path | None = None
 
     def __init__(self, side: Side) -> None:
         self.side = side
@@ -112,34 +118,17 @@ class Tiny:
             )  # fmt: skip
         return shared(
             family="gpt2", vocabulary=768, width=96, mlp_width=192, activation="gelu_new",
-            norm_epsilon=1e-5, causal=True, norm_first=True,
+            norm_epsilon=1e-5, causal=True, norm_first=True, has_pooler=False,
         )  # fmt: skip
 
-    def tokenizer(self, texts: Sequence[str]) -> Tokenizer:
-        """Byte-level BPE, so that any text can be spelled."""
-        backend = tokenizers.Tokenizer(tokenizers.models.BPE())
-        backend.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-        backend.decoder = tokenizers.decoders.ByteLevel()
-        markers = ["[CLS]", "[SEP]"] if self.side == "encoder" else ["<|endoftext|>"]
-        trainer = tokenizers.trainers.BpeTrainer(
-            vocab_size=self.architecture().vocabulary,
-            special_tokens=markers,
-            initial_alphabet=tokenizers.pre_tokenizers.ByteLevel.alphabet(),
-            show_progress=False,
-        )
-        backend.train_from_iterator((f" {text}" for text in texts), trainer)
-        if self.side == "decoder":
-            return Tokenizer(backend, start=0, end=0)
-        backend.post_processor = tokenizers.processors.BertProcessing(("[SEP]", 1), ("[CLS]", 0))
-        return Tokenizer(backend)
+    def tokenizer(self, texts: Iterable[str]) -> Tokenizer:
+        return learn_tokenizer(texts, self.architecture().vocabulary, self.side)
 
     def content_hash(self) -> str:
         """Of one sample tensor: all are drawn by the same rule."""
         return hashlib.sha256(self._draw("tokens/table", (64, 64)).tobytes()).hexdigest()
 
-    def weights(
-        self, architecture: Architecture, wanted: Shapes
-    ) -> Iterator[tuple[str, np.ndarray]]:
+    def weights(self, architecture: Architecture, wanted: Shapes) -> Arrays:
         for name, shape in wanted.items():
             yield name, self._draw(name, shape.shape).astype(shape.dtype)
 

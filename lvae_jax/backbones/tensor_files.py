@@ -1,16 +1,30 @@
-"""Reads safetensors files into our weights, one tensor at a time."""
+"""Reads safetensors files a block of rows at a time, so that no tensor is ever held twice."""
 
-import re
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import numpy as np
 import safetensors
 
-from lvae_jax.backbones.architecture import Architecture
-from lvae_jax.backbones.families import FAMILIES
+from lvae_jax.backbones.families.family import Stored
 from lvae_jax.base.errors import InputError, first_line
+
+_BLOCK_NUMBERS = 1 << 20
+_ALIGNMENT = 64  # JAX takes such an array over as it is, and copies any other
+
+
+class Tensor(NamedTuple):
+    file: Path
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype in ("F64", "F32", "F16", "BF16")
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -21,39 +35,47 @@ def weight_files(folder: Path) -> list[Path]:
     return files
 
 
-def read_weights(
-    folder: Path, architecture: Architecture, wanted: Mapping[str, jax.ShapeDtypeStruct]
-) -> Iterator[tuple[str, np.ndarray]]:
-    """Yields each wanted weight. `architecture` is the files' own, however little is wanted."""
-    family = FAMILIES[architecture.family]
-    table = family.weights(architecture)
-    found = {
-        family.plain_name(name): (file, name)
-        for file in weight_files(folder)
-        for name in _names(file)
-    }
-    for plain in sorted(found.keys() - {stored.name for stored in table.values()}):
-        if not re.fullmatch(family.unused, plain):
-            file, name = found[plain]
-            raise InputError(f"{file}: the config does not explain the tensor {name!r}")
-    for ours, shape in wanted.items():
-        if table[ours].name not in found:
-            raise InputError(f"{folder}: the tensor {table[ours].name!r} is missing")
-        file, name = found[table[ours].name]
+def list_tensors(files: Iterable[Path]) -> dict[str, Tensor]:
+    found = {}
+    for file in files:
+        try:
+            with safetensors.safe_open(file, "numpy") as tensors:
+                for name in tensors.keys():  # noqa: SIM118 (it is no mapping)
+                    view = tensors.get_slice(name)
+                    found[name] = Tensor(file, name, tuple(view.get_shape()), view.get_dtype())
+        except (OSError, safetensors.SafetensorError) as error:
+            raise InputError(f"{file}: cannot read the weights ({first_line(error)})") from error
+    return found
+
+
+def read_tensor(tensor: Tensor, stored: Stored, wanted: jax.ShapeDtypeStruct) -> np.ndarray:
+    """The part of `tensor` that `stored` describes, in the shape and type `wanted`."""
+    array = _aligned(wanted.shape, wanted.dtype)
+    target = array.T if stored.transposed else array
+    (part, parts), skipped = stored.share, stored.skipped_rows
+    needed = list(target.shape)
+    needed[0] += skipped
+    needed[-1] *= parts
+    if tensor.shape != tuple(needed):
+        raise InputError(
+            f"{tensor.file}: the tensor {tensor.name!r} has shape {tensor.shape}, "
+            f"but the config needs {tuple(needed)}"
+        )
+    if not tensor.is_float:
+        raise InputError(
+            f"{tensor.file}: the tensor {tensor.name!r} is {tensor.dtype}; "
+            "quantised weights are not supported"
+        )
+    rows = max(_BLOCK_NUMBERS // needed[-1], 1) if len(needed) > 1 else needed[0]
+    for first in range(skipped, needed[0], rows):
         # Opened anew each time, so that the pages already read leave this process's memory.
-        with safetensors.safe_open(file, "numpy") as tensors:
-            array = table[ours].convert(tensors.get_tensor(name))
-        if array.shape != shape.shape:
-            raise InputError(
-                f"{file}: the tensor {name!r} gives shape {array.shape}, "
-                f"but the config needs {shape.shape}"
-            )
-        yield ours, np.ascontiguousarray(array, shape.dtype)
+        with safetensors.safe_open(tensor.file, "numpy") as tensors:
+            block = tensors.get_slice(tensor.name)[first : min(first + rows, needed[0])]
+        target[first - skipped :][:rows] = np.split(block, parts, axis=-1)[part]
+    return array
 
 
-def _names(file: Path) -> list[str]:
-    try:
-        with safetensors.safe_open(file, "numpy") as tensors:
-            return list(tensors.keys())
-    except (OSError, safetensors.SafetensorError) as error:
-        raise InputError(f"{file}: cannot read the weights ({first_line(error)})") from error
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    size = math.prod(shape) * dtype.itemsize
+    room = np.empty(size + _ALIGNMENT, np.uint8)
+    return room[-room.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import tokenizers
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from lvae_jax.data.tokens import TokenRows
 
@@ -18,6 +18,8 @@ class Tokenizer:
     backend: tokenizers.Tokenizer
     start: int | None = None
     end: int | None = None
+    spaced: bool = True
+    """With a space in front, a byte-level vocabulary spells the first word like any other."""
 
     def __post_init__(self) -> None:
         self.backend.no_padding()
@@ -43,7 +45,8 @@ class Tokenizer:
             if self.end is None:
                 rows.append(self.backend.post_process(encoding).ids)
             else:
-                rows.append([*encoding.ids, self.end])
+                # SentencePiece can spell the text "</s>" as the end token itself.
+                rows.append([*(token for token in encoding.ids if token != self.end), self.end])
         return TokenRows.of(rows, cut)
 
     def pieces(self, words: Sequence[str]) -> list[list[int]]:
@@ -51,21 +54,34 @@ class Tokenizer:
         return [encoding.ids for encoding in self._split(words)]
 
     def _split(self, texts: Sequence[str]) -> list[tokenizers.Encoding]:
-        # With a space in front, a byte-level vocabulary spells the first word like any other.
-        spaced = [f" {text.strip()}" if text.strip() else "" for text in texts]
-        return list(self.backend.encode_batch_fast(spaced, add_special_tokens=False))
+        if self.spaced:
+            texts = [f" {text.strip()}" if text.strip() else "" for text in texts]
+        return list(self.backend.encode_batch_fast(list(texts), add_special_tokens=False))
 
-    def decode(self, ids: Int[np.ndarray, "batch seq"]) -> list[str]:
-        """Each row up to its end token."""
-        rows = [row[: row.index(self.end)] if self.end in row else row for row in ids.tolist()]
+    def round_trip(
+        self, texts: Sequence[str], max_length: int
+    ) -> tuple[list[str], Bool[np.ndarray, " rows"]]:
+        """The texts that the first ids spell, and which were cut. Own markers count as ids."""
+        room = max_length - self.backend.num_special_tokens_to_add(False)
+        rows = [encoding.ids for encoding in self._split(texts)]
+        cut = np.array([len(row) > room for row in rows], bool)
+        return self.backend.decode_batch([row[:room] for row in rows]), cut
+
+    def decode(self, ids: Int[np.ndarray, "batch seq"], *, stop_at_end: bool = True) -> list[str]:
+        """Special tokens are left out."""
+        rows = ids.tolist()
+        if stop_at_end:
+            rows = [row[: row.index(self.end)] if self.end in row else row for row in rows]
         return [text.strip() for text in self.backend.decode_batch(rows)]
 
     def to_json(self) -> str:
         backend = json.loads(self.backend.to_str())
-        return json.dumps({"start": self.start, "end": self.end, "tokenizer": backend})
+        return json.dumps(
+            {"start": self.start, "end": self.end, "spaced": self.spaced, "tokenizer": backend}
+        )
 
     @classmethod
     def from_json(cls, text: str) -> "Tokenizer":
         saved = json.loads(text)
         backend = tokenizers.Tokenizer.from_str(json.dumps(saved["tokenizer"]))
-        return cls(backend, saved["start"], saved["end"])
+        return cls(backend, saved["start"], saved["end"], saved.get("spaced", True))

@@ -1,5 +1,6 @@
 """The one transformer that every family is read into."""
 
+import dataclasses
 import functools
 
 import jax.numpy as jnp
@@ -7,85 +8,36 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
 from lvae_jax.backbones.architecture import Architecture
-from lvae_jax.nn.attention import KeyValues, attend
-from lvae_jax.nn.layers import (
-    ACTIVATIONS,
-    Adaptation,
-    Embedding,
-    LayerNorm,
-    Projection,
-    standardize,
-)
-from lvae_jax.nn.precision import contract
+from lvae_jax.backbones.block import Block, LayerCache, Sight, make_norm
+from lvae_jax.backbones.network import Cache, Hidden, Network
+from lvae_jax.nn.attention import KeyValues
+from lvae_jax.nn.layers import Adaptation, Embedding, Projection
+from lvae_jax.nn.positions import Rotation, distance_buckets
 from lvae_jax.nn.steering import UNSTEERED, Steering
 
-Hidden = Float[Array, "batch seq embed"]
-Cache = tuple[KeyValues, ...]
-"""For each layer, its memory slots followed by room for the tokens."""
 
-
-class Block(nnx.Module):
+class Transformer(Network):
     def __init__(self, architecture: Architecture, adaptation: Adaptation, rngs: nnx.Rngs) -> None:
         self.architecture, self.precision = architecture, adaptation.precision
-        width, mlp_width = architecture.width, architecture.mlp_width
-        projection = functools.partial(Projection, adaptation=adaptation, rngs=rngs)
-        self.query = projection(width, width, "query")
-        self.key = projection(width, width, "key")
-        self.value = projection(width, width, "value")
-        self.output = projection(width, width, "output")
-        self.up = projection(width, mlp_width, "up")
-        self.down = projection(mlp_width, width, "down")
-        self.attention_norm = LayerNorm(width, architecture.norm_epsilon, adaptation)
-        self.mlp_norm = LayerNorm(width, architecture.norm_epsilon, adaptation)
-
-    def __call__(
-        self,
-        x: Hidden,
-        visible: Bool[Array, "#batch #seq slots"],
-        past: KeyValues | None,
-        write_at: Int[Array, ""] | None = None,
-    ) -> tuple[Hidden, KeyValues]:
-        """The tokens' keys and values follow `past`, or go into its slots from `write_at` on."""
-        norm_first = self.architecture.norm_first
-        inputs = self.attention_norm(x) if norm_first else x
-        context = KeyValues(self._by_head(self.key(inputs)), self._by_head(self.value(inputs)))
-        if past is not None:
-            context = (
-                past.followed_by(context) if write_at is None else past.written(context, write_at)
-            )
-        attended = attend(self._by_head(self.query(inputs)), context, visible, self.precision)
-        x = x + self.output(attended.swapaxes(1, 2).reshape(x.shape))
-        if norm_first:
-            return x + self._mlp(self.mlp_norm(x)), context
-        x = self.attention_norm(x)
-        return self.mlp_norm(x + self._mlp(x)), context
-
-    def _by_head(self, x: Hidden) -> Float[Array, "batch heads seq head"]:
-        return x.reshape(*x.shape[:2], self.architecture.heads, -1).swapaxes(1, 2)
-
-    def _mlp(self, x: Hidden) -> Hidden:
-        return self.down(ACTIVATIONS[self.architecture.activation](self.up(x)))
-
-
-class Transformer(nnx.Module):
-    """Knows nothing of latents: whatever steers it arrives as `Steering`."""
-
-    def __init__(self, architecture: Architecture, adaptation: Adaptation, rngs: nnx.Rngs) -> None:
-        self.architecture, self.precision = architecture, adaptation.precision
+        adaptation = dataclasses.replace(adaptation, stored_as=architecture.stored_as)
         width, vocabulary = architecture.width, architecture.vocabulary
+        table = functools.partial(Embedding.pretrained, adaptation=adaptation)
         is_head = architecture.causal and not architecture.own_head
-        self.tokens = Embedding(vocabulary, width, adaptation, multiplied=is_head)
-        self.positions = Embedding(architecture.positions, width, adaptation)
-        self.norm = LayerNorm(width, architecture.norm_epsilon, adaptation)
+        self.tokens = table(vocabulary, width, multiplied=is_head)
+        self.norm = make_norm(architecture, adaptation)
         self.blocks = nnx.List(
             [Block(architecture, adaptation, rngs) for _ in range(architecture.layers)]
         )
+        if architecture.learned_positions:
+            self.positions = table(architecture.positions, width)
+        if architecture.relative_buckets:
+            self.relative_bias = table(architecture.relative_buckets, architecture.heads)
         if architecture.token_types:
-            self.token_types = Embedding(architecture.token_types, width, adaptation)
+            self.token_types = table(architecture.token_types, width)
         if architecture.pooler:
             self.pooler = Projection(width, width, "pooler", adaptation, rngs)
         if architecture.own_head:
-            self.head = Embedding(vocabulary, width, adaptation, multiplied=True)
+            self.head = table(vocabulary, width, multiplied=True)
 
     def __call__(
         self,
@@ -93,26 +45,31 @@ class Transformer(nnx.Module):
         mask: Bool[Array, "batch seq"],
         steering: Steering = UNSTEERED,
         first_position: int = 0,
+        *,
+        both_ways: bool = False,
     ) -> list[Hidden]:
-        """The states after the embeddings and after each layer. Padding may be on either side."""
-        positions = first_position + jnp.maximum(mask.cumsum(axis=1) - 1, 0)
-        visible = mask[:, None, :]
-        if self.architecture.causal:
-            visible &= jnp.tri(ids.shape[1], dtype=bool)
-        visible = jnp.pad(visible, ((0, 0), (0, 0), (steering.slots, 0)), constant_values=True)
+        steering, length = self._adapted(steering), ids.shape[1]
+        numbers = jnp.maximum(mask.cumsum(axis=1) - 1, 0)
+        among_tokens = jnp.broadcast_to(mask[:, None, :], (*mask.shape, length))
+        if self.architecture.causal and not both_ways:
+            among_tokens &= _sees(jnp.arange(length), length, steering)
+        visible = jnp.concatenate([steering.slots_seen(numbers), among_tokens], axis=-1)
+        positions = first_position + numbers
+        sight = self._sight(visible, positions, jnp.arange(length), steering.slots)
         states = [self._embed(ids, positions)]
-        for layer, block in enumerate(self.blocks):
-            memory = steering.memory[layer] if steering.memory else None
-            states.append(block(steering.entering(layer, states[-1]), visible, memory)[0])
+        for layer, (block, past) in enumerate(zip(self.blocks, self._given(steering), strict=True)):
+            map_values = functools.partial(steering.mapped_values, layer)
+            states.append(block(steering.entering(layer, states[-1]), sight, past, map_values)[0])
         return [*states[:-1], self._finish(states[-1], steering)]
 
     def empty_cache(self, batch: int, length: int, steering: Steering) -> Cache:
-        """Room for `length` tokens behind the steering's memory."""
-        zeros = jnp.zeros((batch, self.architecture.heads, length, self.architecture.head_width))
+        heads, head_width = self.architecture.memory_heads, self.architecture.head_width
+        zeros = jnp.zeros((batch, heads, length, head_width))
         room = KeyValues(zeros, zeros)
-        if steering.memory:
-            return tuple(memory.followed_by(room) for memory in steering.memory)
-        return (room,) * len(self.blocks)
+        return tuple(
+            LayerCache(room if own is None else own.followed_by(room), cross)
+            for own, cross in self._given(self._adapted(steering))
+        )
 
     def step(
         self,
@@ -122,31 +79,68 @@ class Transformer(nnx.Module):
         steering: Steering = UNSTEERED,
         first_position: int = 0,
     ) -> tuple[Float[Array, "batch embed"], Cache]:
-        """The last state of token number `index`, given a cache of those before it."""
-        slot = steering.slots + index
-        x = self._embed(ids[:, None], first_position + index)
-        updated = []
+        steering, number = self._adapted(steering), jnp.reshape(index, 1)
+        length = cache[0].own.keys.shape[2] - steering.slots
+        seen = [steering.slots_seen(number), _sees(number, length, steering)]
+        positions = first_position + number[None]
+        sight = self._sight(jnp.concatenate(seen, axis=-1)[None], positions, number, steering.slots)
+        x, slot, updated = self._embed(ids[:, None], positions), steering.slots + index, []
         for layer, (block, past) in enumerate(zip(self.blocks, cache, strict=True)):
-            visible = jnp.arange(past.keys.shape[2]) <= slot
-            x, context = block(steering.entering(layer, x), visible[None, None], past, slot)
-            updated.append(context)
+            map_values = functools.partial(steering.mapped_values, layer)
+            x, kept = block(steering.entering(layer, x), sight, past, map_values, slot)
+            updated.append(kept)
         return self._finish(x, steering)[:, 0], tuple(updated)
 
-    @property
-    def head_table(self) -> Float[Array, "vocab embed"]:
-        return (self.head if self.architecture.own_head else self.tokens).table[...]
+    def _adapted(self, steering: Steering) -> Steering:
+        """In this network's units, with slots in place of states that it cannot attend to."""
+        steering = self._in_own_units(steering)
+        if steering.context is None or self.architecture.cross_attention:
+            return steering
+        slots = tuple(block.slots_of(steering.context) for block in self.blocks)
+        return steering._replace(context=None).joined(Steering(memory=slots))
 
-    def logits(self, hidden: Float[Array, "*rows embed"]) -> Float[Array, "*rows vocab"]:
-        return contract("...e,ve->...v", hidden, self.head_table, self.precision)
+    def _given(self, steering: Steering) -> list[LayerCache]:
+        return [
+            LayerCache(
+                steering.memory[layer] if steering.memory else None,
+                None if steering.context is None else block.cross.key_values(steering.context),
+            )
+            for layer, block in enumerate(self.blocks)
+        ]
 
-    def _embed(self, ids: Int[Array, "batch seq"], positions: Array) -> Hidden:
-        x = self.tokens(ids) + self.positions(positions)
+    def _sight(
+        self,
+        visible: Bool[Array, "#batch seq slots"],
+        positions: Int[Array, "#batch seq"],
+        queries: Int[Array, " seq"],
+        slots: int,
+    ) -> Sight:
+        architecture, bias, rotation = self.architecture, None, None
+        if architecture.relative_buckets:
+            buckets = distance_buckets(
+                visible.shape[-1] - slots,
+                architecture.relative_buckets,
+                architecture.relative_reach,
+                causal=architecture.causal,
+            )
+            bias = self.relative_bias(jnp.asarray(buckets)[queries]).transpose(2, 0, 1)
+            bias = jnp.pad(bias, ((0, 0), (0, 0), (slots, 0)))
+        if frequencies := architecture.rotary_frequencies:
+            rotation = Rotation.at(positions, frequencies, architecture.rotary_gain)
+        return Sight(visible, bias, rotation)
+
+    def _embed(self, ids: Int[Array, "batch seq"], positions: Int[Array, "#batch seq"]) -> Hidden:
+        x = self.tokens(ids) * self.architecture.embedding_gain
+        if self.architecture.learned_positions:
+            x += self.positions(positions)
         if self.architecture.token_types:
             x += self.token_types.table[...][0]
         return x if self.architecture.norm_first else self.norm(x)
 
     def _finish(self, x: Hidden, steering: Steering) -> Hidden:
-        last = self.norm(x) if self.architecture.norm_first else x
-        for readout in steering.readouts:
-            last += readout(standardize(x, self.architecture.norm_epsilon))
-        return last
+        return self._read_out(self.norm(x) if self.architecture.norm_first else x, x, steering)
+
+
+def _sees(queries: Int[Array, " seq"], keys: int, steering: Steering) -> Bool[Array, "seq keys"]:
+    behind = queries[:, None] - jnp.arange(keys)
+    return (behind >= 0) & (behind <= steering.lookback)

@@ -3,24 +3,37 @@
 import dataclasses
 from typing import Literal
 
-from lvae_jax.backbones.architecture import Architecture
+from flax import nnx
+
+from lvae_jax.backbones.architecture import ROLES, Architecture, Role
+from lvae_jax.backbones.lstm import Lstm
+from lvae_jax.backbones.network import Network
+from lvae_jax.backbones.transformer import Transformer
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.settings import Part, bounded
+from lvae_jax.base.settings import Part, Settings, bounded
 from lvae_jax.nn.layers import Adaptation
 from lvae_jax.nn.precision import Precision
 
-Target = Literal["query", "key", "value", "output", "up", "down"]
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LstmSize(Settings):
+    width: int = bounded(256, least=1, most=65_536)
+    cells: int = bounded(512, least=1, most=65_536)
+    depth: int = bounded(1, least=1, most=64)
+    vocabulary: int = bounded(10_000, least=258, most=1 << 20)
+    """At most; it is learned from the training text, and holds every byte."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Tuned(Part):
     backbone: str
-    """A Hugging Face id, a local folder or `tiny`."""
+    """A Hugging Face id, a local folder, `tiny` or `lstm`."""
     tuning: Literal["frozen", "lora", "full"] = "frozen"
     layers: int | None = bounded(None, least=1)
     """Run at most this many of the backbone's first layers."""
     lora_rank: int = bounded(16, least=1)
-    lora_targets: tuple[Target, ...] = ("query", "key", "value", "output", "up", "down")
+    lora_targets: tuple[Role, ...] = ROLES
+    lstm: LstmSize = dataclasses.field(default_factory=LstmSize)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -28,13 +41,18 @@ class Tuned(Part):
             raise InputError("lora_targets is empty, so tuning=lora would train nothing")
 
     def shortened(self, architecture: Architecture) -> Architecture:
+        if architecture.recurrent:
+            return architecture
         layers = min(architecture.layers, self.layers or architecture.layers)
         return dataclasses.replace(architecture, layers=layers)
 
-    def adaptation(self, precision: Precision) -> Adaptation:
-        return Adaptation(
+    def network(self, architecture: Architecture, precision: Precision, rngs: nnx.Rngs) -> Network:
+        if architecture.recurrent:
+            return Lstm(architecture, precision, rngs)
+        adaptation = Adaptation(
             precision=precision,
             trained=self.tuning == "full",
             lora_rank=self.lora_rank,
             lora_targets=self.lora_targets if self.tuning == "lora" else (),
         )
+        return Transformer(self.shortened(architecture), adaptation, rngs)

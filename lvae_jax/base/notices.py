@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import sys
+import time
 from collections.abc import Iterator
 
 
@@ -19,6 +20,22 @@ log.addHandler(_CurrentStderr())
 log.propagate = False  # absl puts a handler on the root logger, which would print each twice
 if log.level == logging.NOTSET:
     log.setLevel(logging.INFO)
+
+
+class Tally:
+    """Says now and then how far a long pass over sentences has come."""
+
+    _SECONDS_BETWEEN_NOTICES = 20
+
+    def __init__(self, verb: str, total: int | None = None) -> None:
+        self._verb, self._of = verb, "" if total is None else f" of {total:,}"
+        self._done, self._noticed = 0, time.monotonic()
+
+    def add(self, count: int) -> None:
+        self._done += count
+        if time.monotonic() - self._noticed >= self._SECONDS_BETWEEN_NOTICES:
+            self._noticed = time.monotonic()
+            log.info(f"{self._verb} {self._done:,}{self._of} sentences")
 
 
 @contextlib.contextmanager

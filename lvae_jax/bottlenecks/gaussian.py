@@ -6,9 +6,10 @@ from typing import Literal
 
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from lvae_jax.base.settings import Part, bounded
+from lvae_jax.base.settings import bounded
+from lvae_jax.bottlenecks.bottleneck import Bottleneck, Densities, LatentSpace, Z
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.nn.layers import Dense
 
@@ -16,23 +17,22 @@ LOG_VARIANCE_LIMIT = 20.0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Bottleneck(Part):
+class Gaussian(Bottleneck):
     kind = "gaussian"
 
-    size: int = bounded(128, least=1, most=65_536)
     variance: Literal["predicted", "shared"] = "predicted"
     """Computed from each sentence, or one learned value a dimension."""
     initial_log_variance: float = bounded(0.0, least=-LOG_VARIANCE_LIMIT, most=LOG_VARIANCE_LIMIT)
     start: Literal["random", "leading"] = "random"
     """`leading` starts the mean as the first features: if whitened, the principal components."""
 
-    def build(self, features: int, rngs: nnx.Rngs) -> "GaussianBottleneck":
-        return GaussianBottleneck(self, features, rngs)
+    def build(self, features: int, states: int, rngs: nnx.Rngs) -> LatentSpace:
+        return _Gaussian(self, features, rngs)
 
 
-class GaussianBottleneck(nnx.Module):
-    def __init__(self, config: Bottleneck, features: int, rngs: nnx.Rngs) -> None:
-        self.config = config
+class _Gaussian(LatentSpace):
+    def __init__(self, config: Gaussian, features: int, rngs: nnx.Rngs) -> None:
+        self.config, self.size = config, config.size
         # Always float32: the maps are small, and rounding here would blur every latent.
         dense = functools.partial(
             Dense, features, config.size, precision="float32", rngs=rngs, bias=False
@@ -45,7 +45,7 @@ class GaussianBottleneck(nnx.Module):
         else:
             self.shared_log_variance = nnx.Param(jnp.zeros(config.size))
 
-    def __call__(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
+    def evidence(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
         mean = self.mean(features)
         if self.config.variance == "predicted":
             change = self.log_variance(features)
@@ -54,5 +54,11 @@ class GaussianBottleneck(nnx.Module):
         log_variance = self.config.initial_log_variance + change
         return DiagonalGaussian(mean, log_variance.clip(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT))
 
-    def prior(self) -> DiagonalGaussian:
-        return DiagonalGaussian.standard(self.config.size)
+    def draw(self, evidence: DiagonalGaussian, key: PRNGKeyArray | None) -> Z:
+        return evidence.mean if key is None else evidence.sample(key)
+
+    def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
+        return Densities(evidence, DiagonalGaussian.standard(self.size))
+
+    def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
+        return DiagonalGaussian.standard(self.size).sample(key, (count,))

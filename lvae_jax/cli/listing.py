@@ -41,7 +41,7 @@ def show(
     """Print examples as they were read."""
     from lvae_jax.data.sources import read_examples
 
-    examples = read_examples(data, column=column)[:limit]
+    examples = read_examples(data, column=column, limit=limit)
     if as_json:
         print_json([example.to_json() for example in examples])
         return

@@ -9,7 +9,7 @@ import typer
 
 import lvae_jax
 from lvae_jax.base.errors import InputError, TrainingError, first_line
-from lvae_jax.cli import demo, listing, training, using
+from lvae_jax.cli import demo, listing, sharing, training, using
 from lvae_jax.cli.output import one_line
 
 app = typer.Typer(
@@ -30,6 +30,8 @@ for command in (
     using.reconstruct,
     using.sample,
     using.interpolate,
+    sharing.export,
+    sharing.import_langvae,
 ):
     app.command()(command)
 

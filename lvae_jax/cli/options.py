@@ -1,13 +1,12 @@
 """Arguments and options that several commands share."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-_DATA_HELP = "A corpus (grammar, worldtree:test), a file (txt, csv, tsv, jsonl, conllu) or -."
+_DATA_HELP = "A corpus (worldtree:test, tfds:NAME), a file (txt, csv, tsv, jsonl, conllu) or -."
 
-ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A run folder.")]
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A run or model folder, or a Hub id.")]
 DataArgument = Annotated[str, Argument(metavar="DATA", help=_DATA_HELP)]
 Data = Annotated[str, Option("--data", metavar="DATA", help=_DATA_HELP)]
 OptionalData = Annotated[str | None, Option("--data", metavar="DATA", help=_DATA_HELP)]

@@ -8,10 +8,10 @@ from typer import Argument, Option
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.cli.options import Column, Data, Json, Limit, ModelFolder, Seed
+from lvae_jax.cli.options import Column, Data, Json, Limit, ModelName, Seed
 from lvae_jax.cli.output import print_table
 
-_BACKBONE_HELP = "A Hugging Face id, a folder, or tiny."
+_BACKBONE_HELP = "A Hugging Face id, a folder, tiny or lstm."
 
 
 def train(
@@ -51,7 +51,7 @@ def train(
         batch_size=batch_size,
         precision=precision,
     )
-    from lvae_jax.training.logs import last_scores
+    from lvae_jax.storage.run_log import last_scores
     from lvae_jax.training.train import train_folder
 
     train_folder(config, data, out, column=column, checkpoint_every=checkpoint_every, mesh=mesh)
@@ -67,7 +67,7 @@ def _setting(item: str) -> tuple[str, str]:
 
 
 def evaluate(
-    model: ModelFolder,
+    model: ModelName,
     data: Data,
     column: Column = None,
     limit: Limit = None,

@@ -14,7 +14,7 @@ from lvae_jax.cli.options import (
     Column,
     Json,
     LengthPenalty,
-    ModelFolder,
+    ModelName,
     OptionalData,
     Seed,
     Temperature,
@@ -26,7 +26,7 @@ from lvae_jax.cli.output import print_json, print_sentences, print_table
 
 
 def encode(
-    model: ModelFolder,
+    model: ModelName,
     out: Annotated[Path, Option(metavar="Z.npy", help="Where to write the array.")],
     texts: Texts = None,
     data: OptionalData = None,
@@ -47,7 +47,7 @@ def encode(
 
 
 def decode(
-    model: ModelFolder,
+    model: ModelName,
     latents: Annotated[Path, Argument(metavar="Z.npy", help="One latent a row.")],
     temperature: Temperature = None,
     top_k: TopK = None,
@@ -71,7 +71,7 @@ def decode(
 
 
 def reconstruct(
-    model: ModelFolder,
+    model: ModelName,
     texts: Texts = None,
     data: OptionalData = None,
     column: Column = None,
@@ -90,7 +90,7 @@ def reconstruct(
 
 
 def sample(
-    model: ModelFolder,
+    model: ModelName,
     n: Annotated[int, Option("-n", min=1, help="How many.")] = 10,
     temperature: Temperature = None,
     top_k: TopK = None,
@@ -106,7 +106,7 @@ def sample(
 
 
 def interpolate(
-    model: ModelFolder,
+    model: ModelName,
     first: Annotated[str, Argument(metavar="A", help="The sentence to start from.")],
     second: Annotated[str, Argument(metavar="B", help="The sentence to end at.")],
     steps: Annotated[int, Option(min=2, help="Points on the path, ends included.")] = 11,

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from lvae_jax.base.errors import InputError
 
@@ -20,13 +20,11 @@ def clean(text: str, where: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text.replace("\ufeff", "")).split())
 
 
-def clean_texts(texts: Iterable[str]) -> list[str]:
-    cleaned = []
+def cleaned(texts: Iterable[str]) -> Iterator[str]:
     for number, text in enumerate(texts, start=1):
         if not isinstance(text, str):
             raise InputError(f"sentence {number}: expected text, not {type(text).__name__}")
-        cleaned.append(clean(text, f"sentence {number}"))
-    return cleaned
+        yield clean(text, f"sentence {number}")
 
 
 def check_length(text: str, where: str) -> None:

@@ -1,21 +1,19 @@
 """From what a user calls their data (a corpus, a file or a list) to examples."""
 
+import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.files import PathLike
-from lvae_jax.data.cleaning import clean_texts
+from lvae_jax.data.cleaning import cleaned
 from lvae_jax.data.corpora.catalog import CORPORA, read_corpus
 from lvae_jax.data.example import SPLITS, Example
 from lvae_jax.data.files.read import WITH_COLUMNS, read_file, suffix_of
-from lvae_jax.data.splits import hold_out, split_key
+from lvae_jax.data.other_tfds import TfdsName
 
 Data = PathLike | Iterable[str]
-
-_FEWEST_TO_SPLIT = 100
-_VALIDATION_SHARE, _MOST_FOR_VALIDATION = 0.05, 500
 
 
 def corpus_and_split(data: Data) -> tuple[str, str] | None:
@@ -29,44 +27,53 @@ def corpus_and_split(data: Data) -> tuple[str, str] | None:
 
 
 def has_columns(data: Data) -> bool:
-    return isinstance(data, str | os.PathLike) and suffix_of(os.fspath(data)) in WITH_COLUMNS
+    is_table = isinstance(data, str | os.PathLike) and suffix_of(os.fspath(data)) in WITH_COLUMNS
+    return is_table or TfdsName.parse(data) is not None
 
 
-def read_examples(
+def stream_examples(
     data: Data, default_split: str = "train", column: str | None = None
-) -> Sequence[Example]:
-    """`column` names the text column of a file."""
+) -> Iterator[Example]:
+    """`column` names the text column of a file or of a `tfds:` data set."""
+    if tfds_name := TfdsName.parse(data):
+        return tfds_name.examples(default_split, column)
     corpus = corpus_and_split(data)
     if not corpus and isinstance(data, str | os.PathLike):
         return read_file(_existing(os.fspath(data)), column)
     if column is not None:
         raise InputError("--column applies to files, not to a corpus or a list")
     if corpus:
-        return read_corpus(corpus[0], corpus[1] or default_split)
+        return iter(read_corpus(corpus[0], corpus[1] or default_split))
     assert not isinstance(data, os.PathLike)
-    examples = [Example(text) for text in clean_texts(data) if text]
-    if not examples:
-        raise InputError("the list of sentences is empty")
-    return examples
+    return _listed(data)
+
+
+def read_examples(
+    data: Data, default_split: str = "train", column: str | None = None, limit: int | None = None
+) -> list[Example]:
+    return list(itertools.islice(stream_examples(data, default_split, column), limit))
 
 
 def read_texts(
     data: Data, default_split: str = "train", column: str | None = None, limit: int | None = None
 ) -> list[str]:
-    examples = read_examples(data, default_split, column)
-    return [example.text for example in (examples if limit is None else examples[:limit])]
+    examples = itertools.islice(stream_examples(data, default_split, column), limit)
+    return [example.text for example in examples]
 
 
-def training_and_validation(data: Data, column: str | None = None) -> tuple[list[str], list[str]]:
-    """A corpus's own splits, or a file with a fixed part held out. A small file keeps all."""
-    texts = read_texts(data, column=column)
+def own_validation(data: Data) -> str | None:
+    """The name of the validation split that goes with this training data, if there is one."""
+    if tfds_name := TfdsName.parse(data):
+        return tfds_name.validation()
     corpus = corpus_and_split(data)
-    if corpus and corpus[1] != "validation":
-        return texts, read_texts(f"{corpus[0]}:validation")
-    distinct = len({split_key(text) for text in texts})
-    if distinct < _FEWEST_TO_SPLIT:
-        return texts, []
-    return hold_out(texts, min(int(distinct * _VALIDATION_SHARE), _MOST_FOR_VALIDATION), str)
+    return f"{corpus[0]}:validation" if corpus and corpus[1] != "validation" else None
+
+
+def _listed(texts: Iterable[str]) -> Iterator[Example]:
+    examples = (Example(text) for text in cleaned(texts) if text)
+    if (first := next(examples, None)) is None:
+        raise InputError("the list of sentences is empty")
+    return itertools.chain([first], examples)
 
 
 def _existing(name: str) -> str:

@@ -1,7 +1,7 @@
 """Splits by a hash of the text, so that they never change and duplicates stay on one side."""
 
 import hashlib
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,6 +15,20 @@ def stable_rank(text: str) -> int:
 def split_key(text: str) -> str:
     """Equal for sentences that differ only in letter case or spacing."""
     return " ".join(text.casefold().split())
+
+
+def lowest_keys(texts: Iterable[str], count: int) -> list[str]:
+    """The `count` distinct keys of lowest rank, found while holding at most twice as many."""
+    ranks: dict[str, int] = {}
+
+    def lowest() -> list[str]:
+        return sorted(ranks, key=ranks.__getitem__)[:count]
+
+    for key in map(split_key, texts):
+        ranks[key] = stable_rank(key)
+        if len(ranks) >= 2 * count:
+            ranks = {key: ranks[key] for key in lowest()}
+    return lowest()
 
 
 def hold_out(

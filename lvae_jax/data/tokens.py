@@ -1,7 +1,6 @@
 """Token ids of many sentences, kept without padding until a batch needs it."""
 
 import dataclasses
-import functools
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -33,10 +32,6 @@ class TokenRows:
 
     def __len__(self) -> int:
         return len(self.lengths)
-
-    @functools.cached_property
-    def longest(self) -> int:
-        return int(self.lengths.max())
 
     def padded(self, rows: Int[np.ndarray, " batch"], length: int) -> Tokens:
         mask = np.arange(length) < self.lengths[rows, None]

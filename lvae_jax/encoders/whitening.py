@@ -6,10 +6,10 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from lvae_jax.data.on_disk import DiskArray, row_blocks
 from lvae_jax.nn.precision import matmul
 from lvae_jax.nn.weights import Fitted
 
-_ROWS_AT_ONCE = 4096
 _LEAST_DEVIATION = 1e-3  # of the typical one, so that a constant feature is not blown up
 
 
@@ -23,13 +23,16 @@ class Whitening(nnx.Module):
         return matmul(x - mean, directions, "float32")
 
 
-def fit_whitening(x: Float[np.ndarray, "rows features"], components: int) -> dict[str, np.ndarray]:
+def fit_whitening(
+    x: Float[np.ndarray, "rows features"] | DiskArray, components: int
+) -> dict[str, np.ndarray]:
     """The weights of `Whitening`: principal components of the standardised x, largest first.
 
     A component of variance v is divided by sqrt(v + 1), so weak ones are not raised to noise.
     """
-    mean = x.mean(axis=0, dtype=np.float64)
-    blocks = (x[row : row + _ROWS_AT_ONCE] - mean for row in range(0, len(x), _ROWS_AT_ONCE))
+    totals = (x[rows].sum(axis=0, dtype=np.float64) for rows in row_blocks(len(x)))
+    mean = np.asarray(sum(totals)) / len(x)
+    blocks = (x[rows] - mean for rows in row_blocks(len(x)))
     covariance = sum(block.T @ block for block in blocks) / len(x)
     deviation = np.sqrt(np.diag(covariance))
     if deviation.mean() <= 1e-5 * np.abs(mean).mean():  # one sentence, repeated

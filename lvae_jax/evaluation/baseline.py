@@ -18,7 +18,7 @@ def baseline_scores(runner: Runner, texts: Sequence[str], known: Sequence[str]) 
     """
     tokens = [runner.blueprint.tokenize(sentences, "encoder") for sentences in (texts, known)]
     runner.blueprint.report_cut({"encoder": tokens[1]})
-    copies = [known[index] for index in nearest(*map(runner.all_pooled, tokens))]
+    copies = [known[index] for index in nearest(*map(runner.pooled, tokens))]
     return {f"baseline_{name}": x for name, x in reconstruction_scores(copies, texts).items()}
 
 

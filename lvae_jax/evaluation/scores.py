@@ -1,12 +1,17 @@
 """The scores of a model on some sentences."""
 
+import functools
 import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from flax import nnx
+from jaxtyping import Array, Float
 
+from lvae_jax.bottlenecks.bottleneck import LatentSpace
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.metrics.latent import active_units, mutual_information
@@ -17,33 +22,69 @@ from lvae_jax.model.runner import Runner
 MOST_FOR_INFORMATION = 4096  # its cost grows with the square
 
 
+class Drawn(NamedTuple):
+    z: Float[Array, "rows latent"]
+    kl: Float[Array, "rows latent"]
+    log_ratio: Float[Array, " rows"]
+    """log p(z) - log q(z|x)."""
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def draw(
+    graph: nnx.GraphDef[LatentSpace],
+    weights: Any,
+    evidence: DiagonalGaussian,
+    key: Array | None,
+) -> Drawn:
+    space = nnx.merge(graph, weights)
+    z = space.draw(evidence, key)
+    found = space.densities(evidence, z)
+    return Drawn(z, found.kl, found.prior.log_prob(z) - found.posterior.log_prob(z))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _information(
+    graph: nnx.GraphDef[LatentSpace],
+    weights: Any,
+    evidence: DiagonalGaussian,
+    key: Array,
+) -> Float[Array, ""]:
+    space = nnx.merge(graph, weights)
+    return mutual_information(
+        space.draw(evidence, key), lambda z: space.densities(evidence, z).posterior.log_prob(z)
+    )
+
+
 class Scored:
     """Sentences, encoded once for all the scores. Figures are nats a sentence unless named so."""
 
     def __init__(self, runner: Runner, texts: Sequence[str], seed: int = 0) -> None:
         self._runner, self._texts, self._seed = runner, texts, seed
         self.tokens = {side: runner.blueprint.tokenize(texts, side) for side in SIDES}
-        self._posterior = runner.posterior(self.tokens["encoder"])
-        self._kl = float(np.sum(self._posterior.kl(runner.prior()), axis=1).mean())
+        self._evidence = runner.evidence(self.tokens["encoder"])
+        self._space = nnx.split(runner.network.bottleneck)
+        self._kl = float(self._draw(jax.random.key(seed)).kl.sum(axis=1).mean())
         self._mean_tokens = float(self.tokens["decoder"].lengths.mean())
 
     def summary(self) -> dict[str, float]:
         """Everything here is taken at the posterior mean, but for the mutual information."""
-        targets, means = self.tokens["decoder"], np.asarray(self._posterior.mean)
+        targets, means = self.tokens["decoder"], np.asarray(self._draw(None).z)
         decoded = self._runner.decode(means, Decoding(), lengths=targets.lengths)
         nll = float(self._runner.nll(targets, means).mean())
         order = np.random.RandomState(self._seed).permutation(len(means))
         others = np.empty_like(means)
         others[order] = means[np.roll(order, 1)]  # one cycle, so that none keeps its own
-        some = DiagonalGaussian(*(x[order[:MOST_FOR_INFORMATION]] for x in self._posterior))
+        some = DiagonalGaussian(*(x[order[:MOST_FOR_INFORMATION]] for x in self._evidence))
         return {
             **reconstruction_scores(decoded, self._texts),
             "nll": nll,
             "nll_per_token": nll / self._mean_tokens,
             "shuffled_nll": float(self._runner.nll(targets, others).mean()),
             "kl": self._kl,
-            "active_units": int(active_units(self._posterior.mean)),
-            "mutual_information": float(mutual_information(some, jax.random.key(self._seed))),
+            "active_units": int(active_units(jnp.asarray(means))),
+            "mutual_information": float(
+                _information(*self._space, some, jax.random.key(self._seed))
+            ),
             "mutual_information_ceiling": math.log(len(some.mean)),
         }
 
@@ -53,7 +94,7 @@ class Scored:
         Perplexities are per decoder token, the end token included.
         """
         keys = jax.random.split(jax.random.key(self._seed), samples)
-        nll, log_ratio = np.array([self._draw(key) for key in keys], np.float64).swapaxes(0, 1)
+        nll, log_ratio = np.array([self._weigh(key) for key in keys], np.float64).swapaxes(0, 1)
         elbo = -float(nll.mean()) - self._kl
         weighted = float(np.logaddexp.reduce(log_ratio - nll, axis=0).mean()) - math.log(samples)
         return {
@@ -64,10 +105,12 @@ class Scored:
             "iw_perplexity": self._perplexity(weighted),
         }
 
-    def _draw(self, key: jax.Array) -> Float[np.ndarray, "2 rows"]:
+    def _draw(self, key: jax.Array | None) -> Drawn:
+        return draw(*self._space, self._evidence, key)
+
+    def _weigh(self, key: jax.Array) -> Float[np.ndarray, "2 rows"]:
         """-log p(x|z) and log p(z) - log q(z|x) of one draw for each sentence."""
-        z = self._posterior.sample(key)
-        log_ratio = self._runner.prior().log_prob(z) - self._posterior.log_prob(z)
+        z, _, log_ratio = self._draw(key)
         return np.array([self._runner.nll(self.tokens["decoder"], np.asarray(z)), log_ratio])
 
     def _perplexity(self, log_likelihood: float) -> float:

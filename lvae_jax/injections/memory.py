@@ -1,6 +1,8 @@
 """Memory injection (Li et al. 2020): the latent becomes key and value slots in every layer."""
 
 import dataclasses
+import functools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -25,15 +27,17 @@ class Memory(Injection):
     tied: bool = False
     """One vector is both key and value, as in Optimus."""
     bias: bool = True
+    hidden: int = bounded(0, least=0)
+    """The width of a hidden layer between the latent and the slots; 0 for none."""
     dropout: float = bounded(0.0, least=0, most=0.99)
 
     def build(
         self, latent: int, decoder: Architecture, precision: Precision, rngs: nnx.Rngs
     ) -> Injector:
-        return _Memory(self, latent, decoder, precision, rngs)
+        return MemoryInjector(self, latent, decoder, precision, rngs)
 
 
-class _Memory(Injector):
+class MemoryInjector(Injector):
     def __init__(
         self,
         config: Memory,
@@ -43,19 +47,17 @@ class _Memory(Injector):
         rngs: nnx.Rngs,
     ) -> None:
         self.dropout = config.dropout
-        self.shape = (1 if config.tied else 2, decoder.heads, config.slots, decoder.head_width)
-        outputs = self.shape[0] * config.slots * decoder.width
-        self.layers = nnx.List(
-            [
-                Dense(latent, outputs, precision=precision, rngs=rngs, scale=0.1, bias=config.bias)
-                for _ in range(decoder.layers)
-            ]
-        )
+        vectors = 1 if config.tied else 2
+        self.shape = (vectors, decoder.memory_heads, config.slots, decoder.head_width)
+        dense = functools.partial(Dense, precision=precision, rngs=rngs, bias=config.bias)
+        self.hidden = dense(latent, config.hidden) if config.hidden else None
+        inputs, outputs = config.hidden or latent, math.prod(self.shape)
+        self.layers = nnx.List([dense(inputs, outputs, scale=0.1) for _ in range(decoder.layers)])
 
     def __call__(self, cue: Cue) -> Steering:
-        memory = []
+        memory, z = [], cue.z if self.hidden is None else jax.nn.gelu(self.hidden(cue.z))
         for index, layer in enumerate(self.layers):
-            slots = layer(cue.z).reshape(-1, *self.shape)
+            slots = layer(z).reshape(-1, *self.shape)
             if self.dropout and cue.dropout_key is not None:
                 key = jax.random.fold_in(cue.dropout_key, index)
                 kept = jax.random.bernoulli(key, 1 - self.dropout, slots.shape)

@@ -1,10 +1,10 @@
 """How much a latent space is used."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
-
-from lvae_jax.distributions.gaussian import DiagonalGaussian
+from jaxtyping import Array, Float, Int
 
 ACTIVE_VARIANCE = 0.01
 
@@ -19,16 +19,19 @@ def active_units(
     return (variance >= ACTIVE_VARIANCE).sum()
 
 
-@jax.jit
-def mutual_information(posteriors: DiagonalGaussian, key: PRNGKeyArray) -> Float[Array, ""]:
-    """I(x; z) in nats: the mean of log q(z|x) - log q(z), with one z drawn for each sentence.
+def mutual_information(
+    z: Float[Array, "batch latent"], log_posteriors: Callable[[Array], Float[Array, " batch"]]
+) -> Float[Array, ""]:
+    """I(x; z) in nats: the mean of log q(z|x) - log q(z), from one draw of each posterior.
 
-    q(z) is the average of these N posteriors, so the estimate cannot exceed log N. Both densities
-    are taken at the same draw: their noise cancels, and identical posteriors give exactly 0.
+    `log_posteriors` gives a point's density under each of the N. q(z) is their average, so the
+    estimate cannot exceed log N. Both densities are taken at the same draw: their noise cancels,
+    and identical posteriors give exactly 0.
     """
-    z = posteriors.sample(key)
 
-    def log_average(point: Array) -> Array:
-        return jax.nn.logsumexp(posteriors.log_prob(point)) - jnp.log(len(z))
+    def log_ratio(drawn: tuple[Array, Array]) -> Array:
+        point, row = drawn
+        densities = log_posteriors(point)
+        return densities[row] - jax.nn.logsumexp(densities) + jnp.log(len(z))
 
-    return jnp.mean(posteriors.log_prob(z) - jax.lax.map(log_average, z, batch_size=32))
+    return jnp.mean(jax.lax.map(log_ratio, (z, jnp.arange(len(z))), batch_size=32))

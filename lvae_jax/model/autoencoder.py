@@ -9,7 +9,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from lvae_jax.bottlenecks.gaussian import GaussianBottleneck
+from lvae_jax.bottlenecks.bottleneck import LatentSpace
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.decoders.causal import CausalDecoder, Steer
 from lvae_jax.distributions.gaussian import DiagonalGaussian
@@ -35,7 +35,7 @@ class Autoencoder(nnx.Module):
     def __init__(
         self,
         encoder: PooledEncoder,
-        bottleneck: GaussianBottleneck,
+        bottleneck: LatentSpace,
         injections: dict[str, Injector],
         decoder: CausalDecoder,
     ) -> None:
@@ -45,13 +45,15 @@ class Autoencoder(nnx.Module):
     def __call__(self, batch: Batch, key: PRNGKeyArray) -> Outputs:
         """One training pass, with a sampled latent."""
         noise_key, dropout_key = jax.random.split(key)
-        posterior = self.posterior(batch.source)
-        z = posterior.sample(noise_key)
+        evidence = self.evidence(batch.source)
+        z = self.bottleneck.draw(evidence, noise_key)
+        densities = self.bottleneck.densities(evidence, z)
+        word_key = jax.random.fold_in(dropout_key, len(self.injections))
         return Outputs(
-            posterior=posterior,
+            posterior=densities.posterior,
             z=z,
-            kl=posterior.kl(self.bottleneck.prior()),
-            nll=self.decoder.nll(batch.target, self.steer(z, dropout_key)),
+            kl=densities.kl,
+            nll=self.decoder.nll(batch.target, self.steer(z, dropout_key), word_key),
             tokens=jnp.sum(batch.target.mask, axis=1, dtype=jnp.float32),
             weights=jnp.asarray(batch.weights),
         )
@@ -59,9 +61,12 @@ class Autoencoder(nnx.Module):
     def pooled(self, tokens: Tokens) -> Float[Array, "batch pooled"]:
         return self.encoder.pooled(tokens)
 
-    def posterior(self, source: Source) -> DiagonalGaussian:
+    def evidence(self, source: Source) -> DiagonalGaussian:
         pooled = self.pooled(source) if isinstance(source, Tokens) else jnp.asarray(source)
-        return self.bottleneck(self.encoder.features(pooled))
+        return self.bottleneck.evidence(self.encoder.features(pooled))
+
+    def means(self, source: Source) -> Float[Array, "batch latent"]:
+        return self.bottleneck.draw(self.evidence(source), None)
 
     def nll(self, target: Tokens, z: Float[Array, "batch latent"]) -> Float[Array, " batch"]:
         return self.decoder.nll(target, self.steer(z))

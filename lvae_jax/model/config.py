@@ -5,11 +5,16 @@ from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 # Importing a part is what lets a saved config name it.
+import lvae_jax.bottlenecks.layered
+import lvae_jax.injections.cross
 import lvae_jax.injections.embedding
-import lvae_jax.injections.remainder  # noqa: F401
+import lvae_jax.injections.product
+import lvae_jax.injections.remainder
+import lvae_jax.injections.window  # noqa: F401
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import LARGEST_SEED, Settings, bounded, is_none
-from lvae_jax.bottlenecks.gaussian import Bottleneck
+from lvae_jax.bottlenecks.bottleneck import Bottleneck
+from lvae_jax.bottlenecks.gaussian import Gaussian
 from lvae_jax.decoders.causal import Decoder
 from lvae_jax.encoders.pooled import Encoder
 from lvae_jax.injections.injection import Injection
@@ -55,7 +60,7 @@ class Training(Settings):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(Settings):
     encoder: Encoder
-    bottleneck: Bottleneck = dataclasses.field(default_factory=Bottleneck)
+    bottleneck: Bottleneck = dataclasses.field(default_factory=Gaussian)
     injections: tuple[Injection, ...] = (Memory(),)
     decoder: Decoder
     terms: tuple[Term, ...] = (Reconstruction(), KL())

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -9,10 +10,10 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from lvae_jax.backbones.sources import Side
+from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.data.cleaning import clean_texts
+from lvae_jax.data.cleaning import cleaned
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.config import Config
@@ -28,8 +29,8 @@ class Model:
     repeatable by `seed`) or `beams` and `length_penalty` (beam search).
     """
 
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+    def __init__(self, runner: Runner, folder: Path | None = None) -> None:
+        self._runner, self._folder = runner, folder
 
     @property
     def config(self) -> Config:
@@ -37,7 +38,7 @@ class Model:
 
     @property
     def latent_size(self) -> int:
-        return self.config.bottleneck.size
+        return self._runner.blueprint.skeleton.abstract.bottleneck.size
 
     def encode(self, texts: str | Iterable[str]) -> Float[np.ndarray, "batch latent"]:
         """Posterior means, one row a sentence."""
@@ -58,14 +59,15 @@ class Model:
     def sample(self, n: int = 1, *, seed: int = 0, **decoding: Any) -> list[str]:
         """Decodes `n` draws from the prior."""
         key = jax.random.fold_in(jax.random.key(checked_seed(seed)), 2**31)  # no row has this key
-        z = self._runner.prior().sample(key, (checked_count("n", n, 1, MOST_SAMPLES),))
+        count = checked_count("n", n, 1, MOST_SAMPLES)
+        z = self._runner.network.bottleneck.draw_from_prior(count, key)
         return self._decode(np.asarray(z), seed, decoding)
 
     def word_vectors(self, words: Sequence[str]) -> Float[np.ndarray, "words embed"]:
         """For each word, the mean of the encoder's input embeddings of its pieces."""
         table = self._word_pieces
         pieces = self._runner.blueprint.tokenizers["encoder"].pieces(words)
-        vectors = [table[ids].sum(axis=0) / max(len(ids), 1) for ids in pieces]
+        vectors = [table[ids].sum(axis=0, dtype=np.float32) / max(len(ids), 1) for ids in pieces]
         return np.reshape(vectors, (len(pieces), table.shape[1]))
 
     def __repr__(self) -> str:
@@ -74,18 +76,18 @@ class Model:
 
     @functools.cached_property
     def _word_pieces(self) -> Float[np.ndarray, "vocab embed"]:
-        return np.asarray(self._runner.weights["encoder/backbone/tokens/table"])
+        return np.asarray(self._runner.network.encoder.backbone.tokens.table[...])
 
     def _tokenize(self, texts: str | Iterable[str], *sides: Side) -> dict[Side, TokenRows]:
-        cleaned = clean_texts([texts] if isinstance(texts, str) else texts)
-        tokens = {side: self._runner.blueprint.tokenize(cleaned, side) for side in sides}
+        sentences = list(cleaned([texts] if isinstance(texts, str) else texts))
+        tokens = {side: self._runner.blueprint.tokenize(sentences, side) for side in sides}
         self._runner.blueprint.report_cut(tokens)
         return tokens
 
     def _means(self, tokens: TokenRows) -> Float[np.ndarray, "batch latent"]:
         if not len(tokens):
             return np.zeros((0, self.latent_size), np.float32)
-        return np.asarray(self._runner.posterior(tokens).mean)
+        return self._runner.means(tokens)
 
     def _decode(
         self, z: np.ndarray, seed: int, options: dict[str, Any], lengths: np.ndarray | None = None
@@ -97,6 +99,11 @@ class Model:
 def runner_of(model: Model) -> Runner:
     """For the package's own use: the level below text, which is not part of the public API."""
     return model._runner
+
+
+def folder_of(model: Model) -> Path | None:
+    """Where it was loaded from, which is where its training log lies."""
+    return model._folder
 
 
 def checked_latents(z: ArrayLike, size: int) -> Float[np.ndarray, "batch latent"]:

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import operator
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,8 +10,8 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from lvae_jax.backbones.sources import Side
-from lvae_jax.base.notices import log
+from lvae_jax.backbones.architecture import Side
+from lvae_jax.base.notices import Tally
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.generation.strategy import Decoding
@@ -26,7 +25,7 @@ Latents = Float[np.ndarray, "rows latent"]
 
 _ROWS_PER_CPU, _ROWS_PER_ACCELERATOR = 64, 256
 _SHORTEST = 16
-_SECONDS_BETWEEN_NOTICES = 20
+_NO_TOKEN = -1
 _DONE = {"generate": "decoded", "nll": "scored"}
 
 
@@ -47,21 +46,28 @@ class Runner:
     weights: Weights
     layout: Layout
 
-    def pooled(self, tokens: TokenRows) -> Iterator[tuple[Rows, Float[np.ndarray, "batch pooled"]]]:
-        """Batch by batch, so that the caller can write them to disk."""
+    @functools.cached_property
+    def network(self) -> Autoencoder:
+        """For small computations that need no batching."""
+        return self.blueprint.skeleton.fill(self.weights)
+
+    def pooled(
+        self, tokens: TokenRows, tally: Tally | None = None
+    ) -> Float[np.ndarray, "rows pooled"]:
+        """`tally` counts the progress of a larger job that this is a part of."""
+        return self._encoded(Autoencoder.pooled, tokens, tally)
+
+    def evidence(self, tokens: TokenRows) -> DiagonalGaussian:
+        return self._encoded(Autoencoder.evidence, tokens)
+
+    def means(self, tokens: TokenRows) -> Latents:
+        return self._encoded(Autoencoder.means, tokens)
+
+    def _encoded(
+        self, method: Callable[..., Any], tokens: TokenRows, tally: Tally | None = None
+    ) -> Any:
         inputs = self._padder(tokens, "encoder")
-        return self._batches(Autoencoder.pooled, tokens.lengths, lambda rows: (inputs(rows),))
-
-    def all_pooled(self, tokens: TokenRows) -> Float[np.ndarray, "rows pooled"]:
-        return _joined(self.pooled(tokens))
-
-    def posterior(self, tokens: TokenRows) -> DiagonalGaussian:
-        inputs = self._padder(tokens, "encoder")
-        found = self._all(Autoencoder.posterior, tokens.lengths, lambda rows: (inputs(rows),))
-        return DiagonalGaussian(*found)
-
-    def prior(self) -> DiagonalGaussian:
-        return self.blueprint.skeleton.fill(self.weights).bottleneck.prior()
+        return self._all(method, tokens.lengths, lambda rows: (inputs(rows),), tally=tally)
 
     def nll(self, targets: TokenRows, z: Latents) -> Float[np.ndarray, " rows"]:
         inputs = self._padder(targets, "decoder")
@@ -72,16 +78,17 @@ class Runner:
     ) -> list[str]:
         """A batch runs until its last row ends, so expected `lengths` make this faster."""
         tokenizer = self.blueprint.tokenizers["decoder"]
+        stops = self.blueprint.config.decoder.stop_at_end
         ids = self._all(
             Autoencoder.generate,
             np.zeros(len(z)) if lengths is None else lengths,
             lambda rows: (z[rows], np.full(len(rows), seed, np.uint32), rows.astype(np.uint32)),
             copies=decoding.beams,
             decoding=decoding,
-            end=tokenizer.end,
+            end=tokenizer.end if stops else _NO_TOKEN,
             length=self.blueprint.max_length("decoder"),
         )
-        return tokenizer.decode(ids)
+        return tokenizer.decode(ids, stop_at_end=stops)
 
     def _padder(self, tokens: TokenRows, side: Side) -> Callable[[Rows], Tokens]:
         longest = self.blueprint.max_length(side) + self.blueprint.tokenizers[side].markers
@@ -98,23 +105,22 @@ class Runner:
         lengths: np.ndarray,
         inputs: Callable[[Rows], tuple[Any, ...]],
         copies: int = 1,
+        tally: Tally | None = None,
         **options: Any,
     ) -> Iterator[tuple[Rows, Any]]:
         per_device = _ROWS_PER_CPU if jax.default_backend() == "cpu" else _ROWS_PER_ACCELERATOR
         most = max(1, per_device // copies) * self.layout.mesh.size
         size = self.layout.rows_for(min(most, _power_of_two(len(lengths))))
         order = np.argsort(lengths, kind="stable")
-        noticed = time.monotonic()
+        tally = tally or Tally(_DONE.get(method.__name__, "encoded"), len(order))
         for done in range(0, len(order), size):
-            if time.monotonic() - noticed >= _SECONDS_BETWEEN_NOTICES:
-                noticed, verb = time.monotonic(), _DONE.get(method.__name__, "encoded")
-                log.info(f"{verb} {done:,} of {len(order):,} sentences")
             rows = order[done : done + size]
             placed = self.layout.place_rows(inputs(np.resize(rows, size)))  # filled with repeats
             outputs = _apply(
                 self.blueprint.skeleton, method, tuple(options.items()), self.weights, *placed
             )
             yield rows, jax.tree.map(operator.itemgetter(slice(len(rows))), jax.device_get(outputs))
+            tally.add(len(rows))
 
     def _all(self, *arguments: Any, **options: Any) -> Any:
         return _joined(self._batches(*arguments, **options))

@@ -25,15 +25,29 @@ class KeyValues(NamedTuple):
 def attend(
     queries: Float[Array, "batch heads seq head"],
     context: KeyValues,
-    visible: Bool[Array, "#batch #seq slots"],
+    visible: Bool[Array, "#batch #seq slots"] | None,
     precision: Precision,
+    *,
+    bias: Float[Array, "heads seq slots"] | None = None,
+    scaled: bool = True,
 ) -> Float[Array, "batch heads seq head"]:
-    """Scaled dot-product attention with a float32 softmax.
+    """Dot-product attention with a float32 softmax. Neighbouring heads may share their keys.
 
     The mask is explicit because a plain causal flag is wrong with memory slots or a cache.
     """
     rounding = device_precision(precision)
-    scores = jnp.einsum("bhqd,bhkd->bhqk", queries, context.keys, precision=rounding)
-    scores = scores * queries.shape[-1] ** -0.5
-    weights = jax.nn.softmax(jnp.where(visible[:, None], scores, jnp.finfo(jnp.float32).min))
-    return jnp.einsum("bhqk,bhkd->bhqd", weights, context.values, precision=rounding)
+
+    def by_group(x: Array) -> Array:
+        return x.reshape(len(x), context.keys.shape[1], -1, x.shape[-1])
+
+    scores = jnp.einsum("bhqd,bhkd->bhqk", by_group(queries), context.keys, precision=rounding)
+    scores = scores.reshape(*queries.shape[:3], -1)
+    if scaled:
+        scores *= queries.shape[-1] ** -0.5
+    if bias is not None:
+        scores += bias
+    if visible is not None:
+        scores = jnp.where(visible[:, None], scores, jnp.finfo(jnp.float32).min)
+    weights = by_group(jax.nn.softmax(scores))
+    found = jnp.einsum("bhqk,bhkd->bhqd", weights, context.values, precision=rounding)
+    return found.reshape(queries.shape)

@@ -58,23 +58,36 @@ class Adaptation:
     trained: bool = False
     lora_rank: int = 0
     lora_targets: tuple[str, ...] = ()
+    stored_as: Precision = "float32"
 
     def placeholder(self, *shape: int, multiplied: bool = False) -> nnx.Variable[Array]:
-        """A weight that a file will fill. A frozen operand of products is kept in their type."""
+        """A weight that a file will fill.
+
+        A frozen matrix is bfloat16 if the file's is, or if it only enters products that are.
+        """
         if self.trained:
             return nnx.Param(jnp.zeros(shape))
-        return Frozen(jnp.zeros(shape, self.precision if multiplied else jnp.float32))
+        if multiplied and self.precision == "bfloat16":
+            return Frozen(jnp.zeros(shape, jnp.bfloat16))
+        return Frozen(jnp.zeros(shape, self.stored_as if len(shape) > 1 else jnp.float32))
 
 
 class Projection(nnx.Module):
     """A pretrained dense layer, with a low-rank update (Hu et al. 2022) if `role` is a target."""
 
     def __init__(
-        self, inputs: int, outputs: int, role: str, adaptation: Adaptation, rngs: nnx.Rngs
+        self,
+        inputs: int,
+        outputs: int,
+        role: str,
+        adaptation: Adaptation,
+        rngs: nnx.Rngs,
+        *,
+        bias: bool = True,
     ) -> None:
         self.precision = precision = adaptation.precision
         self.kernel = adaptation.placeholder(inputs, outputs, multiplied=True)
-        self.bias = adaptation.placeholder(outputs)
+        self.bias = adaptation.placeholder(outputs) if bias else None
         self.adapted = role in adaptation.lora_targets
         if self.adapted:
             dense = functools.partial(Dense, precision=precision, rngs=rngs, bias=False)
@@ -82,31 +95,50 @@ class Projection(nnx.Module):
             self.lora_out = dense(adaptation.lora_rank, outputs, scale=0.0)
 
     def __call__(self, x: Float[Array, "*rows inputs"]) -> Float[Array, "*rows outputs"]:
-        y = matmul(x, self.kernel[...], self.precision) + self.bias[...]
+        y = matmul(x, self.kernel[...], self.precision)
+        if self.bias is not None:
+            y += self.bias[...]
         return y + self.lora_out(self.lora_in(x)) if self.adapted else y
+
+
+def unit_rms(x: Float[Array, "*rows embed"], epsilon: float) -> Float[Array, "*rows embed"]:
+    return x * jax.lax.rsqrt(jnp.square(x).mean(axis=-1, keepdims=True) + epsilon)
 
 
 def standardize(x: Float[Array, "*rows embed"], epsilon: float) -> Float[Array, "*rows embed"]:
     """Each row with mean 0 and variance 1."""
-    centred = x - x.mean(axis=-1, keepdims=True)
-    return centred * jax.lax.rsqrt(jnp.square(centred).mean(axis=-1, keepdims=True) + epsilon)
+    return unit_rms(x - x.mean(axis=-1, keepdims=True), epsilon)
 
 
-class LayerNorm(nnx.Module):
-    def __init__(self, width: int, epsilon: float, adaptation: Adaptation) -> None:
+class Norm(nnx.Module):
+    """Layer norm or, if not `centred`, RMS norm (Zhang and Sennrich 2019)."""
+
+    def __init__(
+        self, width: int, epsilon: float, adaptation: Adaptation, *, centred: bool
+    ) -> None:
         self.epsilon = epsilon
         self.scale = adaptation.placeholder(width)
-        self.bias = adaptation.placeholder(width)
+        self.bias = adaptation.placeholder(width) if centred else None
 
     def __call__(self, x: Float[Array, "*rows embed"]) -> Float[Array, "*rows embed"]:
+        if self.bias is None:
+            return unit_rms(x, self.epsilon) * self.scale[...]
         return standardize(x, self.epsilon) * self.scale[...] + self.bias[...]
 
 
 class Embedding(nnx.Module):
-    def __init__(
-        self, count: int, width: int, adaptation: Adaptation, *, multiplied: bool = False
-    ) -> None:
-        self.table = adaptation.placeholder(count, width, multiplied=multiplied)
+    def __init__(self, table: nnx.Variable[Array]) -> None:
+        self.table = table
+
+    @classmethod
+    def pretrained(
+        cls, count: int, width: int, adaptation: Adaptation, *, multiplied: bool = False
+    ) -> "Embedding":
+        return cls(adaptation.placeholder(count, width, multiplied=multiplied))
+
+    @classmethod
+    def new(cls, count: int, width: int, *, scale: float, rngs: nnx.Rngs) -> "Embedding":
+        return cls(nnx.Param(scale * jax.random.normal(rngs.params(), (count, width))))
 
     def __call__(self, ids: Int[Array, "*rows"]) -> Float[Array, "*rows embed"]:
         return self.table[...][ids].astype(jnp.float32)

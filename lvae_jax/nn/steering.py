@@ -4,36 +4,70 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
 
 from lvae_jax.nn.attention import KeyValues
 
 Offset = Float[Array, "batch #seq embed"]
+Values = Float[Array, "batch seq values"]
+
+LAST_TOKEN = 2**30
 
 
 class Steering(NamedTuple):
     memory: tuple[KeyValues, ...] = ()
-    """For each layer, slots that every token can attend to."""
+    """For each layer, slots that the tokens attend to."""
     offsets: tuple[Offset, ...] = ()
     """Added to the inputs of the first layers. The first is an offset on the embeddings."""
     readouts: tuple[Callable[[Float[Array, "batch seq embed"]], Offset], ...] = ()
     """Each reads the last layer's standardised state and adds to what the logits are made from."""
+    context: Float[Array, "batch states embed"] | None = None
+    """States for cross-attention. Without that, each layer's own projections make slots of them."""
+    value_maps: tuple[Callable[[int, Values], Values], ...] = ()
+    """Each takes a layer's number and its tokens' values, all heads joined, and returns others."""
+    spans: tuple[tuple[int, int], ...] = ()
+    """For each slot of `memory`, the first and last token that sees it. By default, all do."""
+    lookback: int = LAST_TOKEN
+    """How many of the tokens before it a token sees."""
 
     @property
     def slots(self) -> int:
         return self.memory[0].keys.shape[2] if self.memory else 0
 
+    @property
+    def slot_spans(self) -> tuple[tuple[int, int], ...]:
+        return self.spans or ((0, LAST_TOKEN),) * self.slots
+
     def joined(self, other: "Steering") -> "Steering":
-        """Both at once: slots are put side by side and offsets are summed."""
+        """Both at once: slots and states are put side by side, and offsets are summed."""
         memory = self.memory or other.memory
         if self.memory and other.memory:
             memory = tuple(map(KeyValues.followed_by, self.memory, other.memory))
         fewer, more = sorted((self.offsets, other.offsets), key=len)
-        offsets = (*map(jnp.add, fewer, more), *more[len(fewer) :])
-        return Steering(memory, offsets, self.readouts + other.readouts)
+        contexts = [states for states in (self.context, other.context) if states is not None]
+        return Steering(
+            memory=memory,
+            offsets=(*map(jnp.add, fewer, more), *more[len(fewer) :]),
+            readouts=self.readouts + other.readouts,
+            context=jnp.concatenate(contexts, axis=1) if contexts else None,
+            value_maps=self.value_maps + other.value_maps,
+            spans=self.slot_spans + other.slot_spans,
+            lookback=min(self.lookback, other.lookback),
+        )
+
+    def slots_seen(self, tokens: Int[Array, "*rows"]) -> Bool[Array, "*rows slots"]:
+        """By the tokens of these numbers, counted from 0."""
+        first, last = np.array(self.slot_spans, np.int32).reshape(-1, 2).T
+        return (tokens[..., None] >= first) & (tokens[..., None] <= last)
 
     def entering(self, layer: int, x: Float[Array, "batch seq embed"]) -> Array:
         return x + self.offsets[layer] if layer < len(self.offsets) else x
+
+    def mapped_values(self, layer: int, values: Values) -> Values:
+        for value_map in self.value_maps:
+            values = value_map(layer, values)
+        return values
 
 
 UNSTEERED = Steering()

@@ -24,6 +24,8 @@ class KL(Term):
     """The share of each cycle spent at zero."""
     rise: float = bounded(0.25, least=0, most=1)
     """The share of each cycle spent climbing to `beta`."""
+    shape: Literal["linear", "sigmoid"] = "linear"
+    """Of that climb."""
     threshold: float = bounded(0.0, least=0)
     """Nats that cost nothing."""
     per: Literal["dimension", "batch_dimension", "sentence"] = "dimension"
@@ -42,7 +44,10 @@ class KL(Term):
         phase = jnp.maximum(phase, 0)
         if self.rise == 0:
             return self.beta * (phase >= self.rest)
-        return self.beta * jnp.clip((phase - self.rest) / self.rise, 0, 1)
+        climbed = jnp.clip((phase - self.rest) / self.rise, 0, 1)
+        if self.shape == "sigmoid":  # the logistic curve from -6 to 6, stretched to reach 0 and 1
+            climbed = (1 + jnp.tanh(6 * climbed - 3) / jnp.tanh(3.0)) / 2
+        return self.beta * climbed
 
     def penalty(self, outputs: Outputs) -> Float[Array, ""]:
         if self.per == "batch_dimension":

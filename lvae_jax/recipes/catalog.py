@@ -10,6 +10,9 @@ RECIPES: dict[str, Callable[..., Config]] = {
     "default": core.default,
     "langvae": core.langvae,
     "optimus": core.optimus,
+    "llamavae": core.llamavae,
+    "della": core.della,
+    "bowman": core.bowman,
     "beta-vae": core.beta_vae,
 }
 

@@ -1,9 +1,13 @@
-"""Gaussian language VAEs over a pretrained encoder and decoder."""
+"""Gaussian language VAEs of one sentence."""
 
-from lvae_jax.bottlenecks.gaussian import Bottleneck
+from lvae_jax.backbones.architecture import LSTM
+from lvae_jax.backbones.tuning import LstmSize
+from lvae_jax.bottlenecks.gaussian import Gaussian
+from lvae_jax.bottlenecks.layered import Layered
 from lvae_jax.decoders.causal import Decoder
 from lvae_jax.encoders.pooled import Encoder
 from lvae_jax.injections.memory import Memory
+from lvae_jax.injections.product import Product
 from lvae_jax.injections.remainder import Remainder
 from lvae_jax.model.config import Config, Training
 from lvae_jax.objectives.kl import KL
@@ -12,6 +16,8 @@ from lvae_jax.objectives.reconstruction import Reconstruction
 BERT = "google-bert/bert-base-cased"
 GPT2 = "openai-community/gpt2"
 DISTILGPT2 = "distilbert/distilgpt2"
+FLAN_T5 = "google/flan-t5-base"
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def default(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
@@ -20,7 +26,7 @@ def default(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int 
         encoder=Encoder(
             backbone=encoder, layers=2, pooling="sqrt_mean", states=(0, -1), whiten=768
         ),
-        bottleneck=Bottleneck(
+        bottleneck=Gaussian(
             size=latent_size, variance="shared", initial_log_variance=-4, start="leading"
         ),
         injections=(Remainder(),),
@@ -45,7 +51,7 @@ def langvae(*, encoder: str = BERT, decoder: str = GPT2, latent_size: int = 128)
     """LangVAE: frozen backbones, joined by key and value slots in every decoder layer."""
     return Config(
         encoder=Encoder(backbone=encoder),
-        bottleneck=Bottleneck(size=latent_size),
+        bottleneck=Gaussian(size=latent_size),
         injections=(Memory(slots=33, dropout=0.1),),
         decoder=Decoder(backbone=decoder),
         # LangVAE's beta of 1 weighs against a loss that it scales by the sentence length.
@@ -59,7 +65,7 @@ def optimus(*, encoder: str = BERT, decoder: str = GPT2, latent_size: int = 32) 
     """Optimus (Li et al. 2020): both backbones trained, one memory slot, cyclical beta."""
     return Config(
         encoder=Encoder(backbone=encoder, tuning="full", pooling="pooler"),
-        bottleneck=Bottleneck(size=latent_size),
+        bottleneck=Gaussian(size=latent_size),
         injections=(Memory(tied=True, bias=False),),
         decoder=Decoder(backbone=decoder, tuning="full", first_position=1),
         terms=(Reconstruction(), KL(threshold=1.0)),
@@ -74,3 +80,49 @@ def beta_vae(
     terms = (Reconstruction(), KL(beta=beta, rest=0, rise=0))
     config = default(encoder=encoder, decoder=decoder, latent_size=latent_size)
     return config.with_settings({"terms": terms, "bottleneck.variance": "predicted"})
+
+
+def llamavae(*, encoder: str = FLAN_T5, decoder: str = SMOLLM, latent_size: int = 768) -> Config:
+    """LlaMaVAE (Zhang et al. 2023): a T5 encoder steers a frozen Llama through one memory slot."""
+    return Config(
+        encoder=Encoder(backbone=encoder, whiten=latent_size),
+        bottleneck=Gaussian(size=latent_size, initial_log_variance=-3, start="leading"),
+        injections=(Memory(hidden=latent_size),),
+        decoder=Decoder(backbone=decoder),
+        terms=(Reconstruction(), KL(beta=0.1, threshold=1.0)),
+        training=Training(epochs=10, learning_rate=1e-3, warmup_steps=10),
+    )
+
+
+def della(*, encoder: str | None = None, decoder: str = GPT2, latent_size: int = 32) -> Config:
+    """DELLA (Hu et al. 2022): one trained GPT-2 both ways, with a latent for each layer."""
+    encoder = encoder or decoder
+    return Config(
+        encoder=Encoder(
+            backbone=encoder,
+            tuning="full",
+            pooling="attention",
+            states=(),
+            bidirectional=True,
+            shared=encoder == decoder,
+        ),
+        bottleneck=Layered(size=latent_size),
+        injections=(Product(),),
+        decoder=Decoder(backbone=decoder, tuning="full"),
+        # DELLA averages the KL over GPT-2's 12 layers, where we sum it.
+        terms=(Reconstruction(), KL(beta=1 / 12, rest=0, rise=0)),
+        training=Training(epochs=10, learning_rate=1e-3, backbone_rate=0.05, warmup_steps=10),
+    )
+
+
+def bowman(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 13) -> Config:
+    """Bowman et al. (2016): LSTMs from scratch, with KL annealing and word dropout."""
+    size = LstmSize(width=353, cells=191)
+    return Config(
+        encoder=Encoder(backbone=encoder, tuning="full", pooling="last", lstm=size),
+        bottleneck=Gaussian(size=latent_size),
+        injections=(Memory(),),
+        decoder=Decoder(backbone=decoder, tuning="full", word_dropout=0.38, lstm=size),
+        terms=(Reconstruction(), KL(rest=0, rise=0.8, shape="sigmoid")),
+        training=Training(epochs=10, learning_rate=2e-3, backbone_rate=0.03, decay=0.2),
+    )

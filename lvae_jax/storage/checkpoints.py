@@ -46,10 +46,26 @@ def read_position(run: Path, step: int) -> Position:
 
 def read_arrays(run: Path, step: int, item: str, wanted: Shapes) -> Weights:
     """`weights` or `optimizer`, placed as `wanted` says whatever devices they were saved from."""
-    with _reading(run, step) as folder, ocp.StandardCheckpointer() as reader:
-        stored = _renamed(wanted, "/", ".")
-        _check_readable(folder / item, stored)
-        return _renamed(reader.restore(folder / item, stored), ".", "/")
+    with _reading(run, step) as folder:
+        return _restore(folder / item, wanted)
+
+
+def read_exported(folder: Path, wanted: Shapes) -> Weights:
+    with _damage_named(folder, "export or download the model again"):
+        return _restore(folder.resolve(), wanted)
+
+
+def write_exported(folder: Path, weights: Weights) -> None:
+    with quieted("absl"), ocp.StandardCheckpointer() as writer:
+        writer.save(folder.resolve(), _renamed(weights, "/", "."))
+        writer.wait_until_finished()
+
+
+def _restore(folder: Path, wanted: Shapes) -> Weights:
+    stored = _renamed(wanted, "/", ".")
+    _check_readable(folder, stored)
+    with ocp.StandardCheckpointer() as reader:
+        return _renamed(reader.restore(folder, stored), ".", "/")
 
 
 def _check_readable(folder: Path, wanted: Shapes) -> None:
@@ -72,15 +88,20 @@ def _renamed(arrays: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
 @contextlib.contextmanager
 def _reading(run: Path, step: int) -> Iterator[Path]:
     folder = run.resolve() / "checkpoints" / str(step)  # Orbax refuses relative paths
+    with _damage_named(folder, "remove it to fall back on an earlier one"):
+        yield folder
+
+
+@contextlib.contextmanager
+def _damage_named(folder: Path, remedy: str) -> Iterator[None]:
     try:
         with quieted("absl"):
-            yield folder
+            yield
     except InputError:
         raise
     except Exception as error:  # TensorStore and Orbax raise many kinds
         raise InputError(
-            f"{folder}: the checkpoint is damaged or incomplete ({first_line(error)}); "
-            "remove it to fall back on an earlier one"
+            f"{folder}: the checkpoint is damaged or incomplete ({first_line(error)}); {remedy}"
         ) from error
 
 

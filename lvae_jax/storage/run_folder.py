@@ -1,29 +1,36 @@
-"""A run folder's description of its model: `model.json` and the two tokenizers."""
+"""What run folders and model folders say of their model: `model.json` and the two tokenizers."""
 
 import contextlib
 import dataclasses
-import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
 
-from lvae_jax.backbones.hub import canonical_name
+from lvae_jax.backbones.locations import canonical_name
 from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.files import write_text
 from lvae_jax.model.blueprint import SIDES, Backbone, Blueprint
 from lvae_jax.model.config import Config
+from lvae_jax.storage.run_log import LOG
 from lvae_jax.storage.version import FORMAT_VERSION, check_version
 
 DESCRIPTION = "model.json"
+WEIGHTS, BACKBONES = "weights", "backbones"  # only model folders have these
 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
     blueprint: Blueprint
-    data_sha256: str
+    data_sha256: str | None
+    """Of the training text; None in a model folder."""
+    version: int = FORMAT_VERSION
+
+    @property
+    def is_exported(self) -> bool:
+        return self.data_sha256 is None
 
     def write(self, folder: Path) -> None:
         (folder / "tokenizers").mkdir(exist_ok=True)
@@ -56,12 +63,18 @@ class Run:
         with _reading(path):
             backbones = {side: Backbone.from_json(saved["backbones"][side]) for side in SIDES}
             config = Config.from_json(saved["config"])
-            return cls(
-                Blueprint(config, saved["precision"], backbones, tokenizers), saved["data_sha256"]
-            )
+            sides = SIDES if saved["data_sha256"] is None else ()
+            places = {side: folder.resolve() / BACKBONES / side for side in sides}
+            copies = {backbones[side].sha256: x for side, x in places.items() if x.is_dir()}
+            blueprint = Blueprint(config, saved["precision"], backbones, tokenizers, copies)
+            return cls(blueprint, saved["data_sha256"], version)
 
-    def check_same(self, config: Config, data_sha256: str, folder: Path) -> None:
+    def check_same(self, config: Config, data_sha256: str | None, folder: Path) -> None:
         """Refuses to continue with anything that would change the result."""
+        if self.is_exported:
+            raise InputError(f"{folder} holds an exported model, not a run; choose another folder")
+        if self.version == 1 and config.encoder.pooling == "own":  # its default was the mean
+            config = config.with_settings({"encoder.pooling": "mean"})
         names = {f"{side}.backbone": self.blueprint.backbones[side].name for side in SIDES}
         asked = {key: canonical_name(config.flat()[key]) for key in names}
         old, new = self.blueprint.config.flat() | names, config.flat() | asked
@@ -75,10 +88,6 @@ class Run:
             )
         if data_sha256 != self.data_sha256:
             raise InputError(f"{folder} holds a run on different data; choose another folder")
-
-
-def hash_texts(texts: Sequence[str]) -> str:
-    return hashlib.sha256("\n".join(texts).encode()).hexdigest()
 
 
 @contextlib.contextmanager
@@ -95,7 +104,7 @@ def check_usable(folder: Path) -> None:
     """Refuses a place where a new run would mix with something else."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; a run needs a folder")
-    for name in ("checkpoints", "metrics.jsonl"):
+    for name in ("checkpoints", LOG):
         if (folder / name).exists():
             raise InputError(f"{folder} holds {name} but no {DESCRIPTION}; choose another folder")
 

@@ -1,41 +1,62 @@
-"""The autoencoder's batch at any step."""
+"""The autoencoder's batches, from any step on."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import Float
 
-from lvae_jax.data.buckets import BucketedOrder
-from lvae_jax.data.tokens import TokenRows, Tokens
+from lvae_jax.data.buckets import BucketedOrder, Rows
+from lvae_jax.data.on_disk import DiskArray, DiskTokens
+from lvae_jax.data.tokens import Tokens
 from lvae_jax.model.autoencoder import Batch
 from lvae_jax.model.config import Training
 from lvae_jax.parallel.mesh import Layout
+
+_READ_AHEAD = 4
 
 
 class Batches:
     def __init__(
         self,
-        source: TokenRows | Float[np.ndarray, "rows pooled"],
-        target: TokenRows,
+        source: DiskTokens | DiskArray,
+        target: DiskTokens,
         training: Training,
         layout: Layout,
+        order: type[BucketedOrder] = BucketedOrder,
     ) -> None:
+        """`source` holds the encoder's tokens or its cached features."""
         self._source, self._target, self._layout = source, target, layout
-        sides = [side.lengths for side in (source, target) if isinstance(side, TokenRows)]
-        self._order = order = BucketedOrder(
-            np.max(sides, axis=0),
+        sides = [side for side in (source, target) if isinstance(side, DiskTokens)]
+        self._order = order(
+            lambda rows: np.max([side.lengths(rows) for side in sides], axis=0),
+            len(target),
             buckets=training.buckets,
             batch_size=training.batch_size,
             seed=training.seed,
         )
-        self.steps_per_epoch = order.steps_per_epoch
+        self.steps_per_epoch = self._order.steps_per_epoch
         self._size = layout.rows_for(min(training.batch_size, len(target)))
 
-    def __call__(self, step: int) -> Batch:
-        real, bucket = self._order[step]
-        rows, length = np.resize(real, self._size), self._order.boundaries[bucket]
+    @contextlib.contextmanager
+    def __call__(self, first_step: int) -> Iterator[Iterator[Batch]]:
+        """Grain reads a few batches ahead, in a thread."""
+        import grain
 
-        def padded(side: TokenRows) -> Tokens:
-            return side.padded(rows, min(length, side.longest))
+        steps = grain.MapDataset.range(first_step, sys.maxsize)
+        options = grain.ReadOptions(num_threads=1, prefetch_buffer_size=_READ_AHEAD)
+        with contextlib.closing(iter(steps.map(self._read).to_iter_dataset(options))) as batches:
+            yield map(self._layout.place_rows, batches)
 
-        source = padded(self._source) if isinstance(self._source, TokenRows) else self._source[rows]
-        weights = (np.arange(self._size) < len(real)).astype(np.float32)
-        return self._layout.place_rows(Batch(source, padded(self._target), weights))
+    def _read(self, step: int) -> Batch:
+        real, length = self._order[step]
+        rows, source = np.resize(real, self._size), self._source
+        return Batch(
+            source[rows] if isinstance(source, DiskArray) else _padded(source, rows, length),
+            _padded(self._target, rows, length),
+            weights=(np.arange(self._size) < len(real)).astype(np.float32),
+        )
+
+
+def _padded(side: DiskTokens, rows: Rows, length: int) -> Tokens:
+    return side[rows].padded(np.arange(len(rows)), min(length, side.longest))

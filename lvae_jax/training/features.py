@@ -1,47 +1,69 @@
-"""An encoder's pooled features, computed once and kept on disk."""
+"""A run's text as tokens and, once an encoder has read them, as features. Both stay on disk."""
 
+import contextlib
 import hashlib
 import json
 
 import numpy as np
-from jaxtyping import Float
 
+from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.files import cache_dir, replacing
-from lvae_jax.data.tokens import TokenRows
+from lvae_jax.base.notices import Tally
+from lvae_jax.data.on_disk import DiskArray, DiskTexts, DiskTokens, row_blocks
+from lvae_jax.model.blueprint import SIDES, Blueprint
 from lvae_jax.model.runner import Runner
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
-def pooled_features(runner: Runner, tokens: TokenRows) -> Float[np.ndarray, "rows pooled"]:
-    """Of the encoder as it was pretrained. The array is mapped from the cache, not held."""
-    path = cache_dir("features") / f"{_key(runner, tokens)}.npy"
-    try:
-        return np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError):  # not there yet, or damaged
-        pass
-    encoder = runner.blueprint.skeleton.abstract.encoder
-    with replacing(path) as temporary:
-        shape = (len(tokens), encoder.pooled_width)
-        features = np.lib.format.open_memmap(temporary, "w+", np.float32, shape)
-        for rows, pooled in runner.pooled(tokens):
-            features[rows] = pooled
-        features.flush()
-    return np.lib.format.open_memmap(path, mode="r")
+def tokenized(blueprint: Blueprint, texts: DiskTexts) -> dict[Side, DiskTokens]:
+    tokens, tally = {side: DiskTokens() for side in SIDES}, Tally("tokenised", len(texts))
+    cut, first_cut = 0, None
+    for block in texts.blocks():
+        rows = {side: blueprint.tokenize(block, side) for side in SIDES}
+        lost = rows["encoder"].cut | rows["decoder"].cut
+        if first_cut is None and lost.any():
+            first_cut = len(tokens["decoder"]) + int(lost.argmax())
+        cut += int(lost.sum())
+        for side in SIDES:
+            tokens[side].append(rows[side])
+        tally.add(len(block))
+    if first_cut is not None:
+        blueprint.warn_of_cut(cut, len(texts), first_cut, SIDES)
+    return tokens
 
 
-def _key(runner: Runner, tokens: TokenRows) -> str:
-    blueprint, encoder = runner.blueprint, runner.blueprint.config.encoder
+def pooled_features(runner: Runner, tokens: DiskTokens) -> DiskArray:
+    """Of the encoder as it is before training. They are kept in the cache for other runs."""
+    path = cache_dir("features") / f"{_key(runner, tokens)}.float32"
+    row_shape = (runner.blueprint.skeleton.abstract.encoder.pooled_width,)
+    with contextlib.suppress(OSError):
+        if len(found := DiskArray(np.float32, row_shape, path)) == len(tokens):
+            return found
+    tally = Tally("encoded", len(tokens))
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        for block in row_blocks(len(tokens)):
+            runner.pooled(tokens[block], tally).tofile(file)
+    return DiskArray(np.float32, row_shape, path)
+
+
+def _key(runner: Runner, tokens: DiskTokens) -> str:
+    blueprint, encoder = runner.blueprint, runner.blueprint.skeleton.abstract.encoder
+    settings = encoder.config.to_json()
+    for name in ("backbone", "whiten"):  # the same files may lie elsewhere; whitening comes later
+        del settings[name]
     facts = [
         _CACHE_VERSION,
         blueprint.backbones["encoder"].sha256,
-        blueprint.skeleton.abstract.encoder.backbone.architecture.to_json(),
+        encoder.backbone.architecture.to_json(),
         blueprint.precision,
-        encoder.pooling,
-        encoder.states,
-        len(tokens),
+        settings,
+        None if encoder.is_fixed else blueprint.config.training.seed,
     ]
     digest = hashlib.sha256(json.dumps(facts).encode())
-    digest.update(tokens.lengths.tobytes())
-    digest.update(tokens.ids.tobytes())
+    for name in sorted(name for name in runner.weights if name.startswith("encoder/stages/")):
+        digest.update(np.asarray(runner.weights[name]).tobytes())
+    for block in row_blocks(len(tokens)):
+        rows = tokens[block]
+        digest.update(rows.lengths.tobytes() + rows.ids.tobytes())
     return digest.hexdigest()

@@ -1,23 +1,21 @@
 """A run's scalars, as JSON lines and as TensorBoard events."""
 
-import contextlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from tensorboardX import SummaryWriter
 
 from lvae_jax.base.files import write_text
-
-_FILE = "metrics.jsonl"
+from lvae_jax.storage.run_log import LOG, read_records
 
 
 class RunLog:
     """Opening it at a step forgets what was logged after that step, which a resumed run repeats."""
 
     def __init__(self, run: Path, step: int) -> None:
-        path, records = run / _FILE, read_records(run)
+        path, records = run / LOG, read_records(run)
         write_text(path, "".join(json.dumps(r) + "\n" for r in records if r["step"] <= step))
         self._lines = path.open("a", encoding="utf-8", buffering=1)
         purge_step = step + 1 if records else None
@@ -34,16 +32,3 @@ class RunLog:
     def __exit__(self, *exception: object) -> None:
         self._events.close()
         self._lines.close()
-
-
-def read_records(run: Path) -> list[dict[str, Any]]:
-    path, records = run / _FILE, []
-    for line in path.read_text(encoding="utf-8").splitlines() if path.exists() else []:
-        with contextlib.suppress(ValueError):  # a kill can leave half a line
-            records.append(json.loads(line))
-    return records
-
-
-def last_scores(run: Path) -> dict[str, Any]:
-    """The latest validation record, if the log has one."""
-    return next((r for r in reversed(read_records(run)) if r["split"] != "train"), {})

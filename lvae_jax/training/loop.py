@@ -3,7 +3,8 @@
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +43,8 @@ class Budget:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Loop:
     step: Step
-    batch: Callable[[int], Any]
-    """The batch of a step, counted from 0."""
+    batches: Callable[[int], AbstractContextManager[Iterator[Any]]]
+    """The batches from a step on, counted from 0."""
     frozen: Weights
     fitted: Weights
     validate: Callable[[Weights, float], dict[str, float]]
@@ -60,6 +61,7 @@ class Loop:
             CheckpointWriter(self.folder) as writer,
             RunLog(self.folder, start.step) as run_log,
             ProgressBar(start.seconds) as bar,
+            self.batches(start.step) as batches,
         ):
 
             def record(at: Position, logs: Logs) -> None:
@@ -72,7 +74,7 @@ class Loop:
             unread: tuple[Position, Logs] | None = None
             while not position.finished:
                 when = np.int32(position.step), np.float32(self.budget.progress(position))
-                state, logs = self.step(state, fixed, self.batch(position.step), *when)
+                state, logs = self.step(state, fixed, next(batches), *when)
                 if unread:  # one step late, so that the devices never wait for the host
                     record(*unread)
                 position = Position(position.step + 1, time.monotonic() - began)

@@ -1,23 +1,28 @@
 """From a config and data to a trained model: prepares a run, or picks one up, and starts it."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import jax
-import numpy as np
 import optax
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.notices import log
 from lvae_jax.base.settings import checked_count
-from lvae_jax.data.sources import Data, training_and_validation
-from lvae_jax.data.splits import stable_rank
-from lvae_jax.data.tokens import TokenRows
+from lvae_jax.data.buckets import BucketedOrder, Format1Order
+from lvae_jax.data.on_disk import DiskArray, DiskTexts, DiskTokens
+from lvae_jax.data.sources import Data
+from lvae_jax.data.training_text import read_training_text
 from lvae_jax.encoders.whitening import fit_whitening
 from lvae_jax.model.blueprint import SIDES, Blueprint
 from lvae_jax.model.config import Config, Training
+from lvae_jax.model.first_weights import (
+    frozen_weights,
+    initial_fitted_weights,
+    initial_trained_weights,
+)
 from lvae_jax.model.model import Model
+from lvae_jax.model.resolve import resolve
 from lvae_jax.model.runner import Runner
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.nn.weights import Fitted, Weights
@@ -25,9 +30,9 @@ from lvae_jax.parallel.mesh import Layout
 from lvae_jax.storage import checkpoints
 from lvae_jax.storage.checkpoints import Position
 from lvae_jax.storage.load import load, saved_weights
-from lvae_jax.storage.run_folder import DESCRIPTION, Run, check_usable, claimed, hash_texts
+from lvae_jax.storage.run_folder import DESCRIPTION, Run, check_usable, claimed
 from lvae_jax.training.batches import Batches
-from lvae_jax.training.features import pooled_features
+from lvae_jax.training.features import pooled_features, tokenized
 from lvae_jax.training.loop import Budget, Loop
 from lvae_jax.training.optimizer import by_name, from_names, make_optimizer
 from lvae_jax.training.step import State, make_step
@@ -66,7 +71,7 @@ def train(
         precision=precision,
     )
     train_folder(config, data, out, column=column, checkpoint_every=checkpoint_every, mesh=mesh)
-    return load(out, mesh=mesh)
+    return load(Path(out), mesh=mesh)
 
 
 def train_folder(
@@ -82,13 +87,17 @@ def train_folder(
     if checkpoint_every is not None:
         checkpoint_every = checked_count("checkpoint_every", checkpoint_every, 1)
     folder, layout = Path(out).expanduser(), Layout.parse(mesh)
-    texts, held_out = training_and_validation(data, column)
+    texts, scored, held_out = read_training_text(data, column, config.training.validation_examples)
     use_compilation_cache()
     run = _find_or_plan(config, texts, folder)
     blueprint, training = run.blueprint, config.training
-    frozen = blueprint.frozen_weights(layout)
-    is_new = checkpoints.latest_step(folder) is None
-    initial = blueprint.initial_trained_weights(layout) if is_new else None
+    frozen = frozen_weights(blueprint, layout)
+    initial = None
+    if checkpoints.latest_step(folder) is None:
+        initial = (
+            initial_trained_weights(blueprint, layout),
+            initial_fitted_weights(blueprint, layout),
+        )
 
     with claimed(folder):  # only now, so that bad input leaves nothing behind
         if (folder / DESCRIPTION).exists():
@@ -102,29 +111,30 @@ def train_folder(
             return
 
         log.info("\n".join(map(blueprint.describe, SIDES)))
-        tokens = {side: blueprint.tokenize(texts, side) for side in SIDES}
-        blueprint.report_cut(tokens)
+        tokens = tokenized(blueprint, texts)
         optimizer = make_optimizer(training, blueprint.pretrained_names)
         if step is None and initial is not None:
-            state, fitted = _begin(blueprint, initial, frozen, optimizer, tokens["encoder"], layout)
+            state, fitted = _begin(
+                blueprint, *initial, frozen, optimizer, tokens["encoder"], layout
+            )
         else:
             log.info(f"resuming {folder} from step {start.step}")
             state, fitted = _resume(blueprint, folder, start.step, optimizer, layout)
-        source: TokenRows | np.ndarray = tokens["encoder"]
-        if config.encoder.tuning == "frozen":
+        source: DiskTokens | DiskArray = tokens["encoder"]
+        if blueprint.skeleton.abstract.encoder.is_fixed:
             runner = Runner(blueprint, state.trained | fitted | frozen, layout)
             source = pooled_features(runner, tokens["encoder"])
-        batches = Batches(source, tokens["decoder"], training, layout)
+        order = Format1Order if run.version == 1 else BucketedOrder
+        batches = Batches(source, tokens["decoder"], training, layout, order)
         log.info(
             f"training {sum(weight.size for weight in state.trained.values()):,} weights on "
             f"{len(texts):,} sentences in {blueprint.precision}, on {layout}"
         )
         if not held_out:
             log.info("too few sentences to hold any out: scores are on the training text")
-        scored = sorted(held_out or texts, key=stable_rank)[: training.validation_examples]
         Loop(
             step=make_step(blueprint.skeleton, config.terms, optimizer, training, layout),
-            batch=batches,
+            batches=batches,
             frozen=frozen,
             fitted=fitted,
             validate=Validator(blueprint, layout, scored),
@@ -135,26 +145,25 @@ def train_folder(
         ).run(state, start)
 
 
-def _find_or_plan(config: Config, texts: Sequence[str], folder: Path) -> Run:
+def _find_or_plan(config: Config, texts: DiskTexts, folder: Path) -> Run:
     if not (folder / DESCRIPTION).exists():
         check_usable(folder)
-        return Run(Blueprint.resolve(config, texts), hash_texts(texts))
+        return Run(resolve(config, texts), texts.sha256)
     run = Run.read(folder)
-    run.check_same(config, hash_texts(texts), folder)
+    run.check_same(config, texts.sha256, folder)
     return run
 
 
 def _begin(
     blueprint: Blueprint,
     trained: Weights,
+    fitted: Weights,
     frozen: Weights,
     optimizer: optax.GradientTransformation,
-    source: TokenRows,
+    source: DiskTokens,
     layout: Layout,
 ) -> tuple[State, Weights]:
     """The first state, and the statistics that are fitted to the training text."""
-    shapes = blueprint.skeleton.shapes(Fitted)
-    fitted = layout.place_weights({name: np.zeros(s.shape, s.dtype) for name, s in shapes.items()})
     if blueprint.config.encoder.whiten:
         pooled = pooled_features(Runner(blueprint, trained | fitted | frozen, layout), source)
         found = fit_whitening(pooled, blueprint.skeleton.abstract.encoder.width)

@@ -1,30 +1,14 @@
 import socket
 
-import huggingface_hub
 import numpy as np
 import pytest
 
 from lvae_jax import InputError
 from lvae_jax.backbones.sources import open_source
 from lvae_jax.backbones.tokenizer import Tokenizer
-from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.resolve import resolve
 from tests.hf_folders import BERT_VOCABULARY, write_bert, write_gpt2
-from tests.support import SENTENCES, serving, small_config
-
-
-@pytest.fixture
-def hub_at(monkeypatch, tmp_path):
-    """Points the Hub's client at a URL of ours, with an empty cache."""
-    download = huggingface_hub.snapshot_download
-
-    def point(url):
-        def redirected(*args, **kwargs):
-            return download(*args, **kwargs, endpoint=url, cache_dir=tmp_path, token=False)
-
-        monkeypatch.setattr(huggingface_hub, "snapshot_download", redirected)
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
-
-    return point
+from tests.support import SENTENCES, small_config
 
 
 def test_a_hub_that_cannot_be_reached(hub_at):
@@ -35,11 +19,9 @@ def test_a_hub_that_cannot_be_reached(hub_at):
             open_source("some/bert", "encoder")
 
 
-def test_a_model_that_the_hub_does_not_have(hub_at):
-    with serving(lambda path: (404, {"X-Error-Code": "RepoNotFound"}, b"")) as url:
-        hub_at(url)
-        with pytest.raises(InputError, match="'some/bert' is neither a folder nor"):
-            open_source("some/bert", "encoder")
+def test_a_model_that_the_hub_does_not_have(hub):
+    with pytest.raises(InputError, match="'some/bert' is neither a folder nor"):
+        open_source("some/bert", "encoder")
 
 
 def test_a_missing_folder_is_not_looked_for_on_the_hub(tmp_path):
@@ -48,7 +30,7 @@ def test_a_missing_folder_is_not_looked_for_on_the_hub(tmp_path):
 
 
 def test_a_backbone_on_the_wrong_side_is_refused(tmp_path):
-    with pytest.raises(InputError, match="is a bert model; the decoder must be a GPT-2"):
+    with pytest.raises(InputError, match="'bert' is not supported as the decoder; supported: bart"):
         open_source(str(write_bert(tmp_path)), "decoder").architecture()
 
 
@@ -58,7 +40,7 @@ def test_code_in_a_backbone_folder_is_never_run(tmp_path):
     (folder / "tokenizer_config.json").write_text(
         '{"auto_map": {"AutoTokenizer": ["custom.T", null]}}'
     )
-    blueprint = Blueprint.resolve(small_config(encoder__backbone=folder), SENTENCES)
+    blueprint = resolve(small_config(encoder__backbone=folder), SENTENCES)
     assert blueprint.backbones["encoder"].architecture.width == 16
     assert not (tmp_path / "ran").exists()
 
@@ -66,11 +48,11 @@ def test_code_in_a_backbone_folder_is_never_run(tmp_path):
 def test_a_tokenizer_larger_than_its_table_is_refused(tmp_path):
     folder = write_bert(tmp_path, vocab_size=7)
     with pytest.raises(InputError, match=f"has {len(BERT_VOCABULARY)} ids, but the model only 7"):
-        Blueprint.resolve(small_config(encoder__backbone=folder), SENTENCES)
+        resolve(small_config(encoder__backbone=folder), SENTENCES)
 
 
 def test_long_text_is_cut_to_the_position_table_and_keeps_its_markers(tmp_path):
-    blueprint = Blueprint.resolve(small_config(encoder__backbone=write_bert(tmp_path)), SENTENCES)
+    blueprint = resolve(small_config(encoder__backbone=write_bert(tmp_path)), SENTENCES)
     rows = blueprint.tokenize(["cats " * 8, "cats " * 9], "encoder")
     assert rows.cut.tolist() == [False, True]
     wanted = [BERT_VOCABULARY.index(token) for token in ("[CLS]", *["cats"] * 8, "[SEP]")]

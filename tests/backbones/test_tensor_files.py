@@ -7,8 +7,10 @@ import pytest
 from safetensors.numpy import save_file
 
 from lvae_jax import InputError
-from lvae_jax.backbones.families import read_architecture
-from lvae_jax.backbones.tensor_files import read_weights
+from lvae_jax.backbones import tensor_files
+from lvae_jax.backbones.families.catalog import read_architecture
+from lvae_jax.backbones.families.rotary import rotary_frequencies
+from lvae_jax.backbones.pretrained_weights import read_weights
 from lvae_jax.nn.weights import named_variables
 from tests.hf_folders import bert_tensors, gpt2_tensors, write_bert, write_gpt2
 from tests.support import load_backbone
@@ -52,8 +54,9 @@ def test_gpt2_loads_from_shards_of_any_float_type(dtype, tmp_path):
     ("changes", "message"),
     [
         ({"h.1.ln_2.bias": None}, "'h.1.ln_2.bias' is missing"),
+        ({"wpe.weight": np.zeros((64, 16), "i1")}, "'wpe.weight' is I8; quantised"),
         ({"h.2.ln_2.bias": np.zeros(16, "f")}, "does not explain the tensor 'h.2.ln_2.bias'"),
-        ({"wpe.weight": np.zeros((3, 16), "f")}, r"'wpe.weight' gives shape \(3, 16\).*\(64, 16\)"),
+        ({"wpe.weight": np.zeros((3, 16), "f")}, r"'wpe.weight' has shape \(3, 16\).*\(64, 16\)"),
     ],
 )
 def test_a_wrong_tensor_is_named(changes, message, tmp_path):
@@ -65,7 +68,8 @@ def test_a_wrong_tensor_is_named(changes, message, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "mamba"}, "'mamba' is not supported; supported: bert, gpt2"),
+        ({"model_type": "mamba"}, "'mamba' is not supported as the encoder; supported: bart, bert"),
+        ({"quantization_config": {"bits": 4}}, "quantization_config=.* is not supported"),
         ({"position_embedding_type": "relative_key"}, "position_embedding_type='relative_key'"),
         ({"hidden_act": "mish"}, "unknown activation 'mish'"),
         ({"hidden_size": "wide"}, "config.json"),
@@ -73,7 +77,20 @@ def test_a_wrong_tensor_is_named(changes, message, tmp_path):
 )
 def test_a_config_that_we_would_compute_wrongly_is_refused(changes, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        read_architecture(write_bert(tmp_path, **changes))
+        read_architecture(write_bert(tmp_path, **changes), "encoder")
+
+
+def test_a_rotary_scaling_that_we_lack_is_refused():
+    with pytest.raises(InputError, match="'longrope' is not supported; supported: default"):
+        rotary_frequencies({"rope_type": "longrope", "rope_theta": 1e4}, 8)
+
+
+@pytest.mark.parametrize("numbers", [1, 50, 16 * 48 - 1])
+def test_the_size_of_a_block_changes_nothing(numbers, tmp_path, monkeypatch):
+    folders = write_gpt2(tmp_path / "gpt2"), write_bert(tmp_path / "bert")
+    whole = [loaded(folder) for folder in folders]
+    monkeypatch.setattr(tensor_files, "_BLOCK_NUMBERS", numbers)
+    np.testing.assert_equal([loaded(folder) for folder in folders], whole)
 
 
 def test_truncated_and_pickled_weights_are_refused(tmp_path):
@@ -88,7 +105,7 @@ def test_truncated_and_pickled_weights_are_refused(tmp_path):
 
 def test_reading_holds_one_tensor_at_a_time(tmp_path):
     tensors = {f"h.{n}.mlp.c_fc.weight": np.ones((16, 8192), "f") for n in range(16)}
-    architecture = read_architecture(write_gpt2(tmp_path, tensors, n_layer=16))
+    architecture = read_architecture(write_gpt2(tmp_path, tensors, n_layer=16), "decoder")
     wanted = {f"blocks/{n}/up/kernel": jax.ShapeDtypeStruct((16, 8192), "f") for n in range(16)}
     tracemalloc.start()
     total = sum(array.nbytes for _, array in read_weights(tmp_path, architecture, wanted))

@@ -26,7 +26,8 @@ def result(cli):
 
 def test_recipes_and_show(result):
     listed = result("recipes")
-    assert [recipe["name"] for recipe in listed] == ["default", "langvae", "optimus", "beta-vae"]
+    names = {"default", "langvae", "optimus", "llamavae", "della", "bowman", "beta-vae"}
+    assert {recipe["name"] for recipe in listed} == names
     assert all(recipe["summary"] for recipe in listed)
     assert result("recipes", "optimus")["injections.memory.tied"] is True
     shown = result("show", "grammar:test", "--limit", 2)

@@ -1,4 +1,5 @@
 import itertools
+from collections import Counter
 
 import numpy as np
 from hypothesis import given
@@ -9,6 +10,10 @@ from lvae_jax.data.buckets import BucketedOrder, best_boundaries
 lengths = st.lists(st.integers(1, 12), min_size=1, max_size=60).map(np.array)
 
 
+def order_of(lengths, kind=BucketedOrder, **options):
+    return kind(lengths.__getitem__, len(lengths), **options)
+
+
 def padded_tokens(lengths, boundaries):
     return np.array(boundaries)[np.searchsorted(boundaries, lengths)].sum()
 
@@ -17,23 +22,23 @@ def padded_tokens(lengths, boundaries):
 def test_boundaries_are_the_best_possible(lengths, most):
     *shorter, longest = sorted(set(lengths))
     plans = ((*some, longest) for n in range(most) for some in itertools.combinations(shorter, n))
-    found = best_boundaries(lengths, most)
+    found = best_boundaries(Counter(lengths.tolist()), most)
     assert len(found) <= most
     assert padded_tokens(lengths, found) == min(padded_tokens(lengths, plan) for plan in plans)
 
 
 @given(lengths, st.integers(1, 9), st.integers(0, 3))
 def test_an_epoch_holds_each_sentence_once_in_a_bucket_that_fits(lengths, batch_size, epoch):
-    order = BucketedOrder(lengths, buckets=3, batch_size=batch_size, seed=0)
+    order = order_of(lengths, buckets=3, batch_size=batch_size, seed=0)
     steps = [order[epoch * order.steps_per_epoch + i] for i in range(order.steps_per_epoch)]
     assert sorted(np.concatenate([rows for rows, _ in steps])) == list(range(len(lengths)))
-    assert all(lengths[rows].max() <= order.boundaries[bucket] for rows, bucket in steps)
+    assert all(lengths[rows].max() <= length for rows, length in steps)
     assert sum(len(rows) != batch_size for rows, _ in steps) <= 1
 
 
 def test_order_depends_on_seed_and_step_alone():
     def order(seed):
-        return BucketedOrder(np.arange(100) % 7 + 1, buckets=2, batch_size=10, seed=seed)
+        return order_of(np.arange(100) % 7 + 1, buckets=2, batch_size=10, seed=seed)
 
     walked = order(0)
     steps = [walked[step][0].tolist() for step in range(30)]

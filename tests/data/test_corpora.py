@@ -107,7 +107,7 @@ def test_propbank_downloads_skip_absent_files_and_are_checked(monkeypatch, tmp_p
     listed, skeleton = b"web/00/a.xml.conllu\nweb/00/gone.xml\n", b"d 0 0 w UH (TOP*) - -\n"
     files = {"/list": listed, "/data/google/ewt/web/00/a.xml.gold_skel": skeleton}
     monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path))
-    with serving(lambda path: (200 if path in files else 404, {}, files.get(path, b""))) as url:
+    with serving(lambda r: (200 if r.path in files else 404, {}, files.get(r.path, b""))) as url:
         monkeypatch.setattr(propbank, "RELEASE", f"{url}/")
         pinned = PinnedFile("list", f"{url}/list", hashlib.sha256(listed).hexdigest())
         monkeypatch.setattr(propbank, "LISTS", {"list": pinned})

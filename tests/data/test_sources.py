@@ -5,8 +5,9 @@ import unicodedata
 import pytest
 
 from lvae_jax import InputError
-from lvae_jax.data.files import lines
-from lvae_jax.data.sources import read_texts, training_and_validation
+from lvae_jax.data.files import raw
+from lvae_jax.data.sources import read_texts
+from lvae_jax.data.training_text import read_training_text
 
 LINES = ["the café opens at nine", "“yes” she said", "2 + 2 = 4"]
 TEXT = "\n".join(LINES) + "\n"
@@ -29,7 +30,9 @@ TEXT = "\n".join(LINES) + "\n"
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_files_as_people_save_them(name, data, tmp_path):
+@pytest.mark.parametrize("block", [4, 5, 7, 1 << 20])  # to cut letters and line breaks in two
+def test_files_as_people_save_them(name, data, block, tmp_path, monkeypatch):
+    monkeypatch.setattr(raw, "_BLOCK_BYTES", block)
     (tmp_path / name).write_bytes(data)
     assert read_texts(tmp_path / name) == LINES
 
@@ -60,7 +63,7 @@ def test_bad_files_are_named(name, data, message, tmp_path):
 
 
 def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_FILE_BYTES", 1 << 20)
+    monkeypatch.setattr(raw, "MAX_FILE_BYTES", 1 << 20)
     (tmp_path / "a.txt.gz").write_bytes(gzip.compress(b"a\n" * (1 << 20)))
     with pytest.raises(InputError, match="larger than the limit of 1 MiB"):
         read_texts(tmp_path / "a.txt.gz")
@@ -81,6 +84,11 @@ def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
 def test_bad_data_is_named(data, message):
     with pytest.raises(InputError, match=message):
         read_texts(data)
+
+
+def training_and_validation(texts):
+    train, validation, held_out = read_training_text(texts, None, 1000)
+    return list(train), validation * held_out
 
 
 def test_a_list_gets_a_fixed_validation_part_with_duplicates_on_one_side():

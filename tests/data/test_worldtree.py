@@ -25,7 +25,7 @@ def _empty_cache(monkeypatch, tmp_path):
 
 
 def test_download_build_and_read(monkeypatch, capsys):
-    with serving(lambda path: (200, {}, MADE_UP[path[1:]])) as url:
+    with serving(lambda request: (200, {}, MADE_UP[request.path[1:]])) as url:
         monkeypatch.setattr(
             worldtree, "ROLE_FILES", {split: pinned(url, split) for split in MADE_UP}
         )
@@ -39,7 +39,7 @@ def test_download_build_and_read(monkeypatch, capsys):
 @pytest.mark.parametrize(("status", "message"), [(200, "SHA-256 must be"), (404, "LVAE_DATA_DIR")])
 def test_a_bad_download_is_refused_and_not_kept(status, message, tmp_path):
     with (
-        serving(lambda path: (status, {}, b"other")) as url,
+        serving(lambda _: (status, {}, b"other")) as url,
         pytest.raises(InputError, match=message),
     ):
         pinned(url, "test").fetch()

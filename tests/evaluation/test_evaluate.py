@@ -19,7 +19,7 @@ def test_scores_of_a_model_that_knows_its_sentences(model):
     assert scores["shuffled_nll"] > scores["nll"] + 5
     assert scores["mutual_information"] == pytest.approx(np.log(16), abs=0.01)
     runner = runner_of(model)
-    mean, log_variance = runner.posterior(runner.blueprint.tokenize(SENTENCES, "encoder"))
+    mean, log_variance = runner.evidence(runner.blueprint.tokenize(SENTENCES, "encoder"))
     kl = (mean**2 + np.exp(log_variance) - log_variance - 1).sum(axis=1).mean() / 2
     assert scores["kl"] == pytest.approx(kl, rel=1e-5)
     assert scores["active_units"] == (mean.var(axis=0, ddof=1) >= 0.01).sum()

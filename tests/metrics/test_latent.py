@@ -12,7 +12,8 @@ SPREAD = np.random.default_rng(0).normal(size=(ROWS, 2)).astype("f")
 
 def information(means, seed=0):
     posteriors = DiagonalGaussian(jnp.asarray(means), jnp.zeros((ROWS, 2)))
-    return float(mutual_information(posteriors, jax.random.key(seed)))
+    z = posteriors.sample(jax.random.key(seed))
+    return float(mutual_information(z, posteriors.log_prob))
 
 
 def test_active_units_use_the_sample_variance_of_real_rows():

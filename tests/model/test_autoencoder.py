@@ -1,10 +1,8 @@
-"""Contracts that every injection and every pooling must keep."""
+"""The parts, joined."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy.special import log_softmax
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
@@ -15,58 +13,14 @@ from lvae_jax.model.autoencoder import Batch
 from tests.support import SENTENCES, small_config, untrained
 
 Z = np.random.default_rng(0).normal(size=(3, 16)).astype("f")
-INJECTIONS = {
-    "memory": {"injections": "memory", "injections__memory__slots": 3},
-    "optimus": {
-        "injections": "memory",
-        "injections__memory__tied": True,
-        "decoder__first_position": 1,
-    },
-    "embedding": {"injections": "embedding"},
-    "remainder": {},
-    "all": {"injections": "memory,embedding,remainder"},
-}
+POOLINGS = ["mean", "sqrt_mean", "weighted_mean", "max", "cls", "last", "pooler", "attention"]
 
 
 def network(runner):
     return runner.blueprint.skeleton.fill(runner.weights)
 
 
-@pytest.mark.parametrize("name", INJECTIONS)
-def test_cached_steps_equal_one_teacher_forced_pass(name):
-    runner = untrained(small_config(decoder__layers=2, **INJECTIONS[name]), jitter=0.1)
-    rows = runner.blueprint.tokenize(SENTENCES[:3], "decoder")
-    targets = rows.padded(np.arange(3), 8)
-
-    @jax.jit
-    def both_ways(weights, z):
-        model = runner.blueprint.skeleton.fill(weights)
-        decoder, steer = model.decoder, model.steer(z)
-
-        def step(carry, inputs):
-            logits, state = decoder.step(carry[0], inputs[0], carry[1], steer)
-            return (inputs[1], state), logits
-
-        first = jnp.full(3, decoder.start), decoder.initial_state(3, 8, steer)
-        cached = jax.lax.scan(step, first, (jnp.arange(8), targets.ids.T))[1].swapaxes(0, 1)
-        return (
-            cached,
-            decoder.backbone.logits(decoder.hidden(targets, steer)),
-            model.nll(targets, z),
-        )
-
-    cached, whole, nll = both_ways(runner.weights, Z)
-    np.testing.assert_allclose(cached[targets.mask], whole[targets.mask], atol=2e-4)
-    # The end token has the id that pads, and must count all the same.
-    log_p = log_softmax(np.asarray(cached), axis=-1)
-    for row, length in enumerate(rows.lengths):
-        assert targets.ids[row, length - 1] == targets.ids[row, -1]
-        wanted = -sum(log_p[row, t, targets.ids[row, t]] for t in range(length))
-        assert nll[row] == pytest.approx(wanted, rel=1e-4)
-    assert np.abs(both_ways(runner.weights, -Z)[2] - nll).min() > 1e-3
-
-
-@pytest.mark.parametrize("pooling", ["mean", "sqrt_mean", "cls", "pooler"])
+@pytest.mark.parametrize("pooling", POOLINGS)
 def test_a_vector_does_not_depend_on_its_batch(pooling):
     runner = untrained(small_config(encoder__pooling=pooling, encoder__states="-1"), jitter=0.1)
     rows = runner.blueprint.tokenize(SENTENCES[:4], "encoder")
@@ -77,7 +31,8 @@ def test_a_vector_does_not_depend_on_its_batch(pooling):
 
 
 def test_tied_memory_is_one_vector_a_layer_as_both_key_and_value():
-    runner = untrained(small_config(decoder__layers=2, **INJECTIONS["optimus"]), jitter=0.1)
+    config = small_config(decoder__layers=2, injections="memory", injections__memory__tied=True)
+    runner = untrained(config, jitter=0.1)
     steering = network(runner).injections["memory"](Cue(Z, None))
     for layer, (keys, values) in enumerate(steering.memory):
         kernel, bias = (
@@ -103,7 +58,7 @@ def test_training_on_cached_features_equals_training_on_tokens():
     source, target = (
         runner.blueprint.tokenize(["cats sleep"] * 2, s) for s in ("encoder", "decoder")
     )
-    [(_, cached)] = runner.pooled(source)
+    cached = runner.pooled(source)
     apply = jax.jit(lambda batch: network(runner)(batch, jax.random.key(0)))
     tokens, targets = (Tokens(*side.padded(np.arange(2), 6)) for side in (source, target))
     first, second = (apply(Batch(x, targets, np.ones(2, "f"))) for x in (cached, tokens))

@@ -1,84 +1,105 @@
 """Against PyTorch transformers. Run by `make parity`, which installs it."""
 
-import jax
+import json
+
 import numpy as np
 import pytest
 import torch
 import transformers
 
+from lvae_jax.backbones.families.catalog import FAMILIES
 from lvae_jax.backbones.sources import open_source
+from tests.parity.models import IDS, MASK, gaps, tiny, usual_class, worst_gap
 from tests.support import load_backbone
 
 TEXTS = ["Animals require food to survive.", "water", "Zoë 's 2 magnets ( a ; b ) attract iron"]
-IDS = np.random.default_rng(0).integers(50, size=(3, 9))
-MASK = np.arange(9) < np.array([[9], [2], [6]])
-
-
-def randomized(model, folder):
-    """Norms and biases too, which start as ones and zeros and would hide a mix-up."""
-    torch.manual_seed(0)
-    for parameter in model.parameters():
-        torch.nn.init.normal_(parameter, std=0.4)
-    model.save_pretrained(folder)
-    return model.eval()
-
-
-def tiny_bert(folder, cls=transformers.BertModel, **changes):
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 4}
-    config = transformers.BertConfig(vocab_size=50, num_hidden_layers=3, **sizes, **changes)
-    return randomized(cls(config), folder).base_model
-
-
-def tiny_gpt2(folder, **changes):
-    sizes = {"n_embd": 32, "n_inner": 32, "n_head": 4, "n_layer": 3}  # square, to hide a transpose
-    config = transformers.GPT2Config(
-        vocab_size=50, bos_token_id=0, eos_token_id=0, **sizes, **changes
-    )
-    return randomized(transformers.GPT2LMHeadModel(config), folder)
-
-
-def worst_gap(ours, theirs, ids=IDS, mask=MASK):
-    """The largest difference at a real token, over all hidden states and any logits."""
-    inputs = {"input_ids": torch.tensor(ids).long(), "attention_mask": torch.tensor(mask).long()}
-    with torch.no_grad():
-        output = theirs(**inputs, output_hidden_states=True)
-    found, wanted = jax.jit(lambda net: net(ids, mask))(ours), list(output.hidden_states)
-    if ours.architecture.causal:
-        found, wanted = [*found, ours.logits(found[-1])], [*wanted, output.logits]
-    return max(np.abs(a - b.numpy())[mask].max() for a, b in zip(found, wanted, strict=True))
+MASKED = transformers.AutoModelForMaskedLM
+FLAN = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False, "own_head": True}
+SHORT = {"factor": 4.0, "original_max_position_embeddings": 16}
+SCALINGS = {
+    "default": {},
+    "linear": {"factor": 4.0},
+    "dynamic": {"factor": 4.0},
+    "llama3": {**SHORT, "low_freq_factor": 0.5, "high_freq_factor": 2.0},
+    "yarn": SHORT,
+}
 
 
 @pytest.mark.parametrize(
-    ("make", "changes"),
+    ("family", "side", "changes"),
     [
-        (tiny_bert, {}),
-        (tiny_bert, {"cls": transformers.BertForMaskedLM, "hidden_act": "gelu_new"}),
-        (tiny_bert, {"hidden_act": "relu", "layer_norm_eps": 1e-2}),
-        (tiny_gpt2, {}),
-        (tiny_gpt2, {"activation_function": "gelu", "layer_norm_epsilon": 1e-2}),
-        (tiny_gpt2, {"activation_function": "silu", "tie_word_embeddings": False}),
+        *((family, "encoder", {}) for family in FAMILIES),
+        *((family, "decoder", {}) for family in FAMILIES if FAMILIES[family].decodes),
+        ("bert", "encoder", {"auto": MASKED, "hidden_act": "gelu_new"}),
+        ("bert", "encoder", {"hidden_act": "relu", "layer_norm_eps": 1e-2}),
+        ("roberta", "encoder", {"auto": MASKED, "pad_token_id": 2}),
+        ("distilbert", "encoder", {"auto": MASKED}),
+        ("mpnet", "encoder", {"auto": MASKED}),
+        ("gpt2", "decoder", {"activation_function": "gelu", "layer_norm_epsilon": 1e-2}),
+        ("gpt2", "decoder", {"activation_function": "silu", "tie_word_embeddings": False}),
+        ("llama", "decoder", {"attention_bias": True, "mlp_bias": True, "head_dim": 6}),
+        ("llama", "decoder", {"tie_word_embeddings": True, "num_key_value_heads": 1}),
+        ("t5", "encoder", {"auto": transformers.AutoModelForTextEncoding}),
+        ("t5", "decoder", FLAN),
+        ("bart", "decoder", {"scale_embedding": True}),
     ],
 )
-def test_tiny_random_models(make, changes, tmp_path):
-    theirs = make(tmp_path, **changes)
-    assert worst_gap(load_backbone(tmp_path), theirs) < 1e-4
+def test_tiny_random_models(family, side, changes, tmp_path):
+    theirs = tiny(family, tmp_path, **changes)
+    assert worst_gap(load_backbone(tmp_path, side), theirs, side) < 1e-4
+
+
+def rewrite_config(folder, *dropped, **added):
+    entries = json.loads((folder / "config.json").read_text())
+    kept = {name: value for name, value in entries.items() if name not in dropped}
+    (folder / "config.json").write_text(json.dumps(kept | added))
+
+
+@pytest.mark.parametrize("kind", SCALINGS)
+def test_rotary_scaling_in_both_layouts_of_the_config(kind, tmp_path):
+    parameters = {"rope_type": kind, "rope_theta": 50.0, **SCALINGS[kind]}
+    theirs = tiny("llama", tmp_path, rope_parameters=parameters)
+    assert worst_gap(load_backbone(tmp_path, "decoder"), theirs, "decoder") < 1e-4
+    older = {"type": kind, **SCALINGS[kind]} if SCALINGS[kind] else None
+    rewrite_config(tmp_path, "rope_parameters", rope_theta=50.0, rope_scaling=older)
+    assert worst_gap(load_backbone(tmp_path, "decoder"), theirs, "decoder") < 1e-4
+
+
+def test_flan_t5_as_transformers_4_saved_it(tmp_path):
+    theirs = tiny("t5", tmp_path, **FLAN)
+    rewrite_config(tmp_path, "scale_decoder_outputs", tie_word_embeddings=False)
+    assert worst_gap(load_backbone(tmp_path, "decoder"), theirs, "decoder") < 1e-4
+
+
+def test_bfloat16_shards_stay_so_and_compute_in_float32(tmp_path):
+    theirs = tiny("llama", tmp_path / "wide")
+    rotary = theirs.model.rotary_emb.inv_freq.clone()
+    theirs.bfloat16().save_pretrained(tmp_path, max_shard_size="10KB")
+    theirs.float().model.rotary_emb.inv_freq = rotary
+    ours = load_backbone(tmp_path, "decoder")
+    assert len(list(tmp_path.glob("model-*"))) > 2
+    assert ours.blocks[0].up.kernel[...].dtype == ours.tokens.table[...].dtype == "bfloat16"
+    assert worst_gap(ours, theirs, "decoder") < 1e-4
 
 
 @pytest.mark.parametrize(
-    ("make", "swap"),
+    ("family", "side", "swap"),
     [
-        (tiny_bert, {"activation": "gelu_new"}),
-        (tiny_gpt2, {"activation": "gelu"}),
-        (tiny_gpt2, {"norm_epsilon": 1e-3}),
+        ("bert", "encoder", {"activation": "gelu_new"}),
+        ("gpt2", "decoder", {"activation": "gelu"}),
+        ("gpt2", "decoder", {"norm_epsilon": 1e-3}),
+        ("t5", "decoder", {"head_gain": 1.0}),
+        ("t5", "encoder", {"relative_reach": 128}),
+        ("llama", "decoder", {"rotary_gain": 1.01}),
     ],
 )
-def test_the_tolerance_catches_a_swap(make, swap, tmp_path):
-    theirs = make(tmp_path)
-    assert worst_gap(load_backbone(tmp_path, **swap), theirs) > 1e-4
+def test_the_tolerance_catches_a_swap(family, side, swap, tmp_path):
+    theirs = tiny(family, tmp_path)
+    assert worst_gap(load_backbone(tmp_path, side, **swap), theirs, side) > 1e-4
 
 
 def test_berts_pooler(tmp_path):
-    theirs, ours = tiny_bert(tmp_path), load_backbone(tmp_path, pooler=True)
+    theirs, ours = tiny("bert", tmp_path), load_backbone(tmp_path, pooler=True)
     wanted = theirs(torch.tensor(IDS), torch.tensor(MASK)).pooler_output.detach()
     np.testing.assert_allclose(np.tanh(ours.pooler(ours(IDS, MASK)[-1][:, 0])), wanted, atol=1e-4)
 
@@ -87,23 +108,48 @@ def test_berts_pooler(tmp_path):
 @pytest.mark.parametrize(
     ("name", "side"),
     [
-        ("google-bert/bert-base-cased", "encoder"),
         ("sentence-transformers/all-MiniLM-L6-v2", "encoder"),
-        ("openai-community/gpt2", "decoder"),
         ("distilbert/distilgpt2", "decoder"),
+        ("google-t5/t5-small", "encoder"),
+        ("google-t5/t5-small", "decoder"),
+        ("google/flan-t5-small", "decoder"),
+        ("HuggingFaceTB/SmolLM2-135M-Instruct", "decoder"),
+        *(
+            pytest.param(name, side, marks=pytest.mark.large)
+            for name, side in [
+                ("google-bert/bert-base-cased", "encoder"),
+                ("FacebookAI/roberta-base", "encoder"),
+                ("FacebookAI/xlm-roberta-base", "encoder"),
+                ("distilbert/distilbert-base-uncased", "encoder"),
+                ("sentence-transformers/all-mpnet-base-v2", "encoder"),
+                ("google/flan-t5-base", "encoder"),
+                ("openai-community/gpt2", "encoder"),
+                ("openai-community/gpt2", "decoder"),
+                ("facebook/bart-base", "encoder"),
+                ("facebook/bart-base", "decoder"),
+            ]
+        ),
     ],
 )
 def test_real_models_and_their_tokenizers(name, side):
     source = open_source(name, side)
-    ids, mask = source.tokenizer([]).encode(TEXTS, 64).padded(np.arange(3), 20)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(source.folder)
-    spelled = TEXTS if side == "encoder" else [f" {text}<|endoftext|>" for text in TEXTS]
-    assert [row[m].tolist() for row, m in zip(ids, mask, strict=True)] == tokenizer(
-        spelled
-    ).input_ids
-    auto = transformers.AutoModel if side == "encoder" else transformers.AutoModelForCausalLM
-    gap = worst_gap(
-        load_backbone(source.folder), auto.from_pretrained(source.folder).eval(), ids, mask
-    )
-    print(f"{name}: {gap:.1e}")
-    assert gap < 2e-3
+    family, tokenizer = source.architecture().family, source.tokenizer([])
+    ids, mask = tokenizer.encode(TEXTS, 64).padded(np.arange(3), 24)
+    reference = transformers.AutoTokenizer.from_pretrained(source.folder)
+    wanted = reference(TEXTS).input_ids
+    if side == "decoder":
+        spelled = [f" {text}" for text in TEXTS]
+        own = reference(spelled, add_special_tokens=False).input_ids
+        wanted = [[*row, reference.eos_token_id] for row in own]
+        assert tokenizer.decode(ids)[:2] == TEXTS[:2]
+        assert (tokenizer.encode(["a </s> <|endoftext|> b"], 64).ids == tokenizer.end).sum() == 1
+    assert [row[m].tolist() for row, m in zip(ids, mask, strict=True)] == wanted
+
+    theirs = usual_class(family).from_pretrained(source.folder, dtype=torch.float32).eval()
+    if theirs.config.is_encoder_decoder and side == "decoder":
+        assert tokenizer.start == theirs.config.decoder_start_token_id
+    found = gaps(load_backbone(source.folder, side), theirs, side, ids, mask)
+    relative = (found[:, 0] / found[:, 1]).max()  # T5's states reach the tens of thousands
+    print(f"{name}, {side}: output {found[-1, 0]:.1e}, any state {relative:.1e} of its largest")
+    assert found[-1, 0] < 2e-3
+    assert relative < 1e-4

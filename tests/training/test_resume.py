@@ -1,3 +1,5 @@
+import contextlib
+import itertools
 import json
 import os
 import shutil
@@ -33,12 +35,18 @@ def kill():
 
 def train(folder, config=CONFIG, at=None, then=kill, checkpoint_every=4):
     """Trains, and calls `then` once `at` steps are done."""
-    batch = Batches.__call__
+    open_batches = Batches.__call__
 
-    def hooked(self, step):
-        if step == at:
-            then()
-        return batch(self, step)
+    def counted(batches, first):
+        for step in itertools.count(first):
+            if step == at:
+                then()
+            yield next(batches)
+
+    @contextlib.contextmanager
+    def hooked(self, first):
+        with open_batches(self, first) as batches:
+            yield counted(batches, first)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Batches, "__call__", hooked)

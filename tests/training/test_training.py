@@ -62,7 +62,7 @@ def test_tuning_decides_which_backbone_weights_change(tuning, tmp_path):
 def test_a_frozen_encoder_runs_once_and_its_cache_follows_the_text(run, tmp_path, monkeypatch):
     encoded, pooled = [], Runner.pooled
     monkeypatch.setattr(
-        Runner, "pooled", lambda s, rows: encoded.append(len(rows)) or pooled(s, rows)
+        Runner, "pooled", lambda s, rows, tally: encoded.append(len(rows)) or pooled(s, rows)
     )
     lvae.train(small_config(), SENTENCES, tmp_path / "same", steps=1)
     assert encoded == []

@@ -38,6 +38,20 @@ NESTED = Field(tfds.features.Text, json.loads, json.dumps)
 """As JSON, which also keeps decimals exactly: TFDS reads no ragged lists without TensorFlow."""
 
 
+def prepared(name: str, make_builder: Callable[..., Any]) -> Any:
+    """A builder whose data lie in our cache, in a format that is read without TensorFlow."""
+    folder = cache_dir("tfds")
+    with filelock.FileLock(folder / f"{name}.lock"):
+        builder = make_builder(data_dir=folder, file_format="array_record")
+        if not builder.is_prepared():
+            log.info(f"preparing {name.removeprefix('lvae_')}; this is done once")
+            config = tfds.download.DownloadConfig(try_download_gcs=False)
+            tfds.disable_progress_bar()
+            with contextlib.redirect_stdout(io.StringIO()):  # TFDS reports on standard output
+                builder.download_and_prepare(download_config=config)
+        return builder
+
+
 class Corpus(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Subclasses are named `Lvae...`, so that they cannot clash with TFDS's own data sets."""
 
@@ -60,15 +74,8 @@ class Corpus(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: 
     @classmethod
     def read(cls, split: str) -> Sequence[Example]:
         """In the published order. The corpus is prepared on first use."""
-        folder = cache_dir("tfds")
-        with filelock.FileLock(folder / f"{cls.name}.lock"), quieted("absl"):
-            builder = cls(data_dir=folder, file_format="array_record")
-            if not builder.is_prepared():
-                config = tfds.download.DownloadConfig(try_download_gcs=False)
-                tfds.disable_progress_bar()
-                with contextlib.redirect_stdout(io.StringIO()):  # TFDS reports on standard output
-                    builder.download_and_prepare(download_config=config)
-            return Records(builder.as_data_source(split=split), cls._from_record)
+        with quieted("absl"):
+            return Records(prepared(cls.name, cls).as_data_source(split=split), cls._from_record)
 
     @classmethod
     def _fields(cls) -> dict[str, Field]:
@@ -91,9 +98,7 @@ class Corpus(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: 
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
-        splits = self.splits()
-        log.info(f"preparing {sum(map(len, splits.values())):,} examples; this is done once")
-        return {name: self._generate_examples(rows) for name, rows in splits.items()}
+        return {name: self._generate_examples(rows) for name, rows in self.splits().items()}
 
     def _generate_examples(self, rows: list[Row]) -> Iterator[tuple[int, Row]]:
         fields = self._fields()

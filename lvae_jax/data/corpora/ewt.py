@@ -35,7 +35,7 @@ class LvaeEwt(Corpus):
 def _join(file: PinnedFile, documents: dict[str, list[Skeleton]]) -> list[Row]:
     """Leaves out the sentences that PropBank lacks, and one that it splits into other words."""
     rows = []
-    for example in read_conllu(Lines(file.path, file.text().split("\n"))):
+    for example in read_conllu(Lines(str(file.fetch()))):
         name, words = example.annotations["id"], example.annotations["words"]
         document, _, number = name.rpartition("-")
         if document in documents and len(skeleton := documents[document][int(number) - 1]) == len(

@@ -15,8 +15,7 @@ _KEPT = {"words": 1, "lemmas": 2, "upos": 3, "xpos": 4, "heads": 6, "relations":
 
 def read_conllu(lines: Lines) -> Iterator[Example]:
     """The text is the `# text` comment or, without one, the tokens as they were spaced."""
-    numbered = enumerate(lines.texts, start=1)
-    for filled, block in itertools.groupby(numbered, key=lambda item: bool(item[1].strip())):
+    for filled, block in itertools.groupby(lines, key=lambda item: bool(item[1].strip())):
         if filled and (example := _sentence(list(block), lines)):
             yield example
 

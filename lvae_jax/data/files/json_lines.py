@@ -19,7 +19,7 @@ _DEPTH_CHANGE = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
 def read_json_lines(lines: Lines, column: str | None) -> Iterator[Example]:
-    for number, line in enumerate(lines.texts, start=1):
+    for number, line in lines:
         if not line.strip():
             continue
         where = lines.at(number)

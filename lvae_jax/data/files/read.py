@@ -1,5 +1,6 @@
 """Reads a user's file by its suffix."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from lvae_jax.data.cleaning import clean
 from lvae_jax.data.example import Example
 from lvae_jax.data.files.conllu import read_conllu
 from lvae_jax.data.files.json_lines import read_json_lines
-from lvae_jax.data.files.lines import Lines, read_lines
+from lvae_jax.data.files.lines import Lines
 from lvae_jax.data.files.tables import read_table
 
 SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl", ".conllu")
@@ -22,26 +23,26 @@ def suffix_of(name: str) -> str:
     return Path(name.lower().removesuffix(".gz")).suffix or ".txt"
 
 
-def read_file(name: str, column: str | None = None) -> list[Example]:
+def read_file(name: str, column: str | None = None) -> Iterator[Example]:
     suffix = suffix_of(name)
     if suffix not in SUFFIXES:
         raise InputError(f"{name}: cannot read {suffix} files, only {', '.join(SUFFIXES)}")
     if column is not None and suffix not in WITH_COLUMNS:
         raise InputError(f"{name}: --column applies only to {', '.join(WITH_COLUMNS)} files")
-    lines = read_lines(name)
+    lines = Lines(name)
     if suffix in _SEPARATORS:
         found = read_table(lines, column, _SEPARATORS[suffix])
     elif suffix == ".jsonl":
         found = read_json_lines(lines, column)
     else:
         found = read_conllu(lines) if suffix == ".conllu" else _read_plain(lines)
-    if not (examples := list(found)):
+    if (first := next(found, None)) is None:
         raise InputError(f"{lines.label}: is empty; it holds no sentence")
-    return examples
+    return itertools.chain([first], found)
 
 
 def _read_plain(lines: Lines) -> Iterator[Example]:
-    for number, line in enumerate(lines.texts, start=1):
+    for number, line in lines:
         for part in re.split("[\x85\u2028\u2029]", line):  # Unicode's own line ends
             if sentence := clean(part, lines.at(number)):
                 yield Example(sentence)

@@ -1,6 +1,7 @@
 """CSV and TSV files. The header is the row that names the text, and it shows the separator."""
 
 import csv
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -45,10 +46,11 @@ class Row(NamedTuple):
 
 def read_table(lines: Lines, column: str | None, usual: str) -> Iterator[Example]:
     """`usual` is the separator that the file's suffix suggests."""
-    first = next((index for index, line in enumerate(lines.texts) if line.strip()), 0)
+    number, first = next(((number, line) for number, line in lines if line.strip()), (0, ""))
     separators = usual + _SEPARATORS.replace(usual, "")
-    if declared := re.fullmatch(r'"?sep=([^"\s]|\t)"?', lines.texts[first]):  # Excel's own hint
-        lines.texts[first], separators = "", declared[1]
+    if declared := re.fullmatch(r'"?sep=([^"\s]|\t)"?', first):  # Excel's own hint
+        lines.skipped.add(number)
+        separators = declared[1]
     tops = {separator: _top(lines, separator) for separator in separators}
     if not any(tops.values()):
         return
@@ -80,7 +82,7 @@ def _rows(
 ) -> Iterator[Row]:
     """The rows below line `after` that are not blank."""
     reader = csv.reader(
-        (line.rstrip(" ") + "\n" for line in itertools.islice(lines.texts, after, None)),
+        (line.rstrip(" ") + "\n" for _, line in itertools.islice(lines, after, None)),
         delimiter=separator,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
@@ -105,15 +107,15 @@ def _top(lines: Lines, separator: str) -> list[Row]:
     return list(itertools.islice(rows, 2 * MAX_ROWS_ABOVE_HEADER))
 
 
-def _body(lines: Lines, separator: str, header: Row) -> list[Row]:
+def _body(lines: Lines, separator: str, header: Row) -> Iterator[Row]:
     """Spreadsheets quote tab-separated cells, but most programs leave quotes in them as text."""
     if separator == "\t":
-        literal = list(_rows(lines, separator, header.number, quoted=False))
-        cells = (cell.strip() for row in literal for cell in row.cells)
+        literal = functools.partial(_rows, lines, separator, header.number, quoted=False)
+        cells = (cell.strip() for row in literal() for cell in row.cells)
         unquotable = any(c.startswith('"') and not re.fullmatch('"([^"]|"")*"', c) for c in cells)
-        if unquotable and all(len(row.cells) == len(header.cells) for row in literal):
-            return literal
-    return list(_rows(lines, separator, header.number))
+        if unquotable and all(len(row.cells) == len(header.cells) for row in literal()):
+            return literal()
+    return _rows(lines, separator, header.number)
 
 
 def _common_width(rows: list[Row]) -> int:

@@ -1,17 +1,14 @@
 """GPT-2 (Radford et al. 2019), and the models that share its files, such as DistilGPT2."""
 
-import functools
-from typing import Any
-
-import numpy as np
-
-from lvae_jax.backbones.architecture import Architecture, Family, Stored
+from lvae_jax.backbones.architecture import Architecture
+from lvae_jax.backbones.families.family import Family, Found, Stored, Table
 
 _PROJECTIONS = {"output": "attn.c_proj", "up": "mlp.c_fc", "down": "mlp.c_proj"}
 _NORMS = {"attention_norm": "ln_1", "mlp_norm": "ln_2"}
 
 
-def _architecture(config: Any) -> Architecture:
+def _architecture(found: Found) -> Architecture:
+    config = found.config
     return Architecture(
         family="gpt2",
         vocabulary=config.vocab_size,
@@ -24,15 +21,12 @@ def _architecture(config: Any) -> Architecture:
         norm_epsilon=config.layer_norm_epsilon,
         causal=True,
         norm_first=True,
-        own_head=not config.tie_word_embeddings,
+        own_head=found.side == "decoder" and not config.tie_word_embeddings,
+        has_pooler=False,
     )
 
 
-def _third(index: int, joined: np.ndarray) -> np.ndarray:
-    return np.array_split(joined, 3, axis=-1)[index]
-
-
-def _weights(architecture: Architecture) -> dict[str, Stored]:
+def _weights(architecture: Architecture) -> Table:
     # GPT-2 stores its matrices as (inputs, outputs), as we do, so nothing is transposed.
     table = {
         "tokens/table": Stored("wte.weight"),
@@ -45,8 +39,8 @@ def _weights(architecture: Architecture) -> dict[str, Stored]:
         ours, theirs = f"blocks/{layer}/", f"h.{layer}."
         for leaf, stored_leaf in (("kernel", "weight"), ("bias", "bias")):
             for index, name in enumerate(("query", "key", "value")):
-                part = functools.partial(_third, index)
-                table[f"{ours}{name}/{leaf}"] = Stored(f"{theirs}attn.c_attn.{stored_leaf}", part)
+                joined = f"{theirs}attn.c_attn.{stored_leaf}"
+                table[f"{ours}{name}/{leaf}"] = Stored(joined, share=(index, 3))
             for name, stored in _PROJECTIONS.items():
                 table[f"{ours}{name}/{leaf}"] = Stored(f"{theirs}{stored}.{stored_leaf}")
         for name, stored in _NORMS.items():

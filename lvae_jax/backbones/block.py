@@ -1,0 +1,120 @@
+"""One layer of the transformer: attention, cross-attention if it has that, and an MLP."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+
+from lvae_jax.backbones.architecture import Architecture, Role
+from lvae_jax.backbones.network import Hidden
+from lvae_jax.nn.attention import KeyValues, attend
+from lvae_jax.nn.layers import ACTIVATIONS, Adaptation, Norm, Projection
+from lvae_jax.nn.positions import Heads, Rotation
+from lvae_jax.nn.steering import Values
+
+
+class Sight(NamedTuple):
+    """How tokens see the slots and each other. All layers share it."""
+
+    visible: Bool[Array, "#batch #seq slots"] | None = None
+    bias: Float[Array, "heads seq slots"] | None = None
+    rotation: Rotation | None = None
+
+
+class LayerCache(NamedTuple):
+    own: KeyValues | None
+    """Memory slots, followed in generation by room for the tokens."""
+    cross: KeyValues | None
+
+
+class Attention(nnx.Module):
+    def __init__(self, architecture: Architecture, adaptation: Adaptation, rngs: nnx.Rngs) -> None:
+        self.architecture, self.adaptation = architecture, adaptation
+        width, head = architecture.width, architecture.head_width
+        self.query = self._projection(width, architecture.heads * head, "query", rngs)
+        self.key = self._projection(width, architecture.memory_heads * head, "key", rngs)
+        self.value = self._projection(width, architecture.memory_heads * head, "value", rngs)
+        self.output = self._projection(architecture.heads * head, width, "output", rngs)
+
+    def key_values(self, x: Hidden) -> KeyValues:
+        return KeyValues(self._by_head(self.key(x)), self._by_head(self.value(x)))
+
+    def attended(self, x: Hidden, context: KeyValues, sight: Sight) -> Hidden:
+        queries = self._by_head(self.query(x))
+        found = attend(
+            queries if sight.rotation is None else sight.rotation(queries),
+            context,
+            sight.visible,
+            self.adaptation.precision,
+            bias=sight.bias,
+            scaled=self.architecture.scaled_attention,
+        )
+        return self.output(found.swapaxes(1, 2).reshape(*x.shape[:2], -1))
+
+    def _by_head(self, x: Values) -> Heads:
+        return x.reshape(*x.shape[:2], -1, self.architecture.head_width).swapaxes(1, 2)
+
+    def _projection(self, inputs: int, outputs: int, role: Role, rngs: nnx.Rngs) -> Projection:
+        bias = role in self.architecture.biases
+        return Projection(inputs, outputs, role, self.adaptation, rngs, bias=bias)
+
+
+class Block(Attention):
+    def __init__(self, architecture: Architecture, adaptation: Adaptation, rngs: nnx.Rngs) -> None:
+        super().__init__(architecture, adaptation, rngs)
+        width, mlp_width = architecture.width, architecture.mlp_width
+        self.up = self._projection(width, mlp_width, "up", rngs)
+        self.down = self._projection(mlp_width, width, "down", rngs)
+        self.attention_norm = make_norm(architecture, adaptation)
+        self.mlp_norm = make_norm(architecture, adaptation)
+        if architecture.gated:
+            self.gate = self._projection(width, mlp_width, "up", rngs)
+        if architecture.cross_attention:
+            self.cross = Attention(architecture, adaptation, rngs)
+            self.cross_norm = make_norm(architecture, adaptation)
+
+    def __call__(
+        self,
+        x: Hidden,
+        sight: Sight,
+        past: LayerCache,
+        map_values: Callable[[Values], Values],
+        write_at: Int[Array, ""] | None = None,
+    ) -> tuple[Hidden, LayerCache]:
+        """The tokens' keys and values follow `past`, or go into its slots from `write_at` on."""
+        inputs = self._before(self.attention_norm, x)
+        keys = self._by_head(self.key(inputs))
+        own = KeyValues(
+            keys if sight.rotation is None else sight.rotation(keys),
+            self._by_head(map_values(self.value(inputs))),
+        )
+        if past.own is not None:
+            own = past.own.followed_by(own) if write_at is None else past.own.written(own, write_at)
+        x = self._after(self.attention_norm, x + self.attended(inputs, own, sight))
+        if past.cross is not None:
+            read = self.cross.attended(self._before(self.cross_norm, x), past.cross, Sight())
+            x = self._after(self.cross_norm, x + read)
+        x = self._after(self.mlp_norm, x + self._mlp(self._before(self.mlp_norm, x)))
+        return x, LayerCache(own, past.cross)
+
+    def slots_of(self, states: Hidden) -> KeyValues:
+        """As if they were tokens that enter this layer, but have no position."""
+        return self.key_values(self._before(self.attention_norm, states))
+
+    def _before(self, norm: Norm, x: Hidden) -> Hidden:
+        return norm(x) if self.architecture.norm_first else x
+
+    def _after(self, norm: Norm, x: Hidden) -> Hidden:
+        return x if self.architecture.norm_first else norm(x)
+
+    def _mlp(self, x: Hidden) -> Hidden:
+        activation = ACTIVATIONS[self.architecture.activation]
+        if self.architecture.gated:
+            return self.down(activation(self.gate(x)) * self.up(x))
+        return self.down(activation(self.up(x)))
+
+
+def make_norm(architecture: Architecture, adaptation: Adaptation) -> Norm:
+    width, epsilon = architecture.width, architecture.norm_epsilon
+    return Norm(width, epsilon, adaptation, centred=not architecture.rms_norm)

@@ -1,0 +1,70 @@
+"""The supported families, and the reading of a folder's config into an `Architecture`."""
+
+import copy
+import dataclasses
+from pathlib import Path
+from types import ModuleType
+
+from lvae_jax.backbones.architecture import Architecture, Side
+from lvae_jax.backbones.families.bart import BART
+from lvae_jax.backbones.families.bert import BERT, DISTILBERT, MPNET, ROBERTA
+from lvae_jax.backbones.families.family import Found
+from lvae_jax.backbones.families.gpt2 import GPT2
+from lvae_jax.backbones.families.llama import LLAMA
+from lvae_jax.backbones.families.t5 import T5
+from lvae_jax.backbones.tensor_files import list_tensors, weight_files
+from lvae_jax.base.errors import InputError, first_line
+from lvae_jax.base.files import read_json
+from lvae_jax.base.notices import quieted
+
+FAMILIES = {
+    "bart": BART,
+    "bert": BERT,
+    "distilbert": DISTILBERT,
+    "gpt2": GPT2,
+    "llama": LLAMA,
+    "mistral": LLAMA,
+    "mpnet": MPNET,
+    "mt5": T5,
+    "qwen2": LLAMA,
+    "roberta": ROBERTA,
+    "t5": T5,
+    "xlm-roberta": ROBERTA,
+}
+
+
+def import_transformers() -> ModuleType:
+    """Imported on first use: it is slow, and a saved model opens without it."""
+    with quieted("transformers"):  # it announces that PyTorch is missing
+        import transformers
+    return transformers
+
+
+def read_architecture(folder: Path, side: Side) -> Architecture:
+    path = folder / "config.json"
+    entries = read_json(path, dict)
+    model_type = str(entries.pop("model_type", None))
+    supported = [name for name, family in FAMILIES.items() if family.decodes or side == "encoder"]
+    if model_type not in supported:
+        raise InputError(
+            f"{path}: the architecture {model_type!r} is not supported as the {side}; "
+            f"supported: {', '.join(supported)}"
+        )
+    family = FAMILIES[model_type]
+    for name, value in {"quantization_config": None, **family.required}.items():
+        if entries.get(name, value) != value:
+            raise InputError(f"{path}: {name}={str(entries[name])[:60]!r} is not supported")
+    tensors = list_tensors(weight_files(folder))
+    try:
+        with quieted("transformers"):
+            config = import_transformers().AutoConfig.for_model(
+                model_type, **copy.deepcopy(entries)
+            )
+        found = Found(config, entries, set(map(family.plain_name, tensors)), side)
+        architecture = family.architecture(found)
+    except Exception as error:  # transformers' validators share no base class
+        raise InputError(f"{path}: {first_line(error)}") from error
+    types = {x.dtype for x in tensors.values() if len(x.shape) == 2 and x.is_float}
+    if types == {"BF16"}:
+        return dataclasses.replace(architecture, stored_as="bfloat16")
+    return architecture

@@ -1,0 +1,87 @@
+"""The Hugging Face Hub. Callers download data files only, and never code."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from lvae_jax.base.errors import InputError, first_line
+from lvae_jax.base.files import PathLike
+from lvae_jax.base.notices import quieted
+
+_HUB_ID = re.compile(r"(\w[\w.-]*)/\w[\w.-]*(@[\w./-]+)?")
+
+
+def is_hub_id(name: PathLike) -> bool:
+    """`owner/name` or `owner/name@revision`, unless `owner` is a folder here, as `runs` may be."""
+    match = _HUB_ID.fullmatch(name) if isinstance(name, str) else None
+    return match is not None and not Path(match[1]).exists()
+
+
+def folder_of(name: PathLike, files: Sequence[str]) -> Path:
+    """A local path as it is, or the downloaded `files` of a Hub id."""
+    if not is_hub_id(name):
+        return Path(name).expanduser()
+    repository, _, revision = str(name).partition("@")
+    return download(repository, revision or None, files, what="model")
+
+
+def cached(name: str, revision: str | None, files: Sequence[str]) -> Path | None:
+    """An earlier download, unless the cache knows that it lacks some of `files`."""
+    import huggingface_hub
+
+    try:
+        return Path(
+            huggingface_hub.snapshot_download(
+                name, revision=revision, allow_patterns=list(files), local_files_only=True
+            )
+        )
+    except (OSError, ValueError):
+        return None
+
+
+def download(name: str, revision: str | None, files: Sequence[str], *, what: str) -> Path:
+    """Without a network, this gives what is in the cache."""
+    import huggingface_hub
+    from huggingface_hub import errors
+
+    try:
+        with quieted("huggingface_hub"):
+            return Path(
+                huggingface_hub.snapshot_download(
+                    name, revision=revision, allow_patterns=list(files)
+                )
+            )
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise InputError(
+            f"{what} {name!r} is neither a folder nor a Hugging Face model that you can read"
+        ) from error
+    except Exception as error:  # the HTTP client's errors share no base class with the Hub's
+        raise InputError(
+            f"{what} {name!r} is not a folder and cannot be downloaded from Hugging Face "
+            f"({first_line(error)})"
+        ) from error
+
+
+def upload(
+    folder: Path, repository: str, *, private: bool, token: str | None, replaced: Sequence[str]
+) -> str:
+    """Returns the commit's address. Files there that match `replaced` and are not here go."""
+    import huggingface_hub
+
+    api = huggingface_hub.HfApi(token=token)
+    try:
+        with quieted("huggingface_hub"):
+            created = api.create_repo(repository, private=private, exist_ok=True)
+            commit = api.upload_folder(
+                repo_id=created.repo_id,
+                folder_path=folder,
+                delete_patterns=list(replaced),
+                commit_message="Upload a model of lvae_jax",
+            )
+    except Exception as error:
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = "log in with a token that may write there" if status in (401, 403) else None
+        raise InputError(
+            f"cannot upload to {repository!r}: {cause or first_line(error)}"
+        ) from error
+    return str(commit.commit_url)

@@ -1,0 +1,54 @@
+"""What every bottleneck provides."""
+
+import abc
+import dataclasses
+from typing import NamedTuple
+
+from flax import nnx
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from lvae_jax.base.settings import Part, bounded
+from lvae_jax.distributions.gaussian import DiagonalGaussian
+
+Z = Float[Array, "*batch latent"]
+
+
+class Densities(NamedTuple):
+    """q(z|x) and p(z). Where a part of z depends on earlier parts, these are given them."""
+
+    posterior: DiagonalGaussian
+    prior: DiagonalGaussian
+
+    @property
+    def kl(self) -> Z:
+        return self.posterior.kl(self.prior)
+
+
+class LatentSpace(nnx.Module):
+    size: int
+
+    def evidence(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
+        """All that the posterior takes from a sentence."""
+        raise NotImplementedError
+
+    def draw(self, evidence: DiagonalGaussian, key: PRNGKeyArray | None) -> Z:
+        """From the posterior or, without a key, its mean."""
+        raise NotImplementedError
+
+    def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
+        raise NotImplementedError
+
+    def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
+        raise NotImplementedError
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Bottleneck(Part, abc.ABC):
+    size: int = bounded(128, least=1, most=65_536)
+
+    def latent_size(self, states: int) -> int:
+        return self.size
+
+    @abc.abstractmethod
+    def build(self, features: int, states: int, rngs: nnx.Rngs) -> LatentSpace:
+        """For `features` numbers, joined from this many of the encoder's `states`."""

@@ -1,0 +1,42 @@
+"""The text of a run: what it trains on, kept on disk, and what it is validated on."""
+
+import heapq
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lvae_jax.data.on_disk import DiskTexts
+from lvae_jax.data.sources import Data, own_validation, stream_examples
+from lvae_jax.data.splits import lowest_keys, split_key, stable_rank
+
+_FEWEST_TO_SPLIT = 100
+_ONE_IN, _MOST_FOR_VALIDATION = 20, 500
+
+
+class TrainingText(NamedTuple):
+    train: DiskTexts
+    validation: list[str]
+    held_out: bool
+    """False if there was too little text to keep any from training."""
+
+
+def read_training_text(data: Data, column: str | None, validation_examples: int) -> TrainingText:
+    """A corpus's own splits, or a file with a fixed part held out. A small file keeps all."""
+
+    def texts_of(data: Data) -> Iterable[str]:
+        return (example.text for example in stream_examples(data, column=column))
+
+    def some(texts: Iterable[str]) -> list[str]:
+        return heapq.nsmallest(validation_examples, texts, key=stable_rank)
+
+    texts = DiskTexts(texts_of(data))
+    if validation := own_validation(data):
+        return TrainingText(texts, some(texts_of(validation)), held_out=True)
+    keys = lowest_keys(texts, _ONE_IN * _MOST_FOR_VALIDATION)
+    if len(keys) < _FEWEST_TO_SPLIT:
+        return TrainingText(texts, some(texts), held_out=False)
+    held = set(keys[: len(keys) // _ONE_IN])
+    return TrainingText(
+        DiskTexts(text for text in texts if split_key(text) not in held),
+        some(text for text in texts if split_key(text) in held),
+        held_out=True,
+    )

@@ -1,0 +1,60 @@
+"""The weights that no checkpoint holds: frozen ones, and the values that training starts from."""
+
+from collections.abc import Mapping
+
+import jax
+import numpy as np
+from flax import nnx
+
+from lvae_jax.backbones.architecture import Side
+from lvae_jax.backbones.sources import Source, open_source
+from lvae_jax.base.errors import InputError
+from lvae_jax.model.blueprint import SIDES, Blueprint
+from lvae_jax.nn.weights import Fitted, Frozen, Weights
+from lvae_jax.parallel.mesh import Layout
+
+
+def frozen_weights(blueprint: Blueprint, layout: Layout) -> Weights:
+    return _read_pretrained(blueprint, blueprint.skeleton.shapes(Frozen), layout)
+
+
+def initial_trained_weights(blueprint: Blueprint, layout: Layout) -> Weights:
+    shapes = blueprint.skeleton.shapes(nnx.Param)
+    pretrained = {name: shapes[name] for name in shapes if name in blueprint.pretrained_names}
+    new = [name for name in shapes if name not in pretrained]
+    drawn = blueprint.skeleton.initial(jax.random.key(blueprint.config.training.seed), new)
+    return layout.place_weights(drawn) | _read_pretrained(blueprint, pretrained, layout)
+
+
+def initial_fitted_weights(blueprint: Blueprint, layout: Layout) -> Weights:
+    """The encoder's own dense layers, and zeros for what is still to be fitted to the text."""
+    shapes, stages = blueprint.skeleton.shapes(Fitted), blueprint.skeleton.abstract.encoder.stages
+    weights = {name: np.zeros(shape.shape, shape.dtype) for name, shape in shapes.items()}
+    if len(stages.layers) and (folder := verified_source(blueprint, "encoder").folder):
+        weights |= {f"encoder/stages/{name}": x for name, x in stages.read_weights(folder)}
+    return layout.place_weights(weights)
+
+
+def verified_source(blueprint: Blueprint, side: Side) -> Source:
+    backbone = blueprint.backbones[side]
+    name = str(blueprint.copies.get(backbone.sha256, backbone.name))
+    source = open_source(name, side, backbone.revision)
+    if source.content_hash() != backbone.sha256:
+        raise InputError(
+            f"{name}: these are not the {side} weights that the model was trained with "
+            f"(their SHA-256 was {backbone.sha256})"
+        )
+    return source
+
+
+def _read_pretrained(
+    blueprint: Blueprint, shapes: Mapping[str, jax.ShapeDtypeStruct], layout: Layout
+) -> Weights:
+    weights = {}
+    for side in SIDES:
+        prefix, architecture = f"{side}/backbone/", blueprint.backbones[side].architecture
+        wanted = {n.removeprefix(prefix): s for n, s in shapes.items() if n.startswith(prefix)}
+        if wanted:
+            for name, array in verified_source(blueprint, side).weights(architecture, wanted):
+                weights[prefix + name] = jax.device_put(array, layout.for_weight(array.shape))
+    return weights

@@ -1,0 +1,123 @@
+"""Writes a model folder: a model without its optimiser, to be shared."""
+
+import dataclasses
+import shutil
+import tempfile
+from pathlib import Path
+
+from flax import nnx
+
+from lvae_jax.backbones.architecture import Side
+from lvae_jax.backbones.tensor_files import weight_files
+from lvae_jax.base import hub
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.files import PathLike, check_free, new_folder, write_text
+from lvae_jax.base.notices import log
+from lvae_jax.model.blueprint import SIDES, Blueprint
+from lvae_jax.model.first_weights import verified_source
+from lvae_jax.model.model import Model, folder_of, runner_of
+from lvae_jax.nn.weights import Fitted, Frozen
+from lvae_jax.parallel.mesh import Layout
+from lvae_jax.storage import checkpoints
+from lvae_jax.storage.load import Stored, read_stored
+from lvae_jax.storage.model_card import CARD, model_card
+from lvae_jax.storage.run_folder import BACKBONES, WEIGHTS, Run
+from lvae_jax.storage.run_log import LOG, last_scores
+
+
+def export(model: Model | PathLike, out: PathLike, *, with_backbones: bool = False) -> Path:
+    """Writes `model`, or the one that `load` would open by that name, to the new folder `out`.
+
+    `with_backbones` copies the frozen backbones in, so that it opens without a network. A model
+    folder keeps its card as you edited it, and the backbones that it holds.
+    """
+    folder = Path(out).expanduser()
+    check_free(folder)
+    write_model_folder(_stored(model), folder, with_backbones=with_backbones)
+    return folder
+
+
+def push_to_hub(
+    model: Model | PathLike,
+    repo_id: str,
+    *,
+    private: bool = True,
+    with_backbones: bool = False,
+    token: str | None = None,
+) -> str:
+    """Exports `model` to the Hugging Face repository `repo_id`, and returns the commit's address.
+
+    A new repository is private unless you say otherwise.
+    """
+    stored = _stored(model)
+    if not with_backbones and (local := _local_backbones(stored.blueprint)):
+        raise InputError(
+            f"the backbone {local[0]} is a folder here, which nobody else could read; "
+            "upload it too (--with-backbones)"
+        )
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary, "model")
+        write_model_folder(stored, folder, with_backbones=with_backbones)
+        replaced = (f"{WEIGHTS}/*", f"{BACKBONES}/*", LOG)
+        return hub.upload(folder, repo_id, private=private, token=token, replaced=replaced)
+
+
+def write_model_folder(stored: Stored, out: Path, *, with_backbones: bool = False) -> None:
+    blueprint, weights, origin = stored
+    with new_folder(out) as folder:
+        if with_backbones or blueprint.copies:
+            blueprint = _copy_backbones(blueprint, folder)
+        for name in _local_backbones(blueprint):
+            log.warning(f"{out} will open only where {name} exists; see --with-backbones")
+        Run(blueprint, data_sha256=None).write(folder)
+        checkpoints.write_exported(folder / WEIGHTS, weights)
+        write_text(folder / CARD, model_card(blueprint, last_scores(origin) if origin else {}))
+        kept = (LOG, CARD) if origin and checkpoints.latest_step(origin) is None else (LOG,)
+        for name in kept:
+            if origin and (origin / name).exists():
+                shutil.copyfile(origin / name, folder / name)
+
+
+def _stored(model: Model | PathLike) -> Stored:
+    if not isinstance(model, Model):
+        return read_stored(model, Layout.parse())
+    runner = runner_of(model)
+    names = runner.blueprint.skeleton.shapes(nnx.Param, Fitted)
+    return Stored(runner.blueprint, {n: runner.weights[n] for n in names}, folder_of(model))
+
+
+def _needed_sides(blueprint: Blueprint) -> list[Side]:
+    frozen = blueprint.skeleton.shapes(Frozen)
+    return [side for side in SIDES if any(name.startswith(side) for name in frozen)]
+
+
+def _local_backbones(blueprint: Blueprint) -> list[str]:
+    needed = (blueprint.backbones[side] for side in _needed_sides(blueprint))
+    return [backbone.name for backbone in needed if Path(backbone.name).is_absolute()]
+
+
+def _copy_backbones(blueprint: Blueprint, folder: Path) -> Blueprint:
+    """The copies are the original files, so the recorded hashes hold for them."""
+    copied: dict[str, str] = {}
+    for side in _needed_sides(blueprint):
+        if (sha256 := blueprint.backbones[side].sha256) in copied:
+            continue
+        if (source := verified_source(blueprint, side).folder) is not None:
+            (folder / BACKBONES / side).mkdir(parents=True)
+            for file in weight_files(source):
+                shutil.copyfile(file, folder / BACKBONES / side / file.name)
+            copied[sha256] = f"./{BACKBONES}/{side}"
+    # A path on this machine would mean nothing to others, and is not theirs to know.
+    names = {
+        side: copied[backbone.sha256]
+        for side, backbone in blueprint.backbones.items()
+        if backbone.sha256 in copied and Path(backbone.name).is_absolute()
+    }
+    return dataclasses.replace(
+        blueprint,
+        config=blueprint.config.with_settings({f"{s}.backbone": x for s, x in names.items()}),
+        backbones={
+            side: dataclasses.replace(backbone, name=names.get(side, backbone.name))
+            for side, backbone in blueprint.backbones.items()
+        },
+    )

@@ -1,0 +1,87 @@
+import json
+
+import numpy as np
+import pytest
+import tensorflow_datasets as tfds
+
+from lvae_jax import InputError
+from lvae_jax.data.sources import read_examples, read_texts
+from lvae_jax.data.training_text import read_training_text
+
+
+class MadeUpReviews(tfds.core.GeneratorBasedBuilder):
+    VERSION = tfds.core.Version("1.2.0")
+
+    def _info(self):
+        features = {
+            "review": tfds.features.Text(),
+            "Title": tfds.features.Text(),
+            "label": tfds.features.ClassLabel(names=["bad", "good"]),
+            "votes": tfds.features.Sequence({"by": tfds.features.Text(), "up": np.int32}),
+        }
+        features = tfds.features.FeaturesDict(features)
+        return tfds.core.DatasetInfo(builder=self, features=features, disable_shuffling=True)
+
+    def _split_generators(self, dl_manager):
+        return {split: self._generate_examples(split) for split in ("train", "dev")}
+
+    def _generate_examples(self, split):
+        for n, review in enumerate([f"{split}  café", " ", f"more {split}"]):
+            votes = [{"by": "Zoë", "up": n}]
+            yield n, {"review": review, "Title": "t", "label": n - 1, "votes": votes}
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+
+
+def test_a_data_set_is_prepared_and_keeps_its_other_features(cli):
+    status, out, err = cli("show", "tfds:made_up_reviews:1.2.0:dev", "--column=review", "--json")
+    assert status == 0, err
+    rest = {"title": "t", "votes/by": ["Zoë"]}
+    assert json.loads(out) == [
+        {"text": "dev café", "label": None, "votes/up": [0], **rest},
+        {"text": "more dev", "label": "good", "votes/up": [2], **rest},
+    ]
+
+
+@pytest.mark.parametrize("file_format", ["tfrecord", "array_record"])
+def test_a_copy_that_the_user_prepared_is_read(file_format, tmp_path, monkeypatch):
+    if file_format == "tfrecord":  # which TFDS writes only with TensorFlow
+        monkeypatch.setattr(tfds.core.file_adapters.TfRecordFileAdapter, "write_examples", framed)
+    config = tfds.download.DownloadConfig(try_download_gcs=False)
+    MadeUpReviews(file_format=file_format).download_and_prepare(download_config=config)
+    monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path / "cache"))
+    assert read_texts("tfds:made_up_reviews", column="review") == ["train café", "more train"]
+    assert not (tmp_path / "cache").exists()
+
+
+def framed(path, records):
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    with open(path, "wb") as file:
+        for _, record in records:
+            RecordWriter(file).write(record)
+
+
+def test_its_own_validation_split_is_used():
+    train, validation, held_out = read_training_text("tfds:made_up_reviews", "review", 10)
+    assert (list(train), held_out) == (["train café", "more train"], True)
+    assert sorted(validation) == ["dev café", "more dev"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("tfds:made_up_reviews", r"cannot tell which column is the text \(found title, review\)"),
+        ("tfds:made_up_reviews:test", "unknown split of tfds:made_up_reviews 'test'"),
+        ("tfds:made_up_reviews:9.0.0", "tfds:made_up_reviews:9.0.0: "),
+        ("tfds:made_up_reveiws", "did you mean 'made_up_reviews'"),
+        ("tfds:", "expected tfds:NAME"),
+        ("tfds:huggingface:owner/name", "expected tfds:NAME"),
+    ],
+)
+def test_bad_names_are_explained(name, message):
+    with pytest.raises(InputError, match=message):
+        read_examples(name)

@@ -1,0 +1,46 @@
+"""What each released format stored. The `format_*` folders must never be regenerated."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lvae_jax as lvae
+from lvae_jax.storage.version import FORMAT_VERSION
+from tests.support import records
+
+VERSIONS = range(1, FORMAT_VERSION + 1)
+
+
+def stored(version):
+    return Path(__file__).with_name(f"format_{version}")
+
+
+def check_model(model, expected):
+    np.testing.assert_allclose(model.encode(expected["texts"]), expected["z"], atol=1e-4)
+    assert model.decode(expected["z"]) == expected["decoded"]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_stopped_run_opens_and_resumes_as_its_release_would(version, tmp_path):
+    """Each was stopped at step 100. `resumed.json` is the log that its own release went on with."""
+    expected = json.loads((stored(version) / "expected.json").read_text())
+    folder = shutil.copytree(stored(version) / "run", tmp_path / "run")
+    check_model(model := lvae.load(folder), expected)
+    lvae.train(model.config, expected["texts"], folder, checkpoint_every=150)
+    wanted = json.loads((stored(version) / "resumed.json").read_text())
+    found = {str(record["step"]): record["loss"] for record in records(folder)}
+    assert {step: found[step] for step in wanted} == pytest.approx(wanted, rel=2e-3)
+
+
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_a_model_folder_opens(version):
+    expected = json.loads((stored(version) / "model_expected.json").read_text())
+    check_model(lvae.load(stored(version) / "model"), expected)
+
+
+def test_a_run_of_format_1_exports(tmp_path):
+    expected = json.loads((stored(1) / "expected.json").read_text())
+    check_model(lvae.load(lvae.export(stored(1) / "run", tmp_path / "model")), expected)
