@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint parity test-hub
+.PHONY: install demo test lint parity parity-langvae test-hub test-gpu test-wheel
 
 install: $(VENV)/.installed
 
@@ -19,12 +19,24 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# These two download pretrained models, and compile as users' runs do.
+# These three download pretrained models, and compile as users' runs do.
 parity: $(VENV)/.parity
-	JAX_DISABLE_MOST_OPTIMIZATIONS=0 $(BIN)/pytest tests/parity $(ARGS)
+	JAX_DISABLE_MOST_OPTIMIZATIONS=0 $(BIN)/pytest tests/parity -m "not large" $(ARGS)
+
+parity-langvae: install .venv-langvae/.installed
+	LANGVAE_PYTHON=$(CURDIR)/.venv-langvae/bin/python JAX_DISABLE_MOST_OPTIMIZATIONS=0 \
+		$(BIN)/pytest tests/parity/langvae $(ARGS)
 
 test-hub: install
 	JAX_DISABLE_MOST_OPTIMIZATIONS=0 $(BIN)/pytest -m hub $(ARGS)
+
+test-gpu: install
+	$(INSTALL) --editable ".[dev,cuda]"
+	LVAE_TEST_PLATFORMS=cuda $(BIN)/pytest -m "not hub" -n 4 --dist loadfile $(ARGS)
+
+# Installs a wheel as a user would, with the newest packages that PYTHON can have.
+test-wheel:
+	PYTHON=$(PYTHON) tests/wheel.sh
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
@@ -34,4 +46,11 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 
 $(VENV)/.parity: $(VENV)/.installed
 	$(INSTALL) --editable ".[dev,parity]"
+	@touch $@
+
+# LangVAE asks for transformers 4.48.0 exactly, so the later patch goes in after it.
+.venv-langvae/.installed:
+	$(PYTHON) -m venv .venv-langvae
+	.venv-langvae/bin/python -m pip install --quiet torch==2.13.0 langvae==0.6.13 accelerate
+	.venv-langvae/bin/python -m pip install --quiet --no-deps transformers==4.48.3
 	@touch $@

@@ -1,29 +1,23 @@
 """Peak host memory while a backbone loads, as a multiple of its weights. Linux only.
 
-    python benchmarks/load_memory.py openai-community/gpt2 decoder
+    python -m benchmarks.load_memory openai-community/gpt2 decoder
 
-Exits with status 1 above the limit that docs/storage.md states.
+Exits with status 1 above the limit that docs/backbones.md states.
 """
 
 import argparse
 import json
-import re
 import sys
-from pathlib import Path
 
 import jax
 
+from benchmarks.memory import peak_bytes, resident_bytes
 from lvae_jax.backbones.sources import open_source
 from lvae_jax.backbones.transformer import Transformer
 from lvae_jax.nn.layers import Adaptation
 from lvae_jax.nn.weights import Skeleton
 
-LIMIT = 2.0
-
-
-def resident_bytes(field: str) -> int:
-    [kilobytes] = re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    return int(kilobytes) * 1024
+LIMIT = 1.5
 
 
 def main() -> None:
@@ -36,12 +30,13 @@ def main() -> None:
     architecture = source.architecture()
     shapes = Skeleton.of(lambda rngs: Transformer(architecture, Adaptation(), rngs)).shapes()
     jax.device_put(0).block_until_ready()
-    before = resident_bytes("VmRSS")
+    before = resident_bytes()
     source.content_hash()
     weights = [jax.device_put(array) for _, array in source.weights(architecture, shapes)]
     size = sum(array.nbytes for array in jax.block_until_ready(weights))
-    multiple = (resident_bytes("VmHWM") - before) / size
-    print(json.dumps({"weights_mb": round(size / 1e6), "peak_multiple": round(multiple, 2)}))
+    multiple = (peak_bytes() - before) / size
+    found = {"stored_as": architecture.stored_as, "weights_mb": round(size / 1e6)}
+    print(json.dumps({**found, "peak_multiple": round(multiple, 2)}))
     sys.exit(multiple > LIMIT)
 
 

@@ -1,0 +1,1 @@
+"""Speed and memory. Run each from the checkout, as in `python -m benchmarks.load_memory`."""

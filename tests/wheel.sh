@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Builds a wheel, installs it in a new environment, and uses it outside the checkout.
+set -euo pipefail
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+"${PYTHON:-python3}" -m venv "$work/env"
+pip=("$work/env/bin/python" -m pip --quiet --disable-pip-version-check)
+"${pip[@]}" wheel --no-deps --wheel-dir "$work/dist" "$checkout"
+"${pip[@]}" install --no-compile "$work"/dist/*.whl
+(cd "$work" && env/bin/lvae demo --offline && env/bin/lvae reconstruct runs/demo-offline "cats")
+
+"${pip[@]}" install --no-compile pytest hypothesis
+cd "$checkout"
+"$work/env/bin/pytest" -q tests/test_install.py tests/nn tests/model/test_model.py
