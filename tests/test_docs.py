@@ -55,7 +55,8 @@ def test_examples_run(page, cli, run, tmp_path, monkeypatch):
             elif program == "make":
                 assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
             elif program == "python":
-                assert (ROOT / arguments[0]).exists()
+                module = arguments[0] == "-m" and arguments[1].replace(".", "/") + ".py"
+                assert (ROOT / (module or arguments[0])).exists()
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -42,9 +42,8 @@ def test_the_summed_kl_is_that_of_the_whole_latent(space, evidence):
     z = space.draw(evidence, jax.random.key(0))
     found = space.densities(evidence, z)
     log_ratio = found.posterior.log_prob(z) - found.prior.log_prob(z)
-    assert found.kl.sum(axis=1).mean() == pytest.approx(
-        log_ratio.mean(), abs=4 * stats.sem(log_ratio)
-    )
+    error = 4 * float(stats.sem(log_ratio))
+    assert float(found.kl.sum(axis=1).mean()) == pytest.approx(float(log_ratio.mean()), abs=error)
 
 
 def test_della_has_one_network_and_a_latent_for_each_layer():

@@ -34,6 +34,7 @@ class MadeUpReviews(tfds.core.GeneratorBasedBuilder):
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path))  # read on import
 
 
 def test_a_data_set_is_prepared_and_keeps_its_other_features(cli):

@@ -4,7 +4,7 @@ import numpy as np
 from flax import nnx
 from scipy import stats
 
-from lvae_jax.bottlenecks.gaussian import Bottleneck
+from lvae_jax.bottlenecks.gaussian import Gaussian
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 
 Q = DiagonalGaussian(jnp.array([0.0, 1.0, -2.0]), jnp.array([0.0, 0.0, -1.0]))
@@ -24,15 +24,16 @@ def test_density_and_samples_match_scipy():
 
 
 def test_extreme_log_variances_stay_finite():
-    bottleneck = Bottleneck(size=8).build(4, nnx.Rngs(0))
+    bottleneck = Gaussian(size=8).build(4, 1, nnx.Rngs(0))
 
     def loss(features):
-        posterior = bottleneck(features)
-        z = posterior.sample(jax.random.key(0))
-        return posterior.kl(bottleneck.prior()).sum() + posterior.log_prob(z).sum()
+        evidence = bottleneck.evidence(features)
+        z = bottleneck.draw(evidence, jax.random.key(0))
+        found = bottleneck.densities(evidence, z)
+        return found.kl.sum() + found.posterior.log_prob(z).sum()
 
     features = jnp.array([[1e5, -1e5, 3e4, 0.0]])
-    assert np.ptp(bottleneck(features).log_variance) == 40
+    assert np.ptp(bottleneck.evidence(features).log_variance) == 40
     value, gradient = jax.jit(jax.value_and_grad(loss))(features)
     assert np.isfinite(value)
     assert np.isfinite(gradient).all()

@@ -77,7 +77,9 @@ def test_a_run_killed_in_mid_save_resumes_to_the_same_bits(unbroken, tmp_path):
     assert sorted(path.name for path in checkpoints.iterdir()) == ["12", "8"]
 
 
-def test_ctrl_c_saves_first(unbroken, tmp_path):
+def test_ctrl_c_saves_first(unbroken, tmp_path, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path, at=4, then=lambda: os.kill(os.getpid(), signal.SIGINT), checkpoint_every=99)
     assert latest_step(tmp_path) == 5
