@@ -8,13 +8,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lvae_jax import parts, probes, recipes
+    from lvae_jax import metrics, parts, probes, recipes
     from lvae_jax.base.errors import InputError, TrainingError
     from lvae_jax.evaluation.evaluate import evaluate
     from lvae_jax.importing.langvae import import_langvae
     from lvae_jax.model.codec import Codec
     from lvae_jax.model.config import Config
     from lvae_jax.model.model import Model
+    from lvae_jax.report.probe import probe
     from lvae_jax.storage.export import export, push_to_hub
     from lvae_jax.storage.load import load
     from lvae_jax.training.train import train
@@ -31,7 +32,9 @@ __all__ = [
     "export",
     "import_langvae",
     "load",
+    "metrics",
     "parts",
+    "probe",
     "probes",
     "push_to_hub",
     "recipes",
@@ -48,6 +51,7 @@ _HOMES = {
     "export": "storage.export",
     "import_langvae": "importing.langvae",
     "load": "storage.load",
+    "probe": "report.probe",
     "push_to_hub": "storage.export",
     "train": "training.train",
 }

@@ -95,6 +95,23 @@ def weights_of(model):
     return {name: np.asarray(array) for name, array in runner_of(model).weights.items()}
 
 
+@contextlib.contextmanager
+def compilations():
+    """Yields a list that gets an entry for each program that JAX prepares."""
+    import jax
+
+    seen = []
+
+    def note(event, *arguments, **details):
+        seen.extend([event] * event.endswith("jaxpr_to_mlir_module_duration"))
+
+    jax.monitoring.register_event_duration_secs_listener(note)
+    try:
+        yield seen
+    finally:
+        jax.monitoring.unregister_event_duration_listener(note)
+
+
 def python(*arguments, cwd=ROOT, **environment):
     """Runs a new interpreter to its end, and returns its standard output."""
     done = subprocess.run(

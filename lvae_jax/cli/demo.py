@@ -1,4 +1,4 @@
-"""`lvae demo`: the whole path from text to an interpolation, in a few minutes."""
+"""`lvae demo`: the whole path from text to a report, in a few minutes."""
 
 import dataclasses
 import shlex
@@ -24,9 +24,10 @@ def demo(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Train a small model on the grammar corpus, score it and interpolate."""
+    """Train a small model on the grammar corpus, score it, probe it and write a report."""
     from lvae_jax.data.sources import read_texts
     from lvae_jax.recipes.demo import offline_demo, pretrained_demo
+    from lvae_jax.report.folder import REPORT
 
     out = out or Path("runs/demo-offline" if offline else "runs/demo")
     model = lvae.train(offline_demo() if offline else pretrained_demo(), "grammar", out)
@@ -34,9 +35,11 @@ def demo(
     scores = lvae.evaluate(model, texts)
     pairs = list(zip(texts[:_SHOWN], model.reconstruct(texts[:_SHOWN]), strict=True))
     path = lvae.probes.interpolate(model, *_ENDS)
+    # STS-B would need a download, and UMAP half a minute to start.
+    lvae.probe({str(out): model}, "grammar:test", out, skip="similarity", maps="pca,tsne")
     if as_json:
         found = {"reconstructions": pairs, "interpolation": dataclasses.asdict(path)}
-        print_json({"model": str(out), "scores": scores, **found})
+        print_json({"model": str(out), "scores": scores, **found, "report": str(out / REPORT)})
         return
 
     print("\nHeld-out sentences, whose subject, verb and object never met in training")
@@ -48,3 +51,4 @@ def demo(
     for index, sentence in enumerate(path.sentences):
         print(f"  {index / (len(path.sentences) - 1):.1f}  {one_line(sentence)}")
     print(f'\nThe model is in {out}. Try: lvae reconstruct {shlex.quote(str(out))} "{_ENDS[0]}"')
+    print(f"Open the report in a browser: {out / REPORT}")

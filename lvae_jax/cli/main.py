@@ -9,7 +9,7 @@ import typer
 
 import lvae_jax
 from lvae_jax.base.errors import InputError, TrainingError, first_line
-from lvae_jax.cli import demo, listing, sharing, training, using
+from lvae_jax.cli import demo, listing, probing, sharing, training, using
 from lvae_jax.cli.output import one_line
 
 app = typer.Typer(
@@ -29,7 +29,11 @@ for command in (
     using.decode,
     using.reconstruct,
     using.sample,
-    using.interpolate,
+    probing.interpolate,
+    probing.traverse,
+    probing.arithmetic,
+    probing.probe,
+    probing.metrics,
     sharing.export,
     sharing.import_langvae,
 ):

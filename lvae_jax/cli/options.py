@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from lvae_jax.base.errors import InputError
+
 _DATA_HELP = "A corpus (worldtree:test, tfds:NAME), a file (txt, csv, tsv, jsonl, conllu) or -."
 
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A run or model folder, or a Hub id.")]
@@ -31,3 +33,18 @@ Beams = Annotated[int, Option(help="Beam search of this width.", rich_help_panel
 LengthPenalty = Annotated[
     float, Option(help="Above 0, beam search favours longer sentences.", rich_help_panel=_PANEL)
 ]
+
+
+def given_sentences(
+    texts: list[str] | None, data: str | None = None, column: str | None = None
+) -> list[str]:
+    from lvae_jax.data.sources import read_texts
+
+    if bool(texts) == (data is not None):
+        raise InputError("give either sentences or --data" + (", not both" if texts else ""))
+    if texts and column is not None:
+        raise InputError("--column applies to a file given with --data")
+    for number, text in enumerate(texts or (), start=1):
+        if not text.strip():
+            raise InputError(f"sentence {number} is empty")
+    return texts or read_texts(str(data), column=column)

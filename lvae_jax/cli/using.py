@@ -1,6 +1,5 @@
 """Commands that use a trained model."""
 
-import dataclasses
 from pathlib import Path
 from typing import Annotated
 
@@ -21,8 +20,9 @@ from lvae_jax.cli.options import (
     Texts,
     TopK,
     TopP,
+    given_sentences,
 )
-from lvae_jax.cli.output import print_json, print_sentences, print_table
+from lvae_jax.cli.output import print_json, print_sentences
 
 
 def encode(
@@ -38,7 +38,7 @@ def encode(
 
     if out.suffix != ".npy":  # so that a slip cannot overwrite the text it reads
         raise InputError(f"--out {out}: the name must end in .npy")
-    sentences = _sentences(texts, data, column)
+    sentences = given_sentences(texts, data, column)
     z = lvae.load(model).encode(sentences)
     write_latents(out, z)
     log.info(f"wrote {len(z):,} x {z.shape[1]} numbers to {out}")
@@ -84,7 +84,7 @@ def reconstruct(
     as_json: Json = False,
 ) -> None:
     """Encode sentences, then decode them."""
-    sentences = _sentences(texts, data, column)
+    sentences = given_sentences(texts, data, column)
     decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
     print_sentences(lvae.load(model).reconstruct(sentences, seed=seed, **decoding), as_json)
 
@@ -103,40 +103,6 @@ def sample(
     """Decode draws from the prior."""
     decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
     print_sentences(lvae.load(model).sample(n, seed=seed, **decoding), as_json)
-
-
-def interpolate(
-    model: ModelName,
-    first: Annotated[str, Argument(metavar="A", help="The sentence to start from.")],
-    second: Annotated[str, Argument(metavar="B", help="The sentence to end at.")],
-    steps: Annotated[int, Option(min=2, help="Points on the path, ends included.")] = 11,
-    path: Annotated[str, Option(help="linear or spherical.")] = "linear",
-    as_json: Json = False,
-) -> None:
-    """Decode the path between two sentences."""
-    first, second = _sentences([first, second])
-    found = lvae.probes.interpolate(lvae.load(model), first, second, steps=steps, path=path)
-    values = dataclasses.asdict(found)
-    if as_json:
-        print_json(values)
-        return
-    print_sentences([*values.pop("sentences"), ""])
-    print_table(values)
-
-
-def _sentences(
-    texts: list[str] | None, data: str | None = None, column: str | None = None
-) -> list[str]:
-    from lvae_jax.data.sources import read_texts
-
-    if bool(texts) == (data is not None):
-        raise InputError("give either sentences or --data" + (", not both" if texts else ""))
-    if texts and column is not None:
-        raise InputError("--column applies to a file given with --data")
-    for number, text in enumerate(texts or (), start=1):
-        if not text.strip():
-            raise InputError(f"sentence {number} is empty")
-    return texts or read_texts(str(data), column=column)
 
 
 def _decoding(*values: float | None) -> dict[str, float | None]:

@@ -1,1 +1,29 @@
-"""Scores of plain arrays and strings."""
+"""Scores of plain arrays. The names in `__all__` are public."""
+
+from lvae_jax.metrics.score import Score
+from lvae_jax.metrics.suite import (
+    all_scores,
+    completeness,
+    disentanglement,
+    explicitness,
+    informativeness,
+    mig,
+    modularity,
+    summary,
+    z_diff,
+    z_min_var,
+)
+
+__all__ = [
+    "Score",
+    "all_scores",
+    "completeness",
+    "disentanglement",
+    "explicitness",
+    "informativeness",
+    "mig",
+    "modularity",
+    "summary",
+    "z_diff",
+    "z_min_var",
+]

@@ -23,9 +23,17 @@ def word_movers_distance(first: str, second: str, vectors: WordVectors) -> float
     from scipy.optimize import linprog
     from scipy.spatial.distance import cdist
 
-    (sources, supply), (targets, demand) = _bag(first, vectors), _bag(second, vectors)
-    if not len(supply) or not len(demand):
+    bags = _bag(first), _bag(second)
+    if not all(bags):
         return math.nan
+    words = list(bags[0] | bags[1])
+    points = np.asarray(vectors(words), np.float64)
+    norms = np.linalg.norm(points, axis=1)
+    counts = np.array([[bag[word] for word in words] for bag in bags]) * (norms > 0)
+    if not counts.any(axis=1).all():
+        return math.nan
+    sources, targets = (points[row > 0] / norms[row > 0, None] for row in counts)
+    supply, demand = (row[row > 0] / row.sum() for row in counts)
     leaving = np.kron(np.eye(len(supply)), np.ones(len(demand)))
     arriving = np.kron(np.ones(len(supply)), np.eye(len(demand)))
     plan = linprog(
@@ -36,14 +44,11 @@ def word_movers_distance(first: str, second: str, vectors: WordVectors) -> float
     return max(float(plan.fun), 0.0)
 
 
-def _bag(sentence: str, vectors: WordVectors) -> tuple[np.ndarray, np.ndarray]:
-    """The unit vectors of a sentence's content words, and each one's share."""
+def one_hot(words: Sequence[str]) -> Float[np.ndarray, "words words"]:
+    """Vectors for a codec that has none: any two words of one call are equally far apart."""
+    return np.eye(len(words))
+
+
+def _bag(sentence: str) -> Counter[str]:
     words = (word for word in sentence.lower().split() if any(map(str.isalnum, word)))
-    counts = Counter(word for word in words if word not in STOP_WORDS)
-    if not counts:
-        return np.empty((0, 0)), np.empty(0)
-    points = np.asarray(vectors(list(counts)), np.float64)
-    norms = np.linalg.norm(points, axis=1)
-    known = norms > 0
-    shares = np.array(list(counts.values()), np.float64)[known]
-    return points[known] / norms[known, None], shares / max(shares.sum(), 1)
+    return Counter(word for word in words if word not in STOP_WORDS)

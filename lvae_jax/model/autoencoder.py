@@ -68,6 +68,13 @@ class Autoencoder(nnx.Module):
     def means(self, source: Source) -> Float[Array, "batch latent"]:
         return self.bottleneck.draw(self.evidence(source), None)
 
+    def in_detail(self, tokens: Tokens) -> tuple[Array, Array, Array, Array]:
+        """The posterior's mean, deviation and KL in each dimension, and the pooled features."""
+        evidence = self.evidence(pooled := self.pooled(tokens))
+        found = self.bottleneck.densities(evidence, mean := self.bottleneck.draw(evidence, None))
+        deviation = jnp.broadcast_to(jnp.exp(found.posterior.log_variance / 2), mean.shape)
+        return mean, deviation, found.kl, pooled
+
     def nll(self, target: Tokens, z: Float[Array, "batch latent"]) -> Float[Array, " batch"]:
         return self.decoder.nll(target, self.steer(z))
 

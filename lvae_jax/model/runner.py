@@ -63,6 +63,9 @@ class Runner:
     def means(self, tokens: TokenRows) -> Latents:
         return self._encoded(Autoencoder.means, tokens)
 
+    def in_detail(self, tokens: TokenRows) -> tuple[np.ndarray, ...]:
+        return self._encoded(Autoencoder.in_detail, tokens)
+
     def _encoded(
         self, method: Callable[..., Any], tokens: TokenRows, tally: Tally | None = None
     ) -> Any:

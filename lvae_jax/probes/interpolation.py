@@ -4,12 +4,16 @@ import dataclasses
 import itertools
 
 import numpy as np
+from jaxtyping import Float
 
 from lvae_jax.base.errors import unknown
+from lvae_jax.base.files import PathLike
 from lvae_jax.base.settings import checked_count
 from lvae_jax.metrics.word_movers import WordVectors, word_movers_distance
 from lvae_jax.model.codec import Codec
+from lvae_jax.probes.language_models import LanguageModel, opened
 from lvae_jax.probes.paths import PATHS
+from lvae_jax.probes.subject import Subject
 
 MOST_STEPS = 10_000
 
@@ -24,6 +28,9 @@ class Interpolation:
     None if the content words never change, a sentence has none, or there are no word vectors."""
     largest_step: float | None
     """The largest step's share of that sum. A single jump has smoothness 1, but also 1 here."""
+    quality: float | None = None
+    """The inner sentences' mean loss under a language model, in nats a token: lower is better."""
+    quality_of_ends: float | None = None
 
 
 def interpolate(
@@ -34,18 +41,28 @@ def interpolate(
     steps: int = 11,
     path: str = "linear",
     word_vectors: WordVectors | None = None,
+    language_model: PathLike | LanguageModel | None = None,
 ) -> Interpolation:
     """Decodes `steps` points on a `linear` or `spherical` path between two sentences' vectors.
 
-    Distances use `word_vectors`, or else the model's method of that name if it has one.
+    Distances use `word_vectors`, or else the model's method of that name if it has one. Quality
+    needs a `language_model`: a backbone, or a function from sentences to their losses a token.
     """
     steps = checked_count("steps", steps, 2, MOST_STEPS)
     if path not in PATHS:
         raise unknown("path", path, PATHS)
-    start, end = np.asarray(model.encode([first, second]))
-    sentences = list(model.decode(PATHS[path](start, end, steps)))
+    subject = Subject(model)
+    start, end = subject.encode([first, second])
+    sentences = subject.decode(PATHS[path](start, end, steps))
+    losses = None if language_model is None else opened(language_model)(sentences)
+    return measured(sentences, word_vectors or getattr(model, "word_vectors", None), losses)
+
+
+def measured(
+    sentences: list[str], vectors: WordVectors | None, losses: Float[np.ndarray, " steps"] | None
+) -> Interpolation:
     smoothness = largest_step = None
-    if vectors := word_vectors or getattr(model, "word_vectors", None):
+    if vectors:
         turns = [sentence for sentence, _ in itertools.groupby(sentences)]
         moves = [word_movers_distance(a, b, vectors) for a, b in itertools.pairwise(turns)]
         if sum(moves) > 0:  # false for NaN too
@@ -56,4 +73,6 @@ def interpolate(
         distinct=len(set(sentences)),
         smoothness=smoothness,
         largest_step=largest_step,
+        quality=None if losses is None or len(losses) < 3 else float(np.mean(losses[1:-1])),
+        quality_of_ends=None if losses is None else float(losses[0] + losses[-1]) / 2,
     )

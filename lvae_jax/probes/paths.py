@@ -1,4 +1,6 @@
-"""Paths between two points of a latent space."""
+"""Paths through a latent space: between two points, along a dimension, or at random."""
+
+from statistics import NormalDist
 
 import numpy as np
 from jaxtyping import Float
@@ -29,3 +31,25 @@ def spherical(start: Point, end: Point, steps: int) -> Path:
 
 
 PATHS = {"linear": linear, "spherical": spherical}
+
+
+def along(start: Point, dimension: int, centre: float, scale: float, steps: int) -> Path:
+    """One coordinate takes evenly spaced quantiles, from 0.1% to 99.9%, of a normal law."""
+    quantiles = [NormalDist().inv_cdf(p) for p in np.linspace(0.001, 0.999, steps)]
+    path = np.tile(start, (steps, 1))
+    path[:, dimension] = centre + scale * np.array(quantiles)
+    return path
+
+
+def random_walk(
+    start: Point, steps: int, size: Point | float, pull: float, random: np.random.Generator
+) -> Path:
+    """dz = -pull (z - start) dt + size dW, sampled exactly at unit times.
+
+    That is an Ornstein-Uhlenbeck process, and Brownian motion if `pull` is 0.
+    """
+    spread = size * (np.sqrt(-np.expm1(-2 * pull) / (2 * pull)) if pull else 1)
+    offsets = np.zeros((steps, len(start)))
+    for step, noise in enumerate(random.standard_normal((steps - 1, len(start)))):
+        offsets[step + 1] = np.exp(-pull) * offsets[step] + spread * noise
+    return np.asarray(start + offsets, start.dtype)

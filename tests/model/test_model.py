@@ -1,13 +1,12 @@
 import dataclasses
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from lvae_jax import InputError
 from lvae_jax.model.model import Model, runner_of
-from tests.support import SENTENCES
+from tests.support import SENTENCES, compilations
 
 
 def test_sentences_come_back_by_every_search(model):
@@ -51,15 +50,13 @@ def test_samples_follow_the_seed_and_not_the_batch(model):
     assert len(set(model.decode(np.zeros((16, 16)), temperature=5.0))) > 12  # rows differ
 
 
-def test_repeat_calls_compile_nothing(model, caplog):
-    def compilations(call):
-        caplog.clear()
-        with jax.log_compiles():
-            call()
-        return sum("Compiling" in message for message in caplog.messages)
-
-    assert compilations(lambda: model.reconstruct(SENTENCES[:9], beams=2)) > 0
-    assert compilations(lambda: model.reconstruct(SENTENCES[3:], beams=2)) == 0
+def test_repeat_calls_compile_nothing(model):
+    with compilations() as first:
+        model.reconstruct(SENTENCES[:9], beams=2)
+    with compilations() as second:
+        model.reconstruct(SENTENCES[3:], beams=2)
+    assert first
+    assert not second
 
 
 def test_long_text_is_counted_and_reported(model, capsys):

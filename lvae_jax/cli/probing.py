@@ -1,0 +1,215 @@
+"""Commands that ask questions of a latent space."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import lvae_jax as lvae
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
+from lvae_jax.cli.options import Column, Data, Json, ModelName, Seed, given_sentences
+from lvae_jax.cli.output import one_line, print_json, print_sentences, print_table
+
+LanguageModel = Annotated[
+    str | None,
+    Option(
+        metavar="BACKBONE", help="Judge quality with this model, such as distilbert/distilgpt2."
+    ),
+]
+
+
+def _several(metavar: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=f"{help} Repeatable.")
+
+
+def interpolate(
+    model: ModelName,
+    first: Annotated[str, Argument(metavar="A", help="The sentence to start from.")],
+    second: Annotated[str, Argument(metavar="B", help="The sentence to end at.")],
+    steps: Annotated[int, Option(min=2, help="Points on the path, ends included.")] = 11,
+    path: Annotated[str, Option(help="linear or spherical.")] = "linear",
+    language_model: LanguageModel = None,
+    as_json: Json = False,
+) -> None:
+    """Decode the path between two sentences."""
+    ends = given_sentences([first, second])
+    found = lvae.probes.interpolate(
+        lvae.load(model), *ends, steps=steps, path=path, language_model=language_model
+    )
+    values = dataclasses.asdict(found)
+    if as_json:
+        print_json(values)
+        return
+    print_sentences([*values.pop("sentences"), ""])
+    print_table({k: x for k, x in values.items() if language_model or "quality" not in k})
+
+
+def traverse(
+    model: ModelName,
+    text: Annotated[str, Argument(metavar="TEXT", help="The sentence to start from.")],
+    walk: Annotated[str, Option(help="dimension, brownian or ou.")] = "dimension",
+    steps: Annotated[int, Option(min=2, help="Points on each walk.")] = 9,
+    dimension: Annotated[
+        list[int] | None, _several("N", "Sweep this one, from 0. Default: the farthest from 0.")
+    ] = None,
+    scale: Annotated[
+        str | None, Option(help="Sweep the range of the prior (default) or the posterior.")
+    ] = None,
+    step_size: Annotated[
+        float | None, Option(help="A random walk's noise in each dimension. Default: 0.25.")
+    ] = None,
+    pull: Annotated[
+        float | None, Option(help="How fast an ou walk is drawn back. Default: 0.3.")
+    ] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Decode a walk around a sentence."""
+    [text] = given_sentences([text])
+    found = lvae.probes.traverse(
+        lvae.load(model),
+        text,
+        walk=walk,
+        steps=steps,
+        dimensions=dimension or None,
+        scale=scale,
+        step_size=step_size,
+        pull=pull,
+        seed=seed,
+    )
+    if as_json:
+        print_json(dataclasses.asdict(found))
+        return
+    places = [f"distance {distance:5.2f}" for distance in found.distances]
+    if found.dimensions and found.values:
+        places = [f"z[{d}] = {x:5.2f}" for d, x in zip(found.dimensions, found.values, strict=True)]
+    print_sentences(f"{at}  {said}" for at, said in zip(places, found.sentences, strict=True))
+
+
+def arithmetic(
+    model: ModelName,
+    text: Annotated[str, Argument(metavar="A", help="The sentence to start from.")],
+    minus: Annotated[list[str] | None, _several("B", "A sentence to take away.")] = None,
+    plus: Annotated[list[str] | None, _several("C", "A sentence to add.")] = None,
+    average: Annotated[bool, Option("--average", help="Average instead of adding.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Add and subtract sentences' vectors, and decode the result."""
+    plus, minus = plus or [], minus or []
+    if not plus and not minus:
+        raise InputError("give a sentence with --plus or --minus")
+    given_sentences([text, *minus, *plus])
+    found = lvae.probes.arithmetic(lvae.load(model), text, plus=plus, minus=minus, average=average)
+    if as_json:
+        print_json(dataclasses.asdict(found))
+        return
+    print_sentences(found.sentences)
+    lengths = ", ".join(f"{norm:.3g}" for norm in found.input_norms)
+    log.info(f"its vector has length {found.norm:.3g}; the sentences' have {lengths}")
+
+
+def metrics(
+    codes: Annotated[Path, Option(metavar="X.npy", help="Rows by dimensions.")],
+    factors: Annotated[Path, Option(metavar="Y.npy", help="Whole numbers, rows by factors.")],
+    seed: Seed = 0,
+    details: Annotated[
+        bool, Option("--details", help="With --json: add intervals and random codes' scores.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Score how disentangled any codes are. Higher is better for all eight."""
+    from lvae_jax.nn.device import use_compilation_cache
+    from lvae_jax.storage.latent_files import read_latents
+
+    arrays = read_latents(codes), read_latents(factors)
+    use_compilation_cache()
+    try:
+        if as_json and not details:
+            print_json({k: float(x) for k, x in lvae.metrics.all_scores(*arrays, seed).items()})
+            return
+        scores = {k: dataclasses.asdict(x) for k, x in lvae.metrics.summary(*arrays, seed).items()}
+    except InputError as error:
+        raise InputError(f"{error} (--codes {codes}, --factors {factors})") from error
+    if as_json:
+        print_json(scores)
+    else:
+        print_table({name: _score(score) for name, score in scores.items()})
+
+
+def probe(
+    models: Annotated[
+        list[str], Argument(metavar="MODEL...", help="One model, or several to compare.")
+    ],
+    data: Data,
+    out: Annotated[Path, Option(metavar="DIR", help="For report.html and results.json.")],
+    column: Column = None,
+    limit: Annotated[int, Option(min=1, metavar="N", help="Draw at most N sentences.")] = 4000,
+    only: Annotated[list[str] | None, _several("PROBE", "Run this probe alone.")] = None,
+    skip: Annotated[list[str] | None, _several("PROBE", "Leave this probe out.")] = None,
+    factor: Annotated[list[str] | None, _several("NAME", "A column or role as a factor.")] = None,
+    role_factors: Annotated[
+        str | None, Option(metavar="KIND", help="Factors from roles: content, presence or count.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, _several("NAME", "Cluster by a column, a role, or ARG0=animal,plant.")
+    ] = None,
+    maps: Annotated[
+        str | None, Option(metavar="NAMES", help="Some of pca,tsne,umap. Default: all.")
+    ] = None,
+    pairs: Annotated[
+        str | None, Option(metavar="DATA", help="In place of STS-B: text, other and score.")
+    ] = None,
+    language_model: LanguageModel = None,
+    plots: Annotated[list[str] | None, _several("FORMAT", "Also save plots: svg or png.")] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Run every probe that the data supports, and write a report."""
+    from lvae_jax.report.folder import REPORT
+
+    if twice := next((name for name in models if models.count(name) > 1), None):
+        raise InputError(f"{twice}: is given twice")
+    results = lvae.probe(
+        {name: lvae.load(name) for name in models},
+        data,
+        out,
+        column=column,
+        limit=limit,
+        seed=seed,
+        only=only or None,
+        skip=skip or (),
+        factors=factor or (),
+        role_factors=role_factors,
+        labels=label or (),
+        maps=maps,
+        pairs=pairs,
+        language_model=language_model,
+        plots=plots or (),
+    )
+    if as_json:
+        print_json(results)
+    else:
+        _print_scores(results["models"])
+    log.info(f"wrote {out / REPORT}")
+
+
+def _print_scores(models: list[dict[str, Any]]) -> None:
+    """Side by side. Of the clusters' many scores, only the SVM's accuracy."""
+    rows: dict[str, list[str]] = {}
+    for place, model in enumerate(models):
+        for probe_name, found in model["probes"].items():
+            for name, score in found["scores"].items():
+                if probe_name != "clusters" or name.endswith("/svm_accuracy"):
+                    key = one_line(f"{probe_name}/{name}")
+                    rows.setdefault(key, ["-"] * len(models))[place] = _score(score)
+    rows = {"": [model["name"] for model in models], **rows}
+    width = max(len(cell) for cells in rows.values() for cell in cells) + 2
+    print_table({k: "".join(x.ljust(width) for x in cells).rstrip() for k, cells in rows.items()})
+
+
+def _score(score: Mapping[str, Any]) -> str:
+    random = "" if score["random"] is None else f"  random {score['random']:.3f}"
+    return f"{score['value']:.3f} ({score['low']:.3f} to {score['high']:.3f}){random}"

@@ -1,0 +1,106 @@
+"""Many softmax regressions on the same features, fitted at once."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float
+
+from lvae_jax.metrics.arrays import ratio
+from lvae_jax.metrics.trial import Labels
+
+MOST_ITERATIONS = 200
+_LEAST_PROGRESS = 1e-6
+_LARGEST_EXPONENT = 60.0
+
+Logits = Float[Array, "rows columns"]
+
+
+class Linear(NamedTuple):
+    kernel: Float[Array, "features columns"]
+    bias: Float[Array, " columns"]
+
+    def __call__(self, features: Float[Array, "rows features"]) -> Logits:
+        return features @ self.kernel + self.bias
+
+
+def log_softmax(logits: Logits, labels: Labels) -> Logits:
+    """Within each factor's columns."""
+    margins, log_totals = _softmax_parts(logits, labels)
+    return margins - log_totals[:, labels.owner]
+
+
+def correct(logits: Logits, labels: Labels) -> Bool[Array, "rows factors"]:
+    """Whether the true column has the factor's highest logit. The first of equals counts."""
+    margins = _margins(logits, labels)
+    earlier = jnp.arange(logits.shape[1]) < labels.columns[:, labels.owner]
+    beaten = (margins > 0) | ((margins == 0) & earlier)
+    return beaten.astype(jnp.float32) @ labels.member.astype(jnp.float32) == 0
+
+
+def fit(
+    features: Float[Array, "rows features"],
+    labels: Labels,
+    weights: Float[Array, "rows factors"] | float = 1.0,
+    penalty: Float[Array, ""] | float = 1.0,
+) -> Linear:
+    """Minimises the summed loss plus penalty / 2 times the squared kernel.
+
+    That is scikit-learn's `LogisticRegression` with C = 1 / penalty, for each factor.
+    """
+    rows, width = features.shape
+    centre = features.mean(axis=0)
+    # Two columns share the work of a binary model's one, which would halve its penalty.
+    strength = penalty * jnp.where(labels.sizes[labels.owner] == 2, 2.0, 1.0)
+    # In this basis the loss curves about equally in all directions, which saves most iterations.
+    spread, axes = jnp.linalg.eigh((features - centre).T @ (features - centre))
+    scale = jax.lax.rsqrt(jnp.maximum(spread, 1e-6 * spread.max()) / 8 + penalty)
+    whitened, bias_scale = (features - centre) @ (axes * scale), (rows / 8) ** -0.5
+
+    def loss(model: Linear) -> Array:
+        logits = whitened @ model.kernel + bias_scale * model.bias
+        misfit = (weights * _softmax_parts(logits, labels)[1]).sum()
+        return misfit + (strength * (scale[:, None] * model.kernel) ** 2).sum() / 2
+
+    columns = len(labels.member)
+    zeros = jnp.zeros((width, columns), jnp.float32), jnp.zeros(columns, jnp.float32)
+    found = _minimized(loss, Linear(*zeros))
+    kernel = (axes * scale) @ found.kernel
+    return Linear(kernel, bias_scale * found.bias - centre @ kernel)
+
+
+def _margins(logits: Logits, labels: Labels) -> Logits:
+    return logits - jnp.take_along_axis(logits, labels.columns, axis=1)[:, labels.owner]
+
+
+def _softmax_parts(logits: Logits, labels: Labels) -> tuple[Logits, Float[Array, "rows factors"]]:
+    """Logits less the true column's, which is cheaper to find than the largest; and the loss."""
+    margins = _margins(logits, labels)
+    capped = jnp.minimum(margins, _LARGEST_EXPONENT)
+    member = labels.member.astype(jnp.float32)
+    # What the cap takes off is added back, so that a far too confident mistake still has a slope.
+    return margins, jnp.log(jnp.exp(capped) @ member) + (margins - capped) @ member
+
+
+def _minimized(loss: Any, start: Linear) -> Linear:
+    solver = optax.lbfgs(
+        linesearch=optax.scale_by_backtracking_linesearch(
+            20, store_grad=True, increase_factor=2.0, decrease_factor=0.4
+        )
+    )
+    value_and_grad = optax.value_and_grad_from_state(loss)
+
+    def step(carry: tuple[Linear, Any, Array, Array]) -> tuple[Linear, Any, Array, Array]:
+        model, state, count, _ = carry
+        value, grad = value_and_grad(model, state=state)
+        update, state = solver.update(grad, state, model, value=value, grad=grad, value_fn=loss)
+        progress = ratio(value - optax.tree.get(state, "value"), value)
+        moved = jax.tree.map(lambda x, dx: jnp.where(progress > 0, x + dx, x), model, update)
+        return moved, state, count + 1, progress
+
+    def unfinished(carry: tuple[Linear, Any, Array, Array]) -> Array:
+        return (carry[2] < MOST_ITERATIONS) & (carry[3] > _LEAST_PROGRESS)
+
+    begun = start, solver.init(start), jnp.int32(0), jnp.float32(1)
+    return jax.lax.while_loop(unfinished, step, begun)[0]

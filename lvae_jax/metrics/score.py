@@ -1,0 +1,59 @@
+"""A figure, with what a reader needs to tell it from noise."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+DRAWS = 100
+_NORMAL_95 = 1.96
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Score:
+    value: float
+    low: float
+    high: float
+    """A 95% bootstrap interval."""
+    random: float | None
+    """The score, if defined, of Gaussian codes with each dimension's mean and variance."""
+    controls: Mapping[str, float] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        drawn: Any,
+        random: float | None,
+        bounds: tuple[float, float] = (0, 1),
+        controls: Mapping[str, float] | None = None,
+    ) -> "Score":
+        """From the score itself followed by its bootstrap replicates.
+
+        Their spread is used, not their percentiles, since resampling shifts some scores.
+        """
+        value, *replicates = np.asarray(drawn, np.float64)
+        reach = _NORMAL_95 * np.std(replicates, ddof=1)
+        low, value, high = np.clip([value - reach, value, value + reach], *bounds).tolist()
+        controls = {name: float(x) for name, x in (controls or {}).items()}
+        random = None if random is None else float(random)
+        return cls(value=value, low=low, high=high, random=random, controls=controls)
+
+
+def bootstrap(
+    statistic: Callable[..., Any], random: np.random.Generator, *arrays: np.ndarray
+) -> np.ndarray:
+    """`statistic` of the arrays, and then of draws of their rows with replacement."""
+    rows = len(arrays[0])
+    draws = [np.arange(rows), *random.integers(rows, size=(DRAWS, rows))]
+    return np.array([statistic(*(array[drawn] for array in arrays)) for drawn in draws])
+
+
+def random_codes(
+    codes: Float[np.ndarray, "rows latent"], random: np.random.Generator
+) -> Float[np.ndarray, "rows latent"]:
+    """They lie where the codes lie, and say nothing about the sentences."""
+    wide = codes.astype(np.float64)
+    drawn = random.normal(wide.mean(axis=0), wide.std(axis=0), codes.shape)
+    return drawn.clip(np.finfo(np.float32).min, np.finfo(np.float32).max).astype(np.float32)

@@ -1,0 +1,64 @@
+"""The codec under study: its answers are checked, and a model of ours tells a little more."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.data.cleaning import cleaned
+from lvae_jax.model.codec import Codec
+from lvae_jax.model.model import Model, checked_latents, folder_of, runner_of
+from lvae_jax.storage.run_log import read_records
+
+Codes = Float[np.ndarray, "rows latent"]
+
+
+class Encoded(NamedTuple):
+    """Of a codec that is not a model of ours, only the codes are known."""
+
+    codes: Codes
+    deviation: Codes | None = None
+    kl: Codes | None = None
+    pooled: Float[np.ndarray, "rows pooled"] | None = None
+    """What the encoder makes of each sentence, before the bottleneck."""
+
+
+class Subject:
+    def __init__(self, codec: Codec) -> None:
+        if not all(callable(getattr(codec, name, None)) for name in ("encode", "decode")):
+            raise InputError(f"a {type(codec).__name__} is not a codec: it needs encode and decode")
+        self.codec = codec
+        self._model = codec if type(codec) is Model else None  # a subclass may encode otherwise
+
+    def encode(self, texts: Sequence[str]) -> Codes:
+        codes = np.asarray(self.codec.encode(list(texts)))
+        if codes.ndim != 2 or len(codes) != len(texts) or not codes.shape[1]:
+            raise InputError(f"encode gave shape {codes.shape} for {len(texts)} sentences")
+        try:
+            checked = checked_latents(codes, codes.shape[1])
+        except InputError as error:
+            raise InputError(f"encode: {error}") from error
+        return codes if codes.dtype == np.float64 else checked
+
+    def decode(self, z: Float[np.ndarray, "*rows latent"]) -> Any:
+        """Lists of sentences, nested as `z` is, from one call that the codec can batch."""
+        points = z.reshape(-1, z.shape[-1])
+        said = list(self.codec.decode(points))
+        if len(said) != len(points) or not all(isinstance(text, str) for text in said):
+            raise InputError(f"decode must give one string a row; it was given {len(points)} rows")
+        return np.array(said, object).reshape(z.shape[:-1]).tolist()
+
+    def examine(self, texts: Sequence[str]) -> Encoded:
+        """All that one pass of the encoder tells."""
+        if self._model is None:
+            return Encoded(self.encode(texts))
+        runner = runner_of(self._model)
+        tokens = runner.blueprint.tokenize(list(cleaned(texts)), "encoder")
+        runner.blueprint.report_cut({"encoder": tokens})
+        return Encoded(*runner.in_detail(tokens))
+
+    def training_log(self) -> list[dict[str, Any]]:
+        folder = self._model and folder_of(self._model)
+        return read_records(folder) if folder else []

@@ -1,0 +1,80 @@
+"""Whether the cosine of two codes follows people's scores of similarity."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.data.example import Example
+from lvae_jax.data.sources import Data, read_examples
+from lvae_jax.metrics.score import Score, bootstrap, random_codes
+from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
+from lvae_jax.probes.suite.roles import stems
+
+STSB = "stsb:test"
+FEWEST_PAIRS, MOST_PAIRS = 5, 2000
+
+
+def read_pairs(data: Data) -> list[Example]:
+    """Sentences with the annotations `other`, a sentence, and `score`, a number."""
+    pairs = []
+    for number, example in enumerate(read_examples(data, "test", limit=MOST_PAIRS), start=1):
+        other, score = (example.annotations.get(name) for name in ("other", "score"))
+        try:
+            value = float(str(score).replace(",", "."))  # a decimal comma
+        except ValueError:
+            value = math.nan
+        if not (isinstance(other, str) and other and math.isfinite(value)):
+            raise InputError(f"{data}: pair {number} needs a sentence `other` and a number `score`")
+        pairs.append(Example(example.text, {"other": other, "score": value}))
+    return pairs
+
+
+def read_stsb() -> list[Example]:
+    try:
+        return read_pairs(STSB)
+    except InputError as error:
+        raise UnsupportedError(f"STS-B could not be read ({error})") from error
+
+
+def similarity(case: Case) -> Finding:
+    pairs = case.study.pairs()
+    judged = np.array([pair.annotations["score"] for pair in pairs])
+    if len(pairs) < FEWEST_PAIRS or not np.ptp(judged):
+        raise UnsupportedError(f"it needs {FEWEST_PAIRS} pairs, with scores that vary")
+    both = [text for pair in pairs for text in (pair.text, pair.annotations["other"])]
+    texts = {text: row for row, text in enumerate(dict.fromkeys(both))}
+    rows, random = np.reshape([texts[x] for x in both], (-1, 2)), case.study.random("similarity")
+    codes, *_, pooled = case.subject.examine(list(texts))
+    controls = {"word_overlap": spearman(judged, _overlaps(both))}
+    if pooled is not None:
+        controls["encoder"] = spearman(judged, _cosines(pooled[rows]))
+    drawn = bootstrap(spearman, random, judged, _cosines(codes[rows]))
+    chance = spearman(judged, _cosines(random_codes(codes, random)[rows]))
+    return Finding(
+        scores={"spearman": Score.of(drawn, chance, (-1, 1), controls)},
+        notes=[f"On {len(pairs):,} pairs: {case.study.pairs_name}."],
+    )
+
+
+def spearman(first: np.ndarray, second: np.ndarray) -> float:
+    """0 if either never varies."""
+    from scipy.stats import spearmanr
+
+    return float(spearmanr(first, second).statistic) if np.ptp(first) and np.ptp(second) else 0.0
+
+
+def _cosines(pairs: Float[np.ndarray, "pairs 2 width"]) -> Float[np.ndarray, " pairs"]:
+    wide = pairs.astype(np.float64)
+    lengths = np.linalg.norm(wide, axis=2).prod(axis=1)
+    return wide.prod(axis=1).sum(axis=1) / np.where(lengths > 0, lengths, 1)
+
+
+def _overlaps(both: Sequence[str]) -> Float[np.ndarray, " pairs"]:
+    """The share of a pair's words that are in both sentences."""
+    bags = [set(stems(text)) for text in both]
+    return np.array(
+        [len(a & b) / max(len(a | b), 1) for a, b in zip(bags[::2], bags[1::2], strict=True)]
+    )

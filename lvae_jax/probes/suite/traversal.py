@@ -1,0 +1,36 @@
+"""Walks from a few sentences, in units of each dimension's spread over the data."""
+
+from typing import Any
+
+import numpy as np
+
+from lvae_jax.probes.paths import along, random_walk
+from lvae_jax.probes.suite.case import Case, Finding
+from lvae_jax.probes.traversal import PULL
+
+STARTS, DIMENSIONS, STEPS = 2, 4, 9
+STEP_SIZE = 0.6
+
+
+def traversal(case: Case) -> Finding:
+    centre, spread = case.codes.mean(axis=0), case.codes.std(axis=0)
+    widest, random = np.argsort(-spread, kind="stable")[:DIMENSIONS], case.study.random("walks")
+    walks: list[dict[str, Any]] = []
+    paths = []
+    for text, start in zip(case.study.texts[:STARTS], case.codes, strict=False):
+        for dimension in widest.tolist():
+            paths.append(along(start, dimension, centre[dimension], spread[dimension], STEPS))
+            walks.append({"walk": "dimension", "dimension": dimension, "start": text})
+            walks[-1]["positions"] = paths[-1][:, dimension].tolist()
+        for name, pull in [("brownian", 0.0), ("ou", PULL)]:
+            paths.append(random_walk(start, STEPS, STEP_SIZE * spread, pull, random))
+            distances = np.linalg.norm(paths[-1] - start, axis=1).tolist()
+            walks.append({"walk": name, "start": text, "positions": distances})
+    said = case.subject.decode(np.stack(paths))
+    own = {w["start"]: s[0] for w, s in zip(walks, said, strict=True) if w["walk"] == "ou"}
+    for walk, sentences in zip(walks, said, strict=True):
+        walk |= {"decoded": own[walk["start"]], "sentences": sentences}
+    return Finding(
+        notes=["The dimensions shown are those that vary most over the data."],
+        details={"walks": walks},
+    )

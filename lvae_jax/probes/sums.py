@@ -1,0 +1,44 @@
+"""Sums, differences, averages and analogies of sentences."""
+
+import dataclasses
+from collections.abc import Iterable
+
+import numpy as np
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.model.codec import Codec
+from lvae_jax.probes.subject import Subject
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Arithmetic:
+    sentences: list[str]
+    """The decoded result, as a list of one."""
+    norm: float
+    """The result's length. Far from `input_norms`, it lies where the decoder has never been."""
+    input_norms: list[float]
+    """Of the first sentence, those added and those taken away."""
+
+
+def arithmetic(
+    model: Codec,
+    text: str,
+    *,
+    plus: str | Iterable[str] = (),
+    minus: str | Iterable[str] = (),
+    average: bool = False,
+) -> Arithmetic:
+    """Decodes a sentence's vector with others added and taken away, or the `average` of the sum."""
+    added, taken = ([x] if isinstance(x, str) else list(x) for x in (plus, minus))
+    if not added and not taken:
+        raise InputError("give a sentence to add (plus) or to take away (minus)")
+    if average and taken:
+        raise InputError("average applies to a sum, and cannot go with minus")
+    subject, count = Subject(model), 1 + len(added)
+    codes = subject.encode([text, *added, *taken])
+    result = (codes[:count].sum(axis=0) - codes[count:].sum(axis=0)) / (count if average else 1)
+    return Arithmetic(
+        sentences=subject.decode(result[None]),
+        norm=float(np.linalg.norm(result)),
+        input_norms=np.linalg.norm(codes, axis=1).tolist(),
+    )

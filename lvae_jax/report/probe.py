@@ -1,0 +1,131 @@
+"""`lvae_jax.probe`."""
+
+import functools
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import lvae_jax
+from lvae_jax.base.errors import InputError, unknown
+from lvae_jax.base.files import PathLike
+from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.data.sources import Data
+from lvae_jax.metrics.word_movers import WordVectors, one_hot
+from lvae_jax.model.codec import Codec
+from lvae_jax.model.model import Model
+from lvae_jax.nn.device import use_compilation_cache
+from lvae_jax.probes import language_models
+from lvae_jax.probes.language_models import LanguageModel
+from lvae_jax.probes.subject import Subject
+from lvae_jax.probes.suite.case import Study
+from lvae_jax.probes.suite.labels import ROLE_FACTORS, Asked
+from lvae_jax.probes.suite.maps import MAPS
+from lvae_jax.probes.suite.roles import Labeller
+from lvae_jax.probes.suite.run import PROBES, chosen, examine, listed
+from lvae_jax.probes.suite.sample import Records, read_sample
+from lvae_jax.probes.suite.similarity import read_pairs, read_stsb
+from lvae_jax.report import folder
+
+SENTENCES, MOST_SENTENCES, MOST_MODELS = 4000, 100_000, 12
+
+
+def probe(
+    model: Codec | Mapping[str, Codec],
+    data: Data | Records,
+    out: PathLike | None = None,
+    *,
+    column: str | None = None,
+    limit: int = SENTENCES,
+    seed: int = 0,
+    only: Iterable[str] | None = None,
+    skip: Iterable[str] = (),
+    factors: Iterable[str] = (),
+    role_factors: str | None = None,
+    labels: Iterable[str] = (),
+    maps: Iterable[str] | None = None,
+    pairs: Data | None = None,
+    language_model: PathLike | LanguageModel | None = None,
+    word_vectors: WordVectors | None = None,
+    labeller: Labeller | None = None,
+    plots: Iterable[str] = (),
+) -> dict[str, Any]:
+    """Probes a codec, or several by name, on up to `limit` sentences (of a corpus, its test split).
+
+    Returns what `results.json` holds. With `out`, writes that file, `report.html` and any `plots`.
+    """
+    codecs = dict(model) if isinstance(model, Mapping) else {"model": model}
+    checked_count("the number of models", len(codecs), 1, MOST_MODELS)
+    subjects = {str(name): Subject(codec) for name, codec in codecs.items()}
+    limit, seed = checked_count("limit", limit, 1, MOST_SENTENCES), checked_seed(seed)
+    skipped = chosen("probe", skip, PROBES)
+    if not (probes := [name for name in chosen("probe", only, PROBES) if name not in skipped]):
+        raise InputError("only and skip leave no probe to run")
+    if role_factors not in (None, *ROLE_FACTORS):
+        raise unknown("kind of role factors", str(role_factors), ROLE_FACTORS)
+    formats = chosen("plot format", plots, folder.PLOT_FORMATS)
+    if formats and out is None:
+        raise InputError("plots needs out, the folder to save them in")
+    if out is not None:
+        folder.check(Path(out))
+    use_compilation_cache()
+
+    examples, rows = read_sample(data, column, limit, seed)
+    own_pairs = None if pairs is None else read_pairs(pairs)
+    vectors, vectors_name = _word_vectors(word_vectors, codecs)
+    study = Study(
+        examples=examples,
+        seed=seed,
+        factors=listed(factors),
+        role_factors=role_factors,
+        labels=listed(labels),
+        maps=chosen("map", maps, MAPS),
+        pairs=functools.cache(lambda: own_pairs or read_stsb()),
+        pairs_name="STS-B's test split" if pairs is None else _name(pairs, "your own"),
+        word_vectors=vectors,
+        word_vectors_name=vectors_name,
+        language_model=None if language_model is None else language_models.opened(language_model),
+        language_model_name=_name(language_model, "your own")
+        if language_model
+        else "word trigrams of the other sentences",
+        labeller=labeller,
+    )
+    _check_names(study)
+    results = {
+        **folder.SIGNATURE,
+        "versions": {"lvae_jax": lvae_jax.__version__, "jax": jax.__version__},
+        "data": {"name": _name(data, "a list"), "rows": rows, "sentences": len(examples)},
+        "seed": seed,
+        "models": [examine(name, subject, study, probes) for name, subject in subjects.items()],
+    }
+    if out is not None:
+        folder.write(Path(out), results, formats)
+    return results
+
+
+def _check_names(study: Study) -> None:
+    """Now, rather than minutes into the run."""
+    for text in study.labels:
+        Asked.parse(text, study, "label")
+    for text in study.factors:
+        if Asked.parse(text, study, "factor").wanted:
+            raise InputError(f"factor {text!r}: give a name alone; values apply to a label")
+
+
+def _word_vectors(
+    given: WordVectors | None, codecs: Mapping[str, Codec]
+) -> tuple[WordVectors, str]:
+    """One set for all the models, whose distances would not compare otherwise."""
+    if given is not None:
+        return given, "your own"
+    for name, codec in codecs.items():
+        if vectors := getattr(codec, "word_vectors", None):
+            kind = "the encoder's embeddings" if isinstance(codec, Model) else "those"
+            return vectors, f"{kind} of {name}"
+    return one_hot, "none, so different words are all equally far apart"
+
+
+def _name(source: object, otherwise: str) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
