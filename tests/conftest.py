@@ -57,6 +57,17 @@ def model(run):
     return lvae.load(run)
 
 
+@pytest.fixture(scope="module")
+def optimized():
+    """For tests that spend longer computing than compiling."""
+    import jax
+
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs `lvae` in this process, and returns its status, standard output and standard error."""

@@ -1,5 +1,6 @@
 """Many softmax regressions on the same features, fitted at once."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -56,18 +57,16 @@ def fit(
     # In this basis the loss curves about equally in all directions, which saves most iterations.
     spread, axes = jnp.linalg.eigh((features - centre).T @ (features - centre))
     scale = jax.lax.rsqrt(jnp.maximum(spread, 1e-6 * spread.max()) / 8 + penalty)
-    whitened, bias_scale = (features - centre) @ (axes * scale), (rows / 8) ** -0.5
+    bias_scale = (rows / 8) ** -0.5
+    whitened = jnp.c_[(features - centre) @ (axes * scale), jnp.full(rows, bias_scale, jnp.float32)]
 
-    def loss(model: Linear) -> Array:
-        logits = whitened @ model.kernel + bias_scale * model.bias
-        misfit = (weights * _softmax_parts(logits, labels)[1]).sum()
-        return misfit + (strength * (scale[:, None] * model.kernel) ** 2).sum() / 2
+    def loss(model: Float[Array, "features+1 columns"]) -> Array:
+        misfit = (weights * _softmax_parts(whitened @ model, labels)[1]).sum()
+        return misfit + (strength * (scale[:, None] * model[:-1]) ** 2).sum() / 2
 
-    columns = len(labels.member)
-    zeros = jnp.zeros((width, columns), jnp.float32), jnp.zeros(columns, jnp.float32)
-    found = _minimized(loss, Linear(*zeros))
-    kernel = (axes * scale) @ found.kernel
-    return Linear(kernel, bias_scale * found.bias - centre @ kernel)
+    found = _minimized(loss, jnp.zeros((width + 1, len(labels.member)), jnp.float32))
+    kernel = (axes * scale) @ found[:-1]
+    return Linear(kernel, bias_scale * found[-1] - centre @ kernel)
 
 
 def _margins(logits: Logits, labels: Labels) -> Logits:
@@ -83,23 +82,18 @@ def _softmax_parts(logits: Logits, labels: Labels) -> tuple[Logits, Float[Array,
     return margins, jnp.log(jnp.exp(capped) @ member) + (margins - capped) @ member
 
 
-def _minimized(loss: Any, start: Linear) -> Linear:
-    solver = optax.lbfgs(
-        linesearch=optax.scale_by_backtracking_linesearch(
-            20, store_grad=True, increase_factor=2.0, decrease_factor=0.4
-        )
-    )
-    value_and_grad = optax.value_and_grad_from_state(loss)
+def _minimized(loss: Callable[[Array], Array], start: Array) -> Array:
+    search = optax.scale_by_backtracking_linesearch(20, increase_factor=2.5, decrease_factor=0.4)
+    solver = optax.lbfgs(linesearch=search)
 
-    def step(carry: tuple[Linear, Any, Array, Array]) -> tuple[Linear, Any, Array, Array]:
+    def step(carry: tuple[Array, Any, Array, Array]) -> tuple[Array, Any, Array, Array]:
         model, state, count, _ = carry
-        value, grad = value_and_grad(model, state=state)
+        value, grad = jax.value_and_grad(loss)(model)
         update, state = solver.update(grad, state, model, value=value, grad=grad, value_fn=loss)
         progress = ratio(value - optax.tree.get(state, "value"), value)
-        moved = jax.tree.map(lambda x, dx: jnp.where(progress > 0, x + dx, x), model, update)
-        return moved, state, count + 1, progress
+        return jnp.where(progress > 0, model + update, model), state, count + 1, progress
 
-    def unfinished(carry: tuple[Linear, Any, Array, Array]) -> Array:
+    def unfinished(carry: tuple[Array, Any, Array, Array]) -> Array:
         return (carry[2] < MOST_ITERATIONS) & (carry[3] > _LEAST_PROGRESS)
 
     begun = start, solver.init(start), jnp.int32(0), jnp.float32(1)

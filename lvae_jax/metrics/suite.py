@@ -27,8 +27,8 @@ Scalar = Float[Array, ""]
 Estimator = Callable[[Trial], Scores]
 
 _ESTIMATORS: dict[str, Estimator] = {
-    "z_diff": votes.z_diff_scores,
-    "z_min_var": votes.z_min_var_scores,
+    "z_diff": votes.vote_scores,
+    "z_min_var": votes.vote_scores,
     "mig": information_scores,
     "modularity": information_scores,
     "explicitness": explicitness_scores,

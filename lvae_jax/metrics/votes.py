@@ -3,7 +3,6 @@
 A vote summarises a group of rows that agree on one factor; a classifier must name that factor.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -18,11 +17,11 @@ TRAINING_VOTES, TEST_VOTES, BOOTSTRAP_VOTES = 10_000, 5_000, 1_000
 GROUP = 64
 LEAST_DEVIATION = 0.05
 _VOTES_AT_ONCE = 50
-_LARGEST_FEATURE = 1e6  # beyond this the penalty is nothing anyway, and squares could overflow
+_LARGEST_FEATURE = 1e3  # beyond this the penalty is nothing anyway, and squares could overflow
 
 
 class Groups(NamedTuple):
-    """Rows in the order of a factor's values. Copies of a row, from a bootstrap, lie together."""
+    """Rows in the order of part and value. Copies of a row, from a bootstrap, lie together."""
 
     rows: Int[Array, "*factors rows"]
     start: Int[Array, "*factors rows"]
@@ -31,84 +30,83 @@ class Groups(NamedTuple):
     copies: Int[Array, "*factors rows"]
     anchors: Int[Array, "*factors rows"]
     """First the places of the rows that share their value with another row."""
-    anchor_count: Int[Array, "*factors"]
+    anchor_counts: Int[Array, "*factors 2"]
+    """In the training part, and in the test part."""
 
 
-Vote = Callable[[Groups, Int[Array, ""], PRNGKeyArray], Array]
-Guess = Callable[[Array, Int[Array, " votes"]], Bool[Array, " votes"]]
+class Votes(NamedTuple):
+    factor: Int[Array, "*votes"]
+    differences: Float[Array, "*votes latent"]
+    stillest: Int[Array, "*votes"]
+    contested: Bool[Array, "*votes"]
+    """Whether there was more than one factor to choose from."""
 
 
-def z_diff_scores(trial: Trial) -> Scores:
-    unit, scale = within_one(trial.codes)
-    codes = unit * jnp.minimum(scale, _LARGEST_FEATURE)
+def vote_scores(trial: Trial) -> Scores:
+    main_key, bootstrap_key = jax.random.split(trial.key)
+    in_test = jnp.arange(TRAINING_VOTES + TEST_VOTES) >= TRAINING_VOTES
+    votes = _cast(trial, trial.resampled[0], in_test, main_key)
+    known = Votes(*(x[:TRAINING_VOTES] for x in votes))
     member = trial.labels.varies[:, None]  # one task, whose classes are the factors
+    linear = logistic.fit(known.differences, Labels(known.factor[:, None], member))
+    table = jnp.zeros((trial.codes.shape[1], len(member)), jnp.int32)
+    majority = table.at[known.stillest, known.factor].add(1).argmax(axis=1)
 
-    def vote(groups: Groups, factor: Array, key: PRNGKeyArray) -> Float[Array, " latent"]:
-        first, second = jax.random.uniform(key, (2, GROUP))
-        one = groups.anchors[factor, _below(groups.anchor_count[factor], first)]
+    def tested(votes: Votes) -> Array:
+        linear_guess = jnp.where(member.T, linear(votes.differences), -jnp.inf).argmax(axis=1)
+        right = jnp.stack([linear_guess, majority[votes.stillest]]) == votes.factor
+        return (right & votes.contested).mean(axis=1, dtype=jnp.float32)
+
+    def resampled(draw: tuple[Array, PRNGKeyArray]) -> Array:
+        return tested(_cast(trial, draw[0], jnp.ones(BOOTSTRAP_VOTES, bool), draw[1]))
+
+    accuracies = tested(Votes(*(x[TRAINING_VOTES:] for x in votes)))[None]
+    if len(drawn := trial.resampled[1:]):
+        draws = drawn, jax.random.split(bootstrap_key, len(drawn))
+        accuracies = jnp.concatenate([accuracies, jax.lax.map(resampled, draws)])
+    return {"z_diff": accuracies[:, 0], "z_min_var": accuracies[:, 1] * _active(trial).any()}
+
+
+def _active(trial: Trial) -> Bool[Array, " latent"]:
+    unit, scale = within_one(trial.codes)
+    return unit[trial.train].std(axis=0) * scale >= LEAST_DEVIATION
+
+
+def _cast(
+    trial: Trial, rows: Int[Array, " rows"], in_test: Bool[Array, " votes"], key: PRNGKeyArray
+) -> Votes:
+    unit, scale = within_one(trial.codes)
+    plain, active = unit * jnp.minimum(scale, _LARGEST_FEATURE), _active(trial)
+    standard = standardized(trial.codes, trial.train)
+    groups = jax.vmap(_groups, (1, None, None))(trial.labels.columns, rows, trial.train.stop)
+    usable = (trial.labels.varies[:, None] & (groups.anchor_counts > 0)).T.cumsum(axis=1)
+
+    def vote(ballot: tuple[Array, Array]) -> Votes:
+        part, (first, second, third) = ballot[0], jax.random.uniform(ballot[1], (3, GROUP + 1))
+        factor = (usable[part] > _below(usable[part, -1], second[-1])).argmax()
+        counts = groups.anchor_counts[factor]
+        places = groups.anchors[factor, part * counts[0] + _below(counts[part], first)]
+        one, start, size = places[:-1], groups.start[factor, places], groups.size[factor, places]
         # Never the row itself: a difference of 0 would give away factors with rare values.
         copies = groups.copies[factor, one]
-        other = groups.start[factor, one] + _below(groups.size[factor, one] - copies, second)
+        other = start[:-1] + _below(size[:-1] - copies, second[:-1])
         other += jnp.where(other >= groups.first_copy[factor, one], copies, 0)
-        return abs(codes[groups.rows[factor, one]] - codes[groups.rows[factor, other]]).mean(axis=0)
+        differences = abs(plain[groups.rows[factor, one]] - plain[groups.rows[factor, other]])
+        group = standard[groups.rows[factor, start[-1] + _below(size[-1], third[:-1])]]
+        stillest = jnp.where(active, (group - group[0]).var(axis=0), jnp.inf).argmin()
+        return Votes(factor, differences.mean(axis=0), stillest, usable[part, -1] > 1)
 
-    def learn(votes: Array, factors: Array) -> Guess:
-        model = logistic.fit(votes, Labels(factors[:, None], member))
-        return lambda new, truth: logistic.correct(model(new), Labels(truth[:, None], member))[:, 0]
-
-    return {"z_diff": _accuracy(trial, vote, learn)}
-
-
-def z_min_var_scores(trial: Trial) -> Scores:
-    unit, scale = within_one(trial.codes)
-    active = unit[trial.train].std(axis=0) * scale >= LEAST_DEVIATION
-    codes = standardized(trial.codes, trial.train)
-
-    def vote(groups: Groups, factor: Array, key: PRNGKeyArray) -> Int[Array, ""]:
-        draws = jax.random.uniform(key, (GROUP + 1,))
-        one = groups.anchors[factor, _below(groups.anchor_count[factor], draws[0])]
-        places = groups.start[factor, one] + _below(groups.size[factor, one], draws[1:])
-        group = codes[groups.rows[factor, places]]
-        return jnp.where(active, (group - group[0]).var(axis=0), jnp.inf).argmin()
-
-    def learn(votes: Array, factors: Array) -> Guess:
-        shape = codes.shape[1], trial.labels.columns.shape[1]
-        majority = jnp.zeros(shape, jnp.int32).at[votes, factors].add(1).argmax(axis=1)
-        return lambda new, truth: majority[new] == truth
-
-    return {"z_min_var": _accuracy(trial, vote, learn) * active.any()}
+    ballots = in_test.astype(jnp.int32), jax.random.split(key, len(in_test))
+    return jax.lax.map(vote, ballots, batch_size=_VOTES_AT_ONCE)
 
 
-def _accuracy(trial: Trial, vote: Vote, learn: Callable[[Array, Array], Guess]) -> Array:
-    def cast(rows: Array, key: PRNGKeyArray, count: int) -> tuple[Array, Array, Array]:
-        groups = jax.vmap(_groups, (1, None))(trial.labels.columns, rows)
-        usable = trial.labels.varies & (groups.anchor_count > 0)
-        factor_key, key = jax.random.split(key)
-        choices = jnp.nonzero(usable, size=len(usable))[0]
-        factors = choices[jax.random.randint(factor_key, (count,), 0, usable.sum())]
-        ballots = factors, jax.random.split(key, count)
-        votes = jax.lax.map(lambda x: vote(groups, *x), ballots, batch_size=_VOTES_AT_ONCE)
-        return votes, factors, usable.sum() > 1
-
-    def tested(rows: Array, key: PRNGKeyArray, count: int) -> Array:
-        votes, factors, contested = cast(rows[trial.test], key, count)
-        return guess(votes, factors).mean(dtype=jnp.float32) * contested
-
-    training_key, test_key, bootstrap_key = jax.random.split(trial.key, 3)
-    whole, drawn = trial.resampled[0], trial.resampled[1:]
-    guess = learn(*cast(whole[trial.train], training_key, TRAINING_VOTES)[:2])
-    accuracy = tested(whole, test_key, TEST_VOTES)[None]
-    if not len(drawn):
-        return accuracy
-    draws = drawn, jax.random.split(bootstrap_key, len(drawn))
-    return jnp.append(accuracy, jax.lax.map(lambda x: tested(x[0], x[1], BOOTSTRAP_VOTES), draws))
-
-
-def _groups(values: Int[Array, " all"], rows: Int[Array, " rows"]) -> Groups:
-    values, rows = jax.lax.sort((values[rows], rows), num_keys=2)
-    (start, size), (first_copy, copies) = _runs(values), _runs(rows)
-    [anchors] = jnp.nonzero(size > copies, size=len(rows))
-    return Groups(rows, start, size, first_copy, copies, anchors, (size > copies).sum())
+def _groups(values: Int[Array, " rows"], rows: Int[Array, " rows"], train: int) -> Groups:
+    values = values[rows] + (rows >= train) * (values.max() + 1)
+    values, rows = jax.lax.sort((values, rows), num_keys=2)
+    (start, first_copy), (size, copies) = jax.vmap(_runs)(jnp.stack([values, rows]))
+    [anchors] = jnp.nonzero(shared := size > copies, size=len(rows))
+    counts = jnp.stack([shared[:train].sum(), shared[train:].sum()])
+    return Groups(rows, start, size, first_copy, copies, anchors, counts)
 
 
 def _runs(values: Int[Array, " rows"]) -> tuple[Int[Array, " rows"], Int[Array, " rows"]]:

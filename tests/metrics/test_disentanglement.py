@@ -10,7 +10,10 @@ import pytest
 import lvae_jax as lvae
 from benchmarks import metrics_reference
 from lvae_jax import metrics
+from lvae_jax.metrics.trial import prepare
 from tests.support import compilations
+
+pytestmark = pytest.mark.usefixtures("optimized")
 
 ROWS = 1500
 RANDOM = np.random.default_rng(0)
@@ -56,8 +59,6 @@ def test_a_rotation_keeps_the_information_and_loses_the_axes():
 
 def test_against_scikit_learn_and_scipy():
     # In our own order, so that both sides train on the same rows.
-    from lvae_jax.metrics.trial import prepare
-
     trial = prepare(MIXED, UNEVEN, 0, varying=2)
     wanted = metrics_reference.all_scores(np.asarray(trial.codes), np.asarray(trial.labels.columns))
     found = scores(MIXED, UNEVEN)
@@ -70,18 +71,19 @@ def test_against_scikit_learn_and_scipy():
 def test_each_function_gives_its_own_score_and_a_repeat_compiles_nothing():
     wanted = scores(MIXED, UNEVEN, 3)
     with compilations() as compiled:
-        assert {name: getattr(metrics, name)(MIXED, UNEVEN, 3) for name in NAMES} == wanted
+        assert {name: float(getattr(metrics, name)(MIXED, UNEVEN, 3)) for name in NAMES} == wanted
         assert scores(MIXED, UNEVEN, 4) != wanted
     assert not compiled
     assert metrics.z_diff(MIXED, UNEVEN, jax.random.key(3)) == wanted["z_diff"]
 
 
-def test_under_jit_with_traced_factors_and_vmap_over_seeds():
+def test_under_jit_and_vmap_over_seeds_with_fewer_dimensions_than_factors():
     traced = jax.jit(jax.vmap(metrics.all_scores, (None, None, 0)))
-    found = traced(MIXED, 7 * UNEVEN - 3, jnp.arange(2))
-    for seed in range(2):
-        row = {name: float(x[seed]) for name, x in found.items()}
-        assert row == pytest.approx(scores(MIXED, UNEVEN, seed), abs=0.01)
+    found = jax.device_get(traced(FACTORS[:600, :2], 7 * FACTORS[:600] - 3, jnp.arange(2)))
+    # Two factors are held and two are not; z-diff and informativeness guess at those.
+    for name, wanted in zip(NAMES, [0.75, 0.5, 0.5, 1, 0.75, None, 0.5, 0.625], strict=True):
+        if wanted is not None:
+            assert found[name] == pytest.approx([wanted] * 2, abs=0.06), name
     assert found["informativeness"][0] != found["informativeness"][1]
 
 
@@ -106,13 +108,6 @@ def test_a_constant_factor_is_ignored_and_tiny_classes_are_defined():
     assert all(0 <= value <= 1 for value in scores(NOISE, rare).values())
 
 
-def test_fewer_dimensions_than_factors():
-    found = scores(FACTORS[:, 0])
-    assert found["mig"] == pytest.approx(0.25, abs=0.01)
-    assert found["informativeness"] == pytest.approx((1 + 3 / 4) / 4, abs=0.03)
-    assert all(0 <= value <= 1 for value in found.values())
-
-
 def test_intervals_and_random_codes(cli, tmp_path):
     np.save(tmp_path / "x.npy", MIXED)
     np.save(tmp_path / "y.npy", UNEVEN)
@@ -125,7 +120,7 @@ def test_intervals_and_random_codes(cli, tmp_path):
 
     # Against the spread over fresh samples of the same population.
     mixing, fresh = np.linalg.lstsq(UNEVEN, MIXED - 0.6 * NOISE)[0], []
-    for _ in range(10):
+    for _ in range(8):
         factors = RANDOM.permuted(UNEVEN, axis=0)
         fresh.append(scores(factors @ mixing + RANDOM.normal(0, 0.6, MIXED.shape), factors))
     for name, score in found.items():

@@ -57,3 +57,10 @@ def test_a_checkpoint_from_eight_devices_opens_on_one_and_on_two(runs):
 def test_bad_meshes_are_named(spec, message):
     with pytest.raises(lvae.InputError, match=message):
         Layout.parse(spec)
+
+
+def test_a_probe_decodes_on_all_devices_and_says_what_one_would(runs):
+    folder, found = runs
+    assert found["rows_on_each"] == [2] * 8
+    walk = lvae.probes.traverse(lvae.load(folder / "mixed"), SENTENCES[0], walk="ou", steps=16)
+    assert walk.sentences == found["walk"]

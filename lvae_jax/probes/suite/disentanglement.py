@@ -68,7 +68,7 @@ def _usable(candidates: Candidates, limit: int | None) -> tuple[dict[str, list[s
     factors: dict[str, list[str]] = {}
     merged, dropped = [], []
     for name, (values, is_role) in candidates.items():
-        least = max(5, len(values) // 200)
+        least = max(5, len(values) // 100)
         kept = labels.common(values, labels.MOST_CONTENTS if is_role else labels.MOST_VALUES, least)
         named = [_ABSENT if x is None else x if x in kept else _RARE for x in values]
         counts = Counter(named)

@@ -50,6 +50,9 @@ def main(out, encoder_name, decoder_name, epochs, pooling=None):
     shutil.move(saved, out / "saved")
 
     model = LangVAE.load_from_folder(str(out / "saved")).eval()
+    # It runs a decoder in the type that it is stored in, and bfloat16's rounding changes words.
+    model.float().decoder.decoder.float()
+    model.decoder.pkv_dtype = torch.float32
     with torch.no_grad():
         posterior = model.encoder(data[:]["data"])
         z = torch.cat([posterior.embedding, torch.randn(6, LATENT), 10 * torch.randn(4, LATENT)])

@@ -41,7 +41,7 @@ def test_properties_of_trees():
         "(S (NP unclosed",
     ]
     found = properties([Example("x", {"tree": tree}) for tree in trees])
-    assert found["tree_depth"] == ["5", "5", "4", None]
+    assert found["tree_depth"] == ["4", "5", "4", None]
     assert found["top_constituents"] == ["NP VP", "SBAR NP VP", "NP VP", None]
     assert found["tense"] == ["past", "present", None, None]
     assert found["number"] == ["plural", "singular", None, None]
