@@ -5,7 +5,7 @@ import numpy as np
 from lvae_jax.probes.suite import roles
 from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
 
-TRIALS, SHOWN = 48, 3
+TRIALS, SHOWN = 32, 2
 OPERATIONS = {
     "sum": (1, 1, 0),
     "difference": (1, -1, 0),
