@@ -35,8 +35,8 @@ def demo(
     scores = lvae.evaluate(model, texts)
     pairs = list(zip(texts[:_SHOWN], model.reconstruct(texts[:_SHOWN]), strict=True))
     path = lvae.probes.interpolate(model, *_ENDS)
-    # STS-B would need a download, and UMAP half a minute to start.
-    lvae.probe({str(out): model}, "grammar:test", out, skip="similarity", maps="pca,tsne")
+    # Similarity would download STS-B, whose words this model has never seen.
+    lvae.probe({str(out): model}, "grammar:test", out, skip="similarity")
     if as_json:
         found = {"reconstructions": pairs, "interpolation": dataclasses.asdict(path)}
         print_json({"model": str(out), "scores": scores, **found, "report": str(out / REPORT)})

@@ -147,6 +147,9 @@ def probe(
     out: Annotated[Path, Option(metavar="DIR", help="For report.html and results.json.")],
     column: Column = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="Draw at most N sentences.")] = 4000,
+    trials: Annotated[
+        int, Option(metavar="N", help="Paths to decode. More is slower, and narrows intervals.")
+    ] = 16,
     only: Annotated[list[str] | None, _several("PROBE", "Run this probe alone.")] = None,
     skip: Annotated[list[str] | None, _several("PROBE", "Leave this probe out.")] = None,
     factor: Annotated[list[str] | None, _several("NAME", "A column or role as a factor.")] = None,
@@ -178,6 +181,7 @@ def probe(
         out,
         column=column,
         limit=limit,
+        trials=trials,
         seed=seed,
         only=only or None,
         skip=skip or (),

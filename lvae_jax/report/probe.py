@@ -39,6 +39,7 @@ def probe(
     *,
     column: str | None = None,
     limit: int = SENTENCES,
+    trials: int = 16,
     seed: int = 0,
     only: Iterable[str] | None = None,
     skip: Iterable[str] = (),
@@ -60,6 +61,7 @@ def probe(
     checked_count("the number of models", len(codecs), 1, MOST_MODELS)
     subjects = {str(name): Subject(codec) for name, codec in codecs.items()}
     limit, seed = checked_count("limit", limit, 1, MOST_SENTENCES), checked_seed(seed)
+    trials = checked_count("trials", trials, 2, 1000)
     skipped = chosen("probe", skip, PROBES)
     if not (probes := [name for name in chosen("probe", only, PROBES) if name not in skipped]):
         raise InputError("only and skip leave no probe to run")
@@ -78,6 +80,7 @@ def probe(
     study = Study(
         examples=examples,
         seed=seed,
+        trials=trials,
         factors=listed(factors),
         role_factors=role_factors,
         labels=listed(labels),
@@ -98,6 +101,7 @@ def probe(
         "versions": {"lvae_jax": lvae_jax.__version__, "jax": jax.__version__},
         "data": {"name": _name(data, "a list"), "rows": rows, "sentences": len(examples)},
         "seed": seed,
+        "trials": trials,
         "models": [examine(name, subject, study, probes) for name, subject in subjects.items()],
     }
     if out is not None:

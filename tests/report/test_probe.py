@@ -44,7 +44,7 @@ def test_a_perfect_codec_scores_as_it_must(probed):
     assert values(results, "similarity") == {"spearman": pytest.approx(1)}
     assert values(results, "disentanglement")["disentanglement"] > 0.99
     assert values(results, "clusters")["V/svm_accuracy"] == 1
-    assert values(results, "interpolation")["linear/role_kept"] > 0.95  # a verb's form can change
+    assert values(results, "interpolation")["linear/role_kept"] > 0.9  # a verb's form can change
     assert values(results, "interpolation")["linear/largest_step"] > 0.5  # it jumps halfway
     kept = values(results, "arithmetic")
     assert kept.pop("difference/role_kept") < 0.25

@@ -5,7 +5,7 @@ import numpy as np
 from lvae_jax.probes.suite import roles
 from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
 
-TRIALS, SHOWN = 32, 2
+SHOWN = 2
 OPERATIONS = {
     "sum": (1, 1, 0),
     "difference": (1, -1, 0),
@@ -16,7 +16,7 @@ OPERATIONS = {
 
 def arithmetic(case: Case) -> Finding:
     study, random = case.study, case.study.random("arithmetic")
-    if not (shared := study.contents.draw_shared(TRIALS, 3, random)):
+    if not (shared := study.contents.draw_shared(2 * study.trials, 3, random)):
         raise UnsupportedError("no three sentences share a role's content, or a content word")
     rows = np.array([x.rows for x in shared])
     unrelated = np.c_[rows[:, 0], random.integers(len(case.codes), size=(len(rows), 2))]

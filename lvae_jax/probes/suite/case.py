@@ -27,6 +27,8 @@ class Study:
 
     examples: Sequence[Example]
     seed: int
+    trials: int
+    """Sets how many sentences each probe decodes."""
     factors: Sequence[str]
     role_factors: str | None
     labels: Sequence[str]

@@ -10,7 +10,7 @@ from lvae_jax.probes.paths import PATHS
 from lvae_jax.probes.suite import roles
 from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
 
-PAIRS, SHARING_PAIRS, STEPS, SHOWN = 16, 12, 11, 3
+STEPS, RETENTION_STEPS, SHOWN = 11, 5, 3
 _LEAST_KNOWN = 20
 _BOUNDS = {
     "smoothness": (0, 1),
@@ -22,7 +22,7 @@ _BOUNDS = {
 
 def interpolation(case: Case) -> Finding:
     study = case.study
-    if not (count := min(PAIRS, len(study.texts) // 2)):
+    if not (count := min(study.trials, len(study.texts) // 2)):
         raise UnsupportedError("it needs two different sentences")
     pairs, known = np.arange(2 * count).reshape(count, 2), study.texts[2 * count :]
     finding = Finding(details={"paths": []})
@@ -35,7 +35,7 @@ def interpolation(case: Case) -> Finding:
         if language_model
         else "No quality: too few sentences are left to fit a language model."
     )
-    for name, sides in zip(PATHS, _decoded(case, pairs, list(PATHS)), strict=True):
+    for name, sides in zip(PATHS, _decoded(case, pairs), strict=True):
         flat = [sentence for side in sides for path in side for sentence in path]
         losses = np.reshape(language_model(flat), (2, count, STEPS)) if language_model else None
         found, of_noise = (
@@ -53,10 +53,10 @@ def interpolation(case: Case) -> Finding:
     return finding
 
 
-def _decoded(case: Case, pairs: np.ndarray, names: list[str]) -> list[list[list[list[str]]]]:
+def _decoded(case: Case, pairs: np.ndarray) -> list[list[list[list[str]]]]:
     """By kind of path, then for the codes and for noise, then by pair."""
     sides = case.codes[pairs], case.noise[pairs]
-    points = [[[PATHS[name](a, b, STEPS) for a, b in ends] for ends in sides] for name in names]
+    points = [[[path(a, b, STEPS) for a, b in ends] for ends in sides] for path in PATHS.values()]
     return case.subject.decode(np.array(points))
 
 
@@ -81,9 +81,11 @@ def _score(
 
 def _score_retention(case: Case, finding: Finding) -> None:
     study = case.study
-    if shared := study.contents.draw_shared(SHARING_PAIRS, 2, study.random("retention")):
-        [sides] = _decoded(case, np.array([x.rows for x in shared]), ["linear"])
-        inner = ([path[1:-1] for path in side] for side in sides)
+    if shared := study.contents.draw_shared(study.trials, 2, study.random("retention")):
+        pairs = np.array([x.rows for x in shared])
+        ends = np.stack([case.codes[pairs], case.noise[pairs]])
+        paths = np.linspace(ends[:, :, 0], ends[:, :, 1], RETENTION_STEPS, axis=2)
+        inner = case.subject.decode(paths[:, :, 1:-1])
         shares = [roles.kept(shared, said, study.labeller).mean(axis=1) for said in inner]
         finding.scores[f"linear/{roles.measure_name(shared, study.labeller)}"] = case.mean(*shares)
         finding.notes.append(f"Retention is on {len(shared)} other pairs, whose ends share a word.")

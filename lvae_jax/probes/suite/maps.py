@@ -1,12 +1,12 @@
 """Codes laid out in a plane."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Float
 
 from lvae_jax.probes.subject import Codes
+from lvae_jax.probes.suite.umap_layout import umap
 
 FEWEST_POINTS = 5
 
@@ -26,15 +26,6 @@ def tsne(codes: Codes, seed: int) -> Points:
     return np.asarray(TSNE(perplexity=perplexity, random_state=seed).fit_transform(codes))
 
 
-def umap(codes: Codes, seed: int) -> Points:
-    from scipy.spatial.distance import cdist
-    from umap import UMAP
-
-    neighbours = min(15, len(codes) - 1)
-    layout = UMAP(neighbours, min_dist=0.1, metric="precomputed", random_state=seed, n_jobs=1)
-    return np.asarray(layout.fit_transform(cdist(codes, codes)))
-
-
 MAPS: dict[str, Callable[[Codes, int], Points]] = {"pca": pca, "tsne": tsne, "umap": umap}
 
 
@@ -42,6 +33,4 @@ def laid_out(name: str, codes: Codes, seed: int) -> Points:
     wide = np.pad(codes.astype(np.float64), ((0, 0), (0, max(0, 2 - codes.shape[1]))))
     if not np.ptp(wide, axis=0).any():  # t-SNE crashes on points that are all the same
         return np.zeros((len(codes), 2))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # UMAP warns of features that we do not use
-        return np.nan_to_num(MAPS[name](wide, seed))
+    return MAPS[name](wide, seed)

@@ -5,11 +5,11 @@ import numpy as np
 from lvae_jax.metrics.text import bleu1
 from lvae_jax.probes.suite.case import Case, Finding
 
-SENTENCES, SHOWN = 128, 6
+SHOWN = 6
 
 
 def reconstruction(case: Case) -> Finding:
-    texts = case.study.texts[:SENTENCES]
+    texts = case.study.texts[: 8 * case.study.trials]
     order = np.argsort([len(text) for text in texts], kind="stable")  # so batches end together
     said, of_noise = case.subject.decode(np.stack([case.codes[order], case.noise[order]]))
     wanted = [texts[row] for row in order]

@@ -34,11 +34,10 @@ def test_orthants_come_apart_and_shuffled_or_collapsed_codes_do_not():
         assert collapsed[name].value == chance
 
 
-# UMAP spends most of a minute compiling itself, so it runs with the other slow tests.
-@pytest.mark.parametrize("name", ["pca", "tsne", pytest.param("umap", marks=pytest.mark.hub)])
+@pytest.mark.parametrize("name", maps.MAPS)
 def test_maps_keep_neighbours_and_follow_the_seed(name):
     points = maps.laid_out(name, ORTHANTS[:80], 1)
     assert trustworthiness(ORTHANTS[:80], points) > 0.88
     np.testing.assert_array_equal(maps.laid_out(name, ORTHANTS[:80], 1), points)
     for awkward in (ORTHANTS[:5], ORTHANTS[:9, :1], np.ones((9, 3)), np.sign(ORTHANTS[:40])):
-        assert maps.laid_out(name, awkward, 0).shape == (len(awkward), 2)
+        assert np.isfinite(maps.laid_out(name, awkward, 0)).sum() == 2 * len(awkward)
