@@ -146,7 +146,7 @@ def probe(
     data: Data,
     out: Annotated[Path, Option(metavar="DIR", help="For report.html and results.json.")],
     column: Column = None,
-    limit: Annotated[int, Option(min=1, metavar="N", help="Draw at most N sentences.")] = 4000,
+    limit: Annotated[int, Option(min=1, metavar="N", help="Draw at most N sentences.")] = 2000,
     trials: Annotated[
         int, Option(metavar="N", help="Paths to decode. More is slower, and narrows intervals.")
     ] = 16,

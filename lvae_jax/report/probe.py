@@ -29,7 +29,7 @@ from lvae_jax.probes.suite.sample import Records, read_sample
 from lvae_jax.probes.suite.similarity import read_pairs, read_stsb
 from lvae_jax.report import folder
 
-SENTENCES, MOST_SENTENCES, MOST_MODELS = 4000, 100_000, 12
+SENTENCES, MOST_SENTENCES, MOST_MODELS = 2000, 100_000, 12
 
 
 def probe(

@@ -12,7 +12,7 @@ from lvae_jax.probes.suite.case import Study
 from lvae_jax.probes.suite.roles import stem
 
 ROLE_FACTORS = ("content", "presence", "count")
-MOST_VALUES, MOST_CONTENTS = 32, 8
+MOST_VALUES, MOST_CONTENTS = 32, 5
 
 Values = list[str | None]
 
