@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint parity parity-langvae test-hub test-gpu test-wheel
+.PHONY: install demo test lint parity parity-langvae test-slow test-gpu test-isolated test-wheel
 
 install: $(VENV)/.installed
 
@@ -11,7 +11,7 @@ demo: install
 	$(BIN)/lvae demo $(ARGS)
 
 test: install
-	$(BIN)/pytest -m "not hub" -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -m "not hub and not large" -n 2 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -27,12 +27,21 @@ parity-langvae: install .venv-langvae/.installed
 	LANGVAE_PYTHON=$(CURDIR)/.venv-langvae/bin/python JAX_DISABLE_MOST_OPTIMIZATIONS=0 \
 		$(BIN)/pytest tests/parity/langvae $(ARGS)
 
-test-hub: install
-	JAX_DISABLE_MOST_OPTIMIZATIONS=0 $(BIN)/pytest -m hub $(ARGS)
+test-slow: install
+	JAX_DISABLE_MOST_OPTIMIZATIONS=0 $(BIN)/pytest -m "hub or large" $(ARGS)
 
 test-gpu: install
 	$(INSTALL) --editable ".[dev,cuda]"
 	LVAE_TEST_PLATFORMS=cuda $(BIN)/pytest -m "not hub" -n 4 --dist loadfile $(ARGS)
+
+# Several hosts, buckets, full disks and `lvae plan`, where only loopback exists.
+test-isolated: install .cache/tpu/libtpu
+	unshare --map-root-user --net --mount sh -c 'ip link set lo up && exec "$$@"' - \
+		$(BIN)/pytest tests/isolated $(ARGS)
+
+# Kept out of the environment, where JAX would try to start a TPU with it.
+.cache/tpu/libtpu: | install
+	$(INSTALL) --no-deps --target .cache/tpu libtpu
 
 # Installs a wheel as a user would, with the newest packages that PYTHON can have.
 test-wheel:

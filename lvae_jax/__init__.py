@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from lvae_jax.model.codec import Codec
     from lvae_jax.model.config import Config
     from lvae_jax.model.model import Model
+    from lvae_jax.parallel.connection import connect
     from lvae_jax.report.probe import probe
     from lvae_jax.storage.export import export, push_to_hub
     from lvae_jax.storage.load import load
@@ -28,6 +29,7 @@ __all__ = [
     "InputError",
     "Model",
     "TrainingError",
+    "connect",
     "evaluate",
     "export",
     "import_langvae",
@@ -47,6 +49,7 @@ _HOMES = {
     "InputError": "base.errors",
     "Model": "model.model",
     "TrainingError": "base.errors",
+    "connect": "parallel.connection",
     "evaluate": "evaluation.evaluate",
     "export": "storage.export",
     "import_langvae": "importing.langvae",

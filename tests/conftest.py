@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import socket
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,9 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # test processe
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(COMPILED))
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # tiny models mostly compile
+if version("jaxlib").startswith("0.10."):  # a third faster to compile; an unknown flag is fatal
+    _FLAGS = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+    os.environ.setdefault("XLA_FLAGS", _FLAGS)
 os.environ.pop("LVAE_DATA_DIR", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

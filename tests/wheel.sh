@@ -9,8 +9,11 @@ trap 'rm -rf "$work"' EXIT
 pip=("$work/env/bin/python" -m pip --quiet --disable-pip-version-check)
 "${pip[@]}" wheel --no-deps --wheel-dir "$work/dist" "$checkout"
 "${pip[@]}" install --no-compile "$work"/dist/*.whl
-(cd "$work" && env/bin/lvae demo --offline && env/bin/lvae reconstruct runs/demo-offline "cats")
+cd "$work"
+env/bin/lvae demo --offline | tee demo.txt
+grep -Eq '^(100|[89][0-9])\.[0-9]% of 256 held-out' demo.txt
+grep -q 'data-score="mig"' runs/demo-offline/report.html
 
 "${pip[@]}" install --no-compile pytest hypothesis
 cd "$checkout"
-"$work/env/bin/pytest" -q tests/test_install.py tests/nn tests/model/test_model.py
+"$work/env/bin/pytest" -q tests/test_install.py tests/nn tests/training/test_execution.py

@@ -9,9 +9,11 @@ from jaxtyping import Array, Bool, Float, Int
 from lvae_jax.backbones.architecture import Architecture, Role
 from lvae_jax.backbones.network import Hidden
 from lvae_jax.nn.attention import KeyValues, attend
+from lvae_jax.nn.fused_attention import fused_attend, supports
 from lvae_jax.nn.layers import ACTIVATIONS, Adaptation, Norm, Projection
 from lvae_jax.nn.positions import Heads, Rotation
 from lvae_jax.nn.steering import Values
+from lvae_jax.parallel.rules import along
 
 
 class Sight(NamedTuple):
@@ -20,6 +22,8 @@ class Sight(NamedTuple):
     visible: Bool[Array, "#batch #seq slots"] | None = None
     bias: Float[Array, "heads seq slots"] | None = None
     rotation: Rotation | None = None
+    kernel: str | None = None
+    """The platform whose fused attention to use, where it applies."""
 
 
 class LayerCache(NamedTuple):
@@ -42,18 +46,23 @@ class Attention(nnx.Module):
 
     def attended(self, x: Hidden, context: KeyValues, sight: Sight) -> Hidden:
         queries = self._by_head(self.query(x))
-        found = attend(
-            queries if sight.rotation is None else sight.rotation(queries),
-            context,
-            sight.visible,
-            self.adaptation.precision,
-            bias=sight.bias,
-            scaled=self.architecture.scaled_attention,
-        )
+        queries = queries if sight.rotation is None else sight.rotation(queries)
+        precision, scaled = self.adaptation.precision, self.architecture.scaled_attention
+        width, kernel = queries.shape[-1], sight.kernel
+        # cuDNN gives some biases no gradient, and says nothing.
+        if kernel and supports(kernel, width) and precision == "bfloat16" and sight.bias is None:
+            found = fused_attend(
+                queries, context, sight.visible, kernel, width**-0.5 if scaled else 1.0
+            )
+        else:
+            found = attend(
+                queries, context, sight.visible, precision, bias=sight.bias, scaled=scaled
+            )
         return self.output(found.swapaxes(1, 2).reshape(*x.shape[:2], -1))
 
     def _by_head(self, x: Values) -> Heads:
-        return x.reshape(*x.shape[:2], -1, self.architecture.head_width).swapaxes(1, 2)
+        heads = x.reshape(*x.shape[:2], -1, self.architecture.head_width).swapaxes(1, 2)
+        return along(heads, "batch", "heads")
 
     def _projection(self, inputs: int, outputs: int, role: Role, rngs: nnx.Rngs) -> Projection:
         bias = role in self.architecture.biases
@@ -110,9 +119,10 @@ class Block(Attention):
 
     def _mlp(self, x: Hidden) -> Hidden:
         activation = ACTIVATIONS[self.architecture.activation]
+        up = along(self.up(x), "batch", None, "mlp")
         if self.architecture.gated:
-            return self.down(activation(self.gate(x)) * self.up(x))
-        return self.down(activation(self.up(x)))
+            return self.down(activation(along(self.gate(x), "batch", None, "mlp")) * up)
+        return self.down(activation(up))
 
 
 def make_norm(architecture: Architecture, adaptation: Adaptation) -> Norm:

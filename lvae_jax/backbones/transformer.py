@@ -9,8 +9,10 @@ from jaxtyping import Array, Bool, Float, Int
 
 from lvae_jax.backbones.architecture import Architecture
 from lvae_jax.backbones.block import Block, LayerCache, Sight, make_norm
+from lvae_jax.backbones.layer_stack import run_layers
 from lvae_jax.backbones.network import Cache, Hidden, Network
 from lvae_jax.nn.attention import KeyValues
+from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.layers import Adaptation, Embedding, Projection
 from lvae_jax.nn.positions import Rotation, distance_buckets
 from lvae_jax.nn.steering import UNSTEERED, Steering
@@ -19,6 +21,7 @@ from lvae_jax.nn.steering import UNSTEERED, Steering
 class Transformer(Network):
     def __init__(self, architecture: Architecture, adaptation: Adaptation, rngs: nnx.Rngs) -> None:
         self.architecture, self.precision = architecture, adaptation.precision
+        self.execution = Execution()
         adaptation = dataclasses.replace(adaptation, stored_as=architecture.stored_as)
         width, vocabulary = architecture.width, architecture.vocabulary
         table = functools.partial(Embedding.pretrained, adaptation=adaptation)
@@ -56,10 +59,9 @@ class Transformer(Network):
         visible = jnp.concatenate([steering.slots_seen(numbers), among_tokens], axis=-1)
         positions = first_position + numbers
         sight = self._sight(visible, positions, jnp.arange(length), steering.slots)
-        states = [self._embed(ids, positions)]
-        for layer, (block, past) in enumerate(zip(self.blocks, self._given(steering), strict=True)):
-            map_values = functools.partial(steering.mapped_values, layer)
-            states.append(block(steering.entering(layer, states[-1]), sight, past, map_values)[0])
+        sight, x = sight._replace(kernel=self.execution.kernel), self._embed(ids, positions)
+        given = self._given(steering)
+        states = [x, *run_layers(list(self.blocks), x, sight, given, steering, self.execution)]
         return [*states[:-1], self._finish(states[-1], steering)]
 
     def empty_cache(self, batch: int, length: int, steering: Steering) -> Cache:

@@ -39,6 +39,16 @@ def cached(name: str, revision: str | None, files: Sequence[str]) -> Path | None
         return None
 
 
+def cached_file(name: str, file: str) -> Path | None:
+    import huggingface_hub
+
+    try:
+        found = huggingface_hub.try_to_load_from_cache(name, file)
+    except ValueError:  # not the form of an id
+        return None
+    return Path(found) if isinstance(found, str) else None
+
+
 def download(name: str, revision: str | None, files: Sequence[str], *, what: str) -> Path:
     """Without a network, this gives what is in the cache."""
     import huggingface_hub

@@ -39,18 +39,18 @@ class Tally:
 
 
 @contextlib.contextmanager
-def quieted(library: str) -> Iterator[None]:
-    """Hides what another library's logger says below the level of an error."""
+def quieted(library: str, below: int = logging.ERROR) -> Iterator[None]:
+    """Hides what another library's logger says below a level: by default, that of an error."""
 
-    def is_error(record: logging.LogRecord) -> bool:
-        return record.levelno >= logging.ERROR
+    def is_loud(record: logging.LogRecord) -> bool:
+        return record.levelno >= below
 
     logger = logging.getLogger(library)
     targets = [logger, *logger.handlers]  # its handlers also receive its children's records
     for target in targets:
-        target.addFilter(is_error)
+        target.addFilter(is_loud)
     try:
         yield
     finally:
         for target in targets:
-            target.removeFilter(is_error)
+            target.removeFilter(is_loud)

@@ -9,7 +9,7 @@ import typer
 
 import lvae_jax
 from lvae_jax.base.errors import InputError, TrainingError, first_line
-from lvae_jax.cli import demo, listing, probing, sharing, training, using
+from lvae_jax.cli import demo, hosts, listing, probing, sharing, training, using
 from lvae_jax.cli.output import one_line
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     listing.corpora,
     listing.show,
     training.train,
+    training.plan,
     training.evaluate,
     using.encode,
     using.decode,
@@ -78,4 +79,5 @@ def main(arguments: list[str] | None = None) -> NoReturn:
 
 def _fail(message: str, status: int) -> NoReturn:
     print(f"lvae: error: {one_line(message)}", file=sys.stderr)
+    hosts.leave(status)
     sys.exit(status)

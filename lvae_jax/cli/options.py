@@ -19,6 +19,10 @@ Column = Annotated[
 Texts = Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, each quoted.")]
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N sentences.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
+Mesh = Annotated[
+    str | None,
+    Option(help="Devices on each axis, as in data=2,fsdp=4,tensor=2. Default: all on data."),
+]
 Seed = Annotated[int, Option(help="Makes random draws repeatable.")]
 
 _PANEL = "Decoding (greedy by default)"

@@ -10,7 +10,8 @@ from typer import Argument, Option
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.cli.options import Column, Data, Json, ModelName, Seed, given_sentences
+from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
+from lvae_jax.cli.options import Column, Data, Json, Mesh, ModelName, Seed, given_sentences
 from lvae_jax.cli.output import one_line, print_json, print_sentences, print_table
 
 LanguageModel = Annotated[
@@ -168,6 +169,11 @@ def probe(
     language_model: LanguageModel = None,
     plots: Annotated[list[str] | None, _several("FORMAT", "Also save plots: svg or png.")] = None,
     seed: Seed = 0,
+    mesh: Mesh = None,
+    coordinator: Coordinator = None,
+    processes: Processes = None,
+    rank: Rank = None,
+    host_timeout: HostTimeout = None,
     as_json: Json = False,
 ) -> None:
     """Run every probe that the data supports, and write a report."""
@@ -175,8 +181,9 @@ def probe(
 
     if twice := next((name for name in models if models.count(name) > 1), None):
         raise InputError(f"{twice}: is given twice")
+    join(coordinator, processes, rank, host_timeout)
     results = lvae.probe(
-        {name: lvae.load(name) for name in models},
+        {name: lvae.load(name, mesh=mesh) for name in models},
         data,
         out,
         column=column,

@@ -21,6 +21,7 @@ WithBackbones = Annotated[
 def export(
     model: ModelName,
     out: Annotated[Path | None, Option(metavar="DIR", help=_OUT_HELP)] = None,
+    checkpoint: Annotated[str, Option(help="Of a run: latest, best or a step.")] = "latest",
     with_backbones: WithBackbones = False,
     push_to_hub: Annotated[
         str | None, Option(metavar="OWNER/NAME", help="Upload it to Hugging Face.")
@@ -31,13 +32,13 @@ def export(
     """Write a model folder to share: config, weights, tokenizers and a model card."""
     if out is None and push_to_hub is None:
         raise InputError("give --out, --push-to-hub or both")
-    done = {}
+    done, source = {}, model if checkpoint == "latest" else lvae.load(model, checkpoint=checkpoint)
     if out is not None:
-        lvae.export(model, out, with_backbones=with_backbones)
+        lvae.export(source, out, with_backbones=with_backbones)
         done["model"] = str(out)
     if push_to_hub is not None:
         done["commit"] = lvae.push_to_hub(
-            out or model, push_to_hub, private=not public, with_backbones=with_backbones
+            out or source, push_to_hub, private=not public, with_backbones=with_backbones
         )
     print_table(done, as_json)
 

@@ -1,49 +1,84 @@
 """Commands that train and score a model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.cli.options import Column, Data, Json, Limit, ModelName, Seed
+from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
+from lvae_jax.cli.options import Column, Data, Json, Limit, Mesh, ModelName, Seed
 from lvae_jax.cli.output import print_table
 
-_BACKBONE_HELP = "A Hugging Face id, a folder, tiny or lstm."
+if TYPE_CHECKING:
+    from lvae_jax.model.config import Config
+
+_MEMORY = "Memory and speed (these may change when a run resumes)"
+_LARGE = "Default: from a billion weights on."
+
+Recipe = Annotated[str, Argument(metavar="RECIPE", help="See lvae recipes.")]
+Backbone = Annotated[
+    str | None, Option(metavar="BACKBONE", help="A Hugging Face id, a folder, tiny or lstm.")
+]
+BatchSize = Annotated[int | None, Option(min=1, help="Sentences a step, in all.")]
+Precision = Annotated[str | None, Option(help="auto, float32 or bfloat16.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting; see lvae recipes RECIPE."),
+]
+MicroBatches = Annotated[
+    int,
+    Option(min=1, metavar="N", help="Accumulate gradients over N parts.", rich_help_panel=_MEMORY),
+]
+Scan = Annotated[
+    bool | None, Option(help=f"Compile one layer and loop. {_LARGE}", rich_help_panel=_MEMORY)
+]
+Remat = Annotated[
+    bool | None, Option(help=f"Recompute activations. {_LARGE}", rich_help_panel=_MEMORY)
+]
+FusedAttention = Annotated[
+    bool, Option("--fused-attention", help="On a GPU or TPU, in bfloat16.", rich_help_panel=_MEMORY)
+]
 
 
 def train(
-    recipe: Annotated[str, Argument(metavar="RECIPE", help="See lvae recipes.")],
+    recipe: Recipe,
     data: Data,
-    out: Annotated[Path, Option(metavar="DIR", help="The run folder.")],
+    out: Annotated[str, Option(metavar="DIR", help="The run folder, or gs://BUCKET/FOLDER.")],
     column: Column = None,
-    encoder: Annotated[str | None, Option(metavar="BACKBONE", help=_BACKBONE_HELP)] = None,
-    decoder: Annotated[str | None, Option(metavar="BACKBONE", help=_BACKBONE_HELP)] = None,
+    encoder: Backbone = None,
+    decoder: Backbone = None,
     steps: Annotated[int | None, Option(min=1, help="Train for this many steps.")] = None,
     epochs: Annotated[int | None, Option(min=1, help="Or this many passes over the data.")] = None,
     minutes: Annotated[float | None, Option(help="Or for this long.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Of first weights, order and noise.")] = None,
-    batch_size: Annotated[int | None, Option(min=1, help="Sentences a step, in all.")] = None,
-    precision: Annotated[str | None, Option(help="auto, float32 or bfloat16.")] = None,
+    batch_size: BatchSize = None,
+    precision: Precision = None,
+    settings: Settings = None,
     checkpoint_every: Annotated[
         int | None, Option(min=1, metavar="N", help="Validate and save every N steps.")
     ] = None,
-    mesh: Annotated[str | None, Option(help="Devices on each axis, as in data=2,fsdp=4.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Change a setting; see lvae recipes RECIPE."),
+    keep: Annotated[
+        int, Option(min=1, metavar="N", help="Keep the last N checkpoints, and the best.")
+    ] = 2,
+    profile: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a JAX trace of five steps here.")
     ] = None,
+    mesh: Mesh = None,
+    micro_batches: MicroBatches = 1,
+    scan: Scan = None,
+    remat: Remat = None,
+    fused_attention: FusedAttention = False,
+    coordinator: Coordinator = None,
+    processes: Processes = None,
+    rank: Rank = None,
+    host_timeout: HostTimeout = None,
     as_json: Json = False,
 ) -> None:
     """Train a model. The same command again resumes."""
-    from lvae_jax.recipes.catalog import recipe_named
-
-    given = {"encoder": encoder, "decoder": decoder}
-    backbones = {side: name for side, name in given.items() if name is not None}
-    config = recipe_named(recipe)(**backbones).with_settings(dict(map(_setting, settings or ())))
-    config = config.with_training(
+    config = _config(recipe, encoder, decoder, settings).with_training(
         steps=steps,
         epochs=epochs,
         minutes=minutes,
@@ -51,12 +86,67 @@ def train(
         batch_size=batch_size,
         precision=precision,
     )
+    from lvae_jax.nn.execution import Execution
     from lvae_jax.storage.run_log import last_scores
+    from lvae_jax.training.options import Options
     from lvae_jax.training.train import train_folder
 
-    train_folder(config, data, out, column=column, checkpoint_every=checkpoint_every, mesh=mesh)
-    log.info(f"the model is in {out}")
-    print_table({"model": str(out), **last_scores(out.expanduser())}, as_json)
+    execution = Execution(
+        micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
+    )
+    options = Options(
+        checkpoint_every=checkpoint_every,
+        keep=keep,
+        mesh=mesh,
+        execution=execution,
+        profile=profile,
+    )
+    join(coordinator, processes, rank, host_timeout)
+    home = train_folder(config, data, out, column=column, options=options)
+    log.info(f"the model is in {home.root}")
+    print_table({"model": str(home.root), **last_scores(home.folder)}, as_json)
+
+
+def plan(
+    recipe: Recipe,
+    topology: Annotated[str, Option(metavar="CHIP:SHAPE", help="Such as v5e:4x4 or v4:2x2x4.")],
+    encoder: Backbone = None,
+    decoder: Backbone = None,
+    batch_size: BatchSize = None,
+    precision: Precision = None,
+    settings: Settings = None,
+    mesh: Annotated[str | None, Option(help="As for train. Default: all chips on fsdp.")] = None,
+    micro_batches: MicroBatches = 1,
+    scan: Scan = None,
+    remat: Remat = None,
+    fused_attention: FusedAttention = False,
+    as_json: Json = False,
+) -> None:
+    """Compile a training step for a TPU pod, without one, and say what it needs."""
+    from lvae_jax.nn.execution import Execution
+    from lvae_jax.planning.plan import plan
+
+    config = _config(recipe, encoder, decoder, settings)
+    execution = Execution(
+        micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
+    )
+    config = config.with_training(batch_size=batch_size, precision=precision)
+    found = plan(config, topology, mesh, execution)
+    if not as_json:
+        found |= {f"{kind}_bytes": size for kind, size in found.pop("collectives", {}).items()}
+        found |= {name: f"{x / 1e6:,.1f} MB" for name, x in found.items() if "bytes" in name}
+        found["flops_per_step"] = float(found["flops_per_step"])
+    print_table(found, as_json)
+
+
+def _config(
+    recipe: str, encoder: str | None, decoder: str | None, settings: list[str] | None
+) -> "Config":
+    from lvae_jax.recipes.catalog import recipe_named
+
+    given = {"encoder": encoder, "decoder": decoder}
+    backbones = {side: name for side, name in given.items() if name is not None}
+    return recipe_named(recipe)(**backbones).with_settings(dict(map(_setting, settings or ())))
 
 
 def _setting(item: str) -> tuple[str, str]:
@@ -80,11 +170,17 @@ def evaluate(
         Option(metavar="DATA", help="Add the scores of copying this data's nearest sentence."),
     ] = None,
     seed: Seed = 0,
+    mesh: Mesh = None,
+    coordinator: Coordinator = None,
+    processes: Processes = None,
+    rank: Rank = None,
+    host_timeout: HostTimeout = None,
     as_json: Json = False,
 ) -> None:
     """Score a model on held-out text. A corpus without a split means its test split."""
+    join(coordinator, processes, rank, host_timeout)
     scores = lvae.evaluate(
-        lvae.load(model),
+        lvae.load(model, mesh=mesh),
         data,
         column=column,
         limit=limit,

@@ -62,7 +62,7 @@ class Scored:
         self._runner, self._texts, self._seed = runner, texts, seed
         self.tokens = {side: runner.blueprint.tokenize(texts, side) for side in SIDES}
         self._evidence = runner.evidence(self.tokens["encoder"])
-        self._space = nnx.split(runner.network.bottleneck)
+        self._space = nnx.split(runner.bottleneck)
         self._kl = float(self._draw(jax.random.key(seed)).kl.sum(axis=1).mean())
         self._mean_tokens = float(self.tokens["decoder"].lengths.mean())
 

@@ -21,9 +21,9 @@ def frozen_weights(blueprint: Blueprint, layout: Layout) -> Weights:
 def initial_trained_weights(blueprint: Blueprint, layout: Layout) -> Weights:
     shapes = blueprint.skeleton.shapes(nnx.Param)
     pretrained = {name: shapes[name] for name in shapes if name in blueprint.pretrained_names}
-    new = [name for name in shapes if name not in pretrained]
+    new = layout.for_weights({name: shapes[name] for name in shapes if name not in pretrained})
     drawn = blueprint.skeleton.initial(jax.random.key(blueprint.config.training.seed), new)
-    return layout.place_weights(drawn) | _read_pretrained(blueprint, pretrained, layout)
+    return drawn | _read_pretrained(blueprint, pretrained, layout)
 
 
 def initial_fitted_weights(blueprint: Blueprint, layout: Layout) -> Weights:
@@ -50,11 +50,11 @@ def verified_source(blueprint: Blueprint, side: Side) -> Source:
 def _read_pretrained(
     blueprint: Blueprint, shapes: Mapping[str, jax.ShapeDtypeStruct], layout: Layout
 ) -> Weights:
-    weights = {}
+    weights: Weights = {}
     for side in SIDES:
         prefix, architecture = f"{side}/backbone/", blueprint.backbones[side].architecture
         wanted = {n.removeprefix(prefix): s for n, s in shapes.items() if n.startswith(prefix)}
         if wanted:
             for name, array in verified_source(blueprint, side).weights(architecture, wanted):
-                weights[prefix + name] = jax.device_put(array, layout.for_weight(array.shape))
+                weights |= layout.place_weights({prefix + name: array})
     return weights

@@ -29,8 +29,8 @@ class Model:
     repeatable by `seed`) or `beams` and `length_penalty` (beam search).
     """
 
-    def __init__(self, runner: Runner, folder: Path | None = None) -> None:
-        self._runner, self._folder = runner, folder
+    def __init__(self, runner: Runner, folder: Path | None = None, step: int | None = None) -> None:
+        self._runner, self._folder, self._step = runner, folder, step
 
     @property
     def config(self) -> Config:
@@ -60,7 +60,7 @@ class Model:
         """Decodes `n` draws from the prior."""
         key = jax.random.fold_in(jax.random.key(checked_seed(seed)), 2**31)  # no row has this key
         count = checked_count("n", n, 1, MOST_SAMPLES)
-        z = self._runner.network.bottleneck.draw_from_prior(count, key)
+        z = self._runner.bottleneck.draw_from_prior(count, key)
         return self._decode(np.asarray(z), seed, decoding)
 
     def word_vectors(self, words: Sequence[str]) -> Float[np.ndarray, "words embed"]:
@@ -76,7 +76,9 @@ class Model:
 
     @functools.cached_property
     def _word_pieces(self) -> Float[np.ndarray, "vocab embed"]:
-        return np.asarray(self._runner.network.encoder.backbone.tokens.table[...])
+        return np.asarray(
+            self._runner.layout.fetch(self._runner.network.encoder.backbone.tokens.table[...])
+        )
 
     def _tokenize(self, texts: str | Iterable[str], *sides: Side) -> dict[Side, TokenRows]:
         sentences = list(cleaned([texts] if isinstance(texts, str) else texts))
@@ -104,6 +106,11 @@ def runner_of(model: Model) -> Runner:
 def folder_of(model: Model) -> Path | None:
     """Where it was loaded from, which is where its training log lies."""
     return model._folder
+
+
+def step_of(model: Model) -> int | None:
+    """The checkpoint that it was loaded from, if that was a run's."""
+    return model._step
 
 
 def checked_latents(z: ArrayLike, size: int) -> Float[np.ndarray, "batch latent"]:

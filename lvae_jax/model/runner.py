@@ -7,17 +7,21 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from flax import nnx
 from jaxtyping import Float, Int
 
 from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.notices import Tally
+from lvae_jax.bottlenecks.bottleneck import LatentSpace
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.autoencoder import Autoencoder
 from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.nn.weights import Skeleton, Weights
+from lvae_jax.parallel import hosts
 from lvae_jax.parallel.mesh import Layout
 
 Rows = Int[np.ndarray, " batch"]
@@ -29,15 +33,21 @@ _NO_TOKEN = -1
 _DONE = {"generate": "decoded", "nll": "scored"}
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
 def _apply(
     skeleton: Skeleton[Autoencoder],
+    layout: Layout,
     method: Callable[..., Any],
     options: tuple[tuple[str, Any], ...],
     weights: Weights,
     *inputs: Any,
 ) -> Any:
-    return method(skeleton.fill(weights), *inputs, **dict(options))
+    with layout.in_use():
+        outputs = method(skeleton.fill(weights), *inputs, **dict(options))
+    # Each row is computed once, and then every host has it.
+    return (
+        jax.lax.with_sharding_constraint(outputs, layout.replicated) if hosts.several() else outputs
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,8 +58,13 @@ class Runner:
 
     @functools.cached_property
     def network(self) -> Autoencoder:
-        """For small computations that need no batching."""
         return self.blueprint.skeleton.fill(self.weights)
+
+    @functools.cached_property
+    def bottleneck(self) -> LatentSpace:
+        """Whole on this host, for small computations that need no batching."""
+        graph, weights = nnx.split(self.network.bottleneck)
+        return nnx.merge(graph, jax.tree.map(jnp.asarray, self.layout.fetch(weights)))
 
     def pooled(
         self, tokens: TokenRows, tally: Tally | None = None
@@ -112,17 +127,17 @@ class Runner:
         **options: Any,
     ) -> Iterator[tuple[Rows, Any]]:
         per_device = _ROWS_PER_CPU if jax.default_backend() == "cpu" else _ROWS_PER_ACCELERATOR
-        most = max(1, per_device // copies) * self.layout.mesh.size
+        most = max(1, per_device // copies) * self.layout.row_shards
         size = self.layout.rows_for(min(most, _power_of_two(len(lengths))))
         order = np.argsort(lengths, kind="stable")
         tally = tally or Tally(_DONE.get(method.__name__, "encoded"), len(order))
         for done in range(0, len(order), size):
             rows = order[done : done + size]
             placed = self.layout.place_rows(inputs(np.resize(rows, size)))  # filled with repeats
-            outputs = _apply(
-                self.blueprint.skeleton, method, tuple(options.items()), self.weights, *placed
-            )
-            yield rows, jax.tree.map(operator.itemgetter(slice(len(rows))), jax.device_get(outputs))
+            program = self.blueprint.skeleton, self.layout, method, tuple(options.items())
+            with hosts.waiting("running the model"):
+                outputs = jax.device_get(_apply(*program, self.weights, *placed))
+            yield rows, jax.tree.map(operator.itemgetter(slice(len(rows))), outputs)
             tally.add(len(rows))
 
     def _all(self, *arguments: Any, **options: Any) -> Any:

@@ -4,6 +4,7 @@ import hashlib
 import platform
 import time
 from pathlib import Path
+from typing import cast
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import cache_dir, write_text
 from lvae_jax.base.notices import log
 from lvae_jax.nn.precision import Precision, matmul
+from lvae_jax.parallel import hosts
 
 _WORTHWHILE_SPEEDUP = 1.2
 
@@ -45,6 +47,11 @@ def faster_precision() -> Precision:
         speedup = _product_seconds("float32") / _product_seconds("bfloat16")
         write_text(record, "bfloat16" if speedup >= _WORTHWHILE_SPEEDUP else "float32")
     return "bfloat16" if record.read_text() == "bfloat16" else "float32"
+
+
+def agreed_precision() -> Precision:
+    """Host 0's, since measurements can differ and the hosts must compile one program."""
+    return cast(Precision, hosts.exchanged(faster_precision(), "choosing a precision")[0])
 
 
 def _product_seconds(precision: Precision) -> float:

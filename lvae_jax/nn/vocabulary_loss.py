@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from lvae_jax.nn.precision import Precision, contract
+from lvae_jax.parallel.rules import along
 
 CHUNK = 3072
 
@@ -26,7 +27,7 @@ def token_nll(
     """-log softmax(hidden @ table.T)[target], in nats."""
     chunks = -(-len(table) // chunk)
     even_chunk = -(-len(table) // chunks)
-    rows = hidden.reshape(-1, hidden.shape[-1])
+    rows = along(hidden.reshape(-1, hidden.shape[-1]), "tokens")
     return _nll(rows, table, targets.reshape(-1), precision, even_chunk).reshape(targets.shape)
 
 
@@ -37,7 +38,8 @@ def _chunk_logits(
     start = jnp.minimum(first, len(table) - chunk)  # the last chunk overlaps the one before
     ids = start + jnp.arange(chunk)
     rows = jax.lax.dynamic_slice_in_dim(table, start, chunk)
-    logits = contract("re,ve->rv", hidden, rows, precision)
+    rows = along(rows)  # a chunk is far smaller than its logits, so it is what travels
+    logits = along(contract("re,ve->rv", hidden, rows, precision), "tokens")
     return ids, rows, jnp.where(ids >= first, logits, -jnp.inf)
 
 

@@ -49,14 +49,14 @@ class Skeleton(Generic[M]):
             if isinstance(variable, kinds or nnx.Variable)
         }
 
-    def initial(self, key: PRNGKeyArray, names: list[str]) -> Weights:
-        """First values of the named weights. The others are never allocated."""
+    def initial(self, key: PRNGKeyArray, places: dict[str, Any]) -> Weights:
+        """First values of the named weights, each made where it belongs. No other is allocated."""
 
         def create(key: PRNGKeyArray) -> Weights:
             variables = named_variables(self.build(nnx.Rngs(key)))
-            return {name: variables[name].get_value() for name in names}
+            return {name: variables[name].get_value() for name in places}
 
-        return cast(Weights, jax.jit(create)(key))
+        return cast(Weights, jax.jit(create, out_shardings=places)(key))
 
     def fill(self, weights: Weights) -> M:
         """The working module. Nothing is copied, so this is free under `jax.jit`."""

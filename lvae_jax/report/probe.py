@@ -17,6 +17,7 @@ from lvae_jax.metrics.word_movers import WordVectors, one_hot
 from lvae_jax.model.codec import Codec
 from lvae_jax.model.model import Model
 from lvae_jax.nn.device import use_compilation_cache
+from lvae_jax.parallel import hosts
 from lvae_jax.probes import language_models
 from lvae_jax.probes.language_models import LanguageModel
 from lvae_jax.probes.subject import Subject
@@ -70,8 +71,8 @@ def probe(
     formats = chosen("plot format", plots, folder.PLOT_FORMATS)
     if formats and out is None:
         raise InputError("plots needs out, the folder to save them in")
-    if out is not None:
-        folder.check(Path(out))
+    target = Path(out) if out is not None and hosts.is_first() else None
+    hosts.together(lambda: folder.check(target) if target else None, "checking the folder")
     use_compilation_cache()
 
     examples, rows = read_sample(data, column, limit, seed)
@@ -104,8 +105,8 @@ def probe(
         "trials": trials,
         "models": [examine(name, subject, study, probes) for name, subject in subjects.items()],
     }
-    if out is not None:
-        folder.write(Path(out), results, formats)
+    if target:
+        folder.write(target, results, formats)
     return results
 
 

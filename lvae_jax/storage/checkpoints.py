@@ -3,22 +3,28 @@
 import contextlib
 import dataclasses
 import json
-import shutil
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import jax
 import orbax.checkpoint as ocp
 import tensorstore
+from etils import epath
 
 from lvae_jax.base.errors import InputError, TrainingError, first_line
 from lvae_jax.base.notices import quieted
 from lvae_jax.nn.weights import Weights
-from lvae_jax.storage.version import FORMAT_VERSION, check_version
+from lvae_jax.parallel import hosts
+from lvae_jax.storage.bucket import Bucket, is_bucket
+from lvae_jax.storage.version import check_version
 
-KEPT = 2
+_COMMITTED = r"(\d+)/commit_success\.txt"
+_FALL_BACK = "remove it to fall back on an earlier one"
 
+Root = Path | str
+"""A run's folder, or its address in a bucket."""
 Shapes = Mapping[str, jax.ShapeDtypeStruct]
 
 
@@ -29,50 +35,75 @@ class Position:
     step: int = 0
     seconds: float = 0.0
     finished: bool = False
+    best_step: int | None = None
+    best_nll: float | None = None
+    """The lowest on validation so far."""
 
 
-def latest_step(run: Path) -> int | None:
-    """Orbax gives a checkpoint's folder its plain number only when the save is complete."""
-    folders = (run / "checkpoints").glob("*")
-    return max((int(folder.name) for folder in folders if folder.name.isdecimal()), default=None)
+def folder_of(run: Root) -> epath.Path:
+    # Orbax refuses relative paths.
+    return epath.Path(run.resolve() if isinstance(run, Path) else run) / "checkpoints"
 
 
-def read_position(run: Path, step: int) -> Position:
-    with _reading(run, step) as folder, ocp.Checkpointer(ocp.JsonCheckpointHandler()) as reader:
-        saved = reader.restore(folder / "position")
+def saved_steps(run: Root) -> list[int]:
+    """Of complete saves, in order."""
+    if isinstance(run, Path):  # a folder gets its plain number last
+        return sorted(int(x.name) for x in run.glob("checkpoints/*") if x.name.isdecimal())
+    names = Bucket(f"{run}/checkpoints").names()  # there, a marker is written last
+    return sorted(int(x[1]) for name in names if (x := re.fullmatch(_COMMITTED, name)))
+
+
+def latest_step(run: Root) -> int | None:
+    return max(saved_steps(run), default=None)
+
+
+def read_position(run: Root, step: int) -> Position:
+    with _reading(run, step) as folder:
+        saved = json.loads((folder / "position" / "metadata").read_text())
         check_version(saved.pop("format_version"), folder)
         return Position(**saved)
 
 
-def read_arrays(run: Path, step: int, item: str, wanted: Shapes) -> Weights:
+def read_arrays(run: Root, step: int, item: str, wanted: Shapes) -> Weights:
     """`weights` or `optimizer`, placed as `wanted` says whatever devices they were saved from."""
-    with _reading(run, step) as folder:
-        return _restore(folder / item, wanted)
+    return _restore(folder_of(run) / str(step), item, wanted, _FALL_BACK)
 
 
 def read_exported(folder: Path, wanted: Shapes) -> Weights:
-    with _damage_named(folder, "export or download the model again"):
-        return _restore(folder.resolve(), wanted)
+    return _restore(epath.Path(folder.resolve()), "", wanted, "export or download the model again")
 
 
 def write_exported(folder: Path, weights: Weights) -> None:
-    with quieted("absl"), ocp.StandardCheckpointer() as writer:
-        writer.save(folder.resolve(), _renamed(weights, "/", "."))
+    """From this host alone."""
+    alone = ocp.options.MultiprocessingOptions(active_processes={jax.process_index()})
+    with quieted("absl"), ocp.StandardCheckpointer(multiprocessing_options=alone) as writer:
+        writer.save(folder.resolve(), renamed(weights, "/", "."))
         writer.wait_until_finished()
 
 
-def _restore(folder: Path, wanted: Shapes) -> Weights:
-    stored = _renamed(wanted, "/", ".")
-    _check_readable(folder, stored)
-    with ocp.StandardCheckpointer() as reader:
-        return _renamed(reader.restore(folder, stored), ".", "/")
+def _restore(folder: epath.Path, item: str, wanted: Shapes, remedy: str) -> Weights:
+    stored = renamed(wanted, "/", ".")
+
+    def check() -> None:
+        with _damage_named(folder, remedy):
+            _check_readable(folder / item, stored)
+
+    hosts.together(check, "reading a checkpoint")
+    with (
+        _damage_named(folder, remedy),
+        hosts.waiting("reading a checkpoint"),
+        ocp.StandardCheckpointer() as reader,
+    ):
+        return renamed(reader.restore(folder / item, stored), ".", "/")
 
 
-def _check_readable(folder: Path, wanted: Shapes) -> None:
+def _check_readable(folder: epath.Path, wanted: Shapes) -> None:
     """Finds damage first: a restore that fails leaves threads behind that print tracebacks."""
-    spec = {"driver": "ocdbt", "base": {"driver": "file", "path": f"{folder}/"}}
-    store = tensorstore.KvStore.open(spec).result()
-    for key in store.list().result():
+    local = not is_bucket(str(folder))
+    base = {"driver": "file", "path": f"{folder}/"} if local else f"{folder}/"
+    store = tensorstore.KvStore.open({"driver": "ocdbt", "base": base}).result()
+    # An upload is never half done, and so is not worth downloading twice.
+    for key in store.list().result()[jax.process_index() :: jax.process_count()] if local else ():
         store.read(key).result()
     for name, array in wanted.items():
         header = store.read(f"{name}/.zarray").result().value
@@ -80,76 +111,26 @@ def _check_readable(folder: Path, wanted: Shapes) -> None:
             raise ValueError(f"it has no {name} of shape {array.shape}")
 
 
-def _renamed(arrays: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
+def renamed(arrays: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
     """Orbax makes paths of names, so ours are stored with dots."""
     return {name.replace(old, new): array for name, array in arrays.items()}
 
 
 @contextlib.contextmanager
-def _reading(run: Path, step: int) -> Iterator[Path]:
-    folder = run.resolve() / "checkpoints" / str(step)  # Orbax refuses relative paths
-    with _damage_named(folder, "remove it to fall back on an earlier one"):
+def _reading(run: Root, step: int) -> Iterator[epath.Path]:
+    folder = folder_of(run) / str(step)
+    with _damage_named(folder, _FALL_BACK):
         yield folder
 
 
 @contextlib.contextmanager
-def _damage_named(folder: Path, remedy: str) -> Iterator[None]:
+def _damage_named(folder: epath.Path, remedy: str) -> Iterator[None]:
     try:
         with quieted("absl"):
             yield
-    except InputError:
+    except (InputError, TrainingError):
         raise
     except Exception as error:  # TensorStore and Orbax raise many kinds
         raise InputError(
             f"{folder}: the checkpoint is damaged or incomplete ({first_line(error)}); {remedy}"
         ) from error
-
-
-class CheckpointWriter:
-    """Saves in the background. Leaving the `with` block waits, and raises if a save failed."""
-
-    def __init__(self, run: Path) -> None:
-        self._run, self._step = run.resolve(), 0
-        folder = self._run / "checkpoints"
-        for leftover in folder.glob("*.orbax-checkpoint-tmp*"):  # from a kill in mid-save
-            shutil.rmtree(leftover)
-        keep = ocp.checkpoint_managers.LatestN(KEPT)
-        with self._writing():
-            options = ocp.CheckpointManagerOptions(preservation_policy=keep)
-            self._manager = ocp.CheckpointManager(folder, options=options)
-
-    def save(self, position: Position, weights: Weights, optimizer: Weights) -> None:
-        self.wait()
-        self._step = position.step
-        items = ocp.args.Composite(
-            weights=ocp.args.StandardSave(_renamed(weights, "/", ".")),
-            optimizer=ocp.args.StandardSave(_renamed(optimizer, "/", ".")),
-            position=ocp.args.JsonSave(
-                {"format_version": FORMAT_VERSION, **dataclasses.asdict(position)}
-            ),
-        )
-        with self._writing():
-            self._manager.save(position.step, args=items, force=True)
-
-    def wait(self) -> None:
-        with self._writing():
-            self._manager.wait_until_finished()
-            self._manager.check_for_errors()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        with self._writing():
-            self._manager.close()
-
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            with quieted("absl"):
-                yield
-        except Exception as error:
-            raise TrainingError(
-                f"{self._run}: the checkpoint of step {self._step} could not be saved "
-                f"({first_line(error)}); earlier ones are unchanged"
-            ) from error

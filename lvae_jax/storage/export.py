@@ -15,8 +15,9 @@ from lvae_jax.base.files import PathLike, check_free, new_folder, write_text
 from lvae_jax.base.notices import log
 from lvae_jax.model.blueprint import SIDES, Blueprint
 from lvae_jax.model.first_weights import verified_source
-from lvae_jax.model.model import Model, folder_of, runner_of
+from lvae_jax.model.model import Model, folder_of, runner_of, step_of
 from lvae_jax.nn.weights import Fitted, Frozen
+from lvae_jax.parallel import hosts
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.storage import checkpoints
 from lvae_jax.storage.load import Stored, read_stored
@@ -32,8 +33,14 @@ def export(model: Model | PathLike, out: PathLike, *, with_backbones: bool = Fal
     folder keeps its card as you edited it, and the backbones that it holds.
     """
     folder = Path(out).expanduser()
-    check_free(folder)
-    write_model_folder(_stored(model), folder, with_backbones=with_backbones)
+    stored = _stored(model)
+
+    def write() -> None:
+        if hosts.is_first():
+            check_free(folder)
+            write_model_folder(stored, folder, with_backbones=with_backbones)
+
+    hosts.together(write, "exporting")
     return folder
 
 
@@ -55,15 +62,20 @@ def push_to_hub(
             f"the backbone {local[0]} is a folder here, which nobody else could read; "
             "upload it too (--with-backbones)"
         )
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary, "model")
-        write_model_folder(stored, folder, with_backbones=with_backbones)
-        replaced = (f"{WEIGHTS}/*", f"{BACKBONES}/*", LOG)
-        return hub.upload(folder, repo_id, private=private, token=token, replaced=replaced)
+
+    def upload() -> str:
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary, "model")
+            write_model_folder(stored, folder, with_backbones=with_backbones)
+            replaced = (f"{WEIGHTS}/*", f"{BACKBONES}/*", LOG)
+            return hub.upload(folder, repo_id, private=private, token=token, replaced=replaced)
+
+    commit = hosts.together(upload if hosts.is_first() else str, "uploading")
+    return str(hosts.exchanged(commit, "uploading")[0])
 
 
 def write_model_folder(stored: Stored, out: Path, *, with_backbones: bool = False) -> None:
-    blueprint, weights, origin = stored
+    blueprint, weights, origin, step = stored
     with new_folder(out) as folder:
         if with_backbones or blueprint.copies:
             blueprint = _copy_backbones(blueprint, folder)
@@ -71,19 +83,25 @@ def write_model_folder(stored: Stored, out: Path, *, with_backbones: bool = Fals
             log.warning(f"{out} will open only where {name} exists; see --with-backbones")
         Run(blueprint, data_sha256=None).write(folder)
         checkpoints.write_exported(folder / WEIGHTS, weights)
-        write_text(folder / CARD, model_card(blueprint, last_scores(origin) if origin else {}))
-        kept = (LOG, CARD) if origin and checkpoints.latest_step(origin) is None else (LOG,)
+        write_text(
+            folder / CARD, model_card(blueprint, last_scores(origin, step) if origin else {})
+        )
+        kept = (LOG, CARD) if step is None else (LOG,)
         for name in kept:
             if origin and (origin / name).exists():
                 shutil.copyfile(origin / name, folder / name)
 
 
 def _stored(model: Model | PathLike) -> Stored:
-    if not isinstance(model, Model):
-        return read_stored(model, Layout.parse())
-    runner = runner_of(model)
-    names = runner.blueprint.skeleton.shapes(nnx.Param, Fitted)
-    return Stored(runner.blueprint, {n: runner.weights[n] for n in names}, folder_of(model))
+    if isinstance(model, Model):
+        runner, layout = runner_of(model), runner_of(model).layout
+        weights = {
+            n: runner.weights[n] for n in runner.blueprint.skeleton.shapes(nnx.Param, Fitted)
+        }
+        stored = Stored(runner.blueprint, weights, folder_of(model), step_of(model))
+    else:
+        stored = read_stored(model, layout := Layout.parse())
+    return stored._replace(weights=layout.fetch(stored.weights)) if hosts.several() else stored
 
 
 def _needed_sides(blueprint: Blueprint) -> list[Side]:

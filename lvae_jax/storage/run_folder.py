@@ -69,7 +69,7 @@ class Run:
             blueprint = Blueprint(config, saved["precision"], backbones, tokenizers, copies)
             return cls(blueprint, saved["data_sha256"], version)
 
-    def check_same(self, config: Config, data_sha256: str | None, folder: Path) -> None:
+    def check_same(self, config: Config, data_sha256: str | None, folder: Path | str) -> None:
         """Refuses to continue with anything that would change the result."""
         if self.is_exported:
             raise InputError(f"{folder} holds an exported model, not a run; choose another folder")

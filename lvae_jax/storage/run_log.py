@@ -17,6 +17,7 @@ def read_records(run: Path) -> list[dict[str, Any]]:
     return records
 
 
-def last_scores(run: Path) -> dict[str, Any]:
-    """The latest validation record, if the log has one."""
-    return next((r for r in reversed(read_records(run)) if r["split"] != "train"), {})
+def last_scores(run: Path, step: int | None = None) -> dict[str, Any]:
+    """The latest validation record, or that of a `step`, if the log has one."""
+    scores = (r for r in reversed(read_records(run)) if r["split"] != "train")
+    return next((record for record in scores if step in (None, record["step"])), {})

@@ -24,6 +24,7 @@ class Batches:
         training: Training,
         layout: Layout,
         order: type[BucketedOrder] = BucketedOrder,
+        micro_batches: int = 1,
     ) -> None:
         """`source` holds the encoder's tokens or its cached features."""
         self._source, self._target, self._layout = source, target, layout
@@ -36,25 +37,28 @@ class Batches:
             seed=training.seed,
         )
         self.steps_per_epoch = self._order.steps_per_epoch
-        self._size = layout.rows_for(min(training.batch_size, len(target)))
+        self._size = layout.rows_for(min(training.batch_size, len(target)), micro_batches)
+        self._own = layout.own_rows(self._size)
 
     @contextlib.contextmanager
     def __call__(self, first_step: int) -> Iterator[Iterator[Batch]]:
-        """Grain reads a few batches ahead, in a thread."""
+        """Grain reads a few batches ahead, in a thread, and sends them to the devices."""
         import grain
 
         steps = grain.MapDataset.range(first_step, sys.maxsize)
         options = grain.ReadOptions(num_threads=1, prefetch_buffer_size=_READ_AHEAD)
-        with contextlib.closing(iter(steps.map(self._read).to_iter_dataset(options))) as batches:
-            yield map(self._layout.place_rows, batches)
+        placed = steps.map(lambda step: self._layout.place_own_rows(self.read(step), self._size))
+        with contextlib.closing(iter(placed.to_iter_dataset(options))) as batches:
+            yield batches
 
-    def _read(self, step: int) -> Batch:
+    def read(self, step: int) -> Batch:
+        """This host's rows. Every host computes the same order, and so the same length."""
         real, length = self._order[step]
-        rows, source = np.resize(real, self._size), self._source
+        rows, source = np.resize(real, self._size)[self._own], self._source
         return Batch(
             source[rows] if isinstance(source, DiskArray) else _padded(source, rows, length),
             _padded(self._target, rows, length),
-            weights=(np.arange(self._size) < len(real)).astype(np.float32),
+            weights=(self._own < len(real)).astype(np.float32),
         )
 
 

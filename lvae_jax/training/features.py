@@ -12,6 +12,7 @@ from lvae_jax.base.notices import Tally
 from lvae_jax.data.on_disk import DiskArray, DiskTexts, DiskTokens, row_blocks
 from lvae_jax.model.blueprint import SIDES, Blueprint
 from lvae_jax.model.runner import Runner
+from lvae_jax.parallel import hosts
 
 _CACHE_VERSION = 2
 
@@ -37,9 +38,13 @@ def pooled_features(runner: Runner, tokens: DiskTokens) -> DiskArray:
     """Of the encoder as it is before training. They are kept in the cache for other runs."""
     path = cache_dir("features") / f"{_key(runner, tokens)}.float32"
     row_shape = (runner.blueprint.skeleton.abstract.encoder.pooled_width,)
+    found = None
     with contextlib.suppress(OSError):
-        if len(found := DiskArray(np.float32, row_shape, path)) == len(tokens):
-            return found
+        found = DiskArray(np.float32, row_shape, path)
+    # The hosts encode together, so all must unless none needs to.
+    if all(hosts.exchanged(found is not None and len(found) == len(tokens), "finding features")):
+        assert found is not None
+        return found
     tally = Tally("encoded", len(tokens))
     with replacing(path) as temporary, temporary.open("wb") as file:
         for block in row_blocks(len(tokens)):
@@ -62,7 +67,7 @@ def _key(runner: Runner, tokens: DiskTokens) -> str:
     ]
     digest = hashlib.sha256(json.dumps(facts).encode())
     for name in sorted(name for name in runner.weights if name.startswith("encoder/stages/")):
-        digest.update(np.asarray(runner.weights[name]).tobytes())
+        digest.update(np.asarray(runner.layout.fetch(runner.weights[name])).tobytes())
     for block in row_blocks(len(tokens)):
         rows = tokens[block]
         digest.update(rows.lengths.tobytes() + rows.ids.tobytes())

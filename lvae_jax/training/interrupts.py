@@ -5,6 +5,10 @@ import signal
 import threading
 from collections.abc import Iterator
 
+import jax
+
+from lvae_jax.parallel import hosts
+
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -34,4 +38,7 @@ def stop_requests() -> Iterator[list[int]]:
     finally:
         restore()
     if received:
+        if hosts.several() and signal.getsignal(received[0]) == signal.SIG_DFL:
+            with hosts.waiting("stopping"):
+                jax.distributed.shutdown()  # a host that just vanished would crash the others
         signal.raise_signal(received[0])

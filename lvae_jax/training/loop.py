@@ -1,24 +1,29 @@
 """The training loop: steps, logs, validation and checkpoints."""
 
+import contextlib
 import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+import optax
 
 from lvae_jax.base.errors import TrainingError
 from lvae_jax.base.notices import log
 from lvae_jax.nn.weights import Weights
 from lvae_jax.objectives.term import Logs
-from lvae_jax.storage.checkpoints import CheckpointWriter, Position
-from lvae_jax.training.interrupts import stop_requests
+from lvae_jax.parallel import hosts
+from lvae_jax.storage.checkpoint_writer import CheckpointWriter
+from lvae_jax.storage.checkpoints import Position
+from lvae_jax.storage.home import Home
 from lvae_jax.training.logs import RunLog
 from lvae_jax.training.optimizer import by_name
+from lvae_jax.training.options import Options
+from lvae_jax.training.profiling import Profile
 from lvae_jax.training.progress import ProgressBar
 from lvae_jax.training.step import State, Step
 
@@ -48,72 +53,109 @@ class Loop:
     frozen: Weights
     fitted: Weights
     validate: Callable[[Weights, float], dict[str, float]]
-    """Scores of all the weights, at a given progress."""
+    """Scores of all the weights, at a given progress. The best checkpoint has the lowest `nll`."""
     validation_split: str
     budget: Budget
-    checkpoint_every: int | None
-    folder: Path
+    options: Options
+    home: Home
 
-    def run(self, state: State, start: Position) -> None:
+    def run(self, state: State, start: Position, stop: list[int]) -> None:
+        """Until the budget is spent, or `stop` holds a signal on any host."""
         fixed, position, saved = self.frozen | self.fitted, start, start
+        steps_left = self.budget.steps and self.budget.steps - start.step
         with (
-            stop_requests() as stop,
-            CheckpointWriter(self.folder) as writer,
-            RunLog(self.folder, start.step) as run_log,
+            CheckpointWriter(self.home.root, self.options.keep) as writer,
+            self._log(start) as run_log,
             ProgressBar(start.seconds) as bar,
+            Profile(self.options.profile, steps_left) as profile,
             self.batches(start.step) as batches,
         ):
 
             def record(at: Position, logs: Logs) -> None:
                 values = {name: value.item() for name, value in jax.device_get(logs).items()}
-                self._check_finite(values, at, saved)
-                run_log.write(at.step, "train", values)
+                _check_finite(values, at, saved)
+                if run_log:
+                    run_log.write(at.step, "train", values)
                 bar.update(at.step, at.seconds, self.budget.progress(at), values)
 
-            began = time.monotonic() - start.seconds
+            # Each decision rests on these alone, so that all hosts make it at the same step.
+            began, agreed = time.monotonic() - start.seconds, hosts.Largest(start.seconds, 0)
             unread: tuple[Position, Logs] | None = None
-            while not position.finished:
-                when = np.int32(position.step), np.float32(self.budget.progress(position))
-                state, logs = self.step(state, fixed, next(batches), *when)
-                if unread:  # one step late, so that the devices never wait for the host
-                    record(*unread)
-                position = Position(position.step + 1, time.monotonic() - began)
-                progress = self.budget.progress(position)
-                position = dataclasses.replace(position, finished=progress >= 1)
-                unread = position, logs
-                if stop or position.finished or self._checkpoint_is_due(position, saved):
-                    record(*unread)
-                    unread = None
-                    if stop:
-                        log.info("saving before stopping; interrupt again to stop at once")
-                    # Validation comes first: it shows whether the last update broke the weights.
-                    scores = self.validate(state.trained | fixed, progress)
-                    self._check_finite(scores, position, saved)
-                    run_log.write(position.step, self.validation_split, scores)
+            signal = 0.0
+            while not (position.finished or signal):
+                with hosts.waiting(f"taking step {position.step + 1}"):
+                    profile.before_step(state)
+                    when = np.int32(position.step), np.float32(self.budget.progress(position))
+                    state, logs = self.step(state, fixed, next(batches), *when)
+                    if unread:  # one step late, so that the devices never wait for the host
+                        record(*unread)
+                    seconds, signal = agreed(time.monotonic() - began, max(stop, default=0))
+                    position = dataclasses.replace(
+                        position, step=position.step + 1, seconds=seconds
+                    )
+                    position = dataclasses.replace(
+                        position, finished=self.budget.progress(position) >= 1
+                    )
+                    unread, due = (
+                        (position, logs),
+                        position.finished or self._is_due(position, saved),
+                    )
+                    if due or signal:
+                        record(*unread)
+                        unread = None
+                writer.check()
+                if signal:
+                    log.info("saving before stopping; interrupt again to stop at once")
+                if due:
+                    position = self._validated(state.trained | fixed, position, saved, run_log)
+                elif signal:  # a machine that is being taken away has no time to validate
+                    with hosts.waiting("checking the weights"):
+                        _check_finite({"weights": float(_norm(state.trained))}, position, saved)
+                if due or signal:
+                    hosts.together(self.home.publish if run_log else lambda: None, "saving the log")
                     writer.save(position, state.trained | self.fitted, by_name(state.optimizer))
                     saved = position
-                    if stop:
-                        writer.wait()
-                        log.info(
-                            f"stopped and saved at step {saved.step}; repeat the command to resume"
-                        )
-                        break
+        if signal:
+            stop[:] = [int(signal)]
+            log.info(f"stopped and saved at step {saved.step}; repeat the command to resume")
 
-    def _checkpoint_is_due(self, now: Position, saved: Position) -> bool:
-        if self.checkpoint_every is not None:
-            return now.step % self.checkpoint_every == 0
+    def _log(self, start: Position) -> AbstractContextManager[RunLog | None]:
+        return (
+            RunLog(self.home.folder, start.step) if hosts.is_first() else contextlib.nullcontext()
+        )
+
+    def _validated(
+        self, weights: Weights, now: Position, saved: Position, run_log: RunLog | None
+    ) -> Position:
+        """It comes before saving, since it shows whether the last update broke the weights."""
+        scores = self.validate(weights, self.budget.progress(now))
+        _check_finite(scores, now, saved)
+        if run_log:
+            run_log.write(now.step, self.validation_split, scores)
+        nll = hosts.exchanged(scores["nll"], "validating")[0]
+        if now.best_nll is not None and nll > now.best_nll:
+            return now
+        return dataclasses.replace(now, best_step=now.step, best_nll=nll)
+
+    def _is_due(self, now: Position, saved: Position) -> bool:
+        if self.options.checkpoint_every is not None:
+            return now.step % self.options.checkpoint_every == 0
         part, saved_part = (int(self.budget.progress(p) * _CHECKPOINTS_A_RUN) for p in (now, saved))
         return part > saved_part or now.seconds - saved.seconds >= _MOST_SECONDS_UNSAVED
 
-    def _check_finite(self, values: Mapping[str, float], now: Position, saved: Position) -> None:
-        for name in sorted(values, key=lambda name: name != "loss"):
-            if not math.isfinite(values[name]):
-                left = (
-                    f"the checkpoint of step {saved.step} is kept"
-                    if saved.step
-                    else "nothing was saved"
-                )
-                raise TrainingError(
-                    f"step {now.step}: the loss is not finite ({name} is {values[name]}), so "
-                    f"training stopped and {left}; try a lower training.learning_rate"
-                )
+
+_norm = jax.jit(optax.tree.norm)
+
+
+def _check_finite(values: Mapping[str, float], now: Position, saved: Position) -> None:
+    for name in sorted(values, key=lambda name: name != "loss"):
+        if not math.isfinite(values[name]):
+            left = (
+                f"the checkpoint of step {saved.step} is kept"
+                if saved.step
+                else "nothing was saved"
+            )
+            raise TrainingError(
+                f"step {now.step}: the loss is not finite ({name} is {values[name]}), so "
+                f"training stopped and {left}; try a lower training.learning_rate"
+            )

@@ -9,9 +9,11 @@ import optax
 from jaxtyping import Array
 
 from lvae_jax.model.config import Training
+from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.weights import Skeleton, Weights
 from lvae_jax.objectives.term import Logs, Term
 from lvae_jax.parallel.mesh import Layout
+from lvae_jax.training.micro_batches import in_parts
 from lvae_jax.training.optimizer import learning_rate
 
 
@@ -30,20 +32,31 @@ def make_step(
     optimizer: optax.GradientTransformation,
     training: Training,
     layout: Layout,
+    execution: Execution,
 ) -> Step:
+    execution = execution.settled(sum(x.size for x in skeleton.shapes().values()), layout.platform)
+
     def loss(trained: Weights, fixed: Weights, batch: Any, step: Array, progress: Array) -> Any:
         # The seed's own key draws the first weights; this stream is the noise's.
         noise = jax.random.fold_in(jax.random.key(training.seed), 2**31)
-        outputs = skeleton.fill(trained | fixed)(batch, jax.random.fold_in(noise, step))
+
+        def network(rows: Any, key: Array) -> Any:
+            module = skeleton.fill(trained | fixed)
+            module.set_attributes(execution=execution, raise_if_not_found=False)
+            return module(rows, key)
+
+        outputs = in_parts(network, batch, jax.random.fold_in(noise, step), execution.micro_batches)
         values, logs = zip(*(term(outputs, progress) for term in terms), strict=True)
         return sum(values), {name: value for log in logs for name, value in log.items()}
 
     def train_step(
         state: State, fixed: Weights, batch: Any, step: Array, progress: Array
     ) -> tuple[State, Logs]:
-        (total, logs), grads = jax.value_and_grad(loss, has_aux=True)(
-            state.trained, fixed, batch, step, progress
-        )
+        with layout.in_use():
+            (total, logs), grads = jax.value_and_grad(loss, has_aux=True)(
+                state.trained, fixed, batch, step, progress
+            )
+        grads = jax.lax.with_sharding_constraint(grads, layout.for_weights(grads))
         updates, moments = optimizer.update(grads, state.optimizer, state.trained)
         rate = learning_rate(training, step, progress)
         trained = jax.tree.map(lambda old, update: old + rate * update, state.trained, updates)

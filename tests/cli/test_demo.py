@@ -4,7 +4,10 @@ import re
 import pytest
 
 
-@pytest.mark.parametrize("flags", [["--offline"], pytest.param([], marks=pytest.mark.hub)])
+@pytest.mark.parametrize(
+    "flags",
+    [pytest.param(["--offline"], marks=pytest.mark.large), pytest.param([], marks=pytest.mark.hub)],
+)
 def test_the_demo_reconstructs_held_out_sentences(flags, cli, tmp_path):
     status, out, err = cli("demo", "--out", tmp_path, *flags)
     assert status == 0, err

@@ -9,19 +9,27 @@ import jax
 import lvae_jax as lvae
 from lvae_jax.model.model import runner_of
 from lvae_jax.parallel.mesh import Layout
+from lvae_jax.training.validation import Validator
 from tests.support import SENTENCES
+
+MESHES = {
+    "data": {},
+    "fsdp": {"mesh": "fsdp=8"},
+    "tensor": {"mesh": "tensor=8"},
+    "mixed": {"mesh": "data=2,fsdp=2,tensor=2", "scan": True, "remat": True},
+}
 
 folder, config = Path(sys.argv[1]), lvae.Config.from_json(json.loads(sys.argv[2]))
 assert jax.device_count() == 8
 found = {}
-for name, mesh in [("data", None), ("mixed", "data=2,fsdp=4")]:
-    model = lvae.train(config, SENTENCES, folder / name, mesh=mesh, checkpoint_every=99)
-    table = runner_of(model).weights["decoder/backbone/tokens/table"]
-    found[name] = {
-        "z": model.encode(SENTENCES).tolist(),
-        "devices": len(table.addressable_shards),
-        "share": table.addressable_shards[0].data.size / table.size,
-    }
+validate = Validator.__call__
+for name, options in MESHES.items():
+    # Validation compiles most of a short run's programs, so only the last run has it.
+    Validator.__call__ = validate if name == "mixed" else lambda *arguments: {"nll": 0.0}
+    model = lvae.train(config, SENTENCES, folder / name, checkpoint_every=99, **options)
+    kernel = runner_of(model).weights["decoder/backbone/blocks/0/up/kernel"]
+    found[name] = kernel.addressable_shards[0].data.shape
+found["z"] = model.encode(SENTENCES).tolist()
 found["on_two"] = lvae.load(folder / "mixed", mesh="fsdp=2").encode(SENTENCES).tolist()
 placed, place_rows = [], Layout.place_rows
 Layout.place_rows = lambda *given: placed.append(place_rows(*given)) or placed[-1]

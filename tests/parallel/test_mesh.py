@@ -27,10 +27,13 @@ def runs(tmp_path_factory):
     return folder, json.loads(python(*script, JAX_NUM_CPU_DEVICES="8", LVAE_CACHE_DIR=cache))
 
 
-@pytest.mark.parametrize(("name", "share"), [("data", 1), ("mixed", 0.25)])
-def test_eight_devices_give_the_losses_of_one(runs, name, share):
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [("data", [96, 192]), ("fsdp", [12, 192]), ("tensor", [96, 24]), ("mixed", [48, 96])],
+)
+def test_eight_devices_give_the_losses_of_one(runs, name, part):
     folder, found = runs
-    assert (found[name]["devices"], found[name]["share"]) == (8, share)
+    assert found[name] == part
     for logged in ("loss", "kl", "gradient_norm", "sentences"):
         one, eight = ([r[logged] for r in records(folder / run)] for run in ("one", name))
         assert len(one) == 6
@@ -39,9 +42,9 @@ def test_eight_devices_give_the_losses_of_one(runs, name, share):
 
 def test_a_checkpoint_from_eight_devices_opens_on_one_and_on_two(runs):
     folder, found = runs
-    np.testing.assert_allclose(found["on_two"], found["mixed"]["z"], atol=1e-4)
+    np.testing.assert_allclose(found["on_two"], found["z"], atol=1e-4)
     z = lvae.load(folder / "mixed").encode(SENTENCES)
-    np.testing.assert_allclose(z, found["mixed"]["z"], atol=1e-4)
+    np.testing.assert_allclose(z, found["z"], atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -61,6 +64,6 @@ def test_bad_meshes_are_named(spec, message):
 
 def test_a_probe_decodes_on_all_devices_and_says_what_one_would(runs):
     folder, found = runs
-    assert found["rows_on_each"] == [2] * 8
+    assert found["rows_on_each"] == [4] * 8
     walk = lvae.probes.traverse(lvae.load(folder / "mixed"), SENTENCES[0], walk="ou", steps=16)
     assert walk.sentences == found["walk"]

@@ -2,6 +2,7 @@ import contextlib
 import itertools
 import json
 import os
+import random
 import shutil
 import signal
 
@@ -10,9 +11,12 @@ import orbax.checkpoint as ocp
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.storage.checkpoints import CheckpointWriter, latest_step, read_position
+from benchmarks import kills
+from lvae_jax.storage.checkpoint_writer import CheckpointWriter
+from lvae_jax.storage.checkpoints import latest_step, read_position, saved_steps
 from lvae_jax.storage.run_folder import claimed
 from lvae_jax.training.batches import Batches
+from lvae_jax.training.validation import Validator
 from tests.support import SENTENCES, records, small_config, weights_of
 
 CONFIG = small_config(
@@ -126,7 +130,7 @@ def test_a_failed_background_save_is_raised(tmp_path, monkeypatch):
 
     def failing_last(self, position, *arrays):
         if position.finished:
-            self.wait()
+            self._wait()
             monkeypatch.setattr(ocp.CompositeCheckpointHandler, "finalize", full_disk)
         save(self, position, *arrays)
 
@@ -135,3 +139,35 @@ def test_a_failed_background_save_is_raised(tmp_path, monkeypatch):
         train(tmp_path, checkpoint_every=8)
     assert latest_step(tmp_path) == 8
     assert lvae.load(tmp_path).encode("cats sleep").shape == (1, 16)
+
+
+def test_sigkill_in_a_step_and_in_a_save(tmp_path):
+    config, draw = kills.small(2), random.Random(0)
+    kills.train(config, kills.TEXTS, tmp_path / "unbroken")
+    for in_save in (False, True):
+        kills.kill_once(config, kills.TEXTS, tmp_path / "killed", in_save, draw)
+    assert not read_position(tmp_path / "killed", latest_step(tmp_path / "killed")).finished
+    kills.train(config, kills.TEXTS, tmp_path / "killed")
+    assert kills.outcome(tmp_path / "killed") == kills.outcome(tmp_path / "unbroken")
+
+
+def test_the_best_checkpoint_is_kept_through_a_resume_and_a_trace_is_written(
+    cli, tmp_path, monkeypatch
+):
+    scores, run = iter([5.0, 1.0, 4.0, 3.0, 2.0, 6.0]), tmp_path / "run"
+    monkeypatch.setattr(Validator, "__call__", lambda *arguments: {"nll": next(scores)})
+    with pytest.raises(Killed):
+        train(run, at=7, checkpoint_every=2)
+    lvae.train(CONFIG, SENTENCES, run, checkpoint_every=2, keep=1, profile=tmp_path / "trace")
+    assert saved_steps(run) == [4, 12]
+    best = weights_of(lvae.load(run, checkpoint="best"))
+    np.testing.assert_equal(best, weights_of(lvae.load(run, checkpoint=4)))
+    assert not np.array_equal(
+        *(x["bottleneck/mean/kernel"] for x in (best, weights_of(lvae.load(run))))
+    )
+    assert (
+        "choose from latest, best, 4, 12"
+        in cli("export", run, "--checkpoint=6", "--out", tmp_path / "m")[2]
+    )
+    [trace] = (tmp_path / "trace").rglob("*.xplane.pb")
+    assert b"train_step" in trace.read_bytes()

@@ -2,8 +2,10 @@
 
 import copy
 import dataclasses
+from collections.abc import Callable, Set
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from lvae_jax.backbones.architecture import Architecture, Side
 from lvae_jax.backbones.families.bart import BART
@@ -41,8 +43,19 @@ def import_transformers() -> ModuleType:
 
 
 def read_architecture(folder: Path, side: Side) -> Architecture:
+    def stored() -> tuple[Set[str], bool]:
+        tensors = list_tensors(weight_files(folder))
+        types = {x.dtype for x in tensors.values() if len(x.shape) == 2 and x.is_float}
+        return tensors.keys(), types == {"BF16"}
+
     path = folder / "config.json"
-    entries = read_json(path, dict)
+    return architecture_of(read_json(path, dict), side, path, stored)
+
+
+def architecture_of(
+    entries: dict[str, Any], side: Side, path: Path, stored: Callable[[], tuple[Set[str], bool]]
+) -> Architecture:
+    """`stored` gives the names of the tensors, and whether the matrices are bfloat16."""
     model_type = str(entries.pop("model_type", None))
     supported = [name for name, family in FAMILIES.items() if family.decodes or side == "encoder"]
     if model_type not in supported:
@@ -54,7 +67,7 @@ def read_architecture(folder: Path, side: Side) -> Architecture:
     for name, value in {"quantization_config": None, **family.required}.items():
         if entries.get(name, value) != value:
             raise InputError(f"{path}: {name}={str(entries[name])[:60]!r} is not supported")
-    tensors = list_tensors(weight_files(folder))
+    tensors, rounded = stored()
     try:
         with quieted("transformers"):
             config = import_transformers().AutoConfig.for_model(
@@ -64,7 +77,4 @@ def read_architecture(folder: Path, side: Side) -> Architecture:
         architecture = family.architecture(found)
     except Exception as error:  # transformers' validators share no base class
         raise InputError(f"{path}: {first_line(error)}") from error
-    types = {x.dtype for x in tensors.values() if len(x.shape) == 2 and x.is_float}
-    if types == {"BF16"}:
-        return dataclasses.replace(architecture, stored_as="bfloat16")
-    return architecture
+    return dataclasses.replace(architecture, stored_as="bfloat16") if rounded else architecture

@@ -1,0 +1,62 @@
+"""Runs a transformer's layers over whole sequences: one after another, or as one scanned layer."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from lvae_jax.backbones.block import Block, LayerCache, Sight
+from lvae_jax.backbones.network import Hidden
+from lvae_jax.nn.execution import Execution
+from lvae_jax.nn.steering import Steering, Values
+from lvae_jax.parallel.rules import along
+
+
+def run_layers(
+    blocks: Sequence[Block],
+    x: Hidden,
+    sight: Sight,
+    given: Sequence[LayerCache],
+    steering: Steering,
+    execution: Execution,
+) -> list[Hidden]:
+    """The state after each layer."""
+    if not blocks:
+        return []
+    graph, weights = nnx.graphdef(blocks[0]), [nnx.state(block) for block in blocks]
+    maps = [functools.partial(steering.mapped_values, layer) for layer in range(len(blocks))]
+
+    def through(map_values: Callable[[Values], Values], x: Hidden, *own: Any) -> Hidden:
+        def layer(x: Hidden, weights: Any, past: LayerCache) -> Hidden:
+            block = nnx.merge(graph, weights)
+            return along(block(along(x, "batch"), sight, past, map_values)[0], "batch")
+
+        wrapped = (
+            jax.checkpoint(layer, prevent_cse=not execution.scan) if execution.remat else layer
+        )
+        return wrapped(x, *own)
+
+    if not execution.scan:
+        states = [x]
+        for layer, own in enumerate(zip(weights, given, strict=True)):
+            states.append(through(maps[layer], steering.entering(layer, states[-1]), *own))
+        return states[1:]
+
+    later = [steering.entering(n, jnp.zeros_like(x)) for n in range(1, len(steering.offsets))]
+    offsets = jnp.stack([*later, jnp.zeros_like(x)]) if later else None
+
+    def scanned(x: Hidden, own: tuple[Any, ...]) -> tuple[Hidden, Hidden]:
+        layer, switched = own[0], functools.partial(jax.lax.switch, own[0], maps)
+        if offsets is not None:  # layer 0 takes the last, which is zero
+            x += offsets[jnp.minimum(layer - 1, len(later))]
+        x = through(switched if steering.value_maps else maps[0], x, *own[1:])
+        return x, x
+
+    stacked = (jax.tree.map(lambda *each: jnp.stack(each), *trees) for trees in (weights, given))
+    last, every = jax.lax.scan(
+        scanned, steering.entering(0, x), (jnp.arange(len(blocks)), *stacked)
+    )
+    return [*every[:-1], last]

@@ -1,0 +1,1 @@
+"""What a training step would need on a TPU pod, found by compiling it here."""

@@ -1,0 +1,83 @@
+"""A recipe's real training step, with shapes in place of its weights and its data."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import nnx
+
+from lvae_jax.backbones.architecture import LSTM, Architecture, Side
+from lvae_jax.backbones.descriptions import described
+from lvae_jax.backbones.locations import is_built_in
+from lvae_jax.backbones.sources import lstm_architecture
+from lvae_jax.backbones.tokenizer_sources import learn_tokenizer
+from lvae_jax.data.tokens import Tokens
+from lvae_jax.model.autoencoder import Batch
+from lvae_jax.model.blueprint import SIDES, Backbone, Blueprint
+from lvae_jax.model.config import Config
+from lvae_jax.nn.execution import Execution
+from lvae_jax.nn.weights import Fitted, Frozen
+from lvae_jax.parallel.mesh import Layout
+from lvae_jax.training.optimizer import make_optimizer
+from lvae_jax.training.step import State, make_step
+
+
+class AbstractStep(NamedTuple):
+    step: Any
+    arguments: tuple[Any, ...]
+    rows: int
+    length: int
+    vocabulary: int
+
+
+def abstract_step(config: Config, layout: Layout, execution: Execution) -> AbstractStep:
+    """For the longest sentences that `max_length` allows. `auto` precision means bfloat16."""
+    blueprint, training = _blueprint(config), config.training
+    skeleton, optimizer = blueprint.skeleton, make_optimizer(training, blueprint.pretrained_names)
+    trained: dict[str, Any] = skeleton.shapes(nnx.Param)
+    state = layout.shaped_like(State(trained, jax.eval_shape(optimizer.init, trained)))
+    rows = layout.rows_for(training.batch_size, execution.micro_batches)
+
+    def by_rows(dtype: type, *shape: int) -> Any:
+        return jax.ShapeDtypeStruct((rows, *shape), dtype, sharding=layout.by_rows)
+
+    def tokens(side: Side) -> Tokens:
+        length = (
+            min(blueprint.max_length(side), config.max_length) + blueprint.tokenizers[side].markers
+        )
+        return Tokens(by_rows(np.int32, length), by_rows(bool, length))
+
+    encoder = skeleton.abstract.encoder
+    source = by_rows(np.float32, encoder.pooled_width) if encoder.is_fixed else tokens("encoder")
+    batch = Batch(source, tokens("decoder"), by_rows(np.float32))
+    when = (jax.ShapeDtypeStruct((), x, sharding=layout.replicated) for x in (np.int32, np.float32))
+    return AbstractStep(
+        make_step(skeleton, config.terms, optimizer, training, layout, execution),
+        (state, layout.shaped_like(skeleton.shapes(Frozen, Fitted)), batch, *when),
+        rows,
+        batch.target.ids.shape[1],
+        blueprint.backbones["decoder"].architecture.vocabulary,
+    )
+
+
+def _blueprint(config: Config) -> Blueprint:
+    sides: dict[Side, Side] = {"decoder": "decoder"}
+    sides["encoder"] = "decoder" if config.encoder.shared else "encoder"
+    backbones = {
+        side: Backbone(name=side, revision=None, sha256="", architecture=_architecture(config, own))
+        for side, own in sides.items()
+    }
+    # Only their markers matter here.
+    tokenizers = {side: learn_tokenizer([], 0, sides[side]) for side in SIDES}
+    precision = config.training.precision
+    return Blueprint(
+        config, "bfloat16" if precision == "auto" else precision, backbones, tokenizers
+    )
+
+
+def _architecture(config: Config, side: Side) -> Architecture:
+    settings = getattr(config, side)
+    if settings.backbone == LSTM and is_built_in(LSTM):
+        both_ways = side == "encoder" and settings.bidirectional
+        return lstm_architecture(settings.lstm, settings.lstm.vocabulary, side, both_ways)
+    return described(settings.backbone, side)

@@ -1,0 +1,21 @@
+"""How a run is carried out. Unlike its config, these may change when it resumes."""
+
+import dataclasses
+from pathlib import Path
+
+from lvae_jax.base.settings import checked_count
+from lvae_jax.nn.execution import Execution
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    checkpoint_every: int | None = None
+    keep: int = 2
+    mesh: str | None = None
+    execution: Execution = dataclasses.field(default_factory=Execution)
+    profile: Path | None = None
+
+    def __post_init__(self) -> None:
+        checked_count("keep", self.keep, 1)
+        if self.checkpoint_every is not None:
+            checked_count("checkpoint_every", self.checkpoint_every, 1)

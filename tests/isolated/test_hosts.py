@@ -1,0 +1,144 @@
+"""Two real processes, of two devices each."""
+
+import json
+import os
+import signal
+
+import numpy as np
+import pytest
+
+import lvae_jax as lvae
+from lvae_jax.storage.checkpoints import read_position, saved_steps
+from tests.isolated.processes import CONFIG, TEXTS, command, free_port, wait_for
+from tests.support import records
+
+PROBES = {"only": "reconstruction,dimensions,interpolation", "trials": 2}
+
+
+def script(folder, config):
+    """The same on every host, as a user would write it."""
+    import jax
+
+    from lvae_jax.training.batches import Batches
+
+    read, plain = {}, Batches.read
+    Batches.read = lambda self, step: read.setdefault(step, plain(self, step))
+    model = lvae.train(
+        config, TEXTS, folder / "run", mesh=os.environ.get("MESH"), checkpoint_every=4
+    )
+    lvae.export(model, folder / "model")
+    rows = (zip(*read[step].target, read[step].weights, strict=True) for step in range(3))
+    return {
+        "hosts": jax.process_count(),
+        "epoch": [ids[mask].tolist() for batch in rows for ids, mask, weight in batch if weight],
+        "z": model.encode(TEXTS).tolist(),
+        "scores": lvae.evaluate(model, TEXTS),
+        "probes": lvae.probe(model, TEXTS, folder / "report", **PROBES)["models"][0]["probes"],
+    }
+
+
+@pytest.fixture
+def pair(start, text, tmp_path):
+    def begin(*options, ranks=(0, 1), out=None):
+        joining = [f"--coordinator=127.0.0.1:{free_port()}", "--processes=2", "--json"]
+        arguments = ["train", "default", "--data", text, "--mesh=data=2,fsdp=2", *joining, *options]
+        folders = out or [tmp_path / "run"] * 2
+        return [
+            start(command, *arguments, f"--rank={rank}", f"--out={folders[rank]}", DEVICES=2)
+            for rank in ranks
+        ]
+
+    return begin
+
+
+def logged_steps(folder):
+    log = folder / "metrics.jsonl"
+    return log.read_text().count('"train"') if log.exists() else 0
+
+
+def test_two_hosts_under_slurm_give_the_results_of_one(start, tmp_path):
+    port = free_port()
+    slurm = {
+        "SLURM_JOB_ID": 1, "SLURM_STEP_NODELIST": "localhost", "SLURM_NTASKS": 2,
+        "JAX_COORDINATOR_PORT": port, "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}",
+        "DEVICES": 2, "MESH": "data=2,fsdp=2",
+    }  # fmt: skip
+    hosts = [
+        start(
+            script,
+            tmp_path / "two",
+            CONFIG,
+            **slurm,
+            SLURM_PROCID=rank,
+            SLURM_LOCALID=rank,
+            LVAE_CACHE_DIR=tmp_path / f"cache{rank}",
+        )
+        for rank in range(2)
+    ]
+    one = start(script, tmp_path / "one", CONFIG).result()
+    first, second = (host.result() for host in hosts)
+    assert (one["hosts"], first["hosts"]) == (1, 2)
+    assert sorted(first.pop("epoch") + (own := second.pop("epoch"))) == sorted(one["epoch"])
+    assert (len(one["epoch"]), 0 < len(own) < 13) == (13, True)
+    assert first == second
+    for name in ("loss", "gradient_norm", "sentences"):
+        alone, both = ([r[name] for r in records(tmp_path / x / "run")] for x in ("one", "two"))
+        np.testing.assert_allclose(both, alone, rtol=1e-4)
+    assert first["scores"] == pytest.approx(one["scores"], rel=1e-3)
+    kl = (found["probes"]["dimensions"]["kl"] for found in (first, one))
+    np.testing.assert_allclose(*kl, rtol=1e-2)
+    assert (tmp_path / "two/report/report.html").exists()
+    np.testing.assert_allclose(
+        lvae.load(tmp_path / "two/model").encode(TEXTS), first["z"], atol=1e-4
+    )
+    assert ["training" in host.end()[2] for host in hosts] == [True, False]
+
+
+def test_sigterm_to_one_saves_on_both_and_one_host_can_go_on(pair, start, text, tmp_path):
+    hosts = pair("--steps=120", "--checkpoint-every=1000")
+    wait_for(lambda: logged_steps(tmp_path / "run") > 3)
+    os.kill(hosts[1].pid, signal.SIGTERM)
+    assert [host.end(within=30)[0] for host in hosts] == [-signal.SIGTERM] * 2
+    [step] = saved_steps(tmp_path / "run")
+    assert f"stopped and saved at step {step};" in hosts[0].end()[2]
+
+    alone = ["train", "default", "--data", text, "--steps=120", "--checkpoint-every=1000", "--json"]
+    resumed, unbroken = (start(command, *alone, "--out", tmp_path / x) for x in ("run", "unbroken"))
+    assert resumed.result()["step"] == unbroken.result()["step"] == 120
+    losses = ([r["loss"] for r in records(tmp_path / x)][: step + 3] for x in ("run", "unbroken"))
+    np.testing.assert_allclose(*losses, rtol=2e-3)
+
+
+def test_hosts_agree_when_the_time_is_up_and_one_prints(pair, tmp_path):
+    first, second = (host.end() for host in pair("--minutes=0.05", "--checkpoint-every=100000"))
+    assert (first[0], second[0], second[1]) == (0, 0, ""), first[2] + second[2]
+    assert read_position(tmp_path / "run", json.loads(first[1])["step"]).finished
+
+
+@pytest.mark.parametrize("victim", [1, pytest.param(0, marks=pytest.mark.large)])
+def test_a_dead_host_ends_the_other_and_leaves_the_checkpoints(victim, pair, tmp_path):
+    hosts = pair("--steps=120", "--checkpoint-every=4")
+    wait_for(lambda: saved_steps(tmp_path / "run"))
+    hosts[victim].kill()
+    status, _, err = hosts[1 - victim].end(within=75)
+    assert status != 0
+    assert any(sign in err for sign in ("lost another host", "another task died")), err
+    assert "Traceback" not in err
+    assert np.isfinite(lvae.load(tmp_path / "run").encode("cats")).all()
+
+
+@pytest.mark.large
+def test_a_stuck_or_missing_host_is_named(pair, tmp_path):
+    [lonely] = pair("--host-timeout=2", ranks=[1])
+    assert "waited 2 s for the other hosts while joining them" in lonely.end(within=30)[2]
+    hosts = pair("--steps=120", "--checkpoint-every=1000", "--host-timeout=15")
+    wait_for(lambda: logged_steps(tmp_path / "run") > 3)
+    os.kill(hosts[1].pid, signal.SIGSTOP)
+    status, _, err = hosts[0].end(within=40)
+    assert (status, "waited 15 s for the other hosts while taking step" in err) == (1, True), err
+
+
+def test_a_folder_that_is_not_shared_is_refused_on_both(pair, tmp_path):
+    for host in pair(out=[tmp_path / "mine", tmp_path / "yours"]):
+        status, _, err = host.end()
+        assert (status, "not shared by the hosts" in err.splitlines()[-1]) == (2, True), err

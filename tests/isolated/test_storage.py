@@ -1,0 +1,99 @@
+"""Runs in a mock of a bucket, and on a disk that fills."""
+
+import contextlib
+import json
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+
+import lvae_jax as lvae
+from lvae_jax.storage import bucket
+from lvae_jax.storage.checkpoints import saved_steps
+from tests.isolated.mock_bucket import MockBucket
+from tests.isolated.processes import CONFIG, TEXTS, command, free_port, wait_for
+from tests.support import serving
+
+URL = "gs://runs/first"
+
+
+def hurried(*arguments):
+    bucket.RENEWAL_SECONDS = 0.5
+    command(*arguments)
+
+
+def hold():
+    bucket.RENEWAL_SECONDS = 0.5
+    with bucket.Bucket(URL).claimed():
+        signal.pause()
+
+
+def vectors(path, config=None):
+    model = lvae.train(config, TEXTS, path, checkpoint_every=999) if config else lvae.load(path)
+    return model.encode(TEXTS).tolist()
+
+
+@pytest.mark.large
+def test_a_run_in_a_bucket_excludes_others_and_survives_a_kill(start, text, tmp_path):
+    with serving(mock := MockBucket()) as url:
+        cloud = {**mock.environment(url), "HOME": tmp_path}
+        train = ["train", "default", "--data", text, "--out", URL, "--steps=30", "--json"]
+        holder = start(hold, **cloud)
+        wait_for(lambda: "first/.lock" in mock.objects)
+        status, _, err = start(hurried, *train, **cloud).end()
+        assert (status, "another run is writing" in err) == (2, True), err
+        holder.kill()
+
+        killed = start(hurried, *train, "--checkpoint-every=1", **cloud)
+        wait_for(lambda: "first/checkpoints/3/commit_success.txt" in mock.objects)
+        killed.kill()
+        joining = [
+            f"--coordinator=127.0.0.1:{free_port()}",
+            "--processes=2",
+            "--checkpoint-every=999",
+        ]
+        hosts = [start(hurried, *train, *joining, f"--rank={rank}", **cloud) for rank in range(2)]
+        assert hosts[0].result()["step"] == 30
+        assert f"resuming {URL} from step" in hosts[0].end()[2]
+        assert np.isfinite(start(vectors, URL, **cloud).result()).all()
+    log = map(json.loads, mock.objects["first/metrics.jsonl"][1].splitlines())
+    assert [record["step"] for record in log if record["split"] == "train"] == [*range(1, 31)]
+    assert len({name.split("/")[2] for name in mock.objects if "/checkpoints/" in name} - {""}) == 2
+    assert "first/.lock" not in mock.objects
+
+
+def test_a_bucket_holds_what_a_folder_would(start, tmp_path):
+    with serving(mock := MockBucket()) as url:
+        there = start(vectors, URL, CONFIG, **mock.environment(url), HOME=tmp_path)
+        assert start(vectors, tmp_path / "run", CONFIG).result() == there.result()
+
+
+@pytest.mark.parametrize("every", [1, 100_000])  # a checkpoint fails first, or the log does
+def test_a_full_disk_is_named_and_the_checkpoints_stay(every, start, text, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "none", disk], check=True)
+    train = ["train", "default", "--data", text, "--out", disk / "run", "--steps=99999"]
+    first = start(command, *train, "--checkpoint-every=1")
+    wait_for(lambda: saved_steps(disk / "run"))
+    first.kill()
+    first.end()
+
+    run = start(command, *train, f"--checkpoint-every={every}")
+    log, known = disk / "run/metrics.jsonl", saved_steps(disk / "run")[-1]
+    wait_for(lambda: f'"step": {known + 3},' in log.read_text())
+
+    def fill():  # again and again, since a removed checkpoint makes room
+        with contextlib.suppress(OSError), (disk / "filler").open("ab", buffering=0) as file:
+            file.write(bytes(8 << 20))
+        return run.ended
+
+    wait_for(fill, seconds=30)
+    status, _, err = run.end()
+    assert (status, "no space left" in err.splitlines()[-1], "Traceback" in err) == (
+        1,
+        True,
+        False,
+    ), err
+    assert np.isfinite(lvae.load(disk / "run").encode("cats")).all()
+    subprocess.run(["umount", disk], check=True)
