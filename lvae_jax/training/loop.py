@@ -115,7 +115,8 @@ class Loop:
                     hosts.together(self.home.publish if run_log else lambda: None, "saving the log")
                     writer.save(position, state.trained | self.fitted, by_name(state.optimizer))
                     saved = position
-        if signal:
+        # A signal may also have come during the last save.
+        if signal := max(hosts.exchanged(max(stop, default=signal), "stopping")):
             stop[:] = [int(signal)]
             log.info(f"stopped and saved at step {saved.step}; repeat the command to resume")
 

@@ -1,6 +1,7 @@
 """From annotations to classes: the factors of disentanglement, and the labels of clusters."""
 
 import dataclasses
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -41,7 +42,7 @@ class Asked:
         name, _, listed = (text, "", "") if plain_name(text) in columns else text.partition("=")
         wanted = tuple(value.strip() for value in listed.split(",") if value.strip())
         if plain_name(name) in columns:
-            return cls(plain_name(name), False, wanted)
+            return cls(plain_name(name), False, tuple(map(_folded, wanted)))
         if (role := name.strip().upper()) in study.contents.roles:
             return cls(role, True, tuple(map(stem, wanted)))
         raise unknown(
@@ -57,7 +58,9 @@ def label_columns(examples: Sequence[Example]) -> list[str]:
 
 
 def column(examples: Sequence[Example], name: str) -> Values:
-    return [_label(example.annotations.get(name)) for example in examples]
+    """Spellings that differ only in case or width are one value."""
+    values = (_label(example.annotations.get(name)) for example in examples)
+    return [value and _folded(value) for value in values]
 
 
 def role_factors(study: Study, mode: str) -> dict[str, Values]:
@@ -75,6 +78,10 @@ def common(values: Sequence[str | None], most: int, least_rows: int) -> list[str
     """The commonest values, commonest first."""
     counts = Counter(value for value in values if value is not None)
     return [value for value, count in counts.most_common(most) if count >= least_rows]
+
+
+def _folded(value: str) -> str:
+    return unicodedata.normalize("NFKC", value).casefold()
 
 
 def _scalar_columns(examples: Sequence[Example]) -> list[str]:

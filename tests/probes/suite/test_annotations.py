@@ -1,6 +1,7 @@
 import pytest
 
 from lvae_jax.data.example import Example
+from lvae_jax.probes.suite.labels import column
 from lvae_jax.probes.suite.properties import properties
 from lvae_jax.probes.suite.roles import heads, role_tags, stem
 from lvae_jax.probes.suite.sample import read_sample
@@ -20,6 +21,12 @@ from lvae_jax.probes.suite.sample import read_sample
 )
 def test_heads(text, tags, wanted):
     assert heads(text, tags.split()) == wanted
+
+
+def test_labels_as_people_type_them():
+    typed = ["Good", "good", "\uff47ood", 2.0, "2", "", 0.5, ["list"]]
+    found = column([Example("x", {"label": value}) for value in typed], "label")
+    assert found == ["good", "good", "good", "2", "2", None, None, None]
 
 
 def test_stems():
