@@ -64,7 +64,7 @@ def kill_once(
 ) -> str:
     """Returns what the run was doing."""
     forks = multiprocessing.get_context("forkserver")  # so that the imports are paid for once
-    forks.set_forkserver_preload(["benchmarks.kills", "distrax", "grain"])
+    forks.set_forkserver_preload(["lvae_jax.training.train", "distrax", "grain"])
     before, began = saved_steps(folder)[-1:], time.time()
     (process := forks.Process(target=train, args=(config, texts, folder))).start()
 

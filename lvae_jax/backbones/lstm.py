@@ -32,10 +32,10 @@ class Layer(nnx.Module):
     def __init__(self, architecture: Architecture, precision: Precision, rngs: nnx.Rngs) -> None:
         dense = functools.partial(Dense, precision=precision, rngs=rngs)
         self.size = size = architecture.head_width
-        self.inputs = dense(architecture.width, 4 * size)
+        self.inputs = dense(architecture.width, 4 * size, axes=(None, "mlp"))
         self.inputs.bias = nnx.Param(jnp.zeros(4 * size).at[size : 2 * size].set(1))  # remember
-        self.recurrent = dense(size, 4 * size, bias=False)
-        self.output = dense(size, architecture.width, bias=False)
+        self.recurrent = dense(size, 4 * size, bias=False, axes=(None, "mlp"))
+        self.output = dense(size, architecture.width, bias=False, axes=("mlp",))
 
     def empty(self, batch: int) -> State:
         return State(jnp.zeros((batch, self.size)), jnp.zeros((batch, self.size)))

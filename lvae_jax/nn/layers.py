@@ -9,8 +9,9 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from lvae_jax.nn.precision import Precision, matmul
+from lvae_jax.nn.precision import Axes, Precision, matmul
 from lvae_jax.nn.weights import Frozen
+from lvae_jax.parallel.rules import split_in_use
 
 _tanh_gelu = functools.partial(jax.nn.gelu, approximate=True)
 
@@ -38,15 +39,16 @@ class Dense(nnx.Module):
         rngs: nnx.Rngs,
         scale: float = 1.0,
         bias: bool = True,
+        axes: Axes = (),
     ) -> None:
-        self.precision = precision
+        self.precision, self.axes = precision, axes
         limit = scale * (3 / inputs) ** 0.5
         draws = jax.random.uniform(rngs.params(), (inputs, outputs), minval=-limit, maxval=limit)
         self.kernel = nnx.Param(draws)
         self.bias = nnx.Param(jnp.zeros(outputs)) if bias else None
 
     def __call__(self, x: Float[Array, "*rows inputs"]) -> Float[Array, "*rows outputs"]:
-        y = matmul(x, self.kernel[...], self.precision)
+        y = matmul(x, self.kernel[...], self.precision, self.axes)
         return y if self.bias is None else y + self.bias[...]
 
 
@@ -88,6 +90,7 @@ class Projection(nnx.Module):
         self.precision = precision = adaptation.precision
         self.kernel = adaptation.placeholder(inputs, outputs, multiplied=True)
         self.bias = adaptation.placeholder(outputs) if bias else None
+        self.axes = split_in_use(f"backbone/{role}/kernel")
         self.adapted = role in adaptation.lora_targets
         if self.adapted:
             dense = functools.partial(Dense, precision=precision, rngs=rngs, bias=False)
@@ -95,7 +98,7 @@ class Projection(nnx.Module):
             self.lora_out = dense(adaptation.lora_rank, outputs, scale=0.0)
 
     def __call__(self, x: Float[Array, "*rows inputs"]) -> Float[Array, "*rows outputs"]:
-        y = matmul(x, self.kernel[...], self.precision)
+        y = matmul(x, self.kernel[...], self.precision, self.axes)
         if self.bias is not None:
             y += self.bias[...]
         return y + self.lora_out(self.lora_in(x)) if self.adapted else y

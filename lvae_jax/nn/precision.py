@@ -7,7 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from lvae_jax.parallel.rules import along
+
 Precision = Literal["float32", "bfloat16"]
+Axes = tuple[str | None, ...]
 
 
 def contract(spec: str, left: Array, right: Array, precision: Precision) -> Array:
@@ -27,26 +30,39 @@ def device_precision(precision: Precision) -> jax.lax.Precision:
 
 
 def matmul(
-    x: Float[Array, "*rows inputs"], kernel: Float[Array, "inputs outputs"], precision: Precision
+    x: Float[Array, "*rows inputs"],
+    kernel: Float[Array, "inputs outputs"],
+    precision: Precision,
+    axes: Axes = (),
 ) -> Float[Array, "*rows outputs"]:
+    """`axes` names those of the kernel that stay split while it is used."""
     rows = x.reshape(-1, x.shape[-1])  # CPU kernels are fastest on plain matrices
-    return _matmul(rows, kernel, precision).reshape(*x.shape[:-1], kernel.shape[-1])
+    return _matmul(rows, kernel, precision, axes).reshape(*x.shape[:-1], kernel.shape[-1])
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _matmul(x: Array, kernel: Array, precision: Precision) -> Array:
-    return contract("ri,io->ro", x, kernel, precision)
+def _gathered(kernel: Array, precision: Precision, axes: Axes) -> Array:
+    """Left to itself on a large mesh, the compiler gathers the whole batch instead."""
+    return along(kernel.astype(precision), *axes)
 
 
-def _forward(x: Array, kernel: Array, precision: Precision) -> tuple[Array, tuple[Array, Array]]:
-    return _matmul(x, kernel, precision), (x, kernel)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _matmul(x: Array, kernel: Array, precision: Precision, axes: Axes) -> Array:
+    return contract("ri,io->ro", x, _gathered(kernel, precision, axes), precision)
 
 
-def _backward(precision: Precision, saved: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
+def _forward(
+    x: Array, kernel: Array, precision: Precision, axes: Axes
+) -> tuple[Array, tuple[Array, Array]]:
+    return _matmul(x, kernel, precision, axes), (x, kernel)
+
+
+def _backward(
+    precision: Precision, axes: Axes, saved: tuple[Array, Array], grad: Array
+) -> tuple[Array, Array]:
     # Autodiff would multiply the float32 cotangent as it is, and lose the bfloat16 units.
     x, kernel = saved
     return (
-        contract("ro,io->ri", grad, kernel, precision).astype(x.dtype),
+        contract("ro,io->ri", grad, _gathered(kernel, precision, axes), precision).astype(x.dtype),
         contract("ri,ro->io", x, grad, precision).astype(kernel.dtype),
     )
 

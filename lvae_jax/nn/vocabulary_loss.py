@@ -38,7 +38,8 @@ def _chunk_logits(
     start = jnp.minimum(first, len(table) - chunk)  # the last chunk overlaps the one before
     ids = start + jnp.arange(chunk)
     rows = jax.lax.dynamic_slice_in_dim(table, start, chunk)
-    rows = along(rows)  # a chunk is far smaller than its logits, so it is what travels
+    # Cut where it lies, and only then gathered: a chunk is smaller than the table or the logits.
+    rows = along(along(rows, None, "longest"))
     logits = along(contract("re,ve->rv", hidden, rows, precision), "tokens")
     return ids, rows, jnp.where(ids >= first, logits, -jnp.inf)
 

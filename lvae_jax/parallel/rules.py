@@ -37,12 +37,23 @@ def weight_spec(name: str, shape: tuple[int, ...], sizes: Mapping[str, int]) -> 
     """`name` may have a prefix, as the optimiser's moments do."""
     if len(shape) < 2:
         return PartitionSpec()
-    for ending, axes in _WEIGHT_AXES.items():
-        if re.search(f"backbone/(.*/)?{ending}$", name):
-            return spec(axes, shape, sizes)
+    if axes := _named_axes(name):
+        return spec(axes, shape, sizes)
     options = [(None,) * axis + ("longest",) for axis in range(len(shape))]
     ranked = ((_parts(spec(x, shape, sizes), sizes), shape[len(x) - 1], -len(x)) for x in options)
     return spec(options[-max(ranked)[2] - 1], shape, sizes)
+
+
+def split_in_use(name: str) -> tuple[str | None, ...]:
+    """A kernel's axes during a product: FSDP splits it only while it is stored."""
+    return tuple(None if axis == "embed" else axis for axis in _named_axes(name))
+
+
+def _named_axes(name: str) -> tuple[str | None, ...]:
+    found = (
+        x for ending, x in _WEIGHT_AXES.items() if re.search(f"backbone/(.*/)?{ending}$", name)
+    )
+    return next(found, ())
 
 
 def spec(
