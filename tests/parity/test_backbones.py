@@ -152,4 +152,4 @@ def test_real_models_and_their_tokenizers(name, side):
     relative = (found[:, 0] / found[:, 1]).max()  # T5's states reach the tens of thousands
     print(f"{name}, {side}: output {found[-1, 0]:.1e}, any state {relative:.1e} of its largest")
     assert found[-1, 0] < 2e-3
-    assert relative < 1e-4
+    assert relative < 3e-4  # for XLM-R, PyTorch's own float32 is 1e-4 from its float64
