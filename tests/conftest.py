@@ -20,6 +20,7 @@ os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # tiny models most
 if version("jaxlib").startswith("0.10."):  # a third faster to compile; an unknown flag is fatal
     _FLAGS = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
     os.environ.setdefault("XLA_FLAGS", _FLAGS)
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # waiting threads spin, and starve the other worker
 os.environ.pop("LVAE_DATA_DIR", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

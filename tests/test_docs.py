@@ -32,7 +32,14 @@ def blocks(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", PAGES[page].read_text(), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
+def case(page):
+    slow = page != "README.md" and re.search(
+        r"^(lvae train|.*lvae\.train\()", "".join(text for _, text in blocks(page)), re.M
+    )
+    return pytest.param(page, marks=[pytest.mark.large] * bool(slow))
+
+
+@pytest.mark.parametrize("page", [case(page) for page in PAGES if blocks(page)])
 def test_examples_run(page, cli, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for module in (first_weights, resolve):

@@ -94,6 +94,7 @@ def test_two_hosts_under_slurm_give_the_results_of_one(start, tmp_path):
     assert ["training" in host.end()[2] for host in hosts] == [True, False]
 
 
+@pytest.mark.large
 def test_sigterm_to_one_saves_on_both_and_one_host_can_go_on(pair, start, text, tmp_path):
     hosts = pair("--steps=120", "--checkpoint-every=1000")
     wait_for(lambda: logged_steps(tmp_path / "run") > 3)
@@ -115,7 +116,8 @@ def test_hosts_agree_when_the_time_is_up_and_one_prints(pair, tmp_path):
     assert read_position(tmp_path / "run", json.loads(first[1])["step"]).finished
 
 
-@pytest.mark.parametrize("victim", [1, pytest.param(0, marks=pytest.mark.large)])
+@pytest.mark.parametrize("victim", [1, 0])
+@pytest.mark.large
 def test_a_dead_host_ends_the_other_and_leaves_the_checkpoints(victim, pair, tmp_path):
     hosts = pair("--steps=120", "--checkpoint-every=4")
     wait_for(lambda: saved_steps(tmp_path / "run"))

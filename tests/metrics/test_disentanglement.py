@@ -108,6 +108,7 @@ def test_a_constant_factor_is_ignored_and_tiny_classes_are_defined():
     assert all(0 <= value <= 1 for value in scores(NOISE, rare).values())
 
 
+@pytest.mark.large
 def test_intervals_and_random_codes(cli, tmp_path):
     np.save(tmp_path / "x.npy", MIXED)
     np.save(tmp_path / "y.npy", UNEVEN)

@@ -6,6 +6,7 @@ from lvae_jax.recipes.catalog import RECIPES
 from tests.support import SENTENCES, records
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_learns_to_use_its_latent(name, tmp_path):
     config = RECIPES[name](encoder="tiny", decoder="tiny").with_training(

@@ -56,6 +56,7 @@ def test_checkpoints_hold_only_what_was_trained_or_fitted(run):
             assert all("lora_" in name for name in of_backbones)
 
 
+@pytest.mark.large
 def test_frozen_backbones_are_named_by_path_and_hash(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_bert(tmp_path / "bert"), write_gpt2(tmp_path / "gpt2")
@@ -108,6 +109,7 @@ def test_a_damaged_folder_is_named(run, damage, message, tmp_path):
         lvae.load(folder)
 
 
+@pytest.mark.large
 def test_a_damaged_checkpoint_prints_one_line_and_nothing_after_it(run, tmp_path):
     folder = shutil.copytree(run, tmp_path / "run")
     truncate_arrays(folder)

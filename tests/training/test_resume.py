@@ -90,6 +90,7 @@ def test_ctrl_c_saves_first(unbroken, tmp_path, request):
     assert_same(tmp_path, train(tmp_path, checkpoint_every=99), unbroken)
 
 
+@pytest.mark.large
 def test_a_timed_run_resumes_with_the_time_it_had_left(tmp_path):
     config = small_config().with_settings({"training.steps": None, "training.minutes": 1000})
     with pytest.raises(Killed):
@@ -151,6 +152,7 @@ def test_sigkill_in_a_step_and_in_a_save(tmp_path):
     assert kills.outcome(tmp_path / "killed") == kills.outcome(tmp_path / "unbroken")
 
 
+@pytest.mark.large
 def test_the_best_checkpoint_is_kept_through_a_resume_and_a_trace_is_written(
     cli, tmp_path, monkeypatch
 ):

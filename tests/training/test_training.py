@@ -70,6 +70,7 @@ def test_a_frozen_encoder_runs_once_and_its_cache_follows_the_text(run, tmp_path
     assert encoded == [16]
 
 
+@pytest.mark.large
 def test_bfloat16_trains_like_float32_and_stores_frozen_matrices_so(run, tmp_path):
     model = lvae.train(
         small_config(), SENTENCES, tmp_path, precision="bfloat16", checkpoint_every=150
@@ -83,6 +84,7 @@ def test_bfloat16_trains_like_float32_and_stores_frozen_matrices_so(run, tmp_pat
     assert weights["decoder/backbone/blocks/0/up/lora_in/kernel"].dtype == jnp.float32
 
 
+@pytest.mark.large
 def test_epochs_and_minutes_set_the_length(tmp_path):
     lvae.train(small_config(), SENTENCES, tmp_path / "epochs", epochs=2, checkpoint_every=99)
     assert sum(record["sentences"] for record in records(tmp_path / "epochs")) == 32
@@ -90,6 +92,7 @@ def test_epochs_and_minutes_set_the_length(tmp_path):
     assert len(records(tmp_path / "timed")) == 1
 
 
+@pytest.mark.large
 def test_collapse_is_said_once_in_plain_words(tmp_path, capsys):
     config = small_config(
         terms__kl__beta=100, terms__kl__threshold=0, bottleneck__initial_log_variance=0
