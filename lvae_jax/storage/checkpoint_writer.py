@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -28,6 +29,23 @@ class _LastAndBest:
     def should_preserve(self, checkpoints: Sequence[Any], *, context: Any) -> list[bool]:
         kept = {self.best, *sorted(info.step for info in checkpoints)[-self.count :]}
         return [info.step in kept for info in checkpoints]
+
+
+@contextlib.contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """Each of Orbax's threads, and each write still under way, would report one failure again."""
+    report = sys.unraisablehook
+
+    def unless_abandoned(found: Any) -> None:
+        if str(found.exc_value) != "Event loop is closed":
+            report(found)
+
+    sys.unraisablehook = unless_abandoned
+    try:
+        with quieted("absl", below=logging.CRITICAL):
+            yield
+    finally:
+        sys.unraisablehook = report
 
 
 class CheckpointWriter:
@@ -74,9 +92,8 @@ class CheckpointWriter:
                 shutil.rmtree(leftover)
 
     def __enter__(self) -> Self:
-        # Each of Orbax's threads would print a traceback of a failure that we report once.
         self._quiet = contextlib.ExitStack()
-        self._quiet.enter_context(quieted("absl", below=logging.CRITICAL))
+        self._quiet.enter_context(_without_tracebacks())
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
