@@ -6,14 +6,14 @@ from jaxtyping import Array
 
 from lvae_jax.metrics import logistic
 from lvae_jax.metrics.arrays import dense_ranks, mean_where, ratio, standardized
-from lvae_jax.metrics.trial import Scores, Trial
+from lvae_jax.metrics.trial import Labels, Scores, Trial
 
 
 def explicitness_scores(trial: Trial) -> Scores:
     features = standardized(trial.codes, trial.train)
     model = logistic.fit(features[trial.train], trial.labels.of(trial.train))
     labels = trial.labels.of(trial.test)
-    ranks = dense_ranks(_log_probabilities(model(features[trial.test]), labels.member))
+    ranks = dense_ranks(_log_probabilities(model(features[trial.test]), labels))
     columns, positive = jnp.arange(ranks.shape[1]), labels.one_hot
 
     def score(weights: Array) -> Scores:
@@ -29,10 +29,10 @@ def explicitness_scores(trial: Trial) -> Scores:
     return jax.lax.map(score, trial.weights[:, trial.test])
 
 
-def _log_probabilities(logits: Array, member: Array) -> Array:
+def _log_probabilities(logits: Array, labels: Labels) -> Array:
     """Made without the true labels, whose rounding would break ties in their own favour."""
 
     def log_total(columns: Array) -> Array:
         return jax.nn.logsumexp(logits, axis=1, where=columns)
 
-    return logits - jax.lax.map(log_total, member.T).T[:, member.argmax(axis=1)]
+    return logits - jax.lax.map(log_total, labels.member.T).T[:, labels.owner]

@@ -103,6 +103,11 @@ def runner_of(model: Model) -> Runner:
     return model._runner
 
 
+def encoded_in_detail(model: Model, texts: Iterable[str]) -> tuple[np.ndarray, ...]:
+    """As `encode`, with the rest of what `Autoencoder.in_detail` gives."""
+    return model._runner.in_detail(model._tokenize(texts, "encoder")["encoder"])
+
+
 def folder_of(model: Model) -> Path | None:
     """Where it was loaded from, which is where its training log lies."""
     return model._folder

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -117,7 +117,7 @@ class Runner:
 
         return pad
 
-    def _batches(
+    def _all(
         self,
         method: Callable[..., Any],
         lengths: np.ndarray,
@@ -125,30 +125,24 @@ class Runner:
         copies: int = 1,
         tally: Tally | None = None,
         **options: Any,
-    ) -> Iterator[tuple[Rows, Any]]:
+    ) -> Any:
+        """The outputs of `method`, in the order of the inputs."""
         per_device = _ROWS_PER_CPU if jax.default_backend() == "cpu" else _ROWS_PER_ACCELERATOR
         most = max(1, per_device // copies) * self.layout.row_shards
         size = self.layout.rows_for(min(most, _power_of_two(len(lengths))))
         order = np.argsort(lengths, kind="stable")
         tally = tally or Tally(_DONE.get(method.__name__, "encoded"), len(order))
+        batches = []
         for done in range(0, len(order), size):
             rows = order[done : done + size]
             placed = self.layout.place_rows(inputs(np.resize(rows, size)))  # filled with repeats
             program = self.blueprint.skeleton, self.layout, method, tuple(options.items())
             with hosts.waiting("running the model"):
                 outputs = jax.device_get(_apply(*program, self.weights, *placed))
-            yield rows, jax.tree.map(operator.itemgetter(slice(len(rows))), outputs)
+            batches.append(jax.tree.map(operator.itemgetter(slice(len(rows))), outputs))
             tally.add(len(rows))
-
-    def _all(self, *arguments: Any, **options: Any) -> Any:
-        return _joined(self._batches(*arguments, **options))
-
-
-def _joined(batches: Iterator[tuple[Rows, Any]]) -> Any:
-    """Their outputs, in the order of the inputs."""
-    rows, outputs = zip(*batches, strict=True)
-    place = np.argsort(np.concatenate(rows))
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[place], *outputs)
+        place = np.argsort(order)
+        return jax.tree.map(lambda *leaves: np.concatenate(leaves)[place], *batches)
 
 
 def _power_of_two(least: int) -> int:

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from lvae_jax.nn.attention import KeyValues
 from lvae_jax.nn.positions import Heads
-from lvae_jax.parallel.rules import AXES, spec
+from lvae_jax.parallel.rules import sizes_in_use, spec
 
 _HIDDEN = -1e9
 _TPU_BLOCK = 128
@@ -44,10 +44,9 @@ def fused_attend(
 
 def _on_each_device(kernel: Callable[..., Array], shape: tuple[int, ...]) -> Callable[..., Array]:
     """The compiler cannot split a kernel by itself."""
-    mesh = jax.sharding.get_abstract_mesh()
-    if mesh.axis_names != AXES or mesh.size == 1:
+    if (sizes := sizes_in_use()) is None:
         return kernel
-    by_head, by_row = (spec(axes, shape, mesh.shape) for axes in [("batch", "heads"), ("batch",)])
+    by_head, by_row = (spec(axes, shape, sizes) for axes in [("batch", "heads"), ("batch",)])
     given = (by_head, by_head, by_head, by_row)
     return jax.shard_map(kernel, in_specs=given, out_specs=by_head, check_vma=False)
 

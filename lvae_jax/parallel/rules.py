@@ -74,10 +74,15 @@ def spec(
 
 def along(x: jax.Array, *axes: str | None) -> jax.Array:
     """Splits an activation by the names of its first axes, if a mesh is in use."""
-    mesh = jax.sharding.get_abstract_mesh()
-    if mesh.axis_names != AXES or mesh.size == 1:
+    if (sizes := sizes_in_use()) is None:
         return x
-    return jax.lax.with_sharding_constraint(x, spec(axes, x.shape, mesh.shape))
+    return jax.lax.with_sharding_constraint(x, spec(axes, x.shape, sizes))
+
+
+def sizes_in_use() -> Mapping[str, int] | None:
+    """Of the axes of the mesh that is being traced for, unless it has one device."""
+    mesh = jax.sharding.get_abstract_mesh()
+    return mesh.shape if mesh.axis_names == AXES and mesh.size > 1 else None
 
 
 def _parts(split: PartitionSpec, sizes: Mapping[str, int]) -> int:

@@ -7,9 +7,8 @@ import numpy as np
 from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.cleaning import cleaned
 from lvae_jax.model.codec import Codec
-from lvae_jax.model.model import Model, checked_latents, folder_of, runner_of
+from lvae_jax.model.model import Model, checked_latents, encoded_in_detail, folder_of
 from lvae_jax.storage.run_log import read_records
 
 Codes = Float[np.ndarray, "rows latent"]
@@ -54,10 +53,7 @@ class Subject:
         """All that one pass of the encoder tells."""
         if self._model is None:
             return Encoded(self.encode(texts))
-        runner = runner_of(self._model)
-        tokens = runner.blueprint.tokenize(list(cleaned(texts)), "encoder")
-        runner.blueprint.report_cut({"encoder": tokens})
-        return Encoded(*runner.in_detail(tokens))
+        return Encoded(*encoded_in_detail(self._model, texts))
 
     def training_log(self) -> list[dict[str, Any]]:
         folder = self._model and folder_of(self._model)
