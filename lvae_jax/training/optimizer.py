@@ -43,6 +43,11 @@ def make_optimizer(training: Training, pretrained: Collection[str]) -> optax.Gra
     def matrix_axes(weights: Weights) -> Any:
         return jax.tree.map(lambda _: optax.contrib.MuonDimensionNumbers(), weights)
 
+    def clipped(grads: Weights, _: Weights | None) -> Weights:
+        # Optax divides each gradient, which the compiler will not fuse into the moments' passes.
+        factor = jnp.minimum(training.clip_norm / optax.tree.norm(grads), 1)
+        return optax.tree.scale(factor, grads)
+
     rules = {
         "adamw": optax.chain(optax.scale_by_adam(), finish(1.0)),
         "pretrained": optax.chain(optax.scale_by_adam(), finish(training.backbone_rate)),
@@ -53,7 +58,7 @@ def make_optimizer(training: Training, pretrained: Collection[str]) -> optax.Gra
         ),
     }
     return optax.chain(
-        optax.clip_by_global_norm(training.clip_norm),
+        optax.stateless(clipped),
         optax.partition(rules, lambda weights: {n: group(n, w) for n, w in weights.items()}),
     )
 

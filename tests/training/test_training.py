@@ -3,6 +3,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from flax import nnx
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -12,7 +13,7 @@ from lvae_jax.model.config import Training
 from lvae_jax.model.runner import Runner
 from lvae_jax.nn.weights import Frozen
 from lvae_jax.training import progress
-from lvae_jax.training.optimizer import learning_rate, make_optimizer
+from lvae_jax.training.optimizer import by_name, learning_rate, make_optimizer
 from lvae_jax.training.validation import collapse_sign
 from tests.support import SENTENCES, records, small_config, untrained, weights_of
 
@@ -157,6 +158,15 @@ def test_each_group_of_weights_gets_its_own_rule():
     np.testing.assert_allclose(updates["old"], -0.1 * np.sign(gradient), atol=1e-3)
     left, _, right = np.linalg.svd(gradient, full_matrices=False)
     np.testing.assert_allclose(left.T @ updates["new"] @ right.T, -np.eye(4), atol=0.35)
+
+
+@pytest.mark.parametrize("size", [0.0, 0.01, 100.0])
+def test_gradients_are_clipped_as_optax_clips_them(size):
+    grads = {"a": jnp.array([3.0, 0.0]) * size, "b": jnp.array([-4.0]) * size}
+    optimizer = make_optimizer(Training(steps=1, clip_norm=2.0), set())
+    state = by_name(optimizer.update(grads, optimizer.init(grads), grads)[1])
+    for name, wanted in optax.clip_by_global_norm(2.0).update(grads, ())[0].items():
+        np.testing.assert_allclose(state[f"adamw/mu/{name}"], 0.1 * wanted, rtol=1e-5)
 
 
 def test_frozen_weights_have_no_optimiser_state():
