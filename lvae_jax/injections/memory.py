@@ -12,6 +12,7 @@ from lvae_jax.backbones.architecture import Architecture
 from lvae_jax.base.settings import bounded
 from lvae_jax.injections.injection import Cue, Injection, Injector
 from lvae_jax.nn.attention import KeyValues
+from lvae_jax.nn.dropout import dropout
 from lvae_jax.nn.layers import Dense
 from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.steering import Steering
@@ -57,10 +58,9 @@ class MemoryInjector(Injector):
     def __call__(self, cue: Cue) -> Steering:
         memory, z = [], cue.z if self.hidden is None else jax.nn.gelu(self.hidden(cue.z))
         for index, layer in enumerate(self.layers):
-            slots = layer(z).reshape(-1, *self.shape)
+            flat = layer(z)
             if self.dropout and cue.dropout_key is not None:
-                key = jax.random.fold_in(cue.dropout_key, index)
-                kept = jax.random.bernoulli(key, 1 - self.dropout, slots.shape)
-                slots = jnp.where(kept, slots / (1 - self.dropout), 0)
-            memory.append(KeyValues(slots[:, 0], slots[:, -1]))
+                flat = dropout(flat, self.dropout, jax.random.fold_in(cue.dropout_key, index))
+            slots = [x.reshape(-1, *self.shape[1:]) for x in jnp.split(flat, self.shape[0], axis=1)]
+            memory.append(KeyValues(slots[0], slots[-1]))
         return Steering(memory=tuple(memory))
