@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from lvae_jax.nn.precision import Axes, Precision, matmul
+from lvae_jax.nn.precision import Axes, Precision, add_bias, matmul
 from lvae_jax.nn.weights import Frozen
 from lvae_jax.parallel.rules import split_in_use
 
@@ -49,7 +49,7 @@ class Dense(nnx.Module):
 
     def __call__(self, x: Float[Array, "*rows inputs"]) -> Float[Array, "*rows outputs"]:
         y = matmul(x, self.kernel[...], self.precision, self.axes)
-        return y if self.bias is None else y + self.bias[...]
+        return y if self.bias is None else add_bias(y, self.bias[...])
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -98,7 +98,7 @@ class Projection(nnx.Module):
             self.lora_out = dense(adaptation.lora_rank, outputs, scale=0.0)
 
     def __call__(self, x: Float[Array, "*rows inputs"]) -> Float[Array, "*rows outputs"]:
-        y = matmul(x, self.kernel[...], self.precision, self.axes)
+        y = matmul(x, self.kernel.get_value(), self.precision, self.axes)
         if self.bias is not None:
             y += self.bias[...]
         return y + self.lora_out(self.lora_in(x)) if self.adapted else y

@@ -1,7 +1,7 @@
 """Matrix products in float32 or bfloat16, always accumulated and returned in float32."""
 
 import functools
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,12 @@ from lvae_jax.parallel.rules import along
 
 Precision = Literal["float32", "bfloat16"]
 Axes = tuple[str | None, ...]
+
+
+class Turned(NamedTuple):
+    """A kernel stored with a row for each output."""
+
+    rows: Float[Array, "outputs inputs"]
 
 
 def contract(spec: str, left: Array, right: Array, precision: Precision) -> Array:
@@ -31,13 +37,23 @@ def device_precision(precision: Precision) -> jax.lax.Precision:
 
 def matmul(
     x: Float[Array, "*rows inputs"],
-    kernel: Float[Array, "inputs outputs"],
+    kernel: Float[Array, "inputs outputs"] | Turned,
     precision: Precision,
     axes: Axes = (),
 ) -> Float[Array, "*rows outputs"]:
     """`axes` names those of the kernel that stay split while it is used."""
     rows = x.reshape(-1, x.shape[-1])  # CPU kernels are fastest on plain matrices
-    return _matmul(rows, kernel, precision, axes).reshape(*x.shape[:-1], kernel.shape[-1])
+    if isinstance(kernel, Turned):
+        y = _with_kernel_first(rows, kernel.rows, precision)
+    else:
+        y = _matmul(rows, kernel, precision, axes)
+    return y.reshape(*x.shape[:-1], y.shape[-1])
+
+
+def _with_kernel_first(x: Array, rows: Array, precision: Precision) -> Array:
+    """A CPU rearranges a product's second operand on every call, so that should be the smaller."""
+    y = contract("oi,ri->or", rows, x, precision)
+    return (jax.lax.optimization_barrier(y) if jax.default_backend() == "cpu" else y).T
 
 
 def _gathered(kernel: Array, precision: Precision, axes: Axes) -> Array:
@@ -68,3 +84,17 @@ def _backward(
 
 
 _matmul.defvjp(_forward, _backward)
+
+
+@jax.custom_vjp
+def add_bias(x: Float[Array, "*rows outputs"], bias: Float[Array, " outputs"]) -> Array:
+    return x + bias
+
+
+def _sum_of_rows(grad: Float[Array, "*rows outputs"]) -> Float[Array, " outputs"]:
+    """As a product: on a CPU, `sum` is a hundred times slower over a few long rows."""
+    rows = grad.reshape(-1, grad.shape[-1])
+    return contract("r,ro->o", jnp.ones(len(rows)), rows, "float32")
+
+
+add_bias.defvjp(lambda x, bias: (x + bias, None), lambda _, grad: (grad, _sum_of_rows(grad)))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lvae_jax.nn import device
-from lvae_jax.nn.precision import matmul
+from lvae_jax.nn.precision import Turned, add_bias, matmul
 from tests.support import python
 
 X, KERNEL = (np.random.default_rng(0).normal(size=s).astype("f") for s in ((2, 3, 8), (8, 5)))
@@ -22,6 +22,16 @@ def test_gradients_match_the_closed_form(precision, tolerance):
     assert kernel_grad.dtype == jnp.float32
 
 
+def test_a_turned_kernel_gives_the_same_product():
+    np.testing.assert_allclose(matmul(X, Turned(KERNEL.T), "float32"), X @ KERNEL, atol=1e-5)
+
+
+def test_a_bias_gets_the_sum_of_its_rows_gradients():
+    x_grad, bias_grad = jax.grad(lambda *x: (add_bias(*x) ** 2).sum() / 2, (0, 1))(X, X[0, 0])
+    np.testing.assert_allclose(x_grad, X + X[0, 0], atol=1e-6)
+    np.testing.assert_allclose(bias_grad, (X + X[0, 0]).sum(axis=(0, 1)), atol=1e-5)
+
+
 def test_the_backward_pass_keeps_bfloat16_operands():
     loss = jax.grad(lambda x, k: (matmul(x, k, "bfloat16") ** 2).sum(), (0, 1))
     products = re.findall(r"dot_general.*", jax.jit(loss).lower(X, KERNEL).as_text())
@@ -34,9 +44,10 @@ def test_the_backward_pass_keeps_bfloat16_operands():
 )
 def test_auto_follows_the_measurement_and_remembers_it(seconds, chosen, monkeypatch, tmp_path):
     monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(device, "_product_seconds", {"float32": 1.0, "bfloat16": seconds}.get)
+    rates = {"float32": 1.0, "bfloat16": 1 / seconds}
+    monkeypatch.setattr(device, "product_rate", lambda _, precision: rates[precision])
     assert device.faster_precision() == chosen
-    monkeypatch.setattr(device, "_product_seconds", None)
+    monkeypatch.setattr(device, "product_rate", None)
     assert device.faster_precision() == chosen
 
 
