@@ -1,14 +1,25 @@
 """Greedy and sampled decoding: one token after another until every row has ended."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from lvae_jax.generation.strategy import Decoding, Step
 
 Logits = Float[Array, "batch vocab"]
+
+_FEWEST_ROWS = 8
+
+
+class _Rows(NamedTuple):
+    ids: Int[Array, "batch length"]
+    previous: Int[Array, " batch"]
+    ended: Bool[Array, " batch"]
+    limits: Int[Array, " batch"]
+    keys: PRNGKeyArray
+    cache: Any
 
 
 def generate(
@@ -20,29 +31,52 @@ def generate(
     start: int,
     end: int,
     length: int,
+    limits: Int[Array, " batch"] | None = None,
+    retiring: bool = False,
 ) -> Int[Array, "batch length"]:
-    """Ids, with `end` from each row's end on. Each row has its own key, so batches don't matter."""
+    """Ids, with `end` from each row's end on. Each row has its own key, so batches don't matter.
 
-    def choose(logits: Logits, index: Array) -> Array:
+    `limits` cut rows short of `length`. With `retiring`, the rows that go on move to a smaller
+    batch whenever they fit one.
+    """
+
+    def choose(logits: Logits, keys: PRNGKeyArray, index: Array) -> Array:
         if not decoding.samples:
             return logits.argmax(axis=-1)
         step_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, index)
         return jax.vmap(jax.random.categorical)(step_keys, filtered(logits, decoding))
 
-    def unfinished(state: tuple[Any, ...]) -> Array:
-        index, _, _, ended, _ = state
-        return jnp.logical_and(index < length, ~ended.all())
+    def advance(state: tuple[Array, _Rows]) -> tuple[Array, _Rows]:
+        index, rows = state
+        logits, cache = step(rows.previous, index, rows.cache)
+        token = jnp.where(rows.ended, end, choose(logits, rows.keys, index))
+        ended = (token == end) | (index + 1 >= rows.limits)
+        ids = rows.ids.at[:, index].set(token)
+        return index + 1, rows._replace(ids=ids, previous=token, ended=ended, cache=cache)
 
-    def advance(state: tuple[Any, ...]) -> tuple[Any, ...]:
-        index, ids, previous, ended, cache = state
-        logits, cache = step(previous, index, cache)
-        token = jnp.where(ended, end, choose(logits, index))
-        return index + 1, ids.at[:, index].set(token), token, ended | (token == end), cache
+    def finished(index: Array, rows: _Rows) -> Array:
+        fewer = _next_smaller(len(rows.ids)) if retiring else 0
+        index, rows = jax.lax.while_loop(
+            lambda state: (~state[1].ended).sum() > fewer, advance, (index, rows)
+        )
+        if not fewer:
+            return rows.ids
 
-    rows = len(keys)
-    ids, first = jnp.full((rows, length), end, jnp.int32), jnp.full(rows, start, jnp.int32)
-    state = (jnp.int32(0), ids, first, jnp.zeros(rows, bool), cache)
-    return jnp.asarray(jax.lax.while_loop(unfinished, advance, state)[1])
+        def go_on() -> Array:
+            kept = jnp.argsort(rows.ended)[:fewer]
+            return rows.ids.at[kept].set(finished(index, jax.tree.map(lambda x: x[kept], rows)))
+
+        return jax.lax.cond(rows.ended.all(), lambda: rows.ids, go_on)
+
+    count = len(keys)
+    ids, first = jnp.full((count, length), end, jnp.int32), jnp.full(count, start, jnp.int32)
+    limits = jnp.full(count, length) if limits is None else jnp.minimum(limits, length)
+    return finished(jnp.int32(0), _Rows(ids, first, limits < 1, limits, keys, cache))
+
+
+def _next_smaller(rows: int) -> int:
+    """A power of two, or 0 once a step costs little more than reading the weights."""
+    return 1 << ((rows - 1).bit_length() - 1) if rows > _FEWEST_ROWS else 0
 
 
 def filtered(logits: Logits, decoding: Decoding) -> Logits:

@@ -64,6 +64,20 @@ def test_greedy_takes_the_likeliest_token_until_the_end():
     assert search(beams=1) == wanted
 
 
+def test_rows_that_move_to_smaller_batches_say_what_they_would_have_said():
+    rows, limits, sizes = np.arange(40) % ROWS, np.arange(40) % 6, set()
+
+    def noting(previous, index, cache):
+        sizes.add(len(previous))
+        return step(previous, index, cache)
+
+    keys, decoding = jax.random.split(jax.random.key(0), 40), Decoding(temperature=1.0)
+    found = generate(noting, cache_of(rows), keys, decoding, **LIMITS, limits=limits, retiring=True)
+    wanted = np.where(np.arange(LENGTH) < limits[:, None], run(rows, temperature=1.0), END)
+    np.testing.assert_array_equal(found, wanted)
+    assert sizes == {40, 32, 16, 8}
+
+
 @pytest.mark.parametrize("penalty", [0.0, 1.0])
 def test_a_wide_beam_equals_exhaustive_search(penalty):
     best = [max(sentences(row), key=lambda s: s[1] / s[2] ** penalty)[0] for row in range(ROWS)]
