@@ -11,6 +11,7 @@ from lvae_jax.backbones.network import Hidden
 from lvae_jax.nn.attention import KeyValues, attend
 from lvae_jax.nn.fused_attention import fused_attend, supports
 from lvae_jax.nn.layers import ACTIVATIONS, Adaptation, Norm, Projection
+from lvae_jax.nn.packing import Packing, packed, padded
 from lvae_jax.nn.positions import Heads, Rotation
 from lvae_jax.nn.steering import Values
 from lvae_jax.parallel.rules import along
@@ -24,6 +25,8 @@ class Sight(NamedTuple):
     rotation: Rotation | None = None
     kernel: str | None = None
     """The platform whose fused attention to use, where it applies."""
+    packing: Packing | None = None
+    """If given, states are packed, and only attention has them in rows."""
 
 
 class LayerCache(NamedTuple):
@@ -45,7 +48,7 @@ class Attention(nnx.Module):
         return KeyValues(self._by_head(self.key(x)), self._by_head(self.value(x)))
 
     def attended(self, x: Hidden, context: KeyValues, sight: Sight) -> Hidden:
-        queries = self._by_head(self.query(x))
+        queries = self._by_head(padded(self.query(x), sight.packing))
         queries = queries if sight.rotation is None else sight.rotation(queries)
         precision, scaled = self.adaptation.precision, self.architecture.scaled_attention
         width, kernel = queries.shape[-1], sight.kernel
@@ -58,7 +61,8 @@ class Attention(nnx.Module):
             found = attend(
                 queries, context, sight.visible, precision, bias=sight.bias, scaled=scaled
             )
-        return self.output(found.swapaxes(1, 2).reshape(*x.shape[:2], -1))
+        joined = found.swapaxes(1, 2).reshape(len(found), found.shape[2], -1)
+        return self.output(packed(joined, sight.packing))
 
     def _by_head(self, x: Values) -> Heads:
         heads = x.reshape(*x.shape[:2], -1, self.architecture.head_width).swapaxes(1, 2)
@@ -93,16 +97,17 @@ class Block(Attention):
     ) -> tuple[Hidden, LayerCache]:
         """The tokens' keys and values follow `past`, or go into its slots from `write_at` on."""
         inputs = self._before(self.attention_norm, x)
-        keys = self._by_head(self.key(inputs))
+        keys = self._by_head(padded(self.key(inputs), sight.packing))
         own = KeyValues(
             keys if sight.rotation is None else sight.rotation(keys),
-            self._by_head(map_values(self.value(inputs))),
+            self._by_head(map_values(padded(self.value(inputs), sight.packing))),
         )
         if past.own is not None:
             own = past.own.followed_by(own) if write_at is None else past.own.written(own, write_at)
         x = self._after(self.attention_norm, x + self.attended(inputs, own, sight))
         if past.cross is not None:
-            read = self.cross.attended(self._before(self.cross_norm, x), past.cross, Sight())
+            all_seen = Sight(packing=sight.packing)
+            read = self.cross.attended(self._before(self.cross_norm, x), past.cross, all_seen)
             x = self._after(self.cross_norm, x + read)
         x = self._after(self.mlp_norm, x + self._mlp(self._before(self.mlp_norm, x)))
         return x, LayerCache(own, past.cross)

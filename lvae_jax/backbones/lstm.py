@@ -19,6 +19,7 @@ from jaxtyping import Array, Bool, Float, Int
 from lvae_jax.backbones.architecture import Architecture
 from lvae_jax.backbones.network import Cache, Hidden, Network
 from lvae_jax.nn.layers import Dense, Embedding
+from lvae_jax.nn.packing import Packing
 from lvae_jax.nn.precision import Precision, contract
 from lvae_jax.nn.steering import UNSTEERED, Steering, Values
 
@@ -88,6 +89,7 @@ class Lstm(Network):
         first_position: int = 0,
         *,
         both_ways: bool = False,
+        packing: Packing | None = None,
     ) -> list[Hidden]:
         cache = self.empty_cache(len(ids), ids.shape[1], steering)
         return self._run(ids, mask, mask.cumsum(axis=1) - 1, cache, steering)[0]

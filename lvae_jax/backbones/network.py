@@ -9,7 +9,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from lvae_jax.backbones.architecture import Architecture
 from lvae_jax.nn.layers import Embedding, Projection, standardize
-from lvae_jax.nn.precision import Precision, contract
+from lvae_jax.nn.packing import Packing
+from lvae_jax.nn.precision import Precision, Turned, matmul
 from lvae_jax.nn.steering import UNSTEERED, Steering
 from lvae_jax.nn.vocabulary_loss import token_nll
 
@@ -38,10 +39,12 @@ class Network(nnx.Module):
         first_position: int = 0,
         *,
         both_ways: bool = False,
+        packing: Packing | None = None,
     ) -> list[Hidden]:
         """The states after the embeddings and after each layer. Padding may be on either side.
 
-        With `both_ways`, a causal network's tokens also see those after them.
+        With `both_ways`, a causal network's tokens also see those after them. `packing` saves
+        work where a network can use it, and changes only the states of padding.
         """
         raise NotImplementedError
 
@@ -62,7 +65,7 @@ class Network(nnx.Module):
 
     def logits(self, hidden: Float[Array, "*rows embed"]) -> Float[Array, "*rows vocab"]:
         scaled = hidden * self.architecture.head_gain
-        return contract("...e,ve->...v", scaled, self._head.table[...], self.precision)
+        return matmul(scaled, Turned(self._head.table[...]), self.precision)
 
     def nll(
         self, hidden: Float[Array, "*rows embed"], targets: Int[Array, "*rows"]

@@ -14,6 +14,7 @@ from lvae_jax.backbones.network import Cache, Hidden, Network
 from lvae_jax.nn.attention import KeyValues
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.layers import Adaptation, Embedding, Projection
+from lvae_jax.nn.packing import Packing, packed, padded
 from lvae_jax.nn.positions import Rotation, distance_buckets
 from lvae_jax.nn.steering import UNSTEERED, Steering
 
@@ -50,6 +51,7 @@ class Transformer(Network):
         first_position: int = 0,
         *,
         both_ways: bool = False,
+        packing: Packing | None = None,
     ) -> list[Hidden]:
         steering, length = self._adapted(steering), ids.shape[1]
         numbers = jnp.maximum(mask.cumsum(axis=1) - 1, 0)
@@ -59,9 +61,12 @@ class Transformer(Network):
         visible = jnp.concatenate([steering.slots_seen(numbers), among_tokens], axis=-1)
         positions = first_position + numbers
         sight = self._sight(visible, positions, jnp.arange(length), steering.slots)
-        sight, x = sight._replace(kernel=self.execution.kernel), self._embed(ids, positions)
-        given = self._given(steering)
+        sight = sight._replace(kernel=self.execution.kernel, packing=packing)
+        x, given = self._embed(ids, positions), self._given(steering)
+        offsets = tuple(packed(jnp.broadcast_to(o, x.shape), packing) for o in steering.offsets)
+        x, steering = packed(x, packing), steering._replace(offsets=offsets)
         states = [x, *run_layers(list(self.blocks), x, sight, given, steering, self.execution)]
+        states = [padded(state, packing) for state in states]
         return [*states[:-1], self._finish(states[-1], steering)]
 
     def empty_cache(self, batch: int, length: int, steering: Steering) -> Cache:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
@@ -35,6 +36,12 @@ def best_boundaries(counts: Mapping[int, int], most: int) -> list[int]:
     return plans[-1][1]
 
 
+def usual_room(lengths: Rows, batch_size: int) -> int:
+    """Places for the tokens of all but about one in a thousand batches drawn from `lengths`."""
+    tokens = batch_size * lengths.mean() + 3 * lengths.std() * batch_size**0.5
+    return 8 * math.ceil(tokens / 8)
+
+
 class BucketedOrder:
     """Which sentences each step sees: a function of the seed and the step alone.
 
@@ -66,6 +73,19 @@ class BucketedOrder:
         places = np.asarray(self._epoch(epoch)[index])
         bucket = int(np.searchsorted(self._ends, places.max(), side="right")) - 1
         return self._by_bucket[places], self.boundaries[bucket]
+
+    def samples(self, most: int = 4096) -> dict[int, Rows]:
+        """By padded length, rows from all over that bucket."""
+        spans = zip(self.boundaries, itertools.pairwise(self._ends), strict=True)
+        return {
+            length: self._by_bucket[np.arange(first, end, -(-(end - first) // most))]
+            for length, (first, end) in spans
+        }
+
+    @property
+    def shares(self) -> dict[int, float]:
+        """By padded length, that bucket's share of the sentences."""
+        return dict(zip(self.boundaries, np.diff(self._ends) / self._ends[-1], strict=True))
 
     def _shuffle(self, epoch: int) -> Sequence[Rows]:
         """Batches of places in the list of rows by bucket."""

@@ -5,8 +5,14 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Array, Bool, Int
+
+
+@jax.tree_util.register_static
+class Room(int):
+    """A number of tokens. It becomes a shape, so `jax.jit` compiles for each value."""
 
 
 class Tokens(NamedTuple):
@@ -14,6 +20,12 @@ class Tokens(NamedTuple):
 
     ids: Int[Array | np.ndarray, "batch seq"]
     mask: Bool[Array | np.ndarray, "batch seq"]
+    room: Room | None = None
+    """If given, the tokens are computed end to end in this many places."""
+
+    def packed_into(self, room: int) -> "Tokens":
+        """Left as they are if they do not fit, or if nothing would be saved."""
+        return self._replace(room=Room(room)) if self.mask.sum() <= room < self.mask.size else self
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,6 +14,7 @@ from lvae_jax.backbones.network import Cache, Hidden, Network
 from lvae_jax.backbones.tuning import Tuned
 from lvae_jax.base.settings import bounded
 from lvae_jax.data.tokens import Tokens
+from lvae_jax.nn.packing import Packing, packed, padded
 from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.steering import Steering
 
@@ -58,15 +59,18 @@ class CausalDecoder(nnx.Module):
             hidden = jax.random.bernoulli(dropout_key, self.word_dropout, inputs.shape)
             inputs = jnp.where(hidden, self.start, inputs)
         steering = steer(self.backbone.content(inputs).cumsum(axis=1))
-        return self.backbone(inputs, jnp.asarray(targets.mask), steering, self.first_position)[-1]
+        mask = jnp.asarray(targets.mask)
+        packing = Packing.of(mask, targets.room)
+        return self.backbone(inputs, mask, steering, self.first_position, packing=packing)[-1]
 
     def nll(
         self, targets: Tokens, steer: Steer, dropout_key: PRNGKeyArray | None = None
     ) -> Float[Array, " batch"]:
         """-log p of each row in nats. Rows are padded on the right."""
-        hidden = self.hidden(targets, steer, dropout_key)
-        per_token = self.backbone.nll(hidden, jnp.asarray(targets.ids))
-        return jnp.where(targets.mask, per_token, 0).sum(axis=1)
+        packing = Packing.of(jnp.asarray(targets.mask), targets.room)
+        hidden = packed(self.hidden(targets, steer, dropout_key), packing)
+        per_token = self.backbone.nll(hidden, packed(jnp.asarray(targets.ids), packing))
+        return jnp.where(targets.mask, padded(per_token, packing), 0).sum(axis=1)
 
     def initial_state(self, batch: int, length: int, steer: Steer) -> DecodingState:
         said = jnp.zeros((batch, 1, self.backbone.architecture.width))

@@ -17,6 +17,7 @@ from lvae_jax.data.tokens import Tokens
 from lvae_jax.encoders.pooling import AttentionPooling, Mask, Pooled, pool
 from lvae_jax.encoders.stages import Stages
 from lvae_jax.encoders.whitening import Whitening
+from lvae_jax.nn.packing import Packing
 from lvae_jax.nn.precision import Precision
 
 
@@ -90,7 +91,12 @@ class PooledEncoder(nnx.Module):
     def pooled(self, tokens: Tokens) -> Float[Array, "batch pooled"]:
         """The costly part."""
         mask = jnp.asarray(tokens.mask)
-        states = self.backbone(jnp.asarray(tokens.ids), mask, both_ways=self.config.bidirectional)
+        states = self.backbone(
+            jnp.asarray(tokens.ids),
+            mask,
+            both_ways=self.config.bidirectional,
+            packing=Packing.of(mask, tokens.room),
+        )
         vectors = (self._pool(index, states[n], mask) for index, n in enumerate(self.states))
         return jnp.concatenate([self.stages(vector) for vector in vectors], axis=1)
 

@@ -1,7 +1,7 @@
 """The network: encoder, bottleneck, injections and decoder, joined."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -95,16 +95,24 @@ class Autoencoder(nnx.Module):
         z: Float[Array, "batch latent"],
         seeds: Int[Array, " batch"],
         rows: Int[Array, " batch"],
+        limits: Int[Array, " batch"] | None = None,
         *,
         decoding: Decoding,
         end: int,
         length: int,
+        retiring: bool = False,
     ) -> Int[Array, "batch length"]:
-        steer = self.steer(jnp.repeat(z, decoding.beams, axis=0))
-        state = self.decoder.initial_state(len(z) * decoding.beams, length, steer)
-        step = functools.partial(self.decoder.step, steer=steer)
-        limits = {"start": self.decoder.start, "end": end, "length": length}
+        """`limits` and `retiring` do not apply to beam search."""
+
+        def step(ids: Array, index: Array, state: Any) -> tuple[Array, Any]:
+            z, before = state  # so that each latent follows its row wherever that is moved
+            logits, after = self.decoder.step(ids, index, before, self.steer(z))
+            return logits, (z, after)
+
+        z = jnp.repeat(z, decoding.beams, axis=0)
+        state = z, self.decoder.initial_state(len(z), length, self.steer(z))
+        ends = {"start": self.decoder.start, "end": end, "length": length}
         if decoding.beams > 1:
-            return beam_search(step, state, len(z), decoding, **limits)
+            return beam_search(step, state, len(rows), decoding, **ends)
         keys = jax.vmap(jax.random.fold_in)(jax.vmap(jax.random.key)(seeds), rows)
-        return generate(step, state, keys, decoding, **limits)
+        return generate(step, state, keys, decoding, **ends, limits=limits, retiring=retiring)

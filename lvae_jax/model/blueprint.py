@@ -21,6 +21,8 @@ from lvae_jax.nn.weights import Skeleton
 
 SIDES: tuple[Side, Side] = ("encoder", "decoder")
 
+_WIDE = 256
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Backbone(Settings):
@@ -59,6 +61,12 @@ class Blueprint:
         if side == "encoder" and self.config.encoder.round_trip:
             return room
         return min(self.config.max_length, room)
+
+    @property
+    def wide_sides(self) -> list[Side]:
+        """The transformers whose products cost enough that saving some is worth more shapes."""
+        networks = {side: backbone.architecture for side, backbone in self.backbones.items()}
+        return [side for side, x in networks.items() if x.width >= _WIDE and not x.recurrent]
 
     def describe(self, side: Side) -> str:
         backbone, settings = self.backbones[side], getattr(self.config, side)

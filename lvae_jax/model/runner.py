@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.notices import Tally
@@ -20,6 +21,7 @@ from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.autoencoder import Autoencoder
 from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.nn.precision import Turned
 from lvae_jax.nn.weights import Skeleton, Weights
 from lvae_jax.parallel import hosts
 from lvae_jax.parallel.mesh import Layout
@@ -29,6 +31,9 @@ Latents = Float[np.ndarray, "rows latent"]
 
 _ROWS_PER_CPU, _ROWS_PER_ACCELERATOR = 64, 256
 _SHORTEST = 16
+_LEAST_ROOM = 64
+_DECODER_KERNEL = r"decoder/backbone/blocks/.*/kernel"
+_MOST_BYTES_COPIED = 1 << 30
 _NO_TOKEN = -1
 _DONE = {"generate": "decoded", "nll": "scored"}
 
@@ -55,6 +60,8 @@ class Runner:
     blueprint: Blueprint
     weights: Weights
     layout: Layout
+    batch_size: int | None = None
+    """The most rows that run together. By default, as many as suit the devices."""
 
     @functools.cached_property
     def network(self) -> Autoencoder:
@@ -94,26 +101,73 @@ class Runner:
     def decode(
         self, z: Latents, decoding: Decoding, seed: int = 0, lengths: Rows | None = None
     ) -> list[str]:
-        """A batch runs until its last row ends, so expected `lengths` make this faster."""
+        """Rows that end together run faster together, so expected `lengths` help."""
         tokenizer = self.blueprint.tokenizers["decoder"]
         stops = self.blueprint.config.decoder.stop_at_end
-        ids = self._all(
-            Autoencoder.generate,
-            np.zeros(len(z)) if lengths is None else lengths,
-            lambda rows: (z[rows], np.full(len(rows), seed, np.uint32), rows.astype(np.uint32)),
-            copies=decoding.beams,
-            decoding=decoding,
-            end=tokenizer.end if stops else _NO_TOKEN,
-            length=self.blueprint.max_length("decoder"),
+        limits = np.full(len(z), self.blueprint.max_length("decoder"))
+        ids = self._generated(
+            z, decoding, seed, tokenizer.end if stops else _NO_TOKEN, limits, lengths
         )
         return tokenizer.decode(ids, stop_at_end=stops)
+
+    def ids_of_length(self, z: Latents, lengths: Rows) -> Int[np.ndarray, "rows length"]:
+        """Greedy, and negative from `lengths` on: a trained model's work, whatever the weights."""
+        return self._generated(z, Decoding(), 0, _NO_TOKEN, lengths, None)
+
+    def _generated(
+        self,
+        z: Latents,
+        decoding: Decoding,
+        seed: int,
+        end: int | None,
+        limits: Rows,
+        expected: Rows | None,
+    ) -> Int[np.ndarray, "rows length"]:
+        def inputs(rows: Rows) -> tuple[Any, ...]:
+            own_limits = np.where(_is_filler(rows), 0, limits[rows]).astype(np.int32)
+            return z[rows], np.full(len(rows), seed, np.uint32), rows.astype(np.uint32), own_limits
+
+        sparing = self._is_sparing("decoder")
+        runner = self._turned if sparing and len(z) * decoding.beams > 1 else self
+        return runner._all(
+            Autoencoder.generate,
+            np.zeros(len(z)) if expected is None else expected,
+            inputs,
+            copies=decoding.beams,
+            decoding=decoding,
+            end=end,
+            length=self.blueprint.max_length("decoder"),
+            retiring=sparing,
+        )
+
+    def _is_sparing(self, side: Side) -> bool:
+        """On one CPU every row and token takes time, so less of them is worth more shapes."""
+        alone = self.layout.platform == "cpu" and self.layout.mesh.size == 1
+        return alone and side in self.blueprint.wide_sides
+
+    @functools.cached_property
+    def _turned(self) -> "Runner":
+        """With a copy of the decoder's kernels in the order that suits a few rows at a time."""
+        kernels = {
+            name: weight
+            for name, weight in self.weights.items()
+            if name in self.blueprint.pretrained_names and re.fullmatch(_DECODER_KERNEL, name)
+        }
+        if sum(kernel.nbytes for kernel in kernels.values()) > _MOST_BYTES_COPIED:
+            return self
+        turned: dict[str, Any] = {name: Turned(kernel.T) for name, kernel in kernels.items()}
+        return dataclasses.replace(self, weights=self.weights | turned)
 
     def _padder(self, tokens: TokenRows, side: Side) -> Callable[[Rows], Tokens]:
         longest = self.blueprint.max_length(side) + self.blueprint.tokenizers[side].markers
 
         def pad(rows: Rows) -> Tokens:
             length = max(_SHORTEST, _power_of_two(tokens.lengths[rows].max()))
-            return tokens.padded(rows, min(length, longest))
+            batch = tokens.padded(rows, min(length, longest))
+            if not self._is_sparing(side):
+                return batch
+            batch.mask[_is_filler(rows)] = False
+            return batch.packed_into(_room_for(int(batch.mask.sum())))
 
         return pad
 
@@ -128,7 +182,7 @@ class Runner:
     ) -> Any:
         """The outputs of `method`, in the order of the inputs."""
         per_device = _ROWS_PER_CPU if jax.default_backend() == "cpu" else _ROWS_PER_ACCELERATOR
-        most = max(1, per_device // copies) * self.layout.row_shards
+        most = self.batch_size or max(1, per_device // copies) * self.layout.row_shards
         size = self.layout.rows_for(min(most, _power_of_two(len(lengths))))
         order = np.argsort(lengths, kind="stable")
         tally = tally or Tally(_DONE.get(method.__name__, "encoded"), len(order))
@@ -143,6 +197,16 @@ class Runner:
             tally.add(len(rows))
         place = np.argsort(order)
         return jax.tree.map(lambda *leaves: np.concatenate(leaves)[place], *batches)
+
+
+def _is_filler(rows: Rows) -> Bool[np.ndarray, " batch"]:
+    return np.arange(len(rows)) >= len(np.unique(rows))
+
+
+def _room_for(tokens: int) -> int:
+    """One of eight sizes between two powers of two."""
+    unit = max(_LEAST_ROOM, _power_of_two(tokens) // 16)
+    return max(-(-tokens // unit), 1) * unit
 
 
 def _power_of_two(least: int) -> int:

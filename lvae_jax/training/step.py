@@ -26,6 +26,11 @@ Step = Callable[[State, Weights, Any, Any, Any], tuple[State, Logs]]
 """(state, the weights that stay fixed, batch, step, progress). The state is donated."""
 
 
+def first_state(trained: Weights, optimizer: optax.GradientTransformation, layout: Layout) -> State:
+    places = layout.for_weights(jax.eval_shape(optimizer.init, trained))
+    return State(trained, jax.jit(optimizer.init, out_shardings=places)(trained))
+
+
 def make_step(
     skeleton: Skeleton[Any],
     terms: Sequence[Term],

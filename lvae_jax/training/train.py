@@ -40,7 +40,7 @@ from lvae_jax.training.interrupts import stop_requests
 from lvae_jax.training.loop import Budget, Loop
 from lvae_jax.training.optimizer import by_name, from_names, make_optimizer
 from lvae_jax.training.options import Options
-from lvae_jax.training.step import State, make_step
+from lvae_jax.training.step import State, first_state, make_step
 from lvae_jax.training.taking_over import agreed, take_over
 from lvae_jax.training.validation import Validator
 
@@ -137,9 +137,8 @@ def train_folder(
             runner = Runner(blueprint, state.trained | fitted | frozen, layout)
             source = pooled_features(runner, tokens["encoder"])
         order, execution = Format1Order if run.version == 1 else BucketedOrder, options.execution
-        batches = Batches(
-            source, tokens["decoder"], training, layout, order, execution.micro_batches
-        )
+        parts, wide = execution.micro_batches, blueprint.wide_sides
+        batches = Batches(source, tokens["decoder"], training, layout, order, parts, wide)
         log.info(
             f"training {sum(weight.size for weight in state.trained.values()):,} weights on "
             f"{len(text.train):,} sentences in {blueprint.precision}, on {layout}"
@@ -195,8 +194,7 @@ def _begin(
         fitted |= layout.place_weights(
             {f"encoder/whitening/{n}": hosts.from_first(x) for n, x in found.items()}
         )
-    places = layout.for_weights(jax.eval_shape(optimizer.init, trained))
-    return State(trained, jax.jit(optimizer.init, out_shardings=places)(trained)), fitted
+    return first_state(trained, optimizer, layout), fitted
 
 
 def _resume(

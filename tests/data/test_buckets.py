@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lvae_jax.data.buckets import BucketedOrder, best_boundaries
+from lvae_jax.data.buckets import BucketedOrder, best_boundaries, usual_room
 
 lengths = st.lists(st.integers(1, 12), min_size=1, max_size=60).map(np.array)
 
@@ -45,3 +45,11 @@ def test_order_depends_on_seed_and_step_alone():
     assert order(0)[23][0].tolist() == steps[23]
     assert order(1)[23][0].tolist() != steps[23]
     assert steps[:10] != steps[10:20]
+
+
+def test_the_usual_room_holds_nearly_every_batch_with_little_to_spare():
+    random = np.random.default_rng(0)
+    lengths = 20 + np.minimum(random.geometric(0.25, 2000), 13)
+    tokens, room = random.choice(lengths, (20_000, 50)).sum(axis=1), usual_room(lengths, 50)
+    assert (tokens > room).mean() < 0.004
+    assert room < 1.07 * tokens.mean()

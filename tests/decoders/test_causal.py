@@ -94,6 +94,14 @@ def test_cached_steps_equal_one_teacher_forced_pass(decoder, kinds):
     assert np.abs(moved - whole)[MASK].max(axis=-1).min() > 1e-5  # the latent reaches every token
 
 
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_packed_tokens_have_the_same_likelihood(decoder):
+    model, packed = steered(decoder, KINDS), TARGETS.packed_into(17)
+    assert packed.room == 17
+    found = jax.jit(lambda model: model.decoder.nll(packed, model.steer(Z)))(model)
+    np.testing.assert_allclose(found, both_ways(model, Z)[2], rtol=1e-4)
+
+
 def test_no_injection_is_left_out_above():
     from lvae_jax.base.settings import _kinds
     from lvae_jax.injections.injection import Injection

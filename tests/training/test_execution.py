@@ -1,4 +1,4 @@
-"""Scanning, recomputing, accumulating and fusing change the cost of a step and not its result."""
+"""Scanning, packing, recomputing, accumulating and fusing change a step's cost, not its result."""
 
 import jax
 import jax.numpy as jnp
@@ -33,19 +33,25 @@ def gradients():
     names = blueprint.skeleton.shapes(nnx.Param)
     fixed = {name: x for name, x in runner.weights.items() if name not in names}
 
-    def of(**execution):
+    packed = batch._replace(target=batch.target.packed_into(int(batch.target.mask.sum()) + 3))
+    assert packed.target.room
+
+    def of(packing=False, **execution):
         keeping = optax.trace(0.0)  # its state is the last gradient
         parts = blueprint.skeleton, CONFIG.terms, keeping, CONFIG.training, runner.layout
         trained = {name: jnp.copy(runner.weights[name]) for name in names}
         step = make_step(*parts, Execution(**execution))
-        state, _ = step(State(trained, keeping.init(trained)), fixed, batch, 0, 0.0)
+        state = State(trained, keeping.init(trained))
+        state, _ = step(state, fixed, packed if packing else batch, 0, 0.0)
         return jax.device_get(state.optimizer.trace)
 
     return of(), of
 
 
 @pytest.mark.parametrize(
-    "execution", [{"scan": True}, {"remat": True, "micro_batches": 3}], ids=["scan", "parts"]
+    "execution",
+    [{"scan": True, "packing": True}, {"remat": True, "micro_batches": 3}],
+    ids=["scan", "parts"],
 )
 def test_the_gradient_is_the_plain_one(gradients, execution):
     plain, of = gradients

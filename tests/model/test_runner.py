@@ -1,0 +1,52 @@
+"""Packing, retiring rows and turning kernels change the cost of inference and not its result."""
+
+import numpy as np
+import pytest
+
+from lvae_jax.generation.strategy import Decoding
+from lvae_jax.model import blueprint
+from lvae_jax.model import runner as runners
+from lvae_jax.model.model import runner_of
+from lvae_jax.nn.precision import Turned
+from tests.support import SENTENCES
+
+TEXTS = SENTENCES[:13]  # so that three rows only fill the batch
+
+
+@pytest.fixture
+def results(model):
+    def of():
+        known = runner_of(model)
+        runner = runners.Runner(known.blueprint, known.weights, known.layout)
+        source, target = (known.blueprint.tokenize(TEXTS, side) for side in blueprint.SIDES)
+        z = runner.means(source)
+        cut = runner.ids_of_length(z, np.arange(len(z)))
+        return z, runner.nll(target, z), runner.decode(z, Decoding()), cut
+
+    return of
+
+
+def test_a_wide_model_s_shortcuts_give_the_plain_results(results, monkeypatch):
+    z, nll, said, cut = results()
+    assert said == TEXTS
+    assert (cut >= 0).sum(axis=1).tolist() == list(range(13))
+
+    calls, apply = [], runners._apply
+    monkeypatch.setattr(runners, "_apply", lambda *given: calls.append(given) or apply(*given))
+    monkeypatch.setattr(blueprint, "_WIDE", 1)
+    found = results()
+    np.testing.assert_allclose(found[0], z, atol=1e-4)
+    np.testing.assert_allclose(found[1], nll, atol=1e-4)
+    assert found[2] == said
+    np.testing.assert_array_equal(found[3], cut)
+
+    means, generation, scoring, _ = calls
+    assert means[5].room == scoring[5].room == 128
+    assert dict(generation[3])["retiring"]
+    assert isinstance(generation[4]["decoder/backbone/blocks/0/up/kernel"], Turned)
+
+
+def test_rooms_are_few_and_waste_little():
+    rooms = {tokens: runners._room_for(tokens) for tokens in range(513, 4097)}
+    assert all(tokens <= room < 1.125 * tokens for tokens, room in rooms.items())
+    assert len(set(rooms.values())) == 3 * 8
