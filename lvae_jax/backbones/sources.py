@@ -20,7 +20,7 @@ from lvae_jax.backbones.tensor_files import weight_files
 from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.backbones.tokenizer_sources import learn_tokenizer, read_tokenizer
 from lvae_jax.backbones.tuning import LstmSize
-from lvae_jax.base.files import sha256_of_files
+from lvae_jax.base.files import remembered_sha256
 from lvae_jax.base.notices import log
 
 Shapes = Mapping[str, jax.ShapeDtypeStruct]
@@ -84,16 +84,10 @@ class Pretrained:
         return read_tokenizer(self._folder, self.side)
 
     def content_hash(self) -> str:
-        stats = ((file, file.stat()) for file in weight_files(self._folder))
-        return _hash_once(tuple((f, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f, s in stats))
+        return remembered_sha256(weight_files(self._folder))
 
     def weights(self, architecture: Architecture, wanted: Shapes) -> Arrays:
         return read_weights(self._folder, architecture, wanted)
-
-
-@functools.cache
-def _hash_once(files: tuple[tuple[Path, int, int, int], ...]) -> str:
-    return sha256_of_files(file for file, *_ in files)
 
 
 class Tiny:

@@ -6,8 +6,9 @@ import json
 import os
 import shutil
 import sys
+import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ PathLike = str | os.PathLike[str]
 T = TypeVar("T")
 
 MAX_JSON_BYTES = 16 << 20
+_CLOCK_TICK_SECONDS = 2
 
 
 def cache_dir(name: str) -> Path:
@@ -97,3 +99,18 @@ def sha256_of_files(paths: Iterable[Path]) -> str:
             while block := file.read(1 << 20):
                 digest.update(block)
     return digest.hexdigest()
+
+
+def remembered_sha256(paths: Sequence[Path]) -> str:
+    """`sha256_of_files`, read from the cache until the system records a change to one of them."""
+    stats = [(str(path.resolve()), path.stat()) for path in paths]
+    state = [(name, x.st_ino, x.st_size, x.st_mtime_ns, x.st_ctime_ns) for name, x in stats]
+    record = cache_dir("hashes") / hashlib.sha256(ascii(state).encode()).hexdigest()
+    if record.exists() and len(known := record.read_text(errors="replace")) == len(record.name):
+        return known
+    settled = all(time.time() - x.st_ctime > _CLOCK_TICK_SECONDS for _, x in stats)
+    digest = sha256_of_files(paths)
+    if settled:  # a second change within one tick of the file system's clock leaves no trace
+        with contextlib.suppress(OSError, InputError):
+            write_text(record, digest)
+    return digest

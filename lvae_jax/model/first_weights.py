@@ -1,6 +1,9 @@
 """The weights that no checkpoint holds: frozen ones, and the values that training starts from."""
 
+import itertools
+import threading
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
@@ -35,6 +38,16 @@ def initial_fitted_weights(blueprint: Blueprint, layout: Layout) -> Weights:
     return layout.place_weights(weights)
 
 
+def random_weights(shapes: Mapping[str, jax.ShapeDtypeStruct], layout: Layout) -> Weights:
+    """Stand-ins for timing, of about the size that keeps every number normal."""
+    weights: Weights = {}
+    random = np.random.default_rng(0)
+    for name, shape in shapes.items():
+        values = (random.random(shape.shape, np.float32) - 0.5) * 0.07 + name.endswith("/scale")
+        weights |= layout.place_weights({name: values.astype(shape.dtype, copy=False)})
+    return weights
+
+
 def verified_source(blueprint: Blueprint, side: Side) -> Source:
     backbone = blueprint.backbones[side]
     name = str(blueprint.copies.get(backbone.sha256, backbone.name))
@@ -50,11 +63,22 @@ def verified_source(blueprint: Blueprint, side: Side) -> Source:
 def _read_pretrained(
     blueprint: Blueprint, shapes: Mapping[str, jax.ShapeDtypeStruct], layout: Layout
 ) -> Weights:
-    weights: Weights = {}
+    """Both sides at once, since much of the time goes to the system's finding of fresh memory."""
+    streams, ended = {}, threading.Event()
     for side in SIDES:
         prefix, architecture = f"{side}/backbone/", blueprint.backbones[side].architecture
         wanted = {n.removeprefix(prefix): s for n, s in shapes.items() if n.startswith(prefix)}
         if wanted:
-            for name, array in verified_source(blueprint, side).weights(architecture, wanted):
-                weights |= layout.place_weights({prefix + name: array})
-    return weights
+            streams[prefix] = verified_source(blueprint, side).weights(architecture, wanted)
+
+    def placed(prefix: str) -> Weights:
+        weights: Weights = {}
+        for name, array in itertools.takewhile(lambda _: not ended.is_set(), streams[prefix]):
+            weights |= layout.place_weights({prefix + name: array})
+        return weights
+
+    with ThreadPoolExecutor(len(SIDES)) as pool:
+        try:
+            return {name: x for side in pool.map(placed, streams) for name, x in side.items()}
+        finally:
+            ended.set()  # or an error or Ctrl-C would wait for the rest of the weights
