@@ -8,20 +8,13 @@ results/worldtree_default.json. With preparing and scoring it takes about 40 min
 
 import argparse
 import json
-import os
-import platform
-import re
-import resource
 import subprocess
 import sys
 import time
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
-
-import jax
 
 import lvae_jax as lvae
+from lvae_jax.benchmarking.machine import machine, peak_bytes
 
 RESULT = Path(__file__).parent / "results" / "worldtree_default.json"
 
@@ -43,23 +36,8 @@ def unseen_words(model: lvae.Model) -> dict[str, int]:
     }
 
 
-def machine() -> dict[str, Any]:
-    cpuinfo = Path("/proc/cpuinfo")
-    facts = cpuinfo.read_text() if cpuinfo.exists() else ""
-    named = re.search(r"model name\s*: (.*)", facts)
-    return {
-        "processor": named[1] if named else platform.processor(),
-        "bfloat16_units": "_bf16" in facts,
-        "cores": os.cpu_count(),
-        "devices": [device.device_kind for device in jax.devices()],
-        "python": platform.python_version(),
-        "versions": {name: version(name) for name in ("lvae_jax", "jax", "flax", "optax")},
-    }
-
-
 def peak_gigabytes() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9, 2)
+    return round(peak_bytes() / 1e9, 2)
 
 
 def main() -> None:

@@ -28,7 +28,11 @@ _ALL_FILES = (
 
 
 def is_built_in(name: str) -> bool:
-    return name == TINY or (name == LSTM and not Path(name, "config.json").exists())
+    return name == TINY or is_lstm(name)
+
+
+def is_lstm(name: str) -> bool:
+    return name == LSTM and not Path(name, "config.json").exists()
 
 
 def canonical_name(name: str) -> str:

@@ -1,5 +1,7 @@
 """The `lvae` command: its subcommands, and how errors end it."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -9,8 +11,10 @@ import typer
 
 import lvae_jax
 from lvae_jax.base.errors import InputError, TrainingError, first_line
-from lvae_jax.cli import demo, hosts, listing, probing, sharing, training, using
+from lvae_jax.cli import bench, demo, hosts, listing, probing, sharing, training, using
 from lvae_jax.cli.output import one_line
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at Python's 700, loading JAX spends much of its time there
 
 app = typer.Typer(
     add_completion=False,
@@ -25,6 +29,7 @@ for command in (
     listing.show,
     training.train,
     training.plan,
+    bench.bench,
     training.evaluate,
     using.encode,
     using.decode,
@@ -57,7 +62,10 @@ def _lvae(
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:  # the process is ours
+        arguments = sys.argv[1:]
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # spares the collection of every module at the end
     if isinstance(sys.stdout, io.TextIOWrapper):  # so that no locale loses a sentence's letters
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

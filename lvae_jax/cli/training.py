@@ -78,7 +78,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model. The same command again resumes."""
-    config = _config(recipe, encoder, decoder, settings).with_training(
+    config = config_of(recipe, encoder, decoder, settings).with_training(
         steps=steps,
         epochs=epochs,
         minutes=minutes,
@@ -126,7 +126,7 @@ def plan(
     from lvae_jax.nn.execution import Execution
     from lvae_jax.planning.plan import plan
 
-    config = _config(recipe, encoder, decoder, settings)
+    config = config_of(recipe, encoder, decoder, settings)
     execution = Execution(
         micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
     )
@@ -139,7 +139,7 @@ def plan(
     print_table(found, as_json)
 
 
-def _config(
+def config_of(
     recipe: str, encoder: str | None, decoder: str | None, settings: list[str] | None
 ) -> "Config":
     from lvae_jax.recipes.catalog import recipe_named

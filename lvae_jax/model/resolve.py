@@ -1,9 +1,11 @@
 """From a config to a `Blueprint`: finds the backbones, downloading them if need be."""
 
-from collections.abc import Iterable
+import dataclasses
+from collections.abc import Callable, Iterable
 
 from lvae_jax.backbones.architecture import LSTM, Side
-from lvae_jax.backbones.locations import canonical_name, is_built_in
+from lvae_jax.backbones.descriptions import described
+from lvae_jax.backbones.locations import canonical_name, is_lstm
 from lvae_jax.backbones.sources import lstm_architecture, open_source, with_own_pooling
 from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.backbones.tokenizer_sources import learn_tokenizer
@@ -13,16 +15,38 @@ from lvae_jax.model.blueprint import SIDES, Backbone, Blueprint
 from lvae_jax.model.config import Config
 from lvae_jax.nn.device import faster_precision
 
+Found = tuple[Backbone, Tokenizer]
+
 
 def resolve(config: Config, texts: Iterable[str]) -> Blueprint:
     """A backbone without a tokenizer learns one from `texts`, which may be read twice."""
+    return _assembled(config, lambda side: _backbone(config, side, texts))
+
+
+def outline(config: Config, texts: Iterable[str]) -> Blueprint:
+    """From the backbones' descriptions: sizes without weights, and tokenizers learned anew."""
+
+    def find(side: Side) -> Found:
+        if is_lstm(name := getattr(config, side).backbone):
+            backbone, tokenizer = _backbone(config, side, texts)
+            most = getattr(config, side).lstm.vocabulary
+            architecture = dataclasses.replace(backbone.architecture, vocabulary=most)
+        else:
+            architecture = described(name, side)
+            tokenizer = learn_tokenizer(texts, architecture.vocabulary, side)
+        return Backbone(name=name, revision=None, sha256="", architecture=architecture), tokenizer
+
+    return _assembled(config, find)
+
+
+def _assembled(config: Config, find: Callable[[Side], Found]) -> Blueprint:
     encoder, decoder = config.encoder, config.decoder
     if encoder.shared and canonical_name(encoder.backbone) != canonical_name(decoder.backbone):
         raise InputError(
             f"encoder.shared needs one backbone, not {encoder.backbone} and {decoder.backbone}"
         )
     sides = SIDES[1:] if encoder.shared else SIDES
-    found = {side: _backbone(config, side, texts) for side in sides}
+    found = {side: find(side) for side in sides}
     found.setdefault("encoder", found["decoder"])
     backbones = {side: found[side][0] for side in SIDES}
     if encoder.pooling == "pooler" and not backbones["encoder"].architecture.has_pooler:
@@ -36,9 +60,9 @@ def resolve(config: Config, texts: Iterable[str]) -> Blueprint:
     )
 
 
-def _backbone(config: Config, side: Side, texts: Iterable[str]) -> tuple[Backbone, Tokenizer]:
+def _backbone(config: Config, side: Side, texts: Iterable[str]) -> Found:
     settings = getattr(config, side)
-    if settings.backbone == LSTM and is_built_in(LSTM):
+    if is_lstm(settings.backbone):
         tokenizer = learn_tokenizer(texts, settings.lstm.vocabulary, side)
         both_ways = side == "encoder" and settings.bidirectional
         architecture = lstm_architecture(settings.lstm, tokenizer.size, side, both_ways)

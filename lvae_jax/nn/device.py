@@ -1,6 +1,7 @@
 """What is set up or measured once a machine: the compilation cache and the faster precision."""
 
 import hashlib
+import math
 import platform
 import time
 from pathlib import Path
@@ -44,7 +45,9 @@ def faster_precision() -> Precision:
     """bfloat16 if its products measure clearly faster on this device. The answer is cached."""
     record = cache_dir("precision") / machine_key()
     if not record.exists():
-        speedup = _product_seconds("float32") / _product_seconds("bfloat16")
+        # An accelerator needs a larger product to rise above the cost of launching it.
+        shape = (512 if jax.default_backend() == "cpu" else 32768, 768, 3072)
+        speedup = product_rate(shape, "bfloat16") / product_rate(shape, "float32")
         write_text(record, "bfloat16" if speedup >= _WORTHWHILE_SPEEDUP else "float32")
     return "bfloat16" if record.read_text() == "bfloat16" else "float32"
 
@@ -54,14 +57,15 @@ def agreed_precision() -> Precision:
     return cast(Precision, hosts.exchanged(faster_precision(), "choosing a precision")[0])
 
 
-def _product_seconds(precision: Precision) -> float:
-    # An accelerator needs a larger product to rise above the cost of launching it.
-    rows = 512 if jax.default_backend() == "cpu" else 32768
-    x, kernel = jnp.ones((rows, 768)), jnp.ones((768, 3072), precision)
-    product = jax.jit(lambda x, kernel: matmul(x, kernel, precision))
+def product_rate(shape: tuple[int, int, int], precision: Precision, tries: int = 8) -> float:
+    """FLOPs a second in the fastest try, for a product of (rows, inputs, outputs) on one device."""
+    x, kernel = jnp.ones(shape[:2]), jnp.ones(shape[1:], precision)
     timings = []
-    for _ in range(8):
+    for _ in range(tries):
         start = time.perf_counter()
-        product(x, kernel).block_until_ready()
+        _product(x, kernel, precision).block_until_ready()
         timings.append(time.perf_counter() - start)
-    return min(timings)
+    return 2 * math.prod(shape) / min(timings)
+
+
+_product = jax.jit(matmul, static_argnums=2)

@@ -6,15 +6,11 @@ import jax
 import numpy as np
 from flax import nnx
 
-from lvae_jax.backbones.architecture import LSTM, Architecture, Side
-from lvae_jax.backbones.descriptions import described
-from lvae_jax.backbones.locations import is_built_in
-from lvae_jax.backbones.sources import lstm_architecture
-from lvae_jax.backbones.tokenizer_sources import learn_tokenizer
+from lvae_jax.backbones.architecture import Side
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.model.autoencoder import Batch
-from lvae_jax.model.blueprint import SIDES, Backbone, Blueprint
 from lvae_jax.model.config import Config
+from lvae_jax.model.resolve import outline
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.weights import Fitted, Frozen
 from lvae_jax.parallel.mesh import Layout
@@ -32,7 +28,9 @@ class AbstractStep(NamedTuple):
 
 def abstract_step(config: Config, layout: Layout, execution: Execution) -> AbstractStep:
     """For the longest sentences that `max_length` allows. `auto` precision means bfloat16."""
-    blueprint, training = _blueprint(config), config.training
+    training = config.training
+    precision = "bfloat16" if training.precision == "auto" else training.precision
+    blueprint = outline(config.with_training(precision=precision), [])
     skeleton, optimizer = blueprint.skeleton, make_optimizer(training, blueprint.pretrained_names)
     trained: dict[str, Any] = skeleton.shapes(nnx.Param)
     state = layout.shaped_like(State(trained, jax.eval_shape(optimizer.init, trained)))
@@ -58,26 +56,3 @@ def abstract_step(config: Config, layout: Layout, execution: Execution) -> Abstr
         batch.target.ids.shape[1],
         blueprint.backbones["decoder"].architecture.vocabulary,
     )
-
-
-def _blueprint(config: Config) -> Blueprint:
-    sides: dict[Side, Side] = {"decoder": "decoder"}
-    sides["encoder"] = "decoder" if config.encoder.shared else "encoder"
-    backbones = {
-        side: Backbone(name=side, revision=None, sha256="", architecture=_architecture(config, own))
-        for side, own in sides.items()
-    }
-    # Only their markers matter here.
-    tokenizers = {side: learn_tokenizer([], 0, sides[side]) for side in SIDES}
-    precision = config.training.precision
-    return Blueprint(
-        config, "bfloat16" if precision == "auto" else precision, backbones, tokenizers
-    )
-
-
-def _architecture(config: Config, side: Side) -> Architecture:
-    settings = getattr(config, side)
-    if settings.backbone == LSTM and is_built_in(LSTM):
-        both_ways = side == "encoder" and settings.bidirectional
-        return lstm_architecture(settings.lstm, settings.lstm.vocabulary, side, both_ways)
-    return described(settings.backbone, side)

@@ -1,0 +1,1 @@
+"""The throughput of a recipe on this machine."""

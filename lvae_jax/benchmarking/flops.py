@@ -1,0 +1,48 @@
+"""The FLOPs that a model needs, from the shapes of its matrices.
+
+A matrix costs two FLOPs a weight for each token or sentence that passes through it. Padding,
+recomputation, the optimiser and attention's own small products are not counted.
+"""
+
+import math
+import re
+
+from flax import nnx
+
+from lvae_jax.backbones.architecture import Side
+from lvae_jax.model.blueprint import Blueprint
+
+_BY_TOKEN = r"(encoder|decoder)/backbone/(?!pooler)|injections/(remainder|product/values)/"
+_ENCODING = ("encoder/", "bottleneck/")
+
+
+def flops(blueprint: Blueprint, task: str, sentences: int, tokens: dict[Side, int]) -> int:
+    """Of `train`, `encode` or `decode`. Training takes a frozen encoder's output from a cache."""
+    skeleton = blueprint.skeleton
+    shapes, trained = skeleton.shapes(), skeleton.shapes(nnx.Param)
+    head = "head" if blueprint.backbones["decoder"].architecture.own_head else "tokens"
+    sizes = {
+        name: math.prod(weight.shape)
+        for name, weight in shapes.items()
+        if name.endswith("/kernel") or name == f"decoder/backbone/{head}/table"
+    }
+    uses = {name: name for name in sizes}
+    if blueprint.config.encoder.shared:  # one set of weights, which both sides run
+        uses |= {_other_side(name): name for name in sizes if "/backbone/blocks/" in name}
+    total = 0
+    for use, name in uses.items():
+        side: Side = "encoder" if use.startswith(_ENCODING) else "decoder"
+        if task != "train":
+            products = int(side == f"{task}r")
+        elif use.startswith("encoder/") and skeleton.abstract.encoder.is_fixed:
+            products = 0
+        else:
+            products = 3 if name in trained else 2  # forward, and each operand's gradient
+        rows = tokens[side] if re.match(_BY_TOKEN, use) else sentences
+        total += 2 * products * rows * sizes[name]
+    return total
+
+
+def _other_side(name: str) -> str:
+    side, rest = name.split("/", 1)
+    return f"{'encoder' if side == 'decoder' else 'decoder'}/{rest}"

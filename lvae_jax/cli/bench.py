@@ -1,0 +1,70 @@
+"""The command that measures throughput."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from lvae_jax.cli import training
+from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
+from lvae_jax.cli.options import Column, Data, Json, Mesh
+from lvae_jax.cli.output import print_json, print_table
+
+_MOST_SENTENCES = 100_000
+
+
+def bench(
+    recipe: training.Recipe = "default",
+    data: Data = "grammar",
+    column: Column = None,
+    encoder: training.Backbone = None,
+    decoder: training.Backbone = None,
+    batch_size: training.BatchSize = None,
+    precision: training.Precision = None,
+    settings: training.Settings = None,
+    rounds: Annotated[int, Option(min=1, metavar="N", help="Time each batch N times.")] = 3,
+    random_weights: Annotated[
+        bool, Option("--random-weights", help="Of the backbones' sizes; nothing is downloaded.")
+    ] = False,
+    mesh: Mesh = None,
+    micro_batches: training.MicroBatches = 1,
+    scan: training.Scan = None,
+    remat: training.Remat = None,
+    fused_attention: training.FusedAttention = False,
+    coordinator: Coordinator = None,
+    processes: Processes = None,
+    rank: Rank = None,
+    host_timeout: HostTimeout = None,
+    as_json: Json = False,
+) -> None:
+    """Measure how fast a recipe trains, encodes and decodes here."""
+    config = training.config_of(recipe, encoder, decoder, settings)
+    config = config.with_training(batch_size=batch_size, precision=precision)
+    from lvae_jax.benchmarking.bench import bench
+    from lvae_jax.data.sources import read_texts
+    from lvae_jax.nn.execution import Execution
+
+    execution = Execution(
+        micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
+    )
+    join(coordinator, processes, rank, host_timeout)
+    texts = read_texts(data, "train", column, _MOST_SENTENCES)
+    found = bench(config, texts, mesh, execution, rounds=rounds, random_weights=random_weights)
+    if as_json:
+        print_json(found)
+    else:
+        print_table(_in_words(found))
+
+
+def _in_words(found: dict[str, Any]) -> dict[str, str]:
+    tasks = {
+        task: f"{x['sentences_per_second']:,.1f} sentences/s (spread {x['spread']:.0%}), "
+        f"{x['tokens_per_second']:,.0f} tokens/s, {x['share_of_peak']:.0%} of peak, "
+        f"{x['compile_seconds']:.1f} s to compile"
+        for task in ("train", "encode", "decode")
+        for x in [found[task]]
+    }
+    return tasks | {
+        "batch": f"{found['batch_size']} sentences in {found['precision']}",
+        "peak": f"{found['peak_flops_per_second'] / 1e9:,.0f} GFLOP/s in large matrix products",
+        "memory": f"{found['peak_bytes'] / 1e9:.2f} GB at most",
+    }
