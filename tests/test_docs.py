@@ -90,3 +90,14 @@ def test_the_stated_results_are_the_recorded_ones():
         for prefix in ("", "baseline_"):
             row = f"{scores[prefix + 'bleu1']:.3f} | {scores[prefix + 'bleu']:.1f} |"
             assert row in PAGES[page].read_text()
+
+
+@pytest.mark.parametrize("page", ["README.md", "performance.md"])
+def test_the_stated_speeds_are_the_recorded_ones(page):
+    def recorded(name):
+        return json.loads((ROOT / "benchmarks/results" / name).read_text())["speedup"]
+
+    text = PAGES[page].read_text()
+    for ratios in recorded("compare.json").values():
+        assert " | ".join(f"{ratio:.2f}x" for ratio in ratios.values()) in text
+    assert f"{recorded('time_to_quality.json'):.1f} times less" in text
