@@ -13,7 +13,7 @@ from lvae_jax.base.settings import bounded
 from lvae_jax.injections.injection import Cue, Injection, Injector
 from lvae_jax.nn.attention import KeyValues
 from lvae_jax.nn.dropout import dropout
-from lvae_jax.nn.layers import Dense
+from lvae_jax.nn.layers import SentenceDense
 from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.steering import Steering
 
@@ -50,7 +50,7 @@ class MemoryInjector(Injector):
         self.dropout = config.dropout
         vectors = 1 if config.tied else 2
         self.shape = (vectors, decoder.memory_heads, config.slots, decoder.head_width)
-        dense = functools.partial(Dense, precision=precision, rngs=rngs, bias=config.bias)
+        dense = functools.partial(SentenceDense, precision=precision, rngs=rngs, bias=config.bias)
         self.hidden = dense(latent, config.hidden) if config.hidden else None
         inputs, outputs = config.hidden or latent, math.prod(self.shape)
         self.layers = nnx.List([dense(inputs, outputs, scale=0.1) for _ in range(decoder.layers)])

@@ -128,7 +128,8 @@ class Runner:
             return z[rows], np.full(len(rows), seed, np.uint32), rows.astype(np.uint32), own_limits
 
         sparing = self._is_sparing("decoder")
-        runner = self._turned if sparing and len(z) * decoding.beams > 1 else self
+        turning = sparing and self.blueprint.precision == "float32" and len(z) * decoding.beams > 1
+        runner = self._turned if turning else self
         return runner._all(
             Autoencoder.generate,
             np.zeros(len(z)) if expected is None else expected,

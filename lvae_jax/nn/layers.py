@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from lvae_jax.nn.precision import Axes, Precision, add_bias, matmul
+from lvae_jax.nn.precision import Axes, Precision, add_bias, matmul, read_in_part
 from lvae_jax.nn.weights import Frozen
 from lvae_jax.parallel.rules import split_in_use
 
@@ -48,8 +48,21 @@ class Dense(nnx.Module):
         self.bias = nnx.Param(jnp.zeros(outputs)) if bias else None
 
     def __call__(self, x: Float[Array, "*rows inputs"]) -> Float[Array, "*rows outputs"]:
-        y = matmul(x, self.kernel[...], self.precision, self.axes)
+        y = self._product(x, self.kernel[...])
         return y if self.bias is None else add_bias(y, self.bias[...])
+
+    def _product(self, x: Array, kernel: Array) -> Array:
+        return matmul(x, kernel, self.precision, self.axes)
+
+
+class SentenceDense(Dense):
+    """For one row a sentence: too few to repay a CPU for rounding the kernel on every call."""
+
+    def _product(self, x: Array, kernel: Array) -> Array:
+        if self.precision == "float32":
+            return super()._product(x, kernel)
+        whole = functools.partial(matmul, precision="float32", axes=self.axes)
+        return jax.lax.platform_dependent(x, kernel, cpu=whole, default=super()._product)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -144,4 +157,5 @@ class Embedding(nnx.Module):
         return cls(nnx.Param(scale * jax.random.normal(rngs.params(), (count, width))))
 
     def __call__(self, ids: Int[Array, "*rows"]) -> Float[Array, "*rows embed"]:
-        return self.table[...][ids].astype(jnp.float32)
+        table, ids = read_in_part(self.table[...], ids)
+        return table[ids].astype(jnp.float32)

@@ -51,9 +51,23 @@ def matmul(
 
 
 def _with_kernel_first(x: Array, rows: Array, precision: Precision) -> Array:
-    """A CPU rearranges a product's second operand on every call, so that should be the smaller."""
+    """A CPU rearranges a second float32 operand on every call, so that should be the smaller."""
+    if precision == "bfloat16":
+        return contract("ri,oi->ro", x, rows, precision)
     y = contract("oi,ri->or", rows, x, precision)
     return (jax.lax.optimization_barrier(y) if jax.default_backend() == "cpu" else y).T
+
+
+def read_in_part(table: Array, index: Array) -> tuple[Array, Array]:
+    """The same two, for indexing one with the other.
+
+    A CPU indexes bfloat16 as float32, and would widen a whole table once for all of its readers.
+    """
+    if table.dtype != jnp.bfloat16:
+        return table, index
+    return jax.lax.platform_dependent(
+        (table, index), cpu=jax.lax.optimization_barrier, default=lambda pair: pair
+    )
 
 
 def _gathered(kernel: Array, precision: Precision, axes: Axes) -> Array:

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from lvae_jax.nn.precision import Precision, contract
+from lvae_jax.nn.precision import Precision, contract, read_in_part
 from lvae_jax.parallel.rules import along
 
 CHUNK = 3072
@@ -37,7 +37,7 @@ def _chunk_logits(
     """The ids of one chunk, their rows of the table and their logits."""
     start = jnp.minimum(first, len(table) - chunk)  # the last chunk overlaps the one before
     ids = start + jnp.arange(chunk)
-    rows = jax.lax.dynamic_slice_in_dim(table, start, chunk)
+    rows = jax.lax.dynamic_slice_in_dim(*read_in_part(table, start), chunk)
     # Cut where it lies, and only then gathered: a chunk is smaller than the table or the logits.
     rows = along(along(rows, None, "longest"))
     logits = along(contract("re,ve->rv", hidden, rows, precision), "tokens")
@@ -62,6 +62,7 @@ def _softmax_pass(
 
     empty = (jnp.full(len(hidden), -jnp.inf), jnp.zeros(len(hidden)), jnp.zeros(hidden.shape))
     (peak, mass, expected), _ = jax.lax.scan(add_chunk, empty, jnp.arange(0, len(table), chunk))
+    table, targets = read_in_part(table, targets)
     wanted = table[targets].astype(precision).astype(jnp.float32)
     wanted_logit = (hidden.astype(precision).astype(jnp.float32) * wanted).sum(axis=1)
     nll = peak - wanted_logit + jnp.log(mass)

@@ -14,7 +14,7 @@ from scipy.special import log_softmax, softmax
 
 from lvae_jax import InputError
 from lvae_jax.generation.beam import beam_search
-from lvae_jax.generation.sampling import filtered, generate
+from lvae_jax.generation.sampling import filtered, generate, likeliest
 from lvae_jax.generation.strategy import Decoding
 
 ROWS, VOCABULARY, LENGTH, END = 12, 4, 4, 0
@@ -123,3 +123,9 @@ def test_filters_match_a_sorted_reference(decoding):
 def test_beams_and_sampling_exclude_each_other():
     with pytest.raises(InputError, match="beams cannot be combined"):
         Decoding(beams=2, top_p=0.9)
+
+
+def test_the_likeliest_token_is_numpy_s_with_ties_and_broken_rows():
+    logits = np.random.default_rng(0).integers(-3, 3, (40, 9)).astype("f")
+    logits[0], logits[1], logits[2, 4] = -np.inf, np.nan, np.inf
+    np.testing.assert_array_equal(likeliest(logits), logits.argmax(axis=1))

@@ -4,9 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 
 from lvae_jax.nn import device
+from lvae_jax.nn.layers import Embedding, SentenceDense
 from lvae_jax.nn.precision import Turned, add_bias, matmul
+from lvae_jax.nn.vocabulary_loss import token_nll
+from lvae_jax.nn.weights import Frozen
 from tests.support import python
 
 X, KERNEL = (np.random.default_rng(0).normal(size=s).astype("f") for s in ((2, 3, 8), (8, 5)))
@@ -22,8 +26,9 @@ def test_gradients_match_the_closed_form(precision, tolerance):
     assert kernel_grad.dtype == jnp.float32
 
 
-def test_a_turned_kernel_gives_the_same_product():
-    np.testing.assert_allclose(matmul(X, Turned(KERNEL.T), "float32"), X @ KERNEL, atol=1e-5)
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.1)])
+def test_a_turned_kernel_gives_the_same_product(precision, tolerance):
+    np.testing.assert_allclose(matmul(X, Turned(KERNEL.T), precision), X @ KERNEL, atol=tolerance)
 
 
 def test_a_bias_gets_the_sum_of_its_rows_gradients():
@@ -64,3 +69,21 @@ use_compilation_cache()
 print(jax.config.jax_compilation_cache_dir)
 """
     assert python("-c", script).startswith(str(tmp_path) if writable else "None")
+
+
+def test_a_bfloat16_table_is_never_widened_whole():
+    table = jax.ShapeDtypeStruct((1 << 16, 64), jnp.bfloat16)
+
+    def loss(table, ids):
+        return token_nll(Embedding(Frozen(table))(ids), table, ids, "bfloat16")
+
+    memory = jax.jit(loss).lower(table, jnp.arange(4)).compile().memory_analysis()
+    assert memory.temp_size_in_bytes < table.size
+
+
+@pytest.mark.parametrize(("platform", "rounded"), [("cpu", False), ("tpu", True), ("cuda", True)])
+def test_only_accelerators_round_a_kernel_that_has_one_row_a_sentence(platform, rounded):
+    layer = SentenceDense(8, 5, precision="bfloat16", rngs=nnx.Rngs(0))
+    program = jax.jit(layer).trace(X).lower(lowering_platforms=(platform,))
+    assert ("xbf16>" in program.as_text()) == rounded
+    np.testing.assert_allclose(layer(X), X @ layer.kernel[...], atol=0.05)
