@@ -58,6 +58,24 @@ def _with_kernel_first(x: Array, rows: Array, precision: Precision) -> Array:
     return (jax.lax.optimization_barrier(y) if jax.default_backend() == "cpu" else y).T
 
 
+def over_rows(
+    x: Float[Array, "rows inputs"], y: Float[Array, "rows outputs"], precision: Precision
+) -> Float[Array, "inputs outputs"]:
+    """`x.T @ y`. A CPU uses its bfloat16 units only if `x` is really transposed first."""
+
+    def plain(x: Array, y: Array) -> Array:
+        return contract("ri,ro->io", x, y, precision)
+
+    def transposed(x: Array, y: Array) -> Array:
+        return contract(
+            "ir,ro->io", jax.lax.optimization_barrier(x.T.astype(precision)), y, precision
+        )
+
+    if precision == "float32":
+        return plain(x, y)
+    return jax.lax.platform_dependent(x, y, cpu=transposed, default=plain)
+
+
 def read_in_part(table: Array, index: Array) -> tuple[Array, Array]:
     """The same two, for indexing one with the other.
 
@@ -93,7 +111,7 @@ def _backward(
     x, kernel = saved
     return (
         contract("ro,io->ri", grad, _gathered(kernel, precision, axes), precision).astype(x.dtype),
-        contract("ri,ro->io", x, grad, precision).astype(kernel.dtype),
+        over_rows(x, grad, precision).astype(kernel.dtype),
     )
 
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from lvae_jax.nn.precision import Precision, contract, read_in_part
+from lvae_jax.nn.precision import Precision, contract, over_rows, read_in_part
 from lvae_jax.parallel.rules import along
 
 CHUNK = 3072
@@ -91,7 +91,7 @@ def _backward(
         is_target = (ids == targets[:, None]) & (ids >= first)
         logits_grad = grad[:, None] * (jnp.exp(logits - log_partition[:, None]) - is_target)
         rows_grad = jax.lax.dynamic_slice_in_dim(table_grad, ids[0], chunk)
-        rows_grad += contract("rv,re->ve", logits_grad, hidden, precision)
+        rows_grad += over_rows(logits_grad, hidden, precision)
         return jax.lax.dynamic_update_slice_in_dim(table_grad, rows_grad, ids[0], axis=0), None
 
     # For a frozen table nothing reads this, and the second pass is compiled away.
