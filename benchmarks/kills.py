@@ -8,7 +8,6 @@ under way. Exits with status 1 if any run's weights or log differ from the unbro
 
 import argparse
 import json
-import logging
 import multiprocessing
 import random
 import sys
@@ -21,6 +20,7 @@ from typing import Any
 import numpy as np
 
 import lvae_jax as lvae
+from lvae_jax.base.notices import quieted
 from lvae_jax.model.model import runner_of
 from lvae_jax.storage.checkpoints import saved_steps
 from lvae_jax.storage.run_log import read_records
@@ -50,8 +50,8 @@ def small(kills: int) -> lvae.Config:
 
 
 def train(config: lvae.Config, texts: list[str], folder: Path) -> None:
-    logging.getLogger("lvae_jax").setLevel(logging.ERROR)
-    train_folder(config, texts, folder, column=None, options=Options(checkpoint_every=EVERY))
+    with quieted("lvae_jax"):
+        train_folder(config, texts, folder, column=None, options=Options(checkpoint_every=EVERY))
 
 
 def outcome(folder: Path) -> tuple[dict[str, bytes], list[dict[str, Any]]]:

@@ -1,6 +1,7 @@
 """Every test runs with no network and a cache folder of its own, by default on the CPU."""
 
 import ipaddress
+import logging
 import os
 import socket
 from importlib.metadata import version
@@ -43,6 +44,13 @@ def _loopback_only(request, monkeypatch):
         return resolve(host, *args, **kwargs)
 
     monkeypatch.setattr(socket, "getaddrinfo", guarded)
+
+
+@pytest.fixture(autouse=True)
+def _notices_stay_on():
+    """Blames the test that silences them, and not a later one that reads them."""
+    yield
+    assert logging.getLogger("lvae_jax").level <= logging.INFO
 
 
 @pytest.fixture(scope="session")
