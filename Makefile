@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+ISOLATED := unshare --map-root-user --net --mount sh -c 'ip link set lo up && exec "$$@"' -
 
-.PHONY: install demo test lint parity parity-langvae test-slow test-gpu test-isolated test-wheel
+.PHONY: install demo test lint parity parity-langvae test-slow test-gpu test-isolated test-plan test-wheel
 
 install: $(VENV)/.installed
 
@@ -34,10 +35,12 @@ test-gpu: install
 	$(INSTALL) --editable ".[dev,cuda]"
 	LVAE_TEST_PLATFORMS=cuda $(BIN)/pytest -m "not hub" -n 4 --dist loadfile $(ARGS)
 
-# Several hosts, buckets, full disks and `lvae plan`, where only loopback exists.
-test-isolated: install .cache/tpu/libtpu
-	unshare --map-root-user --net --mount sh -c 'ip link set lo up && exec "$$@"' - \
-		$(BIN)/pytest tests/isolated $(ARGS)
+# Several hosts, buckets and full disks, where only loopback exists.
+test-isolated: install
+	$(ISOLATED) $(BIN)/pytest tests/isolated --ignore tests/isolated/test_plan.py $(ARGS)
+
+test-plan: install .cache/tpu/libtpu
+	$(ISOLATED) $(BIN)/pytest tests/isolated/test_plan.py $(ARGS)
 
 # Kept out of the environment, where JAX would try to start a TPU with it.
 .cache/tpu/libtpu: | install
