@@ -27,7 +27,8 @@ def script(folder, config):
         config, TEXTS, folder / "run", mesh=os.environ.get("MESH"), checkpoint_every=4
     )
     lvae.export(model, folder / "model")
-    rows = (zip(*read[step].target, read[step].weights, strict=True) for step in range(3))
+    epoch = (read[step] for step in range(3))
+    rows = (zip(b.target.ids, b.target.mask, b.weights, strict=True) for b in epoch)
     return {
         "hosts": jax.process_count(),
         "epoch": [ids[mask].tolist() for batch in rows for ids, mask, weight in batch if weight],
