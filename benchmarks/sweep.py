@@ -2,7 +2,7 @@
 
     python -m benchmarks.sweep [RECIPE] [--batch 8 128] [--precision float32 bfloat16] ...
 
-Without a sweep's option, all five are run. Unknown options are passed on to `lvae bench`.
+Without a sweep's option, all five are run. The recipe and any other options go to `lvae bench`.
 """
 
 import argparse
@@ -60,7 +60,6 @@ def pair(text: str) -> str:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0], allow_abbrev=False)
-    parser.add_argument("recipe", nargs="?", default="default")
     kinds = {"batch": positive, "length": positive, "backbone": pair}
     for sweep, values in SWEEPS.items():
         usual = " ".join(map(str, values))
@@ -75,7 +74,7 @@ def main(arguments: list[str] | None = None) -> None:
         for sweep, values in (asked or SWEEPS).items():
             for value in values:
                 print(f"{sweep}: {value}", file=sys.stderr)
-                command = ["bench", options.recipe, "--data", options.data, "--json", *others]
+                command = ["bench", "--data", options.data, "--json", *others]
                 command += changes(sweep, value, options.data, Path(scratch))
                 ran = lvae(
                     *command, environment=with_cpu_devices(value) if sweep == "mesh" else None

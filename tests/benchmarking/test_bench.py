@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -93,6 +94,20 @@ def test_a_sweep_of_length_makes_every_sentence_that_long(tmp_path):
     _, file, _, setting = sweep.changes("length", 100, str(text), tmp_path)
     assert setting == "max_length=100"
     assert {len(line.split()) for line in file.read_text().splitlines()} == {100}
+
+
+@pytest.mark.parametrize("others", [["--rounds", "2"], ["langvae", "--set", "max_length=9"]])
+def test_a_sweep_passes_other_arguments_on_in_order(others, tmp_path, monkeypatch):
+    commands = []
+
+    def bench(*command, environment):
+        commands.append(list(command))
+        return SimpleNamespace(output=json.dumps({"peak_bytes": 0, **dict.fromkeys(TASKS, RATES)}))
+
+    monkeypatch.setattr(sweep, "lvae", bench)
+    sweep.main([*others, "--batch", "8", "--out", str(tmp_path)])
+    assert commands == [["bench", "--data", "grammar", "--json", *others, "--batch-size", 8]]
+    assert "| batch | train | 8 | 5.0 |" in (tmp_path / "sweep.md").read_text()
 
 
 @pytest.mark.parametrize(
