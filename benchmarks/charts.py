@@ -65,7 +65,10 @@ def _table(first_columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def _bars(axes: Axes, title: str, bars: dict[str, dict[str, Any]]) -> None:
     """Medians, with a dot for each round."""
-    axes.barh(list(bars), [x["sentences_per_second"] for x in bars.values()], color="#9ecae1")
+    medians = [x["sentences_per_second"] for x in bars.values()]
+    # Two backbones' whole names would leave no room for their bar.
+    labels = ["\n".join(Path(part).name[-24:] for part in name.split(",")) for name in bars]
+    axes.barh(range(len(bars)), medians, tick_label=labels, color="#9ecae1")
     for place, rates in enumerate(bars.values()):
         rounds = rates["sentences_per_second_by_round"]
         axes.plot(rounds, [place] * len(rounds), ".", color="black")

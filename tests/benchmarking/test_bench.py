@@ -96,6 +96,14 @@ def test_a_sweep_of_length_makes_every_sentence_that_long(tmp_path):
     assert {len(line.split()) for line in file.read_text().splitlines()} == {100}
 
 
+@pytest.mark.filterwarnings("error:constrained_layout")
+def test_long_names_of_backbones_leave_room_for_the_plot(tmp_path):
+    point = {"peak_bytes": 0, **dict.fromkeys(TASKS, RATES)}
+    names = sweep.SWEEPS["backbone"]
+    table = charts.save_sweeps({"backbone": dict.fromkeys(names, point)}, tmp_path)
+    assert all(name in table for name in names)
+
+
 @pytest.mark.parametrize("others", [["--rounds", "2"], ["langvae", "--set", "max_length=9"]])
 def test_a_sweep_passes_other_arguments_on_in_order(others, tmp_path, monkeypatch):
     commands = []
