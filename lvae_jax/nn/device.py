@@ -4,7 +4,6 @@ import hashlib
 import math
 import platform
 import time
-from pathlib import Path
 from typing import cast
 
 import jax
@@ -13,6 +12,7 @@ import jax.numpy as jnp
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import cache_dir, write_text
 from lvae_jax.base.notices import log
+from lvae_jax.base.processor import processor_flags
 from lvae_jax.nn.precision import Precision, matmul
 from lvae_jax.parallel import hosts
 
@@ -21,10 +21,7 @@ _WORTHWHILE_SPEEDUP = 1.2
 
 def machine_key() -> str:
     """Differs between processors and JAX releases, which cannot share compiled code or timings."""
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    flags = next((line for line in lines if line.startswith(("flags", "Features"))), "")
-    facts = (jax.__version__, jax.devices()[0].device_kind, platform.machine(), flags)
+    facts = (jax.__version__, jax.devices()[0].device_kind, platform.machine(), processor_flags())
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 

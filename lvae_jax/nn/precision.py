@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from lvae_jax.base.processor import processor_flags
 from lvae_jax.parallel.rules import along
 
 Precision = Literal["float32", "bfloat16"]
@@ -52,10 +53,16 @@ def matmul(
 
 def _with_kernel_first(x: Array, rows: Array, precision: Precision) -> Array:
     """A CPU rearranges a second float32 operand on every call, so that should be the smaller."""
-    if precision == "bfloat16":
+    if precision == "bfloat16" or _is_ragged(len(x)):
         return contract("ri,oi->ro", x, rows, precision)
     y = contract("oi,ri->or", rows, x, precision)
     return (jax.lax.optimization_barrier(y) if jax.default_backend() == "cpu" else y).T
+
+
+def _is_ragged(columns: int) -> bool:
+    """With AVX-512, a second operand of 50 columns takes half as long again as one of 64."""
+    wide = jax.default_backend() == "cpu" and "avx512f" in processor_flags()
+    return wide and columns > 48 and columns % 64 != 0
 
 
 def over_rows(

@@ -31,6 +31,14 @@ def test_a_turned_kernel_gives_the_same_product(precision, tolerance):
     np.testing.assert_allclose(matmul(X, Turned(KERNEL.T), precision), X @ KERNEL, atol=tolerance)
 
 
+@pytest.mark.parametrize("flags", ["avx2", "avx2 avx512f"])
+@pytest.mark.parametrize("rows", [50, 64])
+def test_a_turned_kernel_gives_the_same_product_on_any_processor(flags, rows, monkeypatch):
+    monkeypatch.setattr("lvae_jax.nn.precision.processor_flags", lambda: flags)
+    x = np.resize(X, (rows, 8))
+    np.testing.assert_allclose(matmul(x, Turned(KERNEL.T), "float32"), x @ KERNEL, atol=1e-5)
+
+
 def test_a_bias_gets_the_sum_of_its_rows_gradients():
     x_grad, bias_grad = jax.grad(lambda *x: (add_bias(*x) ** 2).sum() / 2, (0, 1))(X, X[0, 0])
     np.testing.assert_allclose(x_grad, X + X[0, 0], atol=1e-6)
