@@ -98,6 +98,7 @@ def test_the_stated_speeds_are_the_recorded_ones(page):
         return json.loads((ROOT / "benchmarks/results" / name).read_text())["speedup"]
 
     text = PAGES[page].read_text()
-    for ratios in recorded("compare.json").values():
+    quick = recorded("compare_quick.json") if page == "performance.md" else {}
+    for ratios in [*recorded("compare.json").values(), *quick.values()]:
         assert " | ".join(f"{ratio:.2f}x" for ratio in ratios.values()) in text
     assert f"{recorded('time_to_quality.json'):.1f} times less" in text
