@@ -1,12 +1,23 @@
-"""What this machine's processor can do."""
+"""What this machine's processor is, and what it can do."""
 
 import functools
+import platform
+import re
 from pathlib import Path
+
+
+def processor_name() -> str:
+    named = re.search(r"model name\s*: (.*)", _cpuinfo())
+    return named[1] if named else platform.processor()
 
 
 @functools.cache
 def processor_flags() -> str:
     """Linux's line of instruction sets, or nothing on another system."""
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    lines = _cpuinfo().splitlines()
     return next((line for line in lines if line.startswith(("flags", "Features"))), "")
+
+
+def _cpuinfo() -> str:
+    path = Path("/proc/cpuinfo")
+    return path.read_text() if path.exists() else ""

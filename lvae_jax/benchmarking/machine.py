@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 
+from lvae_jax.base.processor import processor_flags, processor_name
 from lvae_jax.nn.device import product_rate
 from lvae_jax.nn.precision import Precision
 from lvae_jax.parallel.mesh import Layout
@@ -20,11 +21,9 @@ _ACCELERATOR_PRODUCTS = ((8192, 8192, 8192), (16384, 16384, 16384))
 
 
 def machine() -> dict[str, Any]:
-    facts = _text_of("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", facts)
     return {
-        "processor": named[1] if named else platform.processor(),
-        "bfloat16_units": "bf16" in facts,
+        "processor": processor_name(),
+        "bfloat16_units": "bf16" in processor_flags(),
         "cores": os.cpu_count(),
         "devices": [device.device_kind for device in jax.devices()],
         "python": platform.python_version(),
@@ -45,11 +44,8 @@ def peak_bytes() -> int:
     if stats := jax.local_devices()[0].memory_stats():
         return int(stats["peak_bytes_in_use"])
     # Linux starts a process's `ru_maxrss` at its parent's.
-    if found := re.search(r"VmHWM:\s*(\d+) kB", _text_of("/proc/self/status")):
+    status = Path("/proc/self/status")
+    if status.exists() and (found := re.search(r"VmHWM:\s*(\d+) kB", status.read_text())):
         return int(found[1]) * 1024
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-
-
-def _text_of(name: str) -> str:
-    return Path(name).read_text() if Path(name).exists() else ""
