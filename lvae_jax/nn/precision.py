@@ -45,13 +45,13 @@ def matmul(
     """`axes` names those of the kernel that stay split while it is used."""
     rows = x.reshape(-1, x.shape[-1])  # CPU kernels are fastest on plain matrices
     if isinstance(kernel, Turned):
-        y = _with_kernel_first(rows, kernel.rows, precision)
+        y = _turned_product(rows, kernel.rows, precision)
     else:
         y = _matmul(rows, kernel, precision, axes)
     return y.reshape(*x.shape[:-1], y.shape[-1])
 
 
-def _with_kernel_first(x: Array, rows: Array, precision: Precision) -> Array:
+def _turned_product(x: Array, rows: Array, precision: Precision) -> Array:
     """A CPU rearranges a second float32 operand on every call, so that should be the smaller."""
     if precision == "bfloat16" or _is_ragged(len(x)):
         return contract("ri,oi->ro", x, rows, precision)
