@@ -1,0 +1,1 @@
+"""Gives raw sentences their layers of annotation."""

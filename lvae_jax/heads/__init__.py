@@ -1,0 +1,1 @@
+"""What an encoder is trained with when there is no decoder."""

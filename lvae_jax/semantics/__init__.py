@@ -1,0 +1,1 @@
+"""Roles, trees, graphs and logical forms, in plain Python."""
