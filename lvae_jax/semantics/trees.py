@@ -1,0 +1,237 @@
+"""Constituency trees, read from and written as Penn Treebank brackets."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.semantics.drawing import Node, tree_svg
+
+MAX_DEPTH = 200
+"""The most nodes on a path from the root. Deeper trees are neither read nor built."""
+
+_TOKEN = re.compile(r"[()]|[^\s()]+")
+_LABEL = re.compile(r"[^\s()]+")
+_WORD = re.compile(r"\S+")
+_ESCAPES = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Tree:
+    """A phrase over smaller trees, or a preterminal: a part of speech over one word."""
+
+    label: str
+    children: tuple["Tree | str", ...]
+    depth: int = dataclasses.field(init=False)
+    """The nodes on the longest path from here, words excluded."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "children", tuple(self.children))
+        if not isinstance(self.label, str) or not _LABEL.fullmatch(self.label):
+            raise InputError(f"tree label {self.label!r}: must be text without spaces or brackets")
+        if self.is_preterminal:
+            if not _WORD.fullmatch(str(self.children[0])):
+                raise InputError(f"word {self.children[0]!r}: must be text without spaces")
+        elif len(self.branches) != len(self.children):
+            raise InputError(f"tree node {self.label}: must hold either one word or only trees")
+        depth = 1 + max((branch.depth for branch in self.branches), default=0)
+        if depth > MAX_DEPTH:
+            raise InputError(f"tree is nested more than {MAX_DEPTH} deep")
+        object.__setattr__(self, "depth", depth)
+
+    @classmethod
+    def parse(cls, text: str) -> "Tree":
+        """Reads `(S (NP (NNS bees)) (VP (VBP fly)))`. A root without a label becomes TOP."""
+        if not isinstance(text, str):
+            raise InputError(f"a tree must be a string of brackets, not {type(text).__name__}")
+        return _read(text)
+
+    @classmethod
+    def from_spans(
+        cls, words: Sequence[str], tags: Sequence[str], spans: Iterable[tuple[int, int, str]]
+    ) -> "Tree":
+        """The inverse of `spans`. Any order will do, but equal extents come outermost first."""
+        if len(words) != len(tags):
+            raise InputError(f"{len(words)} words have {len(tags)} parts of speech")
+        leaves = [cls(tag, (word,)) for word, tag in zip(words, tags, strict=True)]
+        return _nest(leaves, sorted(spans, key=lambda span: (span[0], -span[1])))
+
+    @classmethod
+    def from_json(cls, value: str) -> "Tree":
+        return cls.parse(value)
+
+    def to_json(self) -> str:
+        return str(self)
+
+    @property
+    def is_preterminal(self) -> bool:
+        return len(self.children) == 1 and isinstance(self.children[0], str)
+
+    @property
+    def branches(self) -> list["Tree"]:
+        """The children that are trees: all of them, or none for a preterminal."""
+        return [child for child in self.children if isinstance(child, Tree)]
+
+    @property
+    def words(self) -> list[str]:
+        return [str(node.children[0]) for node in self.subtrees() if node.is_preterminal]
+
+    @property
+    def tags(self) -> list[str]:
+        """The part of speech of each word."""
+        return [node.label for node in self.subtrees() if node.is_preterminal]
+
+    @property
+    def template(self) -> str:
+        """The brackets without the words: `(S (NP (NNS)) (VP (VBP)))`."""
+        return self._brackets(with_words=False)
+
+    def subtrees(self) -> Iterator["Tree"]:
+        """Every node, this one first and parents before children."""
+        return (node for node, entering in self._walk() if entering)
+
+    def spans(self) -> list[tuple[int, int, str]]:
+        """Start, exclusive end and label of each node above the parts of speech, in pre-order."""
+        spans: list[tuple[int, int, str]] = []
+        unfinished, position = [], 0
+        for node, entering in self._walk():
+            if node.is_preterminal:
+                position += entering
+            elif entering:
+                unfinished.append(len(spans))
+                spans.append((position, position, node.label))
+            else:
+                index = unfinished.pop()
+                spans[index] = (spans[index][0], position, node.label)
+        return spans
+
+    def pretty(self, width: int = 60) -> str:
+        """Indented brackets that `parse` reads. A phrase that fits `width` stays on one line."""
+        return self._indented("", width)
+
+    def __str__(self) -> str:
+        return self._brackets(with_words=True)
+
+    def __repr__(self) -> str:
+        return f"Tree.parse({str(self)!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return self._outline() == other._outline() if isinstance(other, Tree) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._outline())
+
+    def __reduce__(self) -> tuple[object, tuple[str]]:
+        return Tree.parse, (str(self),)  # copying node by node overflows the stack on deep trees
+
+    def _repr_svg_(self) -> str:
+        return tree_svg(self._node())
+
+    def _node(self) -> Node:
+        below = [Node(x) if isinstance(x, str) else x._node() for x in self.children]
+        return Node(self.label, tuple(below))
+
+    def _indented(self, margin: str, width: int) -> str:
+        line = margin + str(self)
+        if len(line) <= width or not self.branches:
+            return line
+        below = [branch._indented(margin + "  ", width) for branch in self.branches]
+        return "\n".join([f"{margin}({self.label}", *below]) + ")"
+
+    def _outline(self) -> tuple[tuple[str, object], ...]:
+        return tuple(
+            (node.label, node.children[0] if node.is_preterminal else len(node.children))
+            for node in self.subtrees()
+        )
+
+    def _brackets(self, *, with_words: bool) -> str:
+        pieces = []
+        for node, entering in self._walk():
+            pieces.append(f" ({node.label}" if entering else ")")
+            if entering and with_words and node.is_preterminal:
+                pieces.append(" " + str(node.children[0]).translate(_ESCAPES))
+        return "".join(pieces)[1:]
+
+    def _walk(self) -> Iterator[tuple["Tree", bool]]:
+        """Each node twice: on the way in (True) and on the way out (False)."""
+        stack = [(self, True)]
+        while stack:
+            node, entering = stack.pop()
+            yield node, entering
+            if entering:
+                stack.append((node, False))
+                stack.extend((branch, True) for branch in reversed(node.branches))
+
+
+@dataclasses.dataclass
+class _OpenNode:
+    label: str
+    position: int
+    """Where its bracket opens in a text, or where its span ends in a sentence."""
+    children: list[Tree | str] = dataclasses.field(default_factory=list)
+
+    def closed(self) -> Tree:
+        return Tree(self.label, tuple(self.children))
+
+
+def _read(text: str) -> Tree:
+    stack: list[_OpenNode] = []
+    tree = None
+    for match in _TOKEN.finditer(text):
+        token, position = match[0], match.start()
+        if not stack and (token != "(" or tree):
+            raise _malformed(position, "text after its end" if tree else "expected '('")
+        if stack and not stack[-1].label:
+            if token not in ("(", ")"):
+                stack[-1].label = token
+                continue
+            if token == ")" or len(stack) > 1:
+                raise _malformed(position, "expected a label")
+            stack[-1].label = "TOP"
+        if token == ")":
+            tree = stack.pop().closed()
+            if stack:
+                stack[-1].children.append(tree)
+        elif stack and (held := stack[-1].children) and (token != "(" or isinstance(held[0], str)):
+            raise _malformed(position, "a node holds either one word or only trees")
+        elif token != "(":
+            stack[-1].children.append(token.replace("-LRB-", "(").replace("-RRB-", ")"))
+        elif len(stack) == MAX_DEPTH:
+            raise _malformed(position, f"nested more than {MAX_DEPTH} deep")
+        else:
+            stack.append(_OpenNode("", position))
+    if stack:
+        raise _malformed(stack[-1].position, "this '(' is never closed")
+    if tree is None:
+        raise _malformed(len(text), "expected '('")
+    return tree
+
+
+def _malformed(position: int, cause: str) -> InputError:
+    return InputError(f"tree, character {position + 1}: {cause}")
+
+
+def _nest(leaves: list[Tree], spans: list[tuple[int, int, str]]) -> Tree:
+    """The tree with these preterminals and these spans, which are in pre-order."""
+    if not spans and len(leaves) == 1:
+        return leaves[0]
+    if not spans or tuple(spans[0][:2]) != (0, len(leaves)):
+        raise InputError(f"a tree needs a root span over its {len(leaves)} words")
+    stack, position = [_OpenNode(spans[0][2], len(leaves))], 0
+
+    def advance_to(goal: int) -> None:
+        nonlocal position
+        for leaf in leaves[position:goal]:
+            stack[-1].children.append(leaf)
+            position += 1
+            while len(stack) > 1 and stack[-1].position == position:
+                finished = stack.pop().closed()
+                stack[-1].children.append(finished)
+
+    for start, end, label in spans[1:]:
+        advance_to(start)
+        if not start < end <= stack[-1].position:
+            raise InputError(f"span {label} from {start} to {end} is empty or crosses another")
+        stack.append(_OpenNode(label, end))
+    advance_to(len(leaves))
+    return stack[0].closed()
