@@ -1,0 +1,114 @@
+"""English words to their dictionary forms and back, given Penn tags.
+
+Known words come from LemmInflect's tables. Its guessers for unknown words load pickles, so they
+are never called: the spelling rules below stand in for them.
+"""
+
+import re
+from functools import lru_cache
+
+_WORD_CLASSES = {"NN": "NOUN", "VB": "VERB", "JJ": "ADJ", "RB": "ADV"}
+_ENDINGS = {
+    **dict.fromkeys(("NNS", "NNPS", "VBZ"), "s"),
+    **dict.fromkeys(("VBD", "VBN"), "ed"),
+    **dict.fromkeys(("JJR", "RBR"), "er"),
+    **dict.fromkeys(("JJS", "RBS"), "est"),
+    "VBG": "ing",
+}
+_CONTRACTIONS = {
+    "VB": {"'s": "be", "'m": "be", "'re": "be", "ai": "be", "'ve": "have", "'d": "have"}
+    | {"s": "be", "m": "be", "re": "be", "ve": "have", "am": "be", "are": "be", "gon": "go"},
+    "MD": {"ca": "can", "wo": "will", "'ll": "will", "ll": "will", "sha": "shall", "'d": "would"},
+    "RB": {"n't": "not", "nt": "not"},
+}
+_SILENT_E = re.compile(r"([cuv]|[^aeiou]l|[aeiou][sz]|[dr]g|[^aeiou](at|[aiou][dkm]|[aiu]r))$")
+_ONE_SHORT_SYLLABLE = re.compile(r"[^aeiou]*[aeiou][^aeiouwxy]")
+
+
+@lru_cache(maxsize=65536)
+def lemma(word: str, tag: str) -> str:
+    """The dictionary form, in lower case unless the word is a proper noun."""
+    if tag == "NNP":
+        return word
+    lower = word.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    if lower in _CONTRACTIONS.get(tag[:2], ()):
+        return _CONTRACTIONS[tag[:2]][lower]
+    if tag not in _ENDINGS:
+        return lower
+    before, hyphen, last = lower.rpartition("-")
+    base = _listed_lemma(lower, tag) or before + hyphen + (
+        _listed_lemma(last, tag) or _without_ending(last, _ENDINGS[tag])
+    )
+    return _cased_like(word, base) if tag == "NNPS" else base
+
+
+@lru_cache(maxsize=65536)
+def inflect(lemma: str, tag: str) -> str:
+    """The form of `lemma` that the tag names. "be" gives "is", "are" (VBP) and "was" (VBD)."""
+    lower = lemma.lower()
+    if (lower, tag) == ("be", "VBP"):
+        return _cased_like(lemma, "are")
+    if tag not in _ENDINGS or not lower[-1:].isalpha():
+        return lemma
+    before, hyphen, last = lower.rpartition("-")
+    form = _listed_form(last, tag) or _with_ending(last, _ENDINGS[tag])
+    return _cased_like(lemma, before + hyphen + form)
+
+
+def _listed_lemma(word: str, tag: str) -> str | None:
+    import lemminflect
+
+    lemmas = lemminflect.getLemma(word, _WORD_CLASSES[tag[:2]], lemmatize_oov=False)
+    if tag == "NNS":  # "leaves" is nearly always of "leaf", not of "leave"
+        lemmas = sorted(lemmas, key=lambda base: not base.endswith("f"))
+    # "saw" and "found" are verbs of their own too, but not under these tags.
+    fitting = (base for base in lemmas if word in _listed_forms(base, tag))
+    return next(fitting, lemmas[0] if lemmas else None)
+
+
+def _listed_forms(base: str, tag: str) -> tuple[str, ...]:
+    import lemminflect
+
+    return lemminflect.getInflection(base, "NNS" if tag == "NNPS" else tag, inflect_oov=False)
+
+
+def _listed_form(base: str, tag: str) -> str | None:
+    return next(iter(_listed_forms(base, tag)), None)
+
+
+def _without_ending(word: str, ending: str) -> str:
+    stem = word.removesuffix(ending)
+    if stem == word or len(stem) < 2:
+        return word
+    if ending == "s":
+        if word.endswith(("ss", "us", "is")):
+            return word
+        return re.sub(r"(?<=..)ie$", "y", re.sub(r"(ss|x|zz|ch|sh)e$", r"\1", stem))
+    if ending != "ing" and stem.endswith("i"):
+        return stem[:-1] + "y"
+    if re.search(r"([bdgmnprt])\1$", stem):
+        return stem[:-1]
+    lost_e = _SILENT_E.search(stem) or _ONE_SHORT_SYLLABLE.fullmatch(stem)
+    return stem + "e" if lost_e and not stem.endswith("ll") else stem
+
+
+def _with_ending(base: str, ending: str) -> str:
+    if ending != "ing" and re.search(r"[^aeiou]y$", base):
+        return base[:-1] + ("ies" if ending == "s" else "i" + ending)
+    if ending == "s":
+        return base + ("es" if base.endswith(("s", "x", "z", "ch", "sh")) else "s")
+    if _ONE_SHORT_SYLLABLE.fullmatch(base):
+        return base + base[-1] + ending
+    keeps_e = ending == "ing" and base.endswith(("ee", "oe", "ye"))
+    return (base if keeps_e else base.removesuffix("e")) + ending
+
+
+def _cased_like(model: str, word: str) -> str:
+    """`word` with the capitals of `model`, as far as the two are spelt alike."""
+    pairs = zip(model, word, strict=False)
+    shared = next(
+        (i for i, (a, b) in enumerate(pairs) if a.lower() != b), min(map(len, (model, word)))
+    )
+    if not shared and model[:1].isupper():
+        return word.capitalize()
+    return model[:shared] + word[shared:]
