@@ -1,1 +1,9 @@
 """Roles, trees, graphs and logical forms, in plain Python."""
+
+from lvae_jax.semantics.logic.forms import Logic, logic_of
+from lvae_jax.semantics.logic.terms import Term
+from lvae_jax.semantics.logic.worlds import World
+from lvae_jax.semantics.roles import Frame, Roles
+from lvae_jax.semantics.trees import Tree
+
+__all__ = ["Frame", "Logic", "Roles", "Term", "Tree", "World", "logic_of"]

@@ -1,0 +1,88 @@
+"""A sentence's frames as a forest: each event hangs from the argument that holds its predicate."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from lvae_jax.semantics.morphology import lemma
+from lvae_jax.semantics.roles import Frame, Roles
+
+_AUXILIARIES = frozenset(["be", "have", "do", "get", "go"])
+
+
+@dataclasses.dataclass(eq=False)
+class Argument:
+    role: str
+    positions: list[int]
+    """Of its words, with those of the C- spans that continue it."""
+    events: list["Event"] = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass(eq=False)
+class Event:
+    predicate: int
+    positions: list[int]
+    """Of the predicate's words, such as a verb and its particle."""
+    arguments: list[Argument]
+    covered: frozenset[int]
+    """The words that have any role towards it."""
+    parent: "Event | None" = None
+
+    @property
+    def negation(self) -> frozenset[int]:
+        return frozenset(i for x in self.arguments if x.role == "ARGM-NEG" for i in x.positions)
+
+    def lies_within(self, other: "Event") -> bool:
+        event: Event | None = self
+        while event and event is not other:
+            event = event.parent
+        return event is other
+
+
+def is_auxiliary(word: str, tag: str) -> bool:
+    return tag == "MD" or (tag.startswith("VB") and lemma(word, tag) in _AUXILIARIES)
+
+
+def outermost_events(roles: Roles, tags: Sequence[str]) -> list[Event]:
+    """The events that are inside no other, in the sentence's order."""
+    events = [
+        _event(frame)
+        for frame in sorted(roles, key=lambda frame: frame.predicate)
+        if frame.arguments or _stands_alone(frame, tags)
+    ]
+    holders: dict[int, list[tuple[Event, Argument]]] = {event.predicate: [] for event in events}
+    for event in events:
+        for argument in event.arguments:
+            for position in holders.keys() & argument.positions:
+                holders[position].append((event, argument))
+    for event in events:
+        smallest_first = sorted(holders[event.predicate], key=lambda x: len(x[1].positions))
+        for holder, argument in smallest_first:
+            if not holder.lies_within(event):  # two frames may each hold the other's predicate
+                event.parent = holder
+                argument.events.append(event)
+                break
+    return [event for event in events if event.parent is None]
+
+
+def _stands_alone(frame: Frame, tags: Sequence[str]) -> bool:
+    """Whether a predicate says anything without arguments. Nouns and auxiliaries do not."""
+    word, tag = frame.words[frame.predicate], tags[frame.predicate]
+    is_imperative = tag == "VB" and not any(x.startswith("VB") for x in tags[frame.predicate + 1 :])
+    return is_imperative or (tag.startswith("VB") and not is_auxiliary(word, tag))
+
+
+def _event(frame: Frame) -> Event:
+    own, arguments = {frame.predicate}, []
+    latest: dict[str, Argument] = {}
+    present = {span.role for span in frame.spans}
+    for start, end, label in frame.spans:
+        role = label[2:] if label.startswith(("C-", "R-")) and label[2:] else label
+        if role == "V":
+            own.update(range(start, end))
+        elif label.startswith("C-") and role in latest:
+            latest[role].positions.extend(range(start, end))
+        elif not (label.startswith("R-") and role in present):  # a pronoun adds nothing to its noun
+            latest[role] = Argument(role, list(range(start, end)))
+            arguments.append(latest[role])
+    covered = own.union(index for index, tag in enumerate(frame.tags) if tag != "O")
+    return Event(frame.predicate, sorted(own), arguments, frozenset(covered))

@@ -1,0 +1,105 @@
+"""The three logical forms of a sentence."""
+
+import contextlib
+import dataclasses
+from typing import Any
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.semantics.drawing import Node, tree_svg
+from lvae_jax.semantics.logic.derivation import Derivation, folded
+from lvae_jax.semantics.logic.event_notation import to_davidsonian
+from lvae_jax.semantics.logic.events import event_formula
+from lvae_jax.semantics.logic.montague.clauses import derive
+from lvae_jax.semantics.logic.montague.limits import OutsideFragment
+from lvae_jax.semantics.logic.terms import Term, TooLargeError
+from lvae_jax.semantics.roles import Roles
+from lvae_jax.semantics.trees import Tree
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Logic:
+    """Two event formulas from a sentence's roles, and a derivation from its tree."""
+
+    davidsonian: Term | None
+    """None, like `neo_davidsonian`, if the sentence has no predicate."""
+    neo_davidsonian: Term | None
+    derivation: Derivation | None
+    outside_fragment: str | None
+    """The construction that there is no rule for, if there is no derivation."""
+
+    @property
+    def montague(self) -> Term | None:
+        """The formula that the derivation ends in."""
+        return self.derivation.term if self.derivation else None
+
+    @property
+    def assumptions(self) -> list[str]:
+        """The readings that the derivation chose, where English allows others."""
+        return self.derivation.assumptions if self.derivation else []
+
+    @classmethod
+    def from_json(cls, value: Any) -> "Logic":
+        match value:
+            case {
+                "outside_fragment": str() | None as reason,
+                "terms": {"davidsonian": first, "neo_davidsonian": second, "derivation": steps},
+            }:
+                events = [None if x is None else Term.from_json(x) for x in (first, second)]
+                derivation = None if steps is None else Derivation.from_json(steps)
+                return cls(events[0], events[1], derivation, reason)
+        raise InputError('logic must be an object with "outside_fragment" and its three "terms"')
+
+    def to_json(self) -> dict[str, Any]:
+        """The printed formulas, and under "terms" the structure that `from_json` reads."""
+        events = {"davidsonian": self.davidsonian, "neo_davidsonian": self.neo_davidsonian}
+        printed = {**events, "montague": self.montague}
+        kept = {**events, "derivation": self.derivation}
+        return {
+            **{name: str(term) if term else None for name, term in printed.items()},
+            "outside_fragment": self.outside_fragment,
+            "assumptions": self.assumptions,
+            "terms": {name: part.to_json() if part else None for name, part in kept.items()},
+        }
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name + ':':17}{text}" for name, text in self._rows())
+
+    def __repr__(self) -> str:
+        return f"<Logic {self.montague or self.davidsonian}>"
+
+    def _repr_svg_(self) -> str:
+        lines = [line for name, text in self._rows() for line in folded(f"{name}: {text}", 110)]
+        steps = (self.derivation.node(),) if self.derivation else ()
+        return tree_svg(Node("\n".join(["logical forms", *lines]), steps))
+
+    def _rows(self) -> list[tuple[str, object]]:
+        return [
+            ("Davidsonian", self.davidsonian or "no predicate"),
+            ("neo-Davidsonian", self.neo_davidsonian or "no predicate"),
+            ("Montague", self.montague or f"outside the fragment ({self.outside_fragment})"),
+            *(("assuming", assumption) for assumption in self.assumptions),
+        ]
+
+
+def logic_of(roles: Roles, tree: Tree) -> Logic:
+    """The logical forms of one sentence, given its role frames and its tree."""
+    if not isinstance(roles, Roles) or not isinstance(tree, Tree):
+        raise InputError("logical forms need a sentence's Roles and then its Tree")
+    if len(roles.words) != len(tree.words):
+        raise InputError(f"the roles have {len(roles.words)} words and the tree {len(tree.words)}")
+    events = _event_forms(roles, tree)
+    try:
+        return Logic(*events, derive(tree), None)
+    except OutsideFragment as reason:
+        return Logic(*events, None, str(reason))
+
+
+def _event_forms(roles: Roles, tree: Tree) -> tuple[Term | None, Term | None]:
+    def nested(levels: int) -> tuple[Term | None, Term | None]:
+        formula = event_formula(roles, tree, nesting=levels)
+        return to_davidsonian(formula) if formula else None, formula
+
+    for levels in (12, 4):
+        with contextlib.suppress(TooLargeError):
+            return nested(levels)
+    return nested(0)

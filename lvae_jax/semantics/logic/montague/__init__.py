@@ -1,0 +1,1 @@
+"""A fragment of English with a meaning for every phrase, after Montague."""

@@ -1,0 +1,176 @@
+"""Verb phrases, as properties of their subjects."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from lvae_jax.semantics.logic.derivation import Derivation, combine
+from lvae_jax.semantics.logic.montague import lexicon
+from lvae_jax.semantics.logic.montague.coordination import coordination
+from lvae_jax.semantics.logic.montague.limits import (
+    OutsideFragment,
+    check_object,
+    content_word,
+    outside,
+    unexpected,
+    word_of,
+)
+from lvae_jax.semantics.logic.montague.noun_phrases import NounPhrases
+from lvae_jax.semantics.logic.montague.nouns import adjective
+from lvae_jax.semantics.logic.names import predicate_name
+from lvae_jax.semantics.logic.reduction import tidy
+from lvae_jax.semantics.logic.terms import AND, NOT, POSSIBLY
+from lvae_jax.semantics.trees import Tree
+
+_MAX_OBJECTS = 4
+_NEGATION = lexicon.modifier(NOT)
+_POSSIBILITY = lexicon.modifier(POSSIBLY)
+_NEGATED_OUTSIDE, _NEGATED_INSIDE = ("can", "could"), ("may", "might")
+_HELPED = {"be": ("VBG", "VBN"), "have": ("VBN",), "do": ("VB",)}
+"""The forms of the verb that each auxiliary takes."""
+
+
+@dataclasses.dataclass(frozen=True)
+class VerbPhrases:
+    noun_phrases: NounPhrases
+    gap: bool = False
+    """Whether an object is missing, as in the relative clause of "honey that bees make"."""
+
+    def meaning(self, node: Tree, after: str = "") -> Derivation:
+        """`after` is the auxiliary before it, which tells a passive from a perfect."""
+        nodes = node.branches
+        if node.label != "VP" or not nodes:
+            raise unexpected(node)
+        if any(x.label == "VP" for x in nodes[:2]) and (listed := coordination(nodes)):
+            return listed.of([self.meaning(conjunct, after) for conjunct in listed.conjuncts])
+        verb, *rest = nodes
+        if not _is_verb(verb):
+            raise unexpected(verb) if verb.label != "VP" else outside("a list of verbs", node)
+        if after and verb.label not in _HELPED.get(after, ("VB",)):
+            raise outside("a verb form that does not fit its auxiliary", verb)
+        word = word_of(verb)
+        negation = rest.pop(0) if rest and _is_negation(rest[0]) else None
+        if verb.label == "MD" or (word in _HELPED and any(x.label == "VP" for x in rest)):
+            helped = self.meaning(_only(rest, node), after=word)
+            return _with_auxiliary(verb, negation, helped)
+        if word == "be":
+            return self._copula(verb, negation, _only(rest, node))
+        if negation or (word == "do" and not rest and not self.gap):
+            raise outside("a verb phrase with its verb left out", node)
+        return self._main_verb(nodes, passive=after == "be" and verb.label == "VBN")
+
+    def relation(
+        self, heads: Sequence[str], phrase: str, complements: Sequence[Tree], connective: str = AND
+    ) -> Derivation:
+        """A word and its objects. Particles and prepositions join its name: `LiveIn(x, y)`."""
+        suffix: list[str] = []
+        objects: list[tuple[str, Tree | None]] = []
+        for node in complements:
+            if node.label == "PRT" and not suffix:
+                suffix += [word.lower() for word in node.words]
+                phrase = " ".join([phrase, *node.words])
+            elif node.label == "NP":
+                check_object(node)
+                objects.append(("", node))
+            else:
+                objects.append(_preposition_and_object(node))
+        if self.gap and all(node for _, node in objects):
+            if any(not preposition for preposition, _ in objects):
+                raise outside("a relative clause whose gap is unclear", *complements)
+            objects.insert(0, ("", None))
+        if sum(node is None for _, node in objects) != self.gap or len(objects) > _MAX_OBJECTS:
+            raise outside("too many objects, or a preposition without one", *complements)
+        suffix += [preposition for preposition, _ in objects]
+        names = [predicate_name([head, *suffix]) for head in heads]
+        if objects:  # the steps read "live in" and "water", then "on land"
+            phrase, objects[0] = f"{phrase} {objects[0][0]}".strip(), ("", objects[0][1])
+        step = Derivation(phrase, tidy(lexicon.relation(names, len(objects), connective)))
+        for preposition, noun_phrase in objects:
+            step = combine(step, self._object(preposition, noun_phrase))
+        return step
+
+    def _object(self, preposition: str, node: Tree | None) -> Derivation:
+        if node is None:
+            return Derivation(preposition, lexicon.individual(lexicon.GAP))
+        step = self.noun_phrases.quantifier(node)
+        return dataclasses.replace(step, phrase=f"{preposition} {step.phrase}".strip())
+
+    def _main_verb(self, nodes: list[Tree], *, passive: bool) -> Derivation:
+        """A passive is a predicate of its own, such as `BeMadeOf(x, y)`."""
+        count = 1 + max(index for index, node in enumerate(nodes) if _is_verb(node))
+        listed = coordination(nodes[:count])
+        verbs = listed.conjuncts if listed else nodes[:count]
+        if (not listed and count > 1) or (listed and listed.word == "nor"):
+            raise outside("a list of verbs", *nodes[:count])
+        if any(x.label != verbs[0].label or word_of(x) == "be" for x in verbs):
+            raise outside("a coordination of unlike verbs", *nodes[:count])
+        heads = [content_word(verb) for verb in verbs]
+        if passive:
+            heads = [predicate_name(["be", verb.words[0].lower()]) for verb in verbs]
+        phrase = " ".join(word for node in nodes[:count] for word in node.words)
+        return self.relation(heads, phrase, nodes[count:], listed.connective if listed else AND)
+
+    def _copula(self, verb: Tree, negation: Tree | None, node: Tree) -> Derivation:
+        predicate: Derivation | None
+        below = node.branches
+        if node.label == "PP":
+            predicate = self.relation([""], "", [node])
+        elif node.label == "ADJP" and [x.label for x in below] == ["JJ", "PP"]:
+            predicate = self.relation([content_word(below[0])], below[0].words[0], below[1:])
+        elif self.gap:
+            raise outside("a relative clause whose gap is unclear", verb, node)
+        else:
+            predicate = self.noun_phrases.predicate(node) if node.label == "NP" else adjective(node)
+        if predicate is None:
+            identity = Derivation("", lexicon.IS_IDENTICAL)
+            predicate = combine(identity, self.noun_phrases.quantifier(node))
+        return _with_auxiliary(verb, negation, predicate)
+
+
+def _with_auxiliary(verb: Tree, negation: Tree | None, rest: Derivation) -> Derivation:
+    """Scope follows the words' order, except that "can not" is not possible."""
+    word = word_of(verb)
+    possible = word in _NEGATED_OUTSIDE + _NEGATED_INSIDE
+    if verb.label == "MD" and not possible and word != "will":
+        raise outside("a modal other than can, could, may, might or will", verb)
+    auxiliary = Derivation(verb.words[0], _POSSIBILITY if possible else lexicon.VACUOUS)
+    if negation is None:
+        return combine(auxiliary, rest)
+    if any(step.phrase == "some" for step in rest.steps()):
+        raise OutsideFragment("'some' after a negation, which it would escape")
+    denial = Derivation(negation.words[0], _NEGATION)
+    if word in _NEGATED_OUTSIDE:
+        step = combine(denial, combine(auxiliary, rest))
+        return dataclasses.replace(step, phrase=f"{auxiliary.phrase} {denial.phrase} {rest.phrase}")
+    if possible:
+        note = f"'{word} not' means possibly not, rather than not allowed"
+        denial = dataclasses.replace(denial, assumption=note)
+    return combine(auxiliary, combine(denial, rest))
+
+
+def _preposition_and_object(node: Tree) -> tuple[str, Tree | None]:
+    if node.label != "PP" or not node.branches:
+        raise unexpected(node)
+    preposition, *rest = node.branches
+    if preposition.label not in ("IN", "TO"):
+        raise unexpected(preposition)
+    if [x.label for x in rest] not in ([], ["NP"]):
+        raise unexpected(rest[rest[0].label == "NP"])
+    return content_word(preposition), rest[0] if rest else None
+
+
+def _only(nodes: list[Tree], phrase: Tree) -> Tree:
+    """The one complement of an auxiliary or of "be"."""
+    if not nodes:
+        raise outside("a verb phrase with its verb left out", phrase)
+    if len(nodes) > 1:
+        raise unexpected(nodes[0] if nodes[0].label in ("ADVP", "RB") else nodes[1])
+    return nodes[0]
+
+
+def _is_verb(node: Tree) -> bool:
+    return node.is_preterminal and node.label.startswith(("VB", "MD"))
+
+
+def _is_negation(node: Tree) -> bool:
+    leaf = node.branches[0] if node.label == "ADVP" and len(node.branches) == 1 else node
+    return leaf.label == "RB" and word_of(leaf) == "not"

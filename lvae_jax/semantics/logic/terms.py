@@ -1,0 +1,271 @@
+"""Typed lambda terms. Each checks its type when it is built, so none is ever ill-typed."""
+
+import abc
+import dataclasses
+import functools
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.semantics.drawing import Node, tree_svg
+from lvae_jax.semantics.logic.types import ENTITY, TRUTH, Basic, Function, Type, read_type
+
+MAX_DEPTH = 100
+
+LAMBDA, EXISTS, FOR_ALL = BINDERS = ("λ", "∃", "∀")
+NOT, POSSIBLY = _PREFIXES = ("¬", "◇")
+AND, OR = _CHAINS = ("∧", "\N{LOGICAL OR}")
+IMPLIES, IFF, EQUALS = _INFIXES = ("→", "↔", "=")
+
+# Any other name is printed in quotes, so that it passes for neither syntax nor a variable.
+_PLAIN_NAME = re.compile(r"(?![exyzPQO]\d*\Z|λ)\w[\w'-]*")
+
+
+class TooLargeError(InputError):
+    """A term is, or would become, too large to work with."""
+
+
+class Term(abc.ABC):
+    """A variable, constant, application, binding or operation."""
+
+    type: Type
+    depth: int = 1
+    size: int = 1
+    """The nodes in the term."""
+    free: frozenset["Variable"] = frozenset()
+    """The variables that nothing in the term binds."""
+
+    @property
+    def parts(self) -> tuple["Term", ...]:
+        return ()
+
+    def with_parts(self, parts: Sequence["Term"]) -> "Term":
+        return self
+
+    def subterms(self) -> Iterator["Term"]:
+        """Every node, this one first and parents before their parts."""
+        stack = [self]
+        while stack:
+            yield (term := stack.pop())
+            stack.extend(reversed(term.parts))
+
+    def __call__(self, *arguments: "Term") -> "Term":
+        return functools.reduce(Application, arguments, self)
+
+    @abc.abstractmethod
+    def to_json(self) -> list[Any]:
+        """Nested lists, each led by its kind: `["¬", ["constant", "Rain", "t"]]`."""
+
+    @staticmethod
+    def from_json(value: Any) -> "Term":
+        return _read(value, MAX_DEPTH)
+
+    def _repr_svg_(self) -> str:
+        return tree_svg(_node(self))
+
+    def _measure(self, kind: Type, bound: Iterable["Variable"] = ()) -> None:
+        depth = 1 + max(part.depth for part in self.parts)
+        if depth > MAX_DEPTH:
+            raise TooLargeError(f"a term is nested more than {MAX_DEPTH} deep")
+        free = Term.free.union(*(part.free for part in self.parts)).difference(bound)
+        size = 1 + sum(part.size for part in self.parts)
+        vars(self).update(type=kind, depth=depth, size=size, free=free)
+
+
+@dataclasses.dataclass(frozen=True)
+class Variable(Term):
+    name: str
+    type: Type
+
+    @property
+    def free(self) -> frozenset["Variable"]:  # type: ignore[override]
+        return frozenset([self])
+
+    def to_json(self) -> list[Any]:
+        return ["variable", self.name, str(self.type)]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclasses.dataclass(frozen=True)
+class Constant(Term):
+    name: str
+    type: Type
+
+    def to_json(self) -> list[Any]:
+        return ["constant", self.name, str(self.type)]
+
+    def __str__(self) -> str:
+        plain = _PLAIN_NAME.fullmatch(self.name)
+        return self.name if plain else json.dumps(self.name, ensure_ascii=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Application(Term):
+    """Takes one argument: `Eat(x, y)` is `Eat` applied to `x`, and the result to `y`."""
+
+    function: Term
+    argument: Term
+
+    def __post_init__(self) -> None:
+        kind, given = self.function.type, self.argument.type
+        if not isinstance(kind, Function) or kind.argument != given:
+            raise InputError(f"a term of type {kind} cannot apply to one of type {given}")
+        self._measure(kind.result)
+
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return self.function, self.argument
+
+    def with_parts(self, parts: Sequence[Term]) -> Term:
+        return Application(*parts)
+
+    def to_json(self) -> list[Any]:
+        return ["apply", self.function.to_json(), self.argument.to_json()]
+
+    def __str__(self) -> str:
+        head, arguments = head_and_arguments(self)
+        return f"{_enclosed(head)}({', '.join([str(argument) for argument in arguments])})"
+
+
+@dataclasses.dataclass(frozen=True)
+class Binding(Term):
+    """λ, ∃ or ∀ over one variable."""
+
+    binder: str
+    variable: Variable
+    body: Term
+
+    def __post_init__(self) -> None:
+        if self.binder not in BINDERS or not isinstance(self.variable, Variable):
+            raise InputError(f"a binding needs one of {' '.join(BINDERS)} and a variable")
+        if self.binder != LAMBDA and self.body.type != TRUTH:
+            raise InputError(f"{self.binder} needs a body of type t, not {self.body.type}")
+        kind = Function(self.variable.type, self.body.type) if self.binder == LAMBDA else TRUTH
+        self._measure(kind, bound=[self.variable])
+
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return (self.body,)
+
+    def with_parts(self, parts: Sequence[Term]) -> Term:
+        return Binding(self.binder, self.variable, *parts)
+
+    def to_json(self) -> list[Any]:
+        return [self.binder, self.variable.to_json(), self.body.to_json()]
+
+    def __str__(self) -> str:
+        chained = isinstance(self.body, Binding)
+        if self.binder == LAMBDA:
+            return f"λ{self.variable}.{self.body if chained else _enclosed(self.body)}"
+        return f"{self.binder}{self.variable}" + (str(self.body) if chained else f"({self.body})")
+
+
+@dataclasses.dataclass(frozen=True)
+class Operation(Term):
+    """Negation, possibility, a connective, or the identity of two entities or events."""
+
+    operator: str
+    operands: tuple[Term, ...]
+
+    def __post_init__(self) -> None:
+        count, kinds = len(self.operands), [operand.type for operand in self.operands]
+        fitting = {0: (), 1: _PREFIXES, 2: _CHAINS + _INFIXES}.get(count, _CHAINS)
+        if self.operator not in fitting:
+            raise InputError(f"{self.operator[:20]!r} is not an operator on {count} terms")
+        compares = self.operator == EQUALS and isinstance(kinds[0], Basic)
+        if set(kinds) != {kinds[0] if compares else TRUTH}:
+            written = " and ".join(dict.fromkeys(map(str, kinds)))
+            raise InputError(f"{self.operator} cannot take terms of type {written}")
+        self._measure(TRUTH)
+
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return self.operands
+
+    def with_parts(self, parts: Sequence[Term]) -> Term:
+        return Operation(self.operator, tuple(parts))
+
+    def to_json(self) -> list[Any]:
+        return [self.operator, *[operand.to_json() for operand in self.operands]]
+
+    def __str__(self) -> str:
+        if self.operator in _PREFIXES:
+            return self.operator + _enclosed(self.operands[0])
+        return f" {self.operator} ".join([_enclosed(x, self.operator) for x in self.operands])
+
+
+UNSPECIFIED = Constant("_", ENTITY)
+"""Holds the place of an argument that a sentence leaves out."""
+
+
+def operate(operator: str, *operands: Term) -> Term:
+    """An operation. A conjunction or disjunction of one term is that term."""
+    return (
+        operands[0] if operator in _CHAINS and len(operands) == 1 else Operation(operator, operands)
+    )
+
+
+def bind(binder: str, variables: Sequence[Variable], body: Term) -> Term:
+    for variable in reversed(variables):
+        body = Binding(binder, variable, body)
+    return body
+
+
+def atom(name: str, *arguments: Term) -> Term:
+    """`Name(a, b)`, with whichever type of predicate the arguments call for."""
+    kind: Type = TRUTH
+    for argument in reversed(arguments):
+        kind = Function(argument.type, kind)
+    return Constant(name, kind)(*arguments)
+
+
+def head_and_arguments(term: Term) -> tuple[Term, list[Term]]:
+    """`Eat(x, y)` as `Eat` and `[x, y]`."""
+    arguments = []
+    while isinstance(term, Application):
+        arguments.append(term.argument)
+        term = term.function
+    return term, arguments[::-1]
+
+
+def _enclosed(term: Term, within: str = "") -> str:
+    """In brackets if it would otherwise run into its neighbours."""
+    if isinstance(term, Operation):
+        chained = term.operator == within and within in _CHAINS
+        identity = term.operator == EQUALS and within not in ("", EQUALS)
+        loose = not (term.operator in _PREFIXES or chained or identity)
+    else:
+        loose = isinstance(term, Binding) and term.binder == LAMBDA
+    return f"({term})" if loose else str(term)
+
+
+def _node(term: Term) -> Node:
+    head, arguments = head_and_arguments(term)
+    if isinstance(term, Binding):
+        label, below = f"{term.binder}{term.variable}", term.parts
+    elif isinstance(term, Operation):
+        label, below = term.operator, term.parts
+    elif any(part.parts for part in arguments):
+        label, below = _enclosed(head), tuple(arguments)
+    else:
+        label, below = str(term), ()
+    return Node(label, tuple([_node(part) for part in below]))
+
+
+def _read(value: Any, room: int) -> Term:
+    if not room:
+        raise TooLargeError(f"a term is nested more than {MAX_DEPTH} deep")
+    match value:
+        case ["variable" | "constant" as kind, str(name), str(written)]:
+            return (Variable if kind == "variable" else Constant)(name, read_type(written))
+        case ["apply", function, argument]:
+            return Application(_read(function, room - 1), _read(argument, room - 1))
+        case [str(binder), ["variable", str(name), str(written)], body] if binder in BINDERS:
+            return Binding(binder, Variable(name, read_type(written)), _read(body, room - 1))
+        case [str(operator), *operands] if operator in _PREFIXES + _CHAINS + _INFIXES:
+            return Operation(operator, tuple([_read(operand, room - 1) for operand in operands]))
+    raise InputError("not a term: expected a variable, constant, application, binding or operation")
