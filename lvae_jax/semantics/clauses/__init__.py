@@ -1,0 +1,1 @@
+"""Complex sentences as hierarchies of simple ones, by rules over constituency trees."""

@@ -1,0 +1,1 @@
+"""One function for each construction. It returns a `Rewrite`, or None if it does not apply."""
