@@ -55,6 +55,13 @@ def inflect(lemma: str, tag: str) -> str:
     return _cased_like(lemma, before + hyphen + form)
 
 
+def is_listed(lemma: str, tag: str) -> bool:
+    """Whether the tables know this dictionary form as a noun, verb, adjective or adverb."""
+    import lemminflect
+
+    return lemma in lemminflect.getLemma(lemma, _WORD_CLASSES[tag[:2]], lemmatize_oov=False)
+
+
 def _listed_lemma(word: str, tag: str) -> str | None:
     import lemminflect
 

@@ -1,0 +1,57 @@
+"""An AMR graph from a sentence's tree and semantic roles.
+
+The tree gives a connected graph, phrase by phrase from the words up. The frames then correct its
+roles and add the arguments that several predicates share.
+"""
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.semantics.amr import adjuncts, nominals, sentences
+from lvae_jax.semantics.amr.clauses import clause
+from lvae_jax.semantics.amr.coordination import with_conjuncts_joined
+from lvae_jax.semantics.amr.draft import Concept, finished
+from lvae_jax.semantics.amr.frames import apply_frame
+from lvae_jax.semantics.amr.graph import Amr
+from lvae_jax.semantics.amr.lexicon import word_meaning
+from lvae_jax.semantics.amr.phrases import Meaning, Phrase, phrases_of
+from lvae_jax.semantics.roles import Roles
+from lvae_jax.semantics.trees import Tree
+
+_CLAUSES = frozenset({"S", "SQ", "SINV", "SBARQ", "VP", "FRAG", "TOP"})
+
+
+def amr_of(roles: Roles, tree: Tree) -> Amr:
+    """One connected graph; `(a / amr-empty)` if no word has a meaning of its own."""
+    phrases = phrases_of(tree)
+    leaves = [phrase for phrase in phrases if phrase.word]
+    if len(leaves) != len(roles.words):
+        raise InputError(f"the tree has {len(leaves)} words but the roles {len(roles.words)}")
+    pronouns: list[tuple[int, Concept]] = []
+    for phrase in phrases:
+        phrase.meaning = word_meaning(phrase) if phrase.word else _phrase_meaning(phrase)
+        if pronoun := sentences.pronoun_of(phrase):
+            pronouns.append((phrase.start, pronoun))
+        if phrase.meaning:
+            sentences.mark_mood(phrase, phrase.meaning, pronouns)
+    whole = phrases[-1].meaning
+    for frame in roles:
+        apply_frame(frame, leaves[frame.predicate], phrases)
+    sentences.merge_pronouns(pronouns)
+    return finished(whole.top if whole else Concept("amr-empty"))
+
+
+def _phrase_meaning(phrase: Phrase) -> Meaning | None:
+    if phrase.is_a("QP"):
+        return nominals.quantity_phrase(phrase.children)
+    if phrase.is_a("NP", "NML") and (number := nominals.number(phrase.children)):
+        return number
+    children = with_conjuncts_joined(nominals.with_names_joined(phrase.children))
+    if phrase.label in _CLAUSES:
+        meaning = clause(phrase, children)
+        return meaning and sentences.with_opener(meaning, children)
+    if phrase.is_a("NP", "NML", "WHNP"):
+        return nominals.noun_phrase(children)
+    if phrase.is_a("PP", "WHPP"):
+        return adjuncts.prepositional_phrase(children)
+    if phrase.is_a("SBAR"):
+        return adjuncts.subordinate_clause(phrase, children)
+    return adjuncts.plain_phrase(children)
