@@ -1,0 +1,77 @@
+import random
+
+import pytest
+
+from lvae_jax.semantics.definitions.definition import ROLES
+from lvae_jax.semantics.definitions.rules import definition_of
+from lvae_jax.semantics.roles import tags_of
+from lvae_jax.semantics.trees import Tree
+
+CASES = {
+    "(NP (NP (DT a) (ADJP (RB very) (JJ small)) (NN boat))"
+    " (PP (IN for) (S (VP (VBG crossing) (NP (NNS ponds))))))": (
+        "a [quality-modifier very] [differentia-quality small] [supertype boat]"
+        " [purpose for crossing ponds]"
+    ),
+    "(NP (NP (DT a) (NN bird)) (SBAR (WHNP (WDT that)) (S (VP (VBZ hunts) (NP (NN fish))"
+    " (PP (IN in) (NP (NNS rivers))) (PP (IN at) (NP (NN dusk)))))))": (
+        "a [supertype bird] [differentia-event that hunts fish] [event-location in rivers]"
+        " [event-time at dusk]"
+    ),
+    "(NP (NP (DT any)) (PP (IN of) (NP (NP (JJ several) (JJ well-known) (NNS herbs))"
+    " (PP (IN of) (NP (NNP Peru))) (: ;) (VP (ADVP (RB once)) (VBN sold)))))": (
+        "[accessory-determiner any of several] [accessory-quality well-known] [supertype herbs]"
+        " [origin-location of Peru] ; [associated-fact once sold]"
+    ),
+    "(NP (NP (NNP South) (JJ American) (NN shrub) (CC or) (JJ low) (NN tree))"
+    " (VP (VBG having) (NP (JJ blue) (NNS thorns))))": (
+        "[origin-location South American] [supertype shrub] or [differentia-quality low]"
+        " [supertype tree] [differentia-quality having blue thorns]"
+    ),
+    "(NP (-LRB- -LRB-) (NN sailing) (-RRB- -RRB-) (NP (DT a) (NN rope)))": (
+        "( [associated-fact sailing] ) a [supertype rope]"
+    ),
+    # A noun's gloss that the parser took for a sentence.
+    "(S (NP (DT a) (NN cup)) (VP (VBD made) (PP (IN of) (NP (NN horn)))))": (
+        "a [supertype cup] [differentia-event made of horn]"
+    ),
+    "(VP (VB lift) (NP (NN something)) (PRT (RP up))"
+    " (S (VP (TO to) (VP (VB weigh) (NP (PRP it))))))": (
+        "[supertype lift] [differentia-quality something] [supertype-particle up]"
+        " [purpose to weigh it]"
+    ),
+    "(VP (VB give) (PRT (RP up)) (CC or) (VB yield) (ADVP (RB too) (RB soon)))": (
+        "[supertype give up] or [supertype yield] [quality-modifier too] [differentia-quality soon]"
+    ),
+    # A verb's gloss that the parser took for nouns.
+    "(FRAG (NN paint) (NP (DT a) (NN fence)))": "[supertype paint] [differentia-quality a fence]",
+    "(VP (VBG having) (NP (CD three) (NNS wheels)))": "[differentia-quality having three wheels]",
+    "(PP (IN in) (NP (DT a) (JJ sleepy) (NN way)))": "[differentia-quality in a sleepy way]",
+    "(TOP)": "",
+}
+
+
+@pytest.mark.parametrize("tree", CASES, ids=lambda tree: "-".join(Tree.parse(tree).words))
+def test_a_gloss_gets_its_roles(tree):
+    assert str(definition_of(Tree.parse(tree))) == CASES[tree]
+
+
+def test_the_cases_cover_every_role():
+    roles = {span.role for tree in CASES for span in definition_of(Tree.parse(tree)).spans}
+    assert roles == {*ROLES, "supertype-particle"}
+
+
+def test_any_tree_gets_well_formed_tags():
+    nodes = [node for tree in CASES for node in Tree.parse(tree).subtrees()]
+    leaves = [node for node in nodes if node.is_preterminal]
+    chance = random.Random(0)
+
+    def any_tree(depth):
+        if not depth or chance.random() < 0.3:
+            return chance.choice(leaves)
+        return Tree("X", [any_tree(depth - 1) for _ in range(chance.randrange(5))])
+
+    for tree in (any_tree(3) for _ in range(500)):
+        definition = definition_of(tree)
+        assert list(definition.words) == tree.words
+        assert tags_of(definition.spans, len(tree.words)) == definition.to_json()
