@@ -28,6 +28,7 @@ TAKE_A_VERB = vocabulary(
 )
 """Verbs that an infinitive or a gerund can complete."""
 
+_FILLED = "PP-GAP"  # not PP, or another rule would take the noun out again
 _TWO_OBJECTS = vocabulary("give send show tell offer owe lend teach bring sell pay ask hand call")
 _NO_OBJECT = vocabulary("be go come arrive live die happen exist stay sleep seem become look")
 
@@ -43,12 +44,12 @@ def with_subject(body: Tree, subject: Tree) -> Tree:
     return phrase("S", subject, *trimmed(phrase("S", *below)).branches)
 
 
-def with_adverbial(body: Tree, adverbial: Tree) -> Tree:
+def with_adverbial(body: Tree, *adverbial: Tree) -> Tree:
     """The clause with a prepositional phrase after its objects and before any further clause."""
     clause = Clause(body)
     path, node = clause.spine[-1]
     places = [x for x, y in children(node, path) if y.label != "SBAR" and not is_set_off(body, x)]
-    return insert_after(body, places[-1] if places else path, adverbial)
+    return insert_after(body, places[-1] if places else path, phrase(_FILLED, *adverbial))
 
 
 def with_object(body: Tree, filler: Tree) -> Tree | None:
@@ -57,7 +58,7 @@ def with_object(body: Tree, filler: Tree) -> Tree | None:
     if not clause.spine or is_coordination(clause.spine[-1][1]):
         return None
     if stranded := _stranded_preposition(body, clause.spine[-1][0]):
-        return insert_after(body, stranded, filler)
+        return replace(body, stranded, phrase(_FILLED, *at(body, stranded).branches, filler))
     main, node = clause.spine[-1]
     below = children(node, main)
     objects = [path for path, child in below if child.label == "NP" and not is_time(child)]
@@ -87,7 +88,7 @@ def _with_either(body: Tree, filler: Tree) -> Tree | None:
 def _stranded_preposition(body: Tree, path: Path) -> Path | None:
     node = at(body, path)
     if node.label == "PP" and shape(node) in ("IN", "TO", "RP"):
-        return children(node, path)[0][0]
+        return path
     for below, child in children(node, path):
         if child.label in ("PP", "NP", "ADJP", "ADVP", "VP", "S") and (
             found := _stranded_preposition(body, below)

@@ -17,12 +17,15 @@ from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.trees import Tree
 
 DAYS = vocabulary("monday tuesday wednesday thursday friday saturday sunday day date weekend")
-_TIMES = DAYS | vocabulary(
+_MONTHS = vocabulary(
     "january february march april may june july august september october november december"
-    " spring summer autumn fall winter season morning afternoon evening night noon midnight dawn"
+    " jan. feb. aug. sept. oct. nov. dec."
+)
+_TIMES = vocabulary(
+    "spring summer autumn fall winter season morning afternoon evening night noon midnight dawn"
     " dusk sunrise sunset today tonight yesterday tomorrow moment minute hour week month year"
     " decade century era period past future o'clock am pm a.m. p.m. breakfast lunch dinner"
-)
+).union(DAYS, _MONTHS)
 _PLACES = vocabulary(
     "airport area bank bar beach bedroom building cafe campus cave church city class classroom"
     " coast country desert factory farm field forest garage garden hall harbour hill hive home"
@@ -34,6 +37,7 @@ _QUANTIFIERS = vocabulary(
     "every each all any no none neither few most only everyone everybody everything anyone anybody"
     " anything nobody nothing noone whatever whoever"
 )
+_AMOUNTS = vocabulary("many several few much lots dozens hundreds thousands millions")
 _PLURAL_WORDS = vocabulary("we us they them you these those both many several few all people")
 _VOWEL_SOUND = re.compile(r"(?!uni|u\.|u[sk]\b|us[eu]|eu|one)[aeiou]|hour|honest|honou?r")
 _MODIFIERS = frozenset({"SBAR", "VP", "RRC", "PRN", ",", ":", "-LRB-"})
@@ -100,8 +104,7 @@ def is_bare(noun_phrase: Tree) -> bool:
     """Whether it has no determiner or number, as in "cold water" and "bees"."""
     words = leaves(nucleus(noun_phrase))
     return not is_definite(noun_phrase) and not any(
-        x.label in ("DT", "PDT", "CD", "$") or wording(x) in ("many", "several", "few", "much")
-        for x in words
+        x.label in ("DT", "PDT", "CD", "$") or wording(x) in _AMOUNTS for x in words
     )
 
 

@@ -16,6 +16,7 @@ from lvae_jax.semantics.clauses.editing import (
     wording,
 )
 from lvae_jax.semantics.clauses.gaps import TAKE_A_VERB
+from lvae_jax.semantics.clauses.nouns import is_time
 from lvae_jax.semantics.clauses.rewrite import Rewrite, cue_table, subordinate, vocabulary
 from lvae_jax.semantics.clauses.rules.participles import about_the_subject
 from lvae_jax.semantics.clauses.structure import Relation
@@ -37,15 +38,15 @@ _FOCUS = vocabulary(
     "even only just especially particularly simply mainly partly shortly right soon"
 )
 _TAKE_A_QUESTION = vocabulary(
-    "ask check decide determine doubt forget know learn matter mind remember say see show tell"
-    " understand wonder"
+    "ask check decide determine doubt forget hear know learn matter mind remember say see show"
+    " tell understand wonder"
 )
 _NEED_MORE = vocabulary("be seem look sound appear feel last")
 _TAKE_AN_OBJECT_AND_A_VERB = (TAKE_A_VERB - {"go"}) | vocabulary(
     "advise allow ask assign authorize beg believe cause challenge compel consider convince cost"
     " design direct enable encourage entitle find force give instruct invite know lead leave make"
     " motivate oblige order permit persuade prompt recommend remind report request require say"
-    " schedule set take teach tell think train trust turn urge warn"
+    " schedule set take teach tell think train trust turn urge warn call count rely depend appeal"
 )
 _COMPLETE_ALONE = vocabulary("come stop pause run return travel migrate work study hibernate save")
 
@@ -54,7 +55,7 @@ _IMPERSONAL = vocabulary(
     "needed required necessary possible desired appropriate applicable true so"
 )
 _HEDGE = re.compile(
-    r"to (be (honest|fair|sure|clear)|(begin|start) with|sum|say|tell the|put it|add insult"
+    r"to (be (honest|fair|sure|clear)|(begin|start)( with|$)|sum|say|tell the|put it|add insult"
     r"|make matters|answer your)\b"
 )
 
@@ -163,7 +164,9 @@ def _is_needed(clause: Clause, path: Path, found: _Adverbial) -> bool:
     """Whether the main clause would be incomplete or say something else without this one."""
     if is_set_off(clause.tree, path):
         return False
-    earlier = [x for x in clause.before(path) if x.label != "ADVP"]
+    earlier = [
+        x for x in clause.before(path) if x.label != "ADVP" and not (x.label == "NP" and is_time(x))
+    ]
     asks = clause.verb in _TAKE_A_QUESTION and all(x.tags in (["PRP"], ["RP"]) for x in earlier)
     return (
         (clause.verb in _NEED_MORE and not earlier)
@@ -171,6 +174,7 @@ def _is_needed(clause: Clause, path: Path, found: _Adverbial) -> bool:
         or (found.cue == "as" and not {"as", "so", "same"}.isdisjoint(wording(*earlier).split()))
         or (clause.is_negative and found.relation.startswith(("TEMPORAL", "PURPOSE")))
         or (clause.is_negative and found.cue == "since")
+        or (found.cue.endswith("long as") and clause.verb in ("take", "stay", "wait", "continue"))
     )
 
 

@@ -107,6 +107,7 @@ def _conjoined(clause: Clause, path: Path) -> Coordination | None:
         rest.is_negative
         or any(x.label == "SBAR" for x in found.after)
         or any(head(x).label in ("CD", "POS", "FW") or shape(x) == "JJ" for x in conjuncts)
+        or wording(conjuncts[-1]) in ("stuff", "things", "something", "anything", "whatever")
         or any(lower_words(x)[0] in ("its", "their", "not", "more") for x in conjuncts[1:])
         or (found.relation == "DISJUNCTION" and clause.is_general)
     ):

@@ -144,7 +144,7 @@ def _as_place_or_time(opening: list[Tree], body: Tree, noun: Tree) -> Tree | Non
     if cue != ("when" if is_time(noun) else "where") or not _has_one_predicate(body):
         return None
     preposition = "on" if kind in _ON else "at" if kind in _AT else "in"
-    return with_adverbial(body, phrase("PP", leaf("IN", preposition), noun))
+    return with_adverbial(body, leaf("IN", preposition), noun)
 
 
 def _after_preposition(opening: list[Tree], body: Tree, noun: Tree) -> Tree | None:
@@ -152,7 +152,7 @@ def _after_preposition(opening: list[Tree], body: Tree, noun: Tree) -> Tree | No
         return None
     if not _has_one_predicate(body) or _PRONOUNS.union(["whose"]).isdisjoint(lower_words(*opening)):
         return None
-    return with_adverbial(body, phrase("PP", *_substituted(opening[0], noun).branches))
+    return with_adverbial(body, *_substituted(opening[0], noun).branches)
 
 
 def _has_one_predicate(body: Tree) -> bool:
