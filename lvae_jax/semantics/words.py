@@ -55,6 +55,7 @@ _RUN_TOGETHER = re.compile(
 )
 
 _CLOSING = re.compile(rf"(?i:{_CLITIC})|[.!?]+|[,;:%)\]}}'\N{{RIGHT DOUBLE QUOTATION MARK}}]")
+_PLURAL = re.compile(r"(?i:(?!(?:is|as|us|was|has|his|its|this|does|says|means)$).*[^s]s)")
 _OPENING = frozenset("([{$£€#\N{LEFT DOUBLE QUOTATION MARK}\N{LEFT SINGLE QUOTATION MARK}")
 
 
@@ -118,7 +119,7 @@ def join_words(words: Iterable[str]) -> str:
     for word in words:
         closing = bool(_CLOSING.fullmatch(word.replace(_APOSTROPHE, "'")))
         opening = word in _OPENING
-        possessive = word == "'" and previous.endswith("s") and word not in open_quotes
+        possessive = word == "'" and word not in open_quotes and _PLURAL.fullmatch(previous)
         if word in ('"', "'") and not possessive:
             open_quotes ^= {word}
             opening, closing = word in open_quotes, word not in open_quotes

@@ -14,10 +14,12 @@ NOUN_TAGS = ("NN", "NNS", "NNP", "NNPS")
 
 
 def adjective(node: Tree) -> Derivation:
-    """An adjective, or several that are coordinated, as a property."""
+    """An adjective or a past participle, or several that are coordinated, as a property."""
     if node.label == "JJ":
         name = predicate_name([content_word(node)])
         return Derivation(node.words[0], lexicon.relation([name]))
+    if node.label == "VBN":
+        return Derivation(" ".join(node.words), lexicon.relation([passive_name(node)]))
     if node.label != "ADJP" or not node.branches:
         raise unexpected(node)
     if listed := coordination(node.branches):
@@ -26,6 +28,12 @@ def adjective(node: Tree) -> Derivation:
     if others:
         raise outside("an adjective that modifies another", node)
     return first
+
+
+def passive_name(participle: Tree) -> str:
+    """BeBoiled, for "is boiled" and for "boiled water" alike."""
+    content_word(participle)  # refuses "needed" as a verb, and the next line "alleged"
+    return predicate_name(["be", content_word(Tree("JJ", participle.children))])
 
 
 def modified_noun(nodes: Sequence[Tree]) -> Derivation:

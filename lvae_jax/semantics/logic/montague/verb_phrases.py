@@ -15,7 +15,7 @@ from lvae_jax.semantics.logic.montague.limits import (
     word_of,
 )
 from lvae_jax.semantics.logic.montague.noun_phrases import NounPhrases
-from lvae_jax.semantics.logic.montague.nouns import adjective
+from lvae_jax.semantics.logic.montague.nouns import adjective, passive_name
 from lvae_jax.semantics.logic.names import predicate_name
 from lvae_jax.semantics.logic.reduction import tidy
 from lvae_jax.semantics.logic.terms import AND, NOT, POSSIBLY
@@ -103,9 +103,7 @@ class VerbPhrases:
             raise outside("a list of verbs", *nodes[:count])
         if any(x.label != verbs[0].label or word_of(x) == "be" for x in verbs):
             raise outside("a coordination of unlike verbs", *nodes[:count])
-        heads = [content_word(verb) for verb in verbs]
-        if passive:
-            heads = [predicate_name(["be", verb.words[0].lower()]) for verb in verbs]
+        heads = [passive_name(verb) if passive else content_word(verb) for verb in verbs]
         phrase = " ".join(word for node in nodes[:count] for word in node.words)
         return self.relation(heads, phrase, nodes[count:], listed.connective if listed else AND)
 
