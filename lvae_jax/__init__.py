@@ -8,13 +8,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lvae_jax import metrics, parts, probes, recipes
+    from lvae_jax import metrics, parts, probes, recipes, semantics
+    from lvae_jax.annotators.annotate import annotate
     from lvae_jax.base.errors import InputError, TrainingError
     from lvae_jax.evaluation.evaluate import evaluate
     from lvae_jax.importing.langvae import import_langvae
     from lvae_jax.model.codec import Codec
-    from lvae_jax.model.config import Config
+    from lvae_jax.model.config import Config, TaskConfig
     from lvae_jax.model.model import Model
+    from lvae_jax.model.pair_models import CrossEncoder, SentenceEncoder
     from lvae_jax.parallel.connection import connect
     from lvae_jax.report.probe import probe
     from lvae_jax.storage.export import export, push_to_hub
@@ -26,9 +28,13 @@ __version__ = "0.1.0"
 __all__ = [
     "Codec",
     "Config",
+    "CrossEncoder",
     "InputError",
     "Model",
+    "SentenceEncoder",
+    "TaskConfig",
     "TrainingError",
+    "annotate",
     "connect",
     "evaluate",
     "export",
@@ -40,15 +46,20 @@ __all__ = [
     "probes",
     "push_to_hub",
     "recipes",
+    "semantics",
     "train",
 ]
 
 _HOMES = {
     "Codec": "model.codec",
     "Config": "model.config",
+    "CrossEncoder": "model.pair_models",
     "InputError": "base.errors",
     "Model": "model.model",
+    "SentenceEncoder": "model.pair_models",
+    "TaskConfig": "model.config",
     "TrainingError": "base.errors",
+    "annotate": "annotators.annotate",
     "connect": "parallel.connection",
     "evaluate": "evaluation.evaluate",
     "export": "storage.export",

@@ -23,6 +23,7 @@ if version("jaxlib").startswith("0.10."):  # a third faster to compile; an unkno
     os.environ.setdefault("XLA_FLAGS", _FLAGS)
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # waiting threads spin, and starve the other worker
 os.environ.pop("LVAE_DATA_DIR", None)
+os.environ["LVAE_LABELLERS"] = str(ROOT / "tests" / "no-labellers")  # ours would download BERT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -128,4 +129,13 @@ def corpora(monkeypatch):
     if not folder.is_dir():
         pytest.skip("the public corpora are not beside the checkout")
     monkeypatch.setenv("LVAE_DATA_DIR", str(folder))
+    return folder
+
+
+@pytest.fixture
+def labellers(monkeypatch, tmp_path) -> Path:
+    """Tiny stored ones that know `SENTENCES`, with an empty cache."""
+    folder = ROOT / "tests" / "storage" / "format_2" / "labellers"
+    monkeypatch.setenv("LVAE_LABELLERS", str(folder))
+    monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path / "cache"))
     return folder

@@ -90,6 +90,7 @@ class Lstm(Network):
         *,
         both_ways: bool = False,
         packing: Packing | None = None,
+        segments: Int[Array, "batch seq"] | None = None,
     ) -> list[Hidden]:
         cache = self.empty_cache(len(ids), ids.shape[1], steering)
         return self._run(ids, mask, mask.cumsum(axis=1) - 1, cache, steering)[0]

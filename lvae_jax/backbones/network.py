@@ -40,11 +40,13 @@ class Network(nnx.Module):
         *,
         both_ways: bool = False,
         packing: Packing | None = None,
+        segments: Int[Array, "batch seq"] | None = None,
     ) -> list[Hidden]:
         """The states after the embeddings and after each layer. Padding may be on either side.
 
         With `both_ways`, a causal network's tokens also see those after them. `packing` saves
-        work where a network can use it, and changes only the states of padding.
+        work where a network can use it, and changes only the states of padding. `segments` are
+        BERT's token types, which a network without them ignores.
         """
         raise NotImplementedError
 

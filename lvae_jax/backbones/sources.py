@@ -6,7 +6,7 @@ import hashlib
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import jax
 import numpy as np
@@ -14,14 +14,18 @@ import numpy as np
 from lvae_jax.backbones import locations
 from lvae_jax.backbones.architecture import LSTM, Architecture, Side
 from lvae_jax.backbones.families.catalog import read_architecture
+from lvae_jax.backbones.own_format import read_description, read_own_weights
 from lvae_jax.backbones.pretrained_weights import read_weights
 from lvae_jax.backbones.sentence_pipeline import has_sentence_pipeline, read_sentence_pipeline
 from lvae_jax.backbones.tensor_files import weight_files
 from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.backbones.tokenizer_sources import learn_tokenizer, read_tokenizer
 from lvae_jax.backbones.tuning import LstmSize
+from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import remembered_sha256
 from lvae_jax.base.notices import log
+
+WHOLE_ENCODER = "model.safetensors"
 
 Shapes = Mapping[str, jax.ShapeDtypeStruct]
 Arrays = Iterator[tuple[str, np.ndarray]]
@@ -44,19 +48,21 @@ class Source(Protocol):
 
 
 def open_source(name: str, side: Side, revision: str | None = None) -> Source:
-    return Tiny(side) if name == locations.TINY else Pretrained(name, side, revision)
+    if name == locations.TINY:
+        return Tiny(side)
+    source = Pretrained(name, side, revision)
+    return Trained.inside(source) or source
 
 
 def with_own_pooling(source: Source, architecture: Architecture, wanted: bool) -> Architecture:
     """Adds what a sentence-transformers folder does after its transformer, if that is `wanted`."""
-    if source.folder is None or not has_sentence_pipeline(source.folder):
+    own = architecture.sentence_pipeline
+    if source.folder is None or not (own or has_sentence_pipeline(source.folder)):
         return architecture
     if not wanted:
         log.info(f"{source.name} has a pooling of its own; encoder.pooling=own would use it")
-        return architecture
-    return dataclasses.replace(
-        architecture, sentence_pipeline=read_sentence_pipeline(source.folder)
-    )
+    pipeline = (own or read_sentence_pipeline(source.folder)) if wanted else None
+    return dataclasses.replace(architecture, sentence_pipeline=pipeline)
 
 
 def lstm_architecture(size: LstmSize, vocabulary: int, side: Side, both_ways: bool) -> Architecture:
@@ -88,6 +94,40 @@ class Pretrained:
 
     def weights(self, architecture: Architecture, wanted: Shapes) -> Arrays:
         return read_weights(self._folder, architecture, wanted)
+
+
+class Trained:
+    """An encoder that was trained here, and written whole into its folder."""
+
+    def __init__(self, place: Pretrained, file: Path, facts: Mapping[str, Any]) -> None:
+        self.name, self.revision, self.folder = place.name, place.revision, place.folder
+        self._file, self._facts = file, facts
+
+    @classmethod
+    def inside(cls, place: Pretrained) -> "Trained | None":
+        assert place.folder is not None
+        file = place.folder / WHOLE_ENCODER
+        facts = read_description(file) if file.is_file() else None
+        if not any(place.folder.glob("*.safetensors")) and (place.folder / "model.json").exists():
+            raise InputError(
+                f"{place.name}: of our own models, only a finished sbert or cross-encoder is a "
+                "backbone"
+            )
+        if facts and place.side == "decoder":
+            raise InputError(f"{place.name}: is a trained encoder, and cannot be a decoder")
+        return cls(place, file, facts) if facts else None
+
+    def architecture(self) -> Architecture:
+        return Architecture.from_json(self._facts["architecture"])
+
+    def tokenizer(self, texts: Iterable[str]) -> Tokenizer:
+        return Tokenizer.from_json(self._facts["tokenizer"])
+
+    def content_hash(self) -> str:
+        return remembered_sha256([self._file])
+
+    def weights(self, architecture: Architecture, wanted: Shapes) -> Arrays:
+        return read_own_weights(self._file, wanted)
 
 
 class Tiny:

@@ -49,6 +49,21 @@ class Tokenizer:
                 rows.append([*(token for token in encoding.ids if token != self.end), self.end])
         return TokenRows.of(rows, cut)
 
+    def encode_pairs(
+        self, first: Sequence[str], second: Sequence[str], max_length: int
+    ) -> tuple[TokenRows, TokenRows]:
+        """An encoder's tokens for each two texts as one, and the segment of each token."""
+        joined, cut = [], []
+        for pair in zip(self._split(first), self._split(second), strict=True):
+            cut.append(max(map(len, pair)) > max_length)
+            for encoding in pair:
+                encoding.truncate(max_length)
+            joined.append(self.backend.post_process(*pair))
+        return (
+            TokenRows.of([encoding.ids for encoding in joined], cut),
+            TokenRows.of([encoding.type_ids for encoding in joined], cut),
+        )
+
     def pieces(self, words: Sequence[str]) -> list[list[int]]:
         """Each word's ids, without markers."""
         return [encoding.ids for encoding in self._split(words)]

@@ -52,6 +52,7 @@ class Transformer(Network):
         *,
         both_ways: bool = False,
         packing: Packing | None = None,
+        segments: Int[Array, "batch seq"] | None = None,
     ) -> list[Hidden]:
         steering, length = self._adapted(steering), ids.shape[1]
         numbers = jnp.maximum(mask.cumsum(axis=1) - 1, 0)
@@ -62,7 +63,7 @@ class Transformer(Network):
         positions = first_position + numbers
         sight = self._sight(visible, positions, jnp.arange(length), steering.slots)
         sight = sight._replace(kernel=self.execution.kernel, packing=packing)
-        x, given = self._embed(ids, positions), self._given(steering)
+        x, given = self._embed(ids, positions, segments), self._given(steering)
         offsets = tuple(packed(jnp.broadcast_to(o, x.shape), packing) for o in steering.offsets)
         x, steering = packed(x, packing), steering._replace(offsets=offsets)
         states = [x, *run_layers(list(self.blocks), x, sight, given, steering, self.execution)]
@@ -136,11 +137,18 @@ class Transformer(Network):
             rotation = Rotation.at(positions, frequencies, architecture.rotary_gain)
         return Sight(visible, bias, rotation)
 
-    def _embed(self, ids: Int[Array, "batch seq"], positions: Int[Array, "#batch seq"]) -> Hidden:
+    def _embed(
+        self,
+        ids: Int[Array, "batch seq"],
+        positions: Int[Array, "#batch seq"],
+        segments: Int[Array, "batch seq"] | None = None,
+    ) -> Hidden:
         x = self.tokens(ids) * self.architecture.embedding_gain
         if self.architecture.learned_positions:
             x += self.positions(positions)
-        if self.architecture.token_types:
+        if segments is not None and self.architecture.token_types > 1:
+            x += self.token_types(jnp.minimum(segments, self.architecture.token_types - 1))
+        elif self.architecture.token_types:
             x += self.token_types.table[...][0]
         return x if self.architecture.norm_first else self.norm(x)
 

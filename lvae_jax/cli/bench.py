@@ -37,7 +37,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Measure how fast a recipe trains, encodes and decodes here."""
-    config = training.config_of(recipe, encoder, decoder, settings)
+    config = training.autoencoder_config(recipe, encoder, decoder, settings)
     config = config.with_training(batch_size=batch_size, precision=precision)
     from lvae_jax.benchmarking.bench import bench
     from lvae_jax.data.sources import read_texts

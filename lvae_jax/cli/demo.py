@@ -36,7 +36,15 @@ def demo(
     pairs = list(zip(texts[:_SHOWN], model.reconstruct(texts[:_SHOWN]), strict=True))
     path = lvae.probes.interpolate(model, *_ENDS)
     # Similarity would download STS-B, whose words this model has never seen.
-    lvae.probe({str(out): model}, "grammar:test", out, skip="similarity", limit=600, trials=6)
+    lvae.probe(
+        {str(out): model},
+        "grammar:test",
+        out,
+        skip="similarity",
+        limit=600,
+        trials=6,
+        annotate=False,
+    )
     if as_json:
         found = {"reconstructions": pairs, "interpolation": dataclasses.asdict(path)}
         print_json({"model": str(out), "scores": scores, **found, "report": str(out / REPORT)})

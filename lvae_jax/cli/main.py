@@ -11,7 +11,7 @@ import typer
 
 import lvae_jax
 from lvae_jax.base.errors import InputError, TrainingError, first_line
-from lvae_jax.cli import bench, demo, hosts, listing, probing, sharing, training, using
+from lvae_jax.cli import annotating, bench, demo, hosts, listing, probing, sharing, training, using
 from lvae_jax.cli.output import one_line
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at Python's 700, loading JAX spends much of its time there
@@ -35,11 +35,13 @@ for command in (
     using.decode,
     using.reconstruct,
     using.sample,
+    using.compare,
     probing.interpolate,
     probing.traverse,
     probing.arithmetic,
     probing.probe,
     probing.metrics,
+    annotating.annotate,
     sharing.export,
     sharing.import_langvae,
 ):

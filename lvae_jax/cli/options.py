@@ -1,10 +1,14 @@
 """Arguments and options that several commands share."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
+
+if TYPE_CHECKING:
+    from lvae_jax.model.model import Model
 
 _DATA_HELP = "A corpus (worldtree:test, tfds:NAME), a file (txt, csv, tsv, jsonl, conllu) or -."
 
@@ -39,15 +43,25 @@ LengthPenalty = Annotated[
 ]
 
 
+def autoencoder(name: str, mesh: str | None = None) -> "Model":
+    if not isinstance(model := lvae.load(name, mesh=mesh), lvae.Model):
+        raise InputError(f"{name}: has no decoder, and this command needs an autoencoder")
+    return model
+
+
+def check_one_source(texts: list[str] | None, data: str | None, column: str | None) -> None:
+    if bool(texts) == (data is not None):
+        raise InputError("give either sentences or --data" + (", not both" if texts else ""))
+    if texts and column is not None:
+        raise InputError("--column applies to a file given with --data")
+
+
 def given_sentences(
     texts: list[str] | None, data: str | None = None, column: str | None = None
 ) -> list[str]:
     from lvae_jax.data.sources import read_texts
 
-    if bool(texts) == (data is not None):
-        raise InputError("give either sentences or --data" + (", not both" if texts else ""))
-    if texts and column is not None:
-        raise InputError("--column applies to a file given with --data")
+    check_one_source(texts, data, column)
     for number, text in enumerate(texts or (), start=1):
         if not text.strip():
             raise InputError(f"sentence {number} is empty")

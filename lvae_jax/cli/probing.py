@@ -11,7 +11,16 @@ import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
-from lvae_jax.cli.options import Column, Data, Json, Mesh, ModelName, Seed, given_sentences
+from lvae_jax.cli.options import (
+    Column,
+    Data,
+    Json,
+    Mesh,
+    ModelName,
+    Seed,
+    autoencoder,
+    given_sentences,
+)
 from lvae_jax.cli.output import one_line, print_json, print_sentences, print_table
 
 LanguageModel = Annotated[
@@ -38,7 +47,7 @@ def interpolate(
     """Decode the path between two sentences."""
     ends = given_sentences([first, second])
     found = lvae.probes.interpolate(
-        lvae.load(model), *ends, steps=steps, path=path, language_model=language_model
+        autoencoder(model), *ends, steps=steps, path=path, language_model=language_model
     )
     values = dataclasses.asdict(found)
     if as_json:
@@ -71,7 +80,7 @@ def traverse(
     """Decode a walk around a sentence."""
     [text] = given_sentences([text])
     found = lvae.probes.traverse(
-        lvae.load(model),
+        autoencoder(model),
         text,
         walk=walk,
         steps=steps,
@@ -103,7 +112,9 @@ def arithmetic(
     if not plus and not minus:
         raise InputError("give a sentence with --plus or --minus")
     given_sentences([text, *minus, *plus])
-    found = lvae.probes.arithmetic(lvae.load(model), text, plus=plus, minus=minus, average=average)
+    found = lvae.probes.arithmetic(
+        autoencoder(model), text, plus=plus, minus=minus, average=average
+    )
     if as_json:
         print_json(dataclasses.asdict(found))
         return
@@ -167,6 +178,9 @@ def probe(
         str | None, Option(metavar="DATA", help="In place of STS-B: text, other and score.")
     ] = None,
     language_model: LanguageModel = None,
+    annotate: Annotated[
+        bool, Option(help="Label the roles and trees that the probes need and the data lacks.")
+    ] = True,
     plots: Annotated[list[str] | None, _several("FORMAT", "Also save plots: svg or png.")] = None,
     seed: Seed = 0,
     mesh: Mesh = None,
@@ -183,7 +197,7 @@ def probe(
         raise InputError(f"{twice}: is given twice")
     join(coordinator, processes, rank, host_timeout)
     results = lvae.probe(
-        {name: lvae.load(name, mesh=mesh) for name in models},
+        {name: autoencoder(name, mesh) for name in models},
         data,
         out,
         column=column,
@@ -198,6 +212,7 @@ def probe(
         maps=maps,
         pairs=pairs,
         language_model=language_model,
+        annotate=annotate,
         plots=plots or (),
     )
     if as_json:

@@ -13,7 +13,7 @@ from lvae_jax.cli.options import Column, Data, Json, Limit, Mesh, ModelName, See
 from lvae_jax.cli.output import print_table
 
 if TYPE_CHECKING:
-    from lvae_jax.model.config import Config
+    from lvae_jax.model.config import AnyConfig, Config
 
 _MEMORY = "Memory and speed (these may change when a run resumes)"
 _LARGE = "Default: from a billion weights on."
@@ -126,7 +126,7 @@ def plan(
     from lvae_jax.nn.execution import Execution
     from lvae_jax.planning.plan import plan
 
-    config = config_of(recipe, encoder, decoder, settings)
+    config = autoencoder_config(recipe, encoder, decoder, settings)
     execution = Execution(
         micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
     )
@@ -139,11 +139,21 @@ def plan(
     print_table(found, as_json)
 
 
-def config_of(
+def autoencoder_config(
     recipe: str, encoder: str | None, decoder: str | None, settings: list[str] | None
 ) -> "Config":
+    if not isinstance(config := config_of(recipe, encoder, decoder, settings), lvae.Config):
+        raise InputError(f"{recipe}: this command takes an autoencoder's recipe")
+    return config
+
+
+def config_of(
+    recipe: str, encoder: str | None, decoder: str | None, settings: list[str] | None
+) -> "AnyConfig":
     from lvae_jax.recipes.catalog import recipe_named
 
+    if decoder is not None and "decoder" not in recipe_named(recipe)().sides:
+        raise InputError(f"--decoder: {recipe} has no decoder")
     given = {"encoder": encoder, "decoder": decoder}
     backbones = {side: name for side, name in given.items() if name is not None}
     return recipe_named(recipe)(**backbones).with_settings(dict(map(_setting, settings or ())))

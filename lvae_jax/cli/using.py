@@ -20,9 +20,10 @@ from lvae_jax.cli.options import (
     Texts,
     TopK,
     TopP,
+    autoencoder,
     given_sentences,
 )
-from lvae_jax.cli.output import print_json, print_sentences
+from lvae_jax.cli.output import print_json, print_sentences, print_table
 
 
 def encode(
@@ -33,13 +34,15 @@ def encode(
     column: Column = None,
     as_json: Json = False,
 ) -> None:
-    """Write posterior means, one row a sentence."""
+    """Write posterior means, or a sentence encoder's vectors, one row a sentence."""
     from lvae_jax.storage.latent_files import write_latents
 
     if out.suffix != ".npy":  # so that a slip cannot overwrite the text it reads
         raise InputError(f"--out {out}: the name must end in .npy")
     sentences = given_sentences(texts, data, column)
-    z = lvae.load(model).encode(sentences)
+    if isinstance(loaded := lvae.load(model), lvae.CrossEncoder):
+        raise InputError(f"{model}: a cross-encoder scores pairs and has no vectors; see compare")
+    z = loaded.encode(sentences)
     write_latents(out, z)
     log.info(f"wrote {len(z):,} x {z.shape[1]} numbers to {out}")
     if as_json:
@@ -61,7 +64,7 @@ def decode(
     from lvae_jax.model.model import checked_latents
     from lvae_jax.storage.latent_files import read_latents
 
-    z, loaded = read_latents(latents), lvae.load(model)
+    z, loaded = read_latents(latents), autoencoder(model)
     try:
         z = checked_latents(z, loaded.latent_size)
     except InputError as error:
@@ -86,7 +89,7 @@ def reconstruct(
     """Encode sentences, then decode them."""
     sentences = given_sentences(texts, data, column)
     decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
-    print_sentences(lvae.load(model).reconstruct(sentences, seed=seed, **decoding), as_json)
+    print_sentences(autoencoder(model).reconstruct(sentences, seed=seed, **decoding), as_json)
 
 
 def sample(
@@ -102,7 +105,26 @@ def sample(
 ) -> None:
     """Decode draws from the prior."""
     decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
-    print_sentences(lvae.load(model).sample(n, seed=seed, **decoding), as_json)
+    print_sentences(autoencoder(model).sample(n, seed=seed, **decoding), as_json)
+
+
+def compare(
+    model: ModelName,
+    first: Annotated[str, Argument(metavar="A", help="A sentence, or a premise.")],
+    second: Annotated[str, Argument(metavar="B", help="Another sentence.")],
+    as_json: Json = False,
+) -> None:
+    """Score two sentences with a sentence encoder or a cross-encoder."""
+    pair = given_sentences([first, second])
+    if not isinstance(loaded := lvae.load(model), lvae.SentenceEncoder | lvae.CrossEncoder):
+        raise InputError(f"{model}: is an autoencoder; compare needs sbert or cross-encoder")
+    found: dict[str, object] = {}
+    if isinstance(loaded, lvae.SentenceEncoder) or not loaded.labels:
+        found["similarity"] = float(loaded.similarity(*pair)[0])
+    if loaded.labels:
+        [chances] = loaded.classify(*pair)
+        found |= {"label": loaded.labels[chances.argmax()], "probability": float(chances.max())}
+    print_table(found, as_json)
 
 
 def _decoding(*values: float | None) -> dict[str, float | None]:

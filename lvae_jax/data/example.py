@@ -1,6 +1,7 @@
 """One sentence, with whatever its corpus knows about it."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,3 +15,15 @@ class Example:
 
     def to_json(self) -> dict[str, Any]:
         return {"text": self.text, **self.annotations}
+
+
+def role_tags(example: Example) -> list[str] | None:
+    """Without B- and I-. A word in several frames keeps its first tag other than O."""
+    roles, frames = example.annotations.get("roles"), example.annotations.get("frames")
+    if roles is None and isinstance(frames, list):
+        rows = [frame.get("tags") for frame in frames if isinstance(frame, dict)]
+        tagged = zip(*(row for row in rows if isinstance(row, list)), strict=False)
+        roles = [next((tag for tag in tags if tag != "O"), "O") for tags in tagged]
+    if not isinstance(roles, list) or len(roles) != len(example.text.split()):
+        return None
+    return [re.sub("^[BI]-", "", str(tag).upper()) for tag in roles]

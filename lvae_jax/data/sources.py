@@ -26,6 +26,10 @@ def corpus_and_split(data: Data) -> tuple[str, str] | None:
     return name, split
 
 
+def data_name(data: object, otherwise: str = "the list") -> str:
+    return os.fspath(data) if isinstance(data, str | os.PathLike) else otherwise
+
+
 def has_columns(data: Data) -> bool:
     is_table = isinstance(data, str | os.PathLike) and suffix_of(os.fspath(data)) in WITH_COLUMNS
     return is_table or TfdsName.parse(data) is not None

@@ -22,6 +22,8 @@ class Tokens(NamedTuple):
     mask: Bool[Array | np.ndarray, "batch seq"]
     room: Room | None = None
     """If given, the tokens are computed end to end in this many places."""
+    segments: Int[Array | np.ndarray, "batch seq"] | None = None
+    """Of two sentences that are read as one text, which each token belongs to."""
 
     def packed_into(self, room: int) -> "Tokens":
         """Left as they are if they do not fit, or if nothing would be saved."""

@@ -88,16 +88,21 @@ class PooledEncoder(nnx.Module):
         """Nothing in it learns, so its output can be cached."""
         return not nnx.to_flat_state(nnx.state(self, nnx.Param))
 
-    def pooled(self, tokens: Tokens) -> Float[Array, "batch pooled"]:
-        """The costly part."""
+    def read(self, tokens: Tokens) -> list[Hidden]:
+        """The costly part: each token's chosen states."""
         mask = jnp.asarray(tokens.mask)
         states = self.backbone(
             jnp.asarray(tokens.ids),
             mask,
             both_ways=self.config.bidirectional,
             packing=Packing.of(mask, tokens.room),
+            segments=None if tokens.segments is None else jnp.asarray(tokens.segments),
         )
-        vectors = (self._pool(index, states[n], mask) for index, n in enumerate(self.states))
+        return [states[n] for n in self.states]
+
+    def pooled(self, tokens: Tokens) -> Float[Array, "batch pooled"]:
+        mask = jnp.asarray(tokens.mask)
+        vectors = (self._pool(index, state, mask) for index, state in enumerate(self.read(tokens)))
         return jnp.concatenate([self.stages(vector) for vector in vectors], axis=1)
 
     def features(self, pooled: Float[Array, "batch pooled"]) -> Float[Array, "batch features"]:

@@ -1,14 +1,17 @@
 """`lvae_jax.evaluate`."""
 
+from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.data.sources import Data, has_columns, read_texts
+from lvae_jax.data.sources import Data, data_name, has_columns, read_examples, read_texts
 from lvae_jax.evaluation.baseline import baseline_scores
+from lvae_jax.evaluation.pairs import evaluate_pairs
 from lvae_jax.evaluation.scores import Scored
 from lvae_jax.model.model import Model, runner_of
+from lvae_jax.model.pair_models import PairModel
 
 
 def evaluate(
-    model: Model,
+    model: Model | PairModel,
     data: Data,
     *,
     column: str | None = None,
@@ -22,9 +25,15 @@ def evaluate(
     With `importance_samples`, also the ELBO and the importance-weighted perplexity. With
     `baseline`, the training data, also the scores of copying its nearest sentence. `column` names
     the text column of either, if it is a table.
+
+    A sentence encoder or a cross-encoder is scored on pairs or triplets.
     """
     samples = checked_count("importance_samples", importance_samples, 0, 100_000)
     limit = None if limit is None else checked_count("limit", limit, 1)
+    if isinstance(model, PairModel):
+        if samples or baseline is not None:
+            raise InputError("importance_samples and baseline apply to an autoencoder only")
+        return evaluate_pairs(model, read_examples(data, "test", column, limit), data_name(data))
     texts = read_texts(data, "test", column, limit)
     known = None
     if baseline is not None:

@@ -29,6 +29,8 @@ class Batch(NamedTuple):
     source: Source
     target: Tokens
     weights: Float[Array | np.ndarray, " batch"]
+    labels: dict[str, Float[Array | np.ndarray, "batch width"]] | None = None
+    """By kind, those of each supervised term."""
 
 
 class Autoencoder(nnx.Module):

@@ -2,21 +2,27 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 # Importing a part is what lets a saved config name it.
 import lvae_jax.bottlenecks.layered
+import lvae_jax.heads.chart
+import lvae_jax.heads.pairs
+import lvae_jax.heads.roles
 import lvae_jax.injections.cross
 import lvae_jax.injections.embedding
 import lvae_jax.injections.product
 import lvae_jax.injections.remainder
-import lvae_jax.injections.window  # noqa: F401
+import lvae_jax.injections.window
+import lvae_jax.objectives.role_presence  # noqa: F401
+from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import LARGEST_SEED, Settings, bounded, is_none
 from lvae_jax.bottlenecks.bottleneck import Bottleneck
 from lvae_jax.bottlenecks.gaussian import Gaussian
 from lvae_jax.decoders.causal import Decoder
 from lvae_jax.encoders.pooled import Encoder
+from lvae_jax.heads.head import Head, Supervision
 from lvae_jax.injections.injection import Injection
 from lvae_jax.injections.memory import Memory
 from lvae_jax.objectives.kl import KL
@@ -58,7 +64,24 @@ class Training(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Settings):
+class _Budgeted(Settings):
+    def with_settings(self, changes: Mapping[str, Any]) -> Self:
+        """As in `Settings`; a new budget (steps, epochs or minutes) replaces the old one."""
+        budgets = [f"training.{name}" for name in BUDGETS]
+        if not all(is_none(changes.get(key)) for key in budgets):
+            changes = {**dict.fromkeys(budgets), **changes}
+        return super().with_settings(changes)
+
+    def with_training(self, **changes: Any) -> Self:
+        """A copy with some `training` settings changed; those given as None are left alone."""
+        given = {name: value for name, value in changes.items() if value is not None}
+        return self.with_settings({f"training.{name}": value for name, value in given.items()})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(_Budgeted):
+    sides: ClassVar[tuple[Side, ...]] = ("encoder", "decoder")
+
     encoder: Encoder
     bottleneck: Bottleneck = dataclasses.field(default_factory=Gaussian)
     injections: tuple[Injection, ...] = (Memory(),)
@@ -75,14 +98,25 @@ class Config(Settings):
             if not kinds or len(set(kinds)) < len(kinds):
                 raise InputError(f"{name} needs at least one part and each kind once, not {kinds}")
 
-    def with_settings(self, changes: Mapping[str, Any]) -> Self:
-        """As in `Settings`; a new budget (steps, epochs or minutes) replaces the old one."""
-        budgets = [f"training.{name}" for name in BUDGETS]
-        if not all(is_none(changes.get(key)) for key in budgets):
-            changes = {**dict.fromkeys(budgets), **changes}
-        return super().with_settings(changes)
 
-    def with_training(self, **changes: Any) -> Self:
-        """A copy with some `training` settings changed; those given as None are left alone."""
-        given = {name: value for name, value in changes.items() if value is not None}
-        return self.with_settings({f"training.{name}": value for name, value in given.items()})
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TaskConfig(_Budgeted):
+    """An encoder that is trained with a head, and not with a decoder."""
+
+    sides: ClassVar[tuple[Side, ...]] = ("encoder",)
+    terms: ClassVar[tuple[Term, ...]] = (Supervision(),)
+
+    encoder: Encoder
+    head: Head
+    max_length: int = bounded(64, least=1)
+    """Tokens of a sentence, without start and end markers."""
+    training: Training = dataclasses.field(default_factory=lambda: Training(epochs=1))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("whiten", "shared", "round_trip"):
+            if getattr(self.encoder, name):
+                raise InputError(f"encoder.{name} applies to an autoencoder only")
+
+
+AnyConfig = Config | TaskConfig

@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,16 +13,16 @@ from flax import nnx
 from lvae_jax.backbones.architecture import Side
 from lvae_jax.backbones.sources import Source, open_source
 from lvae_jax.base.errors import InputError
-from lvae_jax.model.blueprint import SIDES, Blueprint
+from lvae_jax.model.base_blueprint import BaseBlueprint
 from lvae_jax.nn.weights import Fitted, Frozen, Weights
 from lvae_jax.parallel.mesh import Layout
 
 
-def frozen_weights(blueprint: Blueprint, layout: Layout) -> Weights:
+def frozen_weights(blueprint: BaseBlueprint[Any], layout: Layout) -> Weights:
     return _read_pretrained(blueprint, blueprint.skeleton.shapes(Frozen), layout)
 
 
-def initial_trained_weights(blueprint: Blueprint, layout: Layout) -> Weights:
+def initial_trained_weights(blueprint: BaseBlueprint[Any], layout: Layout) -> Weights:
     shapes = blueprint.skeleton.shapes(nnx.Param)
     pretrained = {name: shapes[name] for name in shapes if name in blueprint.pretrained_names}
     new = layout.for_weights({name: shapes[name] for name in shapes if name not in pretrained})
@@ -29,7 +30,7 @@ def initial_trained_weights(blueprint: Blueprint, layout: Layout) -> Weights:
     return drawn | _read_pretrained(blueprint, pretrained, layout)
 
 
-def initial_fitted_weights(blueprint: Blueprint, layout: Layout) -> Weights:
+def initial_fitted_weights(blueprint: BaseBlueprint[Any], layout: Layout) -> Weights:
     """The encoder's own dense layers, and zeros for what is still to be fitted to the text."""
     shapes, stages = blueprint.skeleton.shapes(Fitted), blueprint.skeleton.abstract.encoder.stages
     weights = {name: np.zeros(shape.shape, shape.dtype) for name, shape in shapes.items()}
@@ -48,7 +49,7 @@ def random_weights(shapes: Mapping[str, jax.ShapeDtypeStruct], layout: Layout) -
     return weights
 
 
-def verified_source(blueprint: Blueprint, side: Side) -> Source:
+def verified_source(blueprint: BaseBlueprint[Any], side: Side) -> Source:
     backbone = blueprint.backbones[side]
     name = str(blueprint.copies.get(backbone.sha256, backbone.name))
     source = open_source(name, side, backbone.revision)
@@ -61,11 +62,11 @@ def verified_source(blueprint: Blueprint, side: Side) -> Source:
 
 
 def _read_pretrained(
-    blueprint: Blueprint, shapes: Mapping[str, jax.ShapeDtypeStruct], layout: Layout
+    blueprint: BaseBlueprint[Any], shapes: Mapping[str, jax.ShapeDtypeStruct], layout: Layout
 ) -> Weights:
     """Both sides at once, since much of the time goes to the system's finding of fresh memory."""
     streams, ended = {}, threading.Event()
-    for side in SIDES:
+    for side in blueprint.config.sides:
         prefix, architecture = f"{side}/backbone/", blueprint.backbones[side].architecture
         wanted = {n.removeprefix(prefix): s for n, s in shapes.items() if n.startswith(prefix)}
         if wanted:
@@ -77,7 +78,7 @@ def _read_pretrained(
             weights |= layout.place_weights({prefix + name: array})
         return weights
 
-    with ThreadPoolExecutor(len(SIDES)) as pool:
+    with ThreadPoolExecutor(len(blueprint.config.sides)) as pool:
         try:
             return {name: x for side in pool.map(placed, streams) for name, x in side.items()}
         finally:

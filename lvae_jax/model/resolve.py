@@ -5,15 +5,18 @@ from collections.abc import Callable, Iterable
 
 from lvae_jax.backbones.architecture import LSTM, Side
 from lvae_jax.backbones.descriptions import described
+from lvae_jax.backbones.identity import Backbone
 from lvae_jax.backbones.locations import canonical_name, is_lstm
 from lvae_jax.backbones.sources import lstm_architecture, open_source, with_own_pooling
 from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.backbones.tokenizer_sources import learn_tokenizer
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.model.blueprint import SIDES, Backbone, Blueprint
-from lvae_jax.model.config import Config
+from lvae_jax.model.blueprint import SIDES, Blueprint
+from lvae_jax.model.config import AnyConfig, Config, TaskConfig
+from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.nn.device import faster_precision
+from lvae_jax.nn.precision import Precision
 
 Found = tuple[Backbone, Tokenizer]
 
@@ -21,6 +24,11 @@ Found = tuple[Backbone, Tokenizer]
 def resolve(config: Config, texts: Iterable[str]) -> Blueprint:
     """A backbone without a tokenizer learns one from `texts`, which may be read twice."""
     return _assembled(config, lambda side: _backbone(config, side, texts))
+
+
+def resolve_task(config: TaskConfig, texts: Iterable[str]) -> TaskBlueprint:
+    backbone, tokenizer = _backbone(config, "encoder", texts)
+    return TaskBlueprint(config, _precision(config), {"encoder": backbone}, {"encoder": tokenizer})
 
 
 def outline(config: Config, texts: Iterable[str]) -> Blueprint:
@@ -51,16 +59,16 @@ def _assembled(config: Config, find: Callable[[Side], Found]) -> Blueprint:
     backbones = {side: found[side][0] for side in SIDES}
     if encoder.pooling == "pooler" and not backbones["encoder"].architecture.has_pooler:
         log.info(f"{encoder.backbone} has no pooler, so the mean of its states is used")
+    tokenizers = {side: found[side][1] for side in SIDES}
+    return Blueprint(config, _precision(config), backbones, tokenizers)
+
+
+def _precision(config: AnyConfig) -> Precision:
     precision = config.training.precision
-    return Blueprint(
-        config,
-        faster_precision() if precision == "auto" else precision,
-        backbones,
-        {side: found[side][1] for side in SIDES},
-    )
+    return faster_precision() if precision == "auto" else precision
 
 
-def _backbone(config: Config, side: Side, texts: Iterable[str]) -> Found:
+def _backbone(config: AnyConfig, side: Side, texts: Iterable[str]) -> Found:
     settings = getattr(config, side)
     if is_lstm(settings.backbone):
         tokenizer = learn_tokenizer(texts, settings.lstm.vocabulary, side)

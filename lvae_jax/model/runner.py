@@ -21,8 +21,9 @@ from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.autoencoder import Autoencoder
 from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.compiled import applied, power_of_two
 from lvae_jax.nn.precision import Turned
-from lvae_jax.nn.weights import Skeleton, Weights
+from lvae_jax.nn.weights import Weights
 from lvae_jax.parallel import hosts
 from lvae_jax.parallel.mesh import Layout
 
@@ -36,23 +37,6 @@ _DECODER_KERNEL = r"decoder/backbone/blocks/.*/kernel"
 _MOST_BYTES_COPIED = 1 << 30
 _NO_TOKEN = -1
 _DONE = {"generate": "decoded", "nll": "scored"}
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
-def _apply(
-    skeleton: Skeleton[Autoencoder],
-    layout: Layout,
-    method: Callable[..., Any],
-    options: tuple[tuple[str, Any], ...],
-    weights: Weights,
-    *inputs: Any,
-) -> Any:
-    with layout.in_use():
-        outputs = method(skeleton.fill(weights), *inputs, **dict(options))
-    # Each row is computed once, and then every host has it.
-    return (
-        jax.lax.with_sharding_constraint(outputs, layout.replicated) if hosts.several() else outputs
-    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -163,7 +147,7 @@ class Runner:
         longest = self.blueprint.max_length(side) + self.blueprint.tokenizers[side].markers
 
         def pad(rows: Rows) -> Tokens:
-            length = max(_SHORTEST, _power_of_two(tokens.lengths[rows].max()))
+            length = max(_SHORTEST, power_of_two(tokens.lengths[rows].max()))
             batch = tokens.padded(rows, min(length, longest))
             if not self._is_sparing(side):
                 return batch
@@ -184,7 +168,7 @@ class Runner:
         """The outputs of `method`, in the order of the inputs."""
         per_device = _ROWS_PER_CPU if jax.default_backend() == "cpu" else _ROWS_PER_ACCELERATOR
         most = self.batch_size or max(1, per_device // copies) * self.layout.row_shards
-        size = self.layout.rows_for(min(most, _power_of_two(len(lengths))))
+        size = self.layout.rows_for(min(most, power_of_two(len(lengths))))
         order = np.argsort(lengths, kind="stable")
         tally = tally or Tally(_DONE.get(method.__name__, "encoded"), len(order))
         batches = []
@@ -193,7 +177,7 @@ class Runner:
             placed = self.layout.place_rows(inputs(np.resize(rows, size)))  # filled with repeats
             program = self.blueprint.skeleton, self.layout, method, tuple(options.items())
             with hosts.waiting("running the model"):
-                outputs = jax.device_get(_apply(*program, self.weights, *placed))
+                outputs = jax.device_get(applied(*program, self.weights, *placed))
             batches.append(jax.tree.map(operator.itemgetter(slice(len(rows))), outputs))
             tally.add(len(rows))
         place = np.argsort(order)
@@ -206,9 +190,5 @@ def _is_filler(rows: Rows) -> Bool[np.ndarray, " batch"]:
 
 def _room_for(tokens: int) -> int:
     """One of eight sizes between two powers of two."""
-    unit = max(_LEAST_ROOM, _power_of_two(tokens) // 16)
+    unit = max(_LEAST_ROOM, power_of_two(tokens) // 16)
     return max(-(-tokens // unit), 1) * unit
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (int(least) - 1).bit_length()

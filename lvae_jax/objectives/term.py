@@ -2,11 +2,15 @@
 
 import abc
 import dataclasses
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
 
+import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from lvae_jax.base.settings import Part
+from lvae_jax.data.example import Example
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 
 Logs = dict[str, Array]
@@ -35,3 +39,30 @@ class Term(Part, abc.ABC):
     @abc.abstractmethod
     def __call__(self, outputs: Any, progress: Float[Array, ""]) -> tuple[Float[Array, ""], Logs]:
         """Its weighted share of the loss, and values to log. `progress` runs from 0 to 1."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Supervised(Term):
+    """A term that needs a layer of annotation. Training adds that to text which lacks it."""
+
+    layer: ClassVar[str]
+
+    @property
+    @abc.abstractmethod
+    def width(self) -> int:
+        """How many labels a sentence has, and how many dimensions of the latent they use."""
+
+    @abc.abstractmethod
+    def labels(self, examples: Sequence[Example]) -> Float[np.ndarray, "rows width"]:
+        """NaN for what is not known."""
+
+    @abc.abstractmethod
+    def given(
+        self, labels: Float[Array, "batch width"], outputs: Outputs
+    ) -> tuple[Float[Array, ""], Logs]: ...
+
+    def __call__(
+        self, outputs: Outputs, progress: Float[Array, ""]
+    ) -> tuple[Float[Array, ""], Logs]:
+        """For a batch without labels, as when a step is only timed or compiled."""
+        return self.given(jnp.full((len(outputs.z), self.width), jnp.nan), outputs)

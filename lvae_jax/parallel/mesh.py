@@ -38,6 +38,11 @@ class Layout:
             return cls(Mesh(np.reshape(ordered[:needed], shape), AXES, axis_types=auto))
         return cls(jax.make_mesh(shape, AXES, axis_types=auto, devices=devices[:needed]))
 
+    @classmethod
+    def local(cls) -> "Layout":
+        """This host's first device, for work that each host does by itself."""
+        return cls.parse(devices=jax.local_devices()[:1])
+
     def __str__(self) -> str:
         count, many = self.mesh.size, jax.process_count()
         kind = self.mesh.devices.flat[0].device_kind

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from lvae_jax.base.errors import unknown
-from lvae_jax.model.config import Config
-from lvae_jax.recipes import core
+from lvae_jax.model.config import AnyConfig, Config
+from lvae_jax.recipes import core, similarity
 
-RECIPES: dict[str, Callable[..., Config]] = {
+AUTOENCODERS: dict[str, Callable[..., Config]] = {
     "default": core.default,
     "langvae": core.langvae,
     "optimus": core.optimus,
@@ -15,9 +15,14 @@ RECIPES: dict[str, Callable[..., Config]] = {
     "bowman": core.bowman,
     "beta-vae": core.beta_vae,
 }
+RECIPES: dict[str, Callable[..., AnyConfig]] = {
+    **AUTOENCODERS,
+    "sbert": similarity.sbert,
+    "cross-encoder": similarity.cross_encoder,
+}
 
 
-def recipe_named(name: str) -> Callable[..., Config]:
+def recipe_named(name: str) -> Callable[..., AnyConfig]:
     if name not in RECIPES:
         raise unknown("recipe", name, RECIPES)
     return RECIPES[name]

@@ -79,6 +79,8 @@ def write_exported(folder: Path, weights: Weights) -> None:
     with quieted("absl"), ocp.StandardCheckpointer(multiprocessing_options=alone) as writer:
         writer.save(folder.resolve(), renamed(weights, "/", "."))
         writer.wait_until_finished()
+    for marker in folder.glob("commit_success.txt"):
+        marker.write_text("")  # it would tell whoever gets the model a path on this machine
 
 
 def _restore(folder: epath.Path, item: str, wanted: Shapes, remedy: str) -> Weights:

@@ -4,6 +4,7 @@ import dataclasses
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from flax import nnx
 
@@ -13,20 +14,24 @@ from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import PathLike, check_free, new_folder, write_text
 from lvae_jax.base.notices import log
-from lvae_jax.model.blueprint import SIDES, Blueprint
-from lvae_jax.model.first_weights import verified_source
+from lvae_jax.model.first_weights import frozen_weights, verified_source
 from lvae_jax.model.model import Model, folder_of, runner_of, step_of
+from lvae_jax.model.pair_models import PairModel, origin_of
+from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.nn.weights import Fitted, Frozen
 from lvae_jax.parallel import hosts
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.storage import checkpoints
 from lvae_jax.storage.load import Stored, read_stored
 from lvae_jax.storage.model_card import CARD, model_card
-from lvae_jax.storage.run_folder import BACKBONES, WEIGHTS, Run
+from lvae_jax.storage.run_folder import BACKBONES, WEIGHTS, AnyBlueprint, Run
 from lvae_jax.storage.run_log import LOG, last_scores
+from lvae_jax.storage.trained_encoder import write_encoder
 
 
-def export(model: Model | PathLike, out: PathLike, *, with_backbones: bool = False) -> Path:
+def export(
+    model: Model | PairModel | PathLike, out: PathLike, *, with_backbones: bool = False
+) -> Path:
     """Writes `model`, or the one that `load` would open by that name, to the new folder `out`.
 
     `with_backbones` copies the frozen backbones in, so that it opens without a network. A model
@@ -45,7 +50,7 @@ def export(model: Model | PathLike, out: PathLike, *, with_backbones: bool = Fal
 
 
 def push_to_hub(
-    model: Model | PathLike,
+    model: Model | PairModel | PathLike,
     repo_id: str,
     *,
     private: bool = True,
@@ -77,12 +82,15 @@ def push_to_hub(
 def write_model_folder(stored: Stored, out: Path, *, with_backbones: bool = False) -> None:
     blueprint, weights, origin, step = stored
     with new_folder(out) as folder:
+        if isinstance(blueprint, TaskBlueprint):
+            write_encoder(folder, blueprint, weights | frozen_weights(blueprint, Layout.local()))
         if with_backbones or blueprint.copies:
             blueprint = _copy_backbones(blueprint, folder)
         for name in _local_backbones(blueprint):
             log.warning(f"{out} will open only where {name} exists; see --with-backbones")
         Run(blueprint, data_sha256=None).write(folder)
-        checkpoints.write_exported(folder / WEIGHTS, weights)
+        if weights:
+            checkpoints.write_exported(folder / WEIGHTS, weights)
         write_text(
             folder / CARD, model_card(blueprint, last_scores(origin, step) if origin else {})
         )
@@ -92,29 +100,33 @@ def write_model_folder(stored: Stored, out: Path, *, with_backbones: bool = Fals
                 shutil.copyfile(origin / name, folder / name)
 
 
-def _stored(model: Model | PathLike) -> Stored:
-    if isinstance(model, Model):
-        runner, layout = runner_of(model), runner_of(model).layout
-        weights = {
-            n: runner.weights[n] for n in runner.blueprint.skeleton.shapes(nnx.Param, Fitted)
-        }
-        stored = Stored(runner.blueprint, weights, folder_of(model), step_of(model))
+def _stored(model: Model | PairModel | PathLike) -> Stored:
+    if isinstance(model, Model | PairModel):
+        runner, folder, step = (
+            origin_of(model)
+            if isinstance(model, PairModel)
+            else (runner_of(model), folder_of(model), step_of(model))
+        )
+        kept, layout = runner.blueprint.skeleton.shapes(nnx.Param, Fitted), runner.layout
+        stored = Stored(runner.blueprint, {n: runner.weights[n] for n in kept}, folder, step)
     else:
         stored = read_stored(model, layout := Layout.parse())
     return stored._replace(weights=layout.fetch(stored.weights)) if hosts.several() else stored
 
 
-def _needed_sides(blueprint: Blueprint) -> list[Side]:
+def _needed_sides(blueprint: AnyBlueprint) -> list[Side]:
     frozen = blueprint.skeleton.shapes(Frozen)
-    return [side for side in SIDES if any(name.startswith(side) for name in frozen)]
+    return [
+        side for side in blueprint.config.sides if any(name.startswith(side) for name in frozen)
+    ]
 
 
-def _local_backbones(blueprint: Blueprint) -> list[str]:
+def _local_backbones(blueprint: AnyBlueprint) -> list[str]:
     needed = (blueprint.backbones[side] for side in _needed_sides(blueprint))
     return [backbone.name for backbone in needed if Path(backbone.name).is_absolute()]
 
 
-def _copy_backbones(blueprint: Blueprint, folder: Path) -> Blueprint:
+def _copy_backbones(blueprint: AnyBlueprint, folder: Path) -> AnyBlueprint:
     """The copies are the original files, so the recorded hashes hold for them."""
     copied: dict[str, str] = {}
     for side in _needed_sides(blueprint):
@@ -131,11 +143,11 @@ def _copy_backbones(blueprint: Blueprint, folder: Path) -> Blueprint:
         for side, backbone in blueprint.backbones.items()
         if backbone.sha256 in copied and Path(backbone.name).is_absolute()
     }
-    return dataclasses.replace(
-        blueprint,
-        config=blueprint.config.with_settings({f"{s}.backbone": x for s, x in names.items()}),
-        backbones={
+    renamed: dict[str, Any] = {
+        "config": blueprint.config.with_settings({f"{s}.backbone": x for s, x in names.items()}),
+        "backbones": {
             side: dataclasses.replace(backbone, name=names.get(side, backbone.name))
             for side, backbone in blueprint.backbones.items()
         },
-    )
+    }
+    return dataclasses.replace(blueprint, **renamed)

@@ -2,32 +2,42 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from flax import nnx
 
+from lvae_jax.backbones.sentence_pipeline import has_sentence_pipeline
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.notices import log
+from lvae_jax.encoders.pooled import Encoder
+from lvae_jax.heads.pairs import Siamese
 from lvae_jax.model.blueprint import Blueprint
-from lvae_jax.model.first_weights import frozen_weights
+from lvae_jax.model.config import TaskConfig, Training
+from lvae_jax.model.first_weights import frozen_weights, initial_fitted_weights
 from lvae_jax.model.model import Model
+from lvae_jax.model.pair_models import PairModel, pair_model
+from lvae_jax.model.resolve import resolve_task
 from lvae_jax.model.runner import Runner
+from lvae_jax.model.task_runner import TaskRunner
 from lvae_jax.nn.device import agreed_precision, use_compilation_cache
+from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.weights import Fitted, Weights
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.storage import checkpoints
 from lvae_jax.storage.bucket import is_bucket
 from lvae_jax.storage.home import Home
 from lvae_jax.storage.model_card import CARD
-from lvae_jax.storage.run_folder import BACKBONES, DESCRIPTION, WEIGHTS, Run
+from lvae_jax.storage.run_folder import BACKBONES, DESCRIPTION, WEIGHTS, AnyBlueprint, Run
 from lvae_jax.storage.run_log import LOG
 
 Checkpoint = int | str
 
 _PRECISIONS = ("auto", "float32", "bfloat16")
+_LONGEST_SENTENCE = 256
 _HUB_FILES = (
+    "modules.json",
     DESCRIPTION,
     LOG,
     CARD,
@@ -42,7 +52,7 @@ _HUB_FILES = (
 class Stored(NamedTuple):
     """A model without its frozen weights."""
 
-    blueprint: Blueprint
+    blueprint: AnyBlueprint
     weights: Weights
     folder: Path | None
     step: int | None = None
@@ -55,8 +65,11 @@ def load(
     precision: Literal["auto", "float32", "bfloat16"] = "float32",
     mesh: str | None = None,
     checkpoint: Checkpoint = "latest",
-) -> Model:
+) -> Model | Any:
     """The model of a folder or of `owner/name[@revision]`.
+
+    That is a `Model` or, as its recipe decides, a `SentenceEncoder` or a `CrossEncoder`.
+    A sentence-transformers model opens as a `SentenceEncoder` too.
 
     Of a run, `checkpoint` is the `latest`, the `best` on validation, or a step.
     It computes in float32 however it was trained, so that vectors agree between machines and
@@ -65,31 +78,55 @@ def load(
     if precision not in _PRECISIONS:
         raise unknown("precision", precision, _PRECISIONS)
     layout = Layout.parse(mesh)
-    blueprint, weights, folder, step = read_stored(path, layout, checkpoint)
+    return opened(read_stored(path, layout, checkpoint), layout, precision)
+
+
+def opened(
+    stored: Stored, layout: Layout, precision: Precision | Literal["auto"] = "float32"
+) -> Model | PairModel:
+    blueprint, weights, folder, step = stored
     use_compilation_cache()
     chosen = agreed_precision() if precision == "auto" else precision
     if chosen != blueprint.precision:
         blueprint = dataclasses.replace(blueprint, precision=chosen)
-    return Model(
-        Runner(blueprint, weights | frozen_weights(blueprint, layout), layout), folder, step
-    )
+    weights = weights | frozen_weights(blueprint, layout)
+    if isinstance(blueprint, Blueprint):
+        return Model(Runner(blueprint, weights, layout), folder, step)
+    return pair_model(TaskRunner(blueprint, weights, layout), folder, step)
 
 
 def read_stored(path: PathLike, layout: Layout, checkpoint: Checkpoint = "latest") -> Stored:
     home = Home(path if is_bucket(path) else hub.folder_of(path, _HUB_FILES))
     folder = home.folder
+    if not home.is_described and has_sentence_pipeline(folder) and checkpoint == "latest":
+        return untrained_encoder(str(path), layout)
     if (hub.is_hub_id(path) or is_bucket(path)) and not home.is_described:
         raise InputError(f"{path}: not a model of lvae_jax; it has no {DESCRIPTION}")
     blueprint = (run := Run.read(folder)).blueprint
     if run.is_exported:
         if checkpoint != "latest":
             raise InputError(f"{path}: checkpoint applies to a run, and this is a model folder")
-        weights = checkpoints.read_exported(folder / WEIGHTS, _saved_shapes(blueprint, layout))
+        shapes = _saved_shapes(blueprint, layout)  # an untrained sentence encoder has none
+        weights = checkpoints.read_exported(folder / WEIGHTS, shapes) if shapes else {}
         return Stored(blueprint, weights, folder.resolve())
     step = _chosen_step(home.root, checkpoint)
     return Stored(
         blueprint, saved_weights(home.root, step, blueprint, layout), folder.resolve(), step
     )
+
+
+def untrained_encoder(backbone: str, layout: Layout) -> Stored:
+    """With its own pooling or, if it has none, the mean of its last states."""
+    if hub.is_hub_id(backbone) and "@" in backbone:
+        raise InputError(f"{backbone}: a sentence-transformers model opens without a revision")
+    config = TaskConfig(
+        encoder=Encoder(backbone=backbone),
+        head=Siamese(objective="regression"),
+        max_length=_LONGEST_SENTENCE,
+        training=Training(epochs=1, precision="float32"),
+    )
+    blueprint = resolve_task(config, ())
+    return Stored(blueprint, initial_fitted_weights(blueprint, layout), None)
 
 
 def _chosen_step(run: checkpoints.Root, checkpoint: Checkpoint) -> int:
@@ -110,11 +147,11 @@ def _chosen_step(run: checkpoints.Root, checkpoint: Checkpoint) -> int:
 
 
 def saved_weights(
-    folder: checkpoints.Root, step: int, blueprint: Blueprint, layout: Layout
+    folder: checkpoints.Root, step: int, blueprint: AnyBlueprint, layout: Layout
 ) -> Weights:
     """What was trained or fitted."""
     return checkpoints.read_arrays(folder, step, "weights", _saved_shapes(blueprint, layout))
 
 
-def _saved_shapes(blueprint: Blueprint, layout: Layout) -> checkpoints.Shapes:
+def _saved_shapes(blueprint: AnyBlueprint, layout: Layout) -> checkpoints.Shapes:
     return layout.shaped_like(blueprint.skeleton.shapes(nnx.Param, Fitted))

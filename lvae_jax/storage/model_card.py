@@ -5,54 +5,91 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from lvae_jax.model.blueprint import SIDES, Blueprint
+from lvae_jax.heads.pairs import Joint, PairHead
+from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.task import TaskBlueprint
+from lvae_jax.storage.run_folder import AnyBlueprint
 
 CARD = "README.md"
 
-_SCORES = ("bleu", "bleu1", "exact_match", "nll", "kl", "active_units")
+_SCORES = (
+    "bleu",
+    "bleu1",
+    "exact_match",
+    "nll",
+    "kl",
+    "active_units",
+    "spearman",
+    "accuracy",
+    "triplet_accuracy",
+)
 _SPLITS = {"validation": "held-out validation sentences", "seen": "sentences that it trained on"}
 
 _TEXT = """\
 ---
 library_name: lvae_jax
-tags: [autoencoder, sentence-embeddings, jax]
+tags: [{tag}, sentence-embeddings, jax]
 base_model: {bases}
 ---
 
-# A sentence autoencoder
+# {title}
 
-It encodes a sentence of up to {tokens} tokens as {size} numbers, and decodes such vectors to text.
+{purpose}
 
 ```python
 import lvae_jax as lvae
 
 model = lvae.load("PATH-OR-HUB-ID")
-print(model.decode(model.encode(["a sentence to try"])))
+print({example})
 ```
 
 ## Parts
 
 {parts}
 
-The backbones' own licences apply to them, and to weights that were trained from them. Decoded text
-can be wrong, or repeat the training text. `model.json` holds every setting.
+The backbones' own licences apply to them, and to weights that were trained from them.{warning}
+`model.json` holds every setting.
 {scores}"""
 
 
-def model_card(blueprint: Blueprint, scores: Mapping[str, Any]) -> str:
-    config = blueprint.config
-    parts = [
-        *map(blueprint.describe, SIDES),
-        f"bottleneck: {config.bottleneck.kind}",
-        f"injections: {', '.join(part.kind for part in config.injections)}",
-    ]
+def model_card(blueprint: AnyBlueprint, scores: Mapping[str, Any]) -> str:
+    own = _autoencoder(blueprint) if isinstance(blueprint, Blueprint) else _encoder(blueprint)
+    parts = [*map(blueprint.describe, blueprint.config.sides), *own.pop("parts")]
     return _TEXT.format(
+        **own,
         bases=json.dumps(sorted({x.name for x in blueprint.backbones.values() if x.revision})),
-        tokens=blueprint.max_length("decoder"),
-        size=blueprint.skeleton.abstract.bottleneck.size,
         parts="\n".join("    " + re.sub(r"\s", " ", part) for part in parts),  # as code: no markup
         scores=_scores(scores),
     )
+
+
+def _autoencoder(blueprint: Blueprint) -> dict[str, Any]:
+    config, size = blueprint.config, blueprint.skeleton.abstract.bottleneck.size
+    return {
+        "tag": "autoencoder",
+        "title": "A sentence autoencoder",
+        "purpose": f"It encodes a sentence of up to {blueprint.max_length('decoder')} tokens as "
+        f"{size} numbers, and decodes such vectors to text.",
+        "example": 'model.decode(model.encode(["a sentence to try"]))',
+        "warning": "\nDecoded text can be wrong, or repeat the training text.",
+        "parts": [
+            f"bottleneck: {config.bottleneck.kind}",
+            f"injections: {', '.join(part.kind for part in config.injections)}",
+        ],
+    }
+
+
+def _encoder(blueprint: TaskBlueprint) -> dict[str, Any]:
+    head = blueprint.config.head
+    method = "classify" if isinstance(head, PairHead) and head.labels else "similarity"
+    return {
+        "tag": "sentence-similarity",
+        "title": "A cross-encoder" if isinstance(head, Joint) else "A sentence encoder",
+        "purpose": f"It compares sentences of up to {blueprint.max_length('encoder')} tokens.",
+        "example": f'model.{method}("a sentence to try", "another one")',
+        "warning": "",
+        "parts": [f"head: {head.kind}"],
+    }
 
 
 def _scores(record: Mapping[str, Any]) -> str:

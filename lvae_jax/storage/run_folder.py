@@ -1,4 +1,4 @@
-"""What run folders and model folders say of their model: `model.json` and the two tokenizers."""
+"""What run folders and model folders say of their model: `model.json` and its tokenizers."""
 
 import contextlib
 import dataclasses
@@ -8,22 +8,26 @@ from pathlib import Path
 
 import filelock
 
+from lvae_jax.backbones.identity import Backbone
 from lvae_jax.backbones.locations import canonical_name
 from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.files import write_text
-from lvae_jax.model.blueprint import SIDES, Backbone, Blueprint
-from lvae_jax.model.config import Config
+from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.config import AnyConfig, Config, TaskConfig
+from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.storage.run_log import LOG
 from lvae_jax.storage.version import FORMAT_VERSION, check_version
 
 DESCRIPTION = "model.json"
 WEIGHTS, BACKBONES = "weights", "backbones"  # only model folders have these
 
+AnyBlueprint = Blueprint | TaskBlueprint
+
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    blueprint: Blueprint
+    blueprint: AnyBlueprint
     data_sha256: str | None
     """Of the training text; None in a model folder."""
     version: int = FORMAT_VERSION
@@ -40,7 +44,7 @@ class Run:
             "format_version": FORMAT_VERSION,
             "config": self.blueprint.config.to_json(),
             "precision": self.blueprint.precision,
-            "backbones": {side: self.blueprint.backbones[side].to_json() for side in SIDES},
+            "backbones": {side: x.to_json() for side, x in self.blueprint.backbones.items()},
             "data_sha256": self.data_sha256,
         }
         write_text(folder / DESCRIPTION, json.dumps(description, indent=2) + "\n")
@@ -56,26 +60,32 @@ class Run:
             saved = json.loads(path.read_text(encoding="utf-8-sig"))
             version = saved["format_version"]
         check_version(version, path)
+        with _reading(path):
+            kind = TaskConfig if "head" in saved["config"] else Config
         tokenizers = {}
-        for side in SIDES:
+        for side in kind.sides:
             with _reading(file := folder / "tokenizers" / f"{side}.json"):
                 tokenizers[side] = Tokenizer.from_json(file.read_text(encoding="utf-8-sig"))
         with _reading(path):
-            backbones = {side: Backbone.from_json(saved["backbones"][side]) for side in SIDES}
-            config = Config.from_json(saved["config"])
-            sides = SIDES if saved["data_sha256"] is None else ()
+            backbones = {side: Backbone.from_json(saved["backbones"][side]) for side in kind.sides}
+            config = kind.from_json(saved["config"])
+            sides = kind.sides if saved["data_sha256"] is None else ()
             places = {side: folder.resolve() / BACKBONES / side for side in sides}
             copies = {backbones[side].sha256: x for side, x in places.items() if x.is_dir()}
-            blueprint = Blueprint(config, saved["precision"], backbones, tokenizers, copies)
-            return cls(blueprint, saved["data_sha256"], version)
+            rest = saved["precision"], backbones, tokenizers, copies
+            if isinstance(config, Config):
+                return cls(Blueprint(config, *rest), saved["data_sha256"], version)
+            return cls(TaskBlueprint(config, *rest), saved["data_sha256"], version)
 
-    def check_same(self, config: Config, data_sha256: str | None, folder: Path | str) -> None:
+    def check_same(self, config: AnyConfig, data_sha256: str | None, folder: Path | str) -> None:
         """Refuses to continue with anything that would change the result."""
         if self.is_exported:
             raise InputError(f"{folder} holds an exported model, not a run; choose another folder")
+        if type(config) is not type(self.blueprint.config):
+            raise InputError(f"{folder} holds another kind of model; choose another folder")
         if self.version == 1 and config.encoder.pooling == "own":  # its default was the mean
             config = config.with_settings({"encoder.pooling": "mean"})
-        names = {f"{side}.backbone": self.blueprint.backbones[side].name for side in SIDES}
+        names = {f"{side}.backbone": x.name for side, x in self.blueprint.backbones.items()}
         asked = {key: canonical_name(config.flat()[key]) for key in names}
         old, new = self.blueprint.config.flat() | names, config.flat() | asked
         changed = [key for key in old | new if old.get(key) != new.get(key)]
@@ -100,11 +110,11 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {first_line(error)}") from error
 
 
-def check_usable(folder: Path) -> None:
+def check_usable(folder: Path, *also_written: str) -> None:
     """Refuses a place where a new run would mix with something else."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; a run needs a folder")
-    for name in ("checkpoints", LOG):
+    for name in ("checkpoints", LOG, *also_written):
         if (folder / name).exists():
             raise InputError(f"{folder} holds {name} but no {DESCRIPTION}; choose another folder")
 

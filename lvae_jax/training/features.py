@@ -3,13 +3,17 @@
 import contextlib
 import hashlib
 import json
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.files import cache_dir, replacing
 from lvae_jax.base.notices import Tally
 from lvae_jax.data.on_disk import DiskArray, DiskTexts, DiskTokens, row_blocks
+from lvae_jax.model.base_blueprint import BaseBlueprint
 from lvae_jax.model.blueprint import SIDES, Blueprint
 from lvae_jax.model.runner import Runner
 from lvae_jax.parallel import hosts
@@ -36,28 +40,36 @@ def tokenized(blueprint: Blueprint, texts: DiskTexts) -> dict[Side, DiskTokens]:
 
 def pooled_features(runner: Runner, tokens: DiskTokens) -> DiskArray:
     """Of the encoder as it is before training. They are kept in the cache for other runs."""
-    path = cache_dir("features") / f"{_key(runner, tokens)}.float32"
-    row_shape = (runner.blueprint.skeleton.abstract.encoder.pooled_width,)
-    found = None
+    shape = len(tokens), runner.blueprint.skeleton.abstract.encoder.pooled_width
+    tally = Tally("encoded", len(tokens))
+    blocks = (runner.pooled(tokens[block], tally) for block in row_blocks(len(tokens)))
+    return cached_rows(_key(runner, tokens), np.float32, shape, blocks)
+
+
+def cached_rows(
+    key: str, dtype: DTypeLike, shape: tuple[int, int], blocks: Iterable[np.ndarray]
+) -> DiskArray:
+    """`blocks` is read only if the cache has no whole array under `key`."""
+    path, found = cache_dir("features") / f"{key}.{np.dtype(dtype).name}", None
     with contextlib.suppress(OSError):
-        found = DiskArray(np.float32, row_shape, path)
+        found = DiskArray(dtype, shape[1:], path)
     # The hosts encode together, so all must unless none needs to.
-    if all(hosts.exchanged(found is not None and len(found) == len(tokens), "finding features")):
+    if all(hosts.exchanged(found is not None and len(found) == shape[0], "finding features")):
         assert found is not None
         return found
-    tally = Tally("encoded", len(tokens))
     with replacing(path) as temporary, temporary.open("wb") as file:
-        for block in row_blocks(len(tokens)):
-            runner.pooled(tokens[block], tally).tofile(file)
-    return DiskArray(np.float32, row_shape, path)
+        for block in blocks:
+            block.astype(dtype, copy=False).tofile(file)
+    return DiskArray(dtype, shape[1:], path)
 
 
-def _key(runner: Runner, tokens: DiskTokens) -> str:
-    blueprint, encoder = runner.blueprint, runner.blueprint.skeleton.abstract.encoder
+def encoder_facts(blueprint: BaseBlueprint[Any]) -> list[Any]:
+    """All but the text that decides what an untrained encoder gives."""
+    encoder = blueprint.skeleton.abstract.encoder
     settings = encoder.config.to_json()
     for name in ("backbone", "whiten"):  # the same files may lie elsewhere; whitening comes later
         del settings[name]
-    facts = [
+    return [
         _CACHE_VERSION,
         blueprint.backbones["encoder"].sha256,
         encoder.backbone.architecture.to_json(),
@@ -65,7 +77,10 @@ def _key(runner: Runner, tokens: DiskTokens) -> str:
         settings,
         None if encoder.is_fixed else blueprint.config.training.seed,
     ]
-    digest = hashlib.sha256(json.dumps(facts).encode())
+
+
+def _key(runner: Runner, tokens: DiskTokens) -> str:
+    digest = hashlib.sha256(json.dumps(encoder_facts(runner.blueprint)).encode())
     for name in sorted(name for name in runner.weights if name.startswith("encoder/stages/")):
         digest.update(np.asarray(runner.layout.fetch(runner.weights[name])).tobytes())
     for block in row_blocks(len(tokens)):

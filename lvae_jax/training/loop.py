@@ -53,7 +53,9 @@ class Loop:
     frozen: Weights
     fitted: Weights
     validate: Callable[[Weights, float], dict[str, float]]
-    """Scores of all the weights, at a given progress. The best checkpoint has the lowest `nll`."""
+    """Scores of all the weights, at a given progress."""
+    criterion: str
+    """The score of which the best checkpoint has the lowest."""
     validation_split: str
     budget: Budget
     options: Options
@@ -133,7 +135,7 @@ class Loop:
         _check_finite(scores, now, saved)
         if run_log:
             run_log.write(now.step, self.validation_split, scores)
-        nll = hosts.exchanged(scores["nll"], "validating")[0]
+        nll = hosts.exchanged(scores[self.criterion], "validating")[0]
         if now.best_nll is not None and nll > now.best_nll:
             return now
         return dataclasses.replace(now, best_step=now.step, best_nll=nll)

@@ -11,7 +11,7 @@ from jaxtyping import Array
 from lvae_jax.model.config import Training
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.weights import Skeleton, Weights
-from lvae_jax.objectives.term import Logs, Term
+from lvae_jax.objectives.term import Logs, Supervised, Term
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.training.micro_batches import in_parts
 from lvae_jax.training.optimizer import learning_rate
@@ -51,7 +51,13 @@ def make_step(
             return module(rows, key)
 
         outputs = in_parts(network, batch, jax.random.fold_in(noise, step), execution.micro_batches)
-        values, logs = zip(*(term(outputs, progress) for term in terms), strict=True)
+
+        def share(term: Term) -> tuple[Array, Logs]:
+            if isinstance(term, Supervised) and batch.labels:
+                return term.given(batch.labels[term.kind], outputs)
+            return term(outputs, progress)
+
+        values, logs = zip(*map(share, terms), strict=True)
         return sum(values), {name: value for log in logs for name, value in log.items()}
 
     def train_step(

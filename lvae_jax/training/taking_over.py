@@ -6,7 +6,7 @@ import hashlib
 import json
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.model.config import Config
+from lvae_jax.model.config import AnyConfig
 from lvae_jax.parallel import hosts
 from lvae_jax.storage import checkpoints
 from lvae_jax.storage.checkpoints import Position
@@ -36,7 +36,7 @@ def agreed(run: Run, options: Options) -> Run:
     )
 
 
-def take_over(home: Home, run: Run, config: Config, claim: contextlib.ExitStack) -> Position:
+def take_over(home: Home, run: Run, config: AnyConfig, claim: contextlib.ExitStack) -> Position:
     """Where the run stands. The folder is ours until `claim` is closed."""
 
     def describe() -> None:

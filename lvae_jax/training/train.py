@@ -1,29 +1,27 @@
 """From a config and data to a trained model: prepares a run, or picks one up, and starts it."""
 
 import contextlib
+import functools
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import jax
 import optax
 
+from lvae_jax.backbones.sources import WHOLE_ENCODER
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.notices import log
-from lvae_jax.data.buckets import BucketedOrder, Format1Order
-from lvae_jax.data.on_disk import DiskArray, DiskTokens
 from lvae_jax.data.sources import Data
-from lvae_jax.data.training_text import TrainingText, read_training_text
-from lvae_jax.encoders.whitening import fit_whitening
-from lvae_jax.model.blueprint import SIDES, Blueprint
-from lvae_jax.model.config import Config, Training
+from lvae_jax.model.config import AnyConfig, Config, Training
 from lvae_jax.model.first_weights import (
     frozen_weights,
     initial_fitted_weights,
     initial_trained_weights,
 )
 from lvae_jax.model.model import Model
-from lvae_jax.model.resolve import resolve
-from lvae_jax.model.runner import Runner
+from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.weights import Fitted, Weights
@@ -32,23 +30,24 @@ from lvae_jax.parallel.connection import connect
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.storage import checkpoints
 from lvae_jax.storage.home import Home
-from lvae_jax.storage.load import load, saved_weights
-from lvae_jax.storage.run_folder import Run, check_usable
-from lvae_jax.training.batches import Batches
-from lvae_jax.training.features import pooled_features, tokenized
+from lvae_jax.storage.load import load, read_stored, saved_weights
+from lvae_jax.storage.run_folder import AnyBlueprint, Run, check_usable
+from lvae_jax.storage.trained_encoder import write_encoder
+from lvae_jax.training.autoencoding import Autoencoding
+from lvae_jax.training.comparing import Comparing
+from lvae_jax.training.course import Course, Setting
 from lvae_jax.training.interrupts import stop_requests
 from lvae_jax.training.loop import Budget, Loop
 from lvae_jax.training.optimizer import by_name, from_names, make_optimizer
 from lvae_jax.training.options import Options
 from lvae_jax.training.step import State, first_state, make_step
 from lvae_jax.training.taking_over import agreed, take_over
-from lvae_jax.training.validation import Validator
 
 _FUSED = (("gpu", "bfloat16"), ("tpu", "bfloat16"))
 
 
 def train(
-    config: Config,
+    config: AnyConfig,
     data: Data,
     out: PathLike,
     *,
@@ -67,14 +66,14 @@ def train(
     remat: bool | None = None,
     fused_attention: bool = False,
     profile: PathLike | None = None,
-) -> Model:
-    """Trains into the folder `out` and returns the model. The same call again resumes.
+) -> Model | Any:
+    """Trains into the folder `out` and returns what `load` would. The same call again resumes.
 
     `data` is a corpus name, a list of strings or a file, whose text `column` may be named. The
     arguments from `steps` to `precision` replace the config's `training` settings of those names.
     Those after them, such as `mesh` (`"data=2,fsdp=4"`), may change between resumptions.
     """
-    if not isinstance(config, Config):
+    if not isinstance(config, AnyConfig):
         raise InputError(f"expected a config, such as recipes.default(), not {config!r}")
     config = config.with_training(
         steps=steps,
@@ -97,22 +96,40 @@ def train(
 
 
 def train_folder(
-    config: Config, data: Data, out: PathLike, *, column: str | None, options: Options
+    config: AnyConfig, data: Data, out: PathLike, *, column: str | None, options: Options
 ) -> Home:
     """As `train`, without opening the result."""
+    if isinstance(config, Config):
+        return run_course(lambda: Autoencoding(config, data, column), out, options)
+    home = run_course(lambda: Comparing(config, data, column), out, options)
+    if isinstance(home.root, Path):
+        _complete_encoder(home.root, Layout.parse(options.mesh))
+    return home
+
+
+def _complete_encoder(folder: Path, layout: Layout) -> None:
+    if hosts.exchanged((folder / WHOLE_ENCODER).exists(), "saving the encoder")[0]:
+        return
+    blueprint, trained, *_ = read_stored(folder, layout)
+    assert isinstance(blueprint, TaskBlueprint)
+    weights = layout.fetch(trained | frozen_weights(blueprint, layout))
+    write = functools.partial(write_encoder, folder, blueprint, weights)
+    hosts.together(write if hosts.is_first() else lambda: None, "saving the encoder")
+
+
+def run_course(read: Callable[[], Course], out: PathLike, options: Options) -> Home:
     connect()
     layout = Layout.parse(options.mesh)
     use_compilation_cache()
-    home, text, run = hosts.together(
-        lambda: _prepare(config, data, column, out), "reading the data"
-    )
-    run = agreed(run, options)
-    frozen = frozen_weights(run.blueprint, layout)
+    home, course, run = hosts.together(lambda: _prepare(read, out), "reading the data")
+    run, config, execution = agreed(run, options), course.config, options.execution
+    blueprint, training = run.blueprint, config.training
+    frozen = frozen_weights(blueprint, layout)
     initial = None
     if hosts.exchanged(checkpoints.latest_step(home.root), "starting")[0] is None:
         initial = (
-            initial_trained_weights(run.blueprint, layout),
-            initial_fitted_weights(run.blueprint, layout),
+            initial_trained_weights(blueprint, layout),
+            initial_fitted_weights(blueprint, layout),
         )
 
     with contextlib.ExitStack() as claim:  # only now, so that bad input leaves nothing behind
@@ -121,29 +138,20 @@ def train_folder(
             log.info(f"{home.root} has already finished training, at step {start.step}")
             return home
 
-        blueprint, training = run.blueprint, config.training
-        log.info("\n".join(map(blueprint.describe, SIDES)))
-        tokens = tokenized(blueprint, text.train)
+        log.info("\n".join(map(blueprint.describe, config.sides)))
         optimizer = make_optimizer(training, blueprint.pretrained_names)
         if not start.step and initial is not None:
-            state, fitted = _begin(
-                blueprint, *initial, frozen, optimizer, tokens["encoder"], layout
-            )
+            state, fitted = first_state(initial[0], optimizer, layout), initial[1]
         else:
             log.info(f"resuming {home.root} from step {start.step}")
             state, fitted = _resume(blueprint, home.root, start.step, optimizer, layout)
-        source: DiskTokens | DiskArray = tokens["encoder"]
-        if blueprint.skeleton.abstract.encoder.is_fixed:
-            runner = Runner(blueprint, state.trained | fitted | frozen, layout)
-            source = pooled_features(runner, tokens["encoder"])
-        order, execution = Format1Order if run.version == 1 else BucketedOrder, options.execution
-        parts, wide = execution.micro_batches, blueprint.wide_sides
-        batches = Batches(source, tokens["decoder"], training, layout, order, parts, wide)
+        weights = state.trained | fitted | frozen
+        lessons = course.lessons(Setting(run, weights, layout, execution, is_new=not start.step))
         log.info(
             f"training {sum(weight.size for weight in state.trained.values()):,} weights on "
-            f"{len(text.train):,} sentences in {blueprint.precision}, on {layout}"
+            f"{lessons.examples} in {blueprint.precision}, on {layout}"
         )
-        if not text.held_out:
+        if not lessons.held_out:
             log.info("too few sentences to hold any out: scores are on the training text")
         if execution.fused_attention and (layout.platform, blueprint.precision) not in _FUSED:
             log.warning("fused attention needs a GPU or a TPU and bfloat16, so it is not used")
@@ -151,12 +159,13 @@ def train_folder(
             step=make_step(
                 blueprint.skeleton, config.terms, optimizer, training, layout, execution
             ),
-            batches=batches,
+            batches=lessons.batches,
             frozen=frozen,
-            fitted=fitted,
-            validate=Validator(blueprint, layout, text.validation),
-            validation_split="validation" if text.held_out else "seen",
-            budget=_budget(training, batches.steps_per_epoch),
+            fitted=fitted | lessons.fitted,
+            validate=lessons.validate,
+            criterion=lessons.criterion,
+            validation_split="validation" if lessons.held_out else "seen",
+            budget=_budget(training, lessons.batches.steps_per_epoch),
             options=options,
             home=home,
         )
@@ -165,40 +174,18 @@ def train_folder(
     return home
 
 
-def _prepare(
-    config: Config, data: Data, column: str | None, out: PathLike
-) -> tuple[Home, TrainingText, Run]:
-    home = Home(out)
-    text = read_training_text(data, column, config.training.validation_examples)
+def _prepare(read: Callable[[], Course], out: PathLike) -> tuple[Home, Course, Run]:
+    home, course = Home(out), read()
     if not home.is_described:
-        check_usable(home.folder)
-        return home, text, Run(resolve(config, text.train), text.train.sha256)
+        check_usable(home.folder, *[WHOLE_ENCODER] * isinstance(course, Comparing))
+        return home, course, Run(course.resolved(), course.sha256)
     run = Run.read(home.folder)
-    run.check_same(config, text.train.sha256, home.root)
-    return home, text, run
-
-
-def _begin(
-    blueprint: Blueprint,
-    trained: Weights,
-    fitted: Weights,
-    frozen: Weights,
-    optimizer: optax.GradientTransformation,
-    source: DiskTokens,
-    layout: Layout,
-) -> tuple[State, Weights]:
-    """The first state, and the statistics that are fitted to the training text."""
-    if blueprint.config.encoder.whiten:
-        pooled = pooled_features(Runner(blueprint, trained | fitted | frozen, layout), source)
-        found = fit_whitening(pooled, blueprint.skeleton.abstract.encoder.width)
-        fitted |= layout.place_weights(
-            {f"encoder/whitening/{n}": hosts.from_first(x) for n, x in found.items()}
-        )
-    return first_state(trained, optimizer, layout), fitted
+    run.check_same(course.config, course.sha256, home.root)
+    return home, course, run
 
 
 def _resume(
-    blueprint: Blueprint,
+    blueprint: AnyBlueprint,
     folder: checkpoints.Root,
     step: int,
     optimizer: optax.GradientTransformation,

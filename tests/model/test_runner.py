@@ -31,8 +31,8 @@ def test_a_wide_model_s_shortcuts_give_the_plain_results(results, monkeypatch):
     assert said == TEXTS
     assert (cut >= 0).sum(axis=1).tolist() == list(range(13))
 
-    calls, apply = [], runners._apply
-    monkeypatch.setattr(runners, "_apply", lambda *given: calls.append(given) or apply(*given))
+    calls, apply = [], runners.applied
+    monkeypatch.setattr(runners, "applied", lambda *given: calls.append(given) or apply(*given))
     monkeypatch.setattr(blueprint, "_WIDE", 1)
     found = results()
     np.testing.assert_allclose(found[0], z, atol=1e-4)

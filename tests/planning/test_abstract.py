@@ -11,13 +11,13 @@ from lvae_jax.nn.execution import Execution
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.planning.abstract import abstract_step
 from lvae_jax.planning.hlo import Program
-from lvae_jax.recipes.catalog import RECIPES
+from lvae_jax.recipes.catalog import AUTOENCODERS
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", AUTOENCODERS)
 def test_every_recipes_step_lowers_for_tpu_and_cuda(name):
     """At its real width. One layer a side shows all that more would."""
-    config = RECIPES[name]().with_settings({"encoder.layers": 1, "decoder.layers": 1})
+    config = AUTOENCODERS[name]().with_settings({"encoder.layers": 1, "decoder.layers": 1})
     found = abstract_step(config, Layout.parse(), Execution())
     exported = jax.export.export(found.step, platforms=["tpu", "cuda"])(*found.arguments)
     assert exported.platforms == ("tpu", "cuda")

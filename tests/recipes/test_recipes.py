@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.recipes.catalog import RECIPES
+from lvae_jax.recipes.catalog import AUTOENCODERS
 from tests.support import SENTENCES, records
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", AUTOENCODERS)
 def test_every_recipe_learns_to_use_its_latent(name, tmp_path):
-    config = RECIPES[name](encoder="tiny", decoder="tiny").with_training(
+    config = AUTOENCODERS[name](encoder="tiny", decoder="tiny").with_training(
         steps=120, buckets=1, learning_rate=5e-3, precision="float32"
     )
     small = {"encoder.layers": 1, "decoder.layers": 1, "decoder.lora_targets": "up"}
@@ -30,6 +30,6 @@ def test_every_recipe_learns_to_use_its_latent(name, tmp_path):
     ],
 )
 def test_what_each_recipe_trains(name, tunings):
-    config = RECIPES[name]()
+    config = AUTOENCODERS[name]()
     assert (config.encoder.tuning, config.decoder.tuning) == tunings
     assert config.bottleneck.size <= 128

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
+from lvae_jax.parallel.mesh import Layout
+from lvae_jax.storage.load import opened, untrained_encoder
 from lvae_jax.storage.version import FORMAT_VERSION
 from tests.support import records
 
@@ -44,3 +46,11 @@ def test_a_model_folder_opens(version):
 def test_a_run_of_format_1_exports(tmp_path):
     expected = json.loads((stored(1) / "expected.json").read_text())
     check_model(lvae.load(lvae.export(stored(1) / "run", tmp_path / "model")), expected)
+
+
+def test_a_sentence_encoder_opens_as_a_model_and_as_a_backbone():
+    folder = stored(2) / "sentence_encoder"
+    expected = json.loads((stored(2) / "sentence_encoder_expected.json").read_text())
+    as_backbone = opened(untrained_encoder(str(folder), Layout.parse()), Layout.parse())
+    for model in (lvae.load(folder), as_backbone):
+        np.testing.assert_allclose(model.encode(expected["texts"]), expected["z"], atol=1e-4)

@@ -1,0 +1,50 @@
+"""The command that gives sentences their formal semantics."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import lvae_jax as lvae
+from lvae_jax.cli.options import Column, Json, Limit, OptionalData, Texts, check_one_source
+from lvae_jax.cli.output import one_line, print_json
+
+
+def annotate(
+    layer: Annotated[
+        str, Argument(metavar="LAYER", help="roles, tree, logic, amr, clauses or definition.")
+    ],
+    texts: Texts = None,
+    data: OptionalData = None,
+    column: Column = None,
+    limit: Limit = None,
+    tokenized: Annotated[
+        bool, Option("--tokenized", help="The words are already split; divide at spaces only.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Label English sentences with a layer of formal semantics."""
+    check_one_source(texts, data, column)
+    from lvae_jax.annotators.annotate import words_of
+    from lvae_jax.annotators.examples import own_words
+    from lvae_jax.data.cleaning import cleaned
+    from lvae_jax.data.example import Example
+    from lvae_jax.data.sources import read_examples
+
+    lvae.annotate(layer, [])  # a wrong layer is named before any data is read
+    if texts:
+        examples = [Example(text) for text in cleaned(texts[:limit])]
+    else:
+        examples = read_examples(str(data), column=column, limit=limit)
+    where = "" if texts else f"{data}, "
+    sentences = [
+        words_of(x.text.split() if tokenized else own_words(x) or x.text, f"{where}sentence {n}")
+        for n, x in enumerate(examples, start=1)
+    ]
+    rows = zip(examples, sentences, lvae.annotate(layer, sentences), strict=True)
+    if as_json:
+        print_json([{"text": x.text, "words": words, layer: y.to_json()} for x, words, y in rows])
+        return
+    for example, _, found in rows:
+        print(one_line(example.text))
+        for line in str(found).split("\n"):
+            print(one_line(f"    {line}"))

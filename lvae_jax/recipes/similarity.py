@@ -1,0 +1,27 @@
+"""Encoders that are trained to compare sentences."""
+
+from lvae_jax.encoders.pooled import Encoder
+from lvae_jax.heads.pairs import Joint, Siamese
+from lvae_jax.model.config import TaskConfig, Training
+
+BERT = "google-bert/bert-base-uncased"
+
+_TRAINING = Training(
+    epochs=1, batch_size=16, learning_rate=5e-4, backbone_rate=0.04, warmup_steps=20
+)
+
+
+def sbert(*, encoder: str = BERT, objective: str = "auto") -> TaskConfig:
+    """Sentence-BERT (Reimers and Gurevych 2019): one vector a sentence, from pairs or triplets."""
+    return TaskConfig(
+        encoder=Encoder(backbone=encoder, tuning="lora"), head=Siamese(), training=_TRAINING
+    ).with_settings({"head.objective": objective})
+
+
+def cross_encoder(*, encoder: str = BERT, objective: str = "auto") -> TaskConfig:
+    """A cross-encoder (Devlin et al. 2019): reads two sentences together, and scores the pair."""
+    return TaskConfig(
+        encoder=Encoder(backbone=encoder, tuning="lora", pooling="pooler"),
+        head=Joint(),
+        training=_TRAINING,
+    ).with_settings({"head.objective": objective})

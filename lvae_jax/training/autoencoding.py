@@ -1,0 +1,88 @@
+"""The course of an autoencoder: plain sentences."""
+
+import hashlib
+import json
+
+import numpy as np
+
+from lvae_jax.annotators.examples import GIVEN_BY, lacking, with_layers
+from lvae_jax.annotators.trained import opened
+from lvae_jax.base.notices import log
+from lvae_jax.data.buckets import BucketedOrder, Format1Order
+from lvae_jax.data.example import Example
+from lvae_jax.data.on_disk import DiskArray, DiskTokens
+from lvae_jax.data.sources import Data
+from lvae_jax.data.training_text import read_training_text
+from lvae_jax.encoders.whitening import fit_whitening
+from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.config import Config
+from lvae_jax.model.resolve import resolve
+from lvae_jax.model.runner import Runner
+from lvae_jax.nn.weights import Weights
+from lvae_jax.objectives.term import Supervised
+from lvae_jax.parallel import hosts
+from lvae_jax.training.batches import Batches
+from lvae_jax.training.course import Lessons, Setting
+from lvae_jax.training.features import pooled_features, tokenized
+from lvae_jax.training.validation import Validator
+
+
+class Autoencoding:
+    def __init__(self, config: Config, data: Data, column: str | None) -> None:
+        self.config = config
+        self._supervised = [term for term in config.terms if isinstance(term, Supervised)]
+        kept = [name for term in self._supervised for name in GIVEN_BY[term.layer]]
+        self._text = read_training_text(data, column, config.training.validation_examples, kept)
+        self.sha256 = self._text.train.sha256
+        if own := [example.to_json() for example in self._text.annotated.values()]:
+            self.sha256 = hashlib.sha256(json.dumps([self.sha256, own]).encode()).hexdigest()
+        layers = sorted({term.layer for term in self._supervised})
+        self._lacking = lacking(list(self._text.annotated.values()), layers)
+        for layer in self._lacking:
+            opened(layer)  # now, so that a failed download leaves no folder behind
+
+    def resolved(self) -> Blueprint:
+        return resolve(self.config, self._text.train)
+
+    def lessons(self, setting: Setting) -> Lessons:
+        blueprint, layout = setting.run.blueprint, setting.layout
+        assert isinstance(blueprint, Blueprint)
+        tokens = tokenized(blueprint, self._text.train)
+        runner, fitted = Runner(blueprint, setting.weights, layout), {}
+        if setting.is_new and self.config.encoder.whiten:
+            fitted = _whitening(runner, tokens["encoder"])
+        source: DiskTokens | DiskArray = tokens["encoder"]
+        if blueprint.skeleton.abstract.encoder.is_fixed:
+            source = pooled_features(runner, tokens["encoder"])
+        order = Format1Order if setting.run.version == 1 else BucketedOrder
+        parts, wide = setting.execution.micro_batches, blueprint.wide_sides
+        training, labels = self.config.training, self._labels()
+        return Lessons(
+            batches=Batches(
+                source, tokens["decoder"], training, layout, order, parts, wide, labels
+            ),
+            examples=f"{len(self._text.train):,} sentences",
+            validate=Validator(blueprint, layout, self._text.validation),
+            criterion="nll",
+            held_out=self._text.held_out,
+            fitted=fitted,
+        )
+
+    def _labels(self) -> dict[str, DiskArray]:
+        labels = {term.kind: DiskArray(np.float32, (term.width,)) for term in self._supervised}
+        if self._lacking:
+            log.info(f"the data has no {' or '.join(self._lacking)}, so ours are used")
+        for texts in self._text.train.blocks() if labels else ():
+            examples = [self._text.annotated.get(text) or Example(text) for text in texts]
+            examples = with_layers(examples, self._lacking)
+            for term in self._supervised:
+                labels[term.kind].append(term.labels(examples))
+        return labels
+
+
+def _whitening(runner: Runner, tokens: DiskTokens) -> Weights:
+    width = runner.blueprint.skeleton.abstract.encoder.width
+    found = fit_whitening(pooled_features(runner, tokens), width)
+    return runner.layout.place_weights(
+        {f"encoder/whitening/{name}": hosts.from_first(x) for name, x in found.items()}
+    )

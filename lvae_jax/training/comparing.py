@@ -1,0 +1,160 @@
+"""The course of a sentence encoder or a cross-encoder: pairs or triplets."""
+
+import functools
+import hashlib
+import heapq
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from flax import nnx
+
+from lvae_jax.backbones.locations import is_lstm
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
+from lvae_jax.data.buckets import Rows, usual_room
+from lvae_jax.data.pairs import NEEDS, Group
+from lvae_jax.data.sources import Data, data_name, own_validation, read_examples
+from lvae_jax.data.splits import split_key, stable_rank
+from lvae_jax.data.tokens import Tokens
+from lvae_jax.data.training_text import held_out_keys
+from lvae_jax.evaluation.pairs import MAIN_SCORE, complete_groups, scores_of
+from lvae_jax.heads.pairs import Joint, PairHead
+from lvae_jax.model.config import TaskConfig
+from lvae_jax.model.pair_models import padded_pairs, pair_model, tokenize, tokenize_pairs
+from lvae_jax.model.resolve import resolve_task
+from lvae_jax.model.task import TaskBlueprint
+from lvae_jax.model.task_runner import TaskRunner
+from lvae_jax.nn.weights import Weights
+from lvae_jax.parallel.mesh import Layout
+from lvae_jax.training.batches import TaskBatches
+from lvae_jax.training.course import Lessons, Setting
+
+MOST_LABELS = 1000
+
+
+class Comparing:
+    def __init__(self, config: TaskConfig, data: Data, column: str | None) -> None:
+        if not isinstance(head := config.head, PairHead):
+            raise InputError(f"head must be siamese or joint, not {head.kind}")
+        if is_lstm(config.encoder.backbone):
+            raise InputError("encoder.backbone must be a transformer, not lstm")
+        self._objective, groups = _read(head, data, column)
+        self._train, validation = _split(self._objective, groups, data, column)
+        self._held_out = bool(validation)
+        self._validation = heapq.nsmallest(
+            config.training.validation_examples,
+            validation or self._train,
+            key=lambda group: stable_rank(" ".join(group.sentences)),
+        )
+        self._head = _settled(head, self._objective, groups, data_name(data))
+        self.config = config.with_settings({"head": self._head})
+        self.sha256 = hashlib.sha256(json.dumps(self._train).encode()).hexdigest()
+
+    def resolved(self) -> TaskBlueprint:
+        blueprint = resolve_task(self.config, [x for own, _ in self._train for x in own])
+        if not blueprint.skeleton.shapes(nnx.Param):
+            raise InputError(f"with encoder.tuning=frozen, {self._objective} has nothing to train")
+        return blueprint
+
+    def lessons(self, setting: Setting) -> Lessons:
+        blueprint, layout, parts = (
+            setting.run.blueprint,
+            setting.layout,
+            setting.execution.micro_batches,
+        )
+        assert isinstance(blueprint, TaskBlueprint)
+        lengths, padded = self._tokens(blueprint)
+        targets, rooms = self._targets(), dict[int, int]()
+
+        def examples(rows: Rows, length: int) -> tuple[Tokens, np.ndarray]:
+            tokens = padded(rows, length)
+            return tokens.packed_into(rooms[length]) if rooms else tokens, targets[rows]
+
+        batches = TaskBatches(examples, lengths.max(axis=1), self.config.training, layout, parts)
+        if blueprint.wide_sides and layout.mesh.size == parts == 1:
+            for length, rows in batches.order.samples().items():
+                rooms[length] = usual_room(lengths[rows].sum(axis=1), batches.size)
+        kind = "triplets" if self._objective == "triplet" else "pairs"
+        return Lessons(
+            batches=batches,
+            examples=f"{len(self._train):,} {kind} by {self._objective}",
+            validate=functools.partial(self._validate, blueprint, layout),
+            criterion="error",
+            held_out=self._held_out,
+        )
+
+    def _tokens(self, blueprint: TaskBlueprint) -> tuple[np.ndarray, Callable[[Rows, int], Tokens]]:
+        """For each example the lengths of its texts, and what pads some examples to a length."""
+        if isinstance(self._head, Joint):
+            first, second = zip(*(group.sentences for group in self._train), strict=True)
+            pairs, segments = tokenize_pairs(blueprint, first, second)
+            return pairs.lengths[:, None], functools.partial(padded_pairs, pairs, segments)
+        tokens = tokenize(blueprint, [text for group in self._train for text in group.sentences])
+        numbers = np.arange(len(tokens)).reshape(len(self._train), -1)
+
+        def side_by_side(rows: Rows, length: int) -> Tokens:
+            ids, mask, *_ = tokens.padded(numbers[rows].ravel(), length)
+            return Tokens(ids.reshape(len(rows), -1), mask.reshape(len(rows), -1))
+
+        return tokens.lengths[numbers], side_by_side
+
+    def _targets(self) -> np.ndarray:
+        if self._objective == "classification":
+            return np.array([self._head.labels.index(x.target) for x in self._train], np.int32)
+        return np.array([x.target for x in self._train], np.float32) / (self._head.top_score or 1)
+
+    def _validate(
+        self, blueprint: TaskBlueprint, layout: Layout, weights: Weights, progress: float
+    ) -> dict[str, float]:
+        model = pair_model(TaskRunner(blueprint, weights, layout))
+        scores, main = (
+            scores_of(model, self._objective, self._validation),
+            MAIN_SCORE[self._objective],
+        )
+        log.info(f"{progress:4.0%}  {main} on {len(self._validation)} examples: {scores[main]:.3f}")
+        return {**scores, "error": 1 - scores[main]}
+
+
+def _read(head: PairHead, data: Data, column: str | None) -> tuple[str, list[Group]]:
+    examples, name = read_examples(data, column=column), data_name(data)
+    tried = [x for x in NEEDS if x != "triplet" or not isinstance(head, Joint)]
+    for objective in (tried := tried if head.objective == "auto" else [head.objective]):
+        if groups := complete_groups(objective, examples, name):
+            return objective, groups
+    raise InputError(f"{name}: " + "; ".join(f"{x} needs {NEEDS[x]}" for x in tried))
+
+
+def _split(
+    objective: str, groups: list[Group], data: Data, column: str | None
+) -> tuple[list[Group], list[Group]]:
+    """By first sentence, so that no premise is on both sides."""
+    if own := own_validation(data):
+        return groups, complete_groups(objective, read_examples(own, column=column), own)
+    held = held_out_keys(group.sentences[0] for group in groups)
+    return (
+        [group for group in groups if split_key(group.sentences[0]) not in held],
+        [group for group in groups if split_key(group.sentences[0]) in held],
+    )
+
+
+def _settled(head: PairHead, objective: str, groups: Sequence[Group], name: str) -> PairHead:
+    """With what it leaves to the data."""
+    found = sorted({group.target for group in groups})
+    settings: dict[str, Any] = {"objective": objective, "labels": (), "top_score": None}
+    if objective == "classification":
+        labels = settings["labels"] = [label.casefold() for label in head.labels] or found
+        if strange := set(found) - set(labels):
+            raise InputError(f"{name}: the label {min(strange)!r} is not among head.labels")
+        if not 2 <= len(labels) <= MOST_LABELS:
+            raise InputError(f"{name}: has {len(labels):,} labels, but needs 2 to {MOST_LABELS:,}")
+    elif objective == "regression":
+        top = settings["top_score"] = head.top_score or found[-1]
+        least = 0 if isinstance(head, Joint) else -top
+        if top <= 0 or found[0] < least or found[-1] > top:
+            raise InputError(
+                f"{name}: scores run from {found[0]:g} to {found[-1]:g}, but must lie between "
+                f"{'0' if least == 0 else '-head.top_score'} and a head.top_score above 0"
+            )
+    return head.with_settings(settings)

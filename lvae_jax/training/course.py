@@ -1,0 +1,48 @@
+"""What differs between the training of one kind of model and another: data, batches and scores."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Protocol
+
+from lvae_jax.model.config import AnyConfig
+from lvae_jax.nn.execution import Execution
+from lvae_jax.nn.weights import Weights
+from lvae_jax.parallel.mesh import Layout
+from lvae_jax.storage.run_folder import AnyBlueprint, Run
+from lvae_jax.training.batches import StepBatches
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Lessons:
+    batches: StepBatches
+    examples: str
+    """How many of what, as in "12,000 sentences"."""
+    validate: Callable[[Weights, float], dict[str, float]]
+    criterion: str
+    held_out: bool
+    fitted: Weights = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    """A run as it stands before its next step."""
+
+    run: Run
+    weights: Weights
+    layout: Layout
+    execution: Execution
+    is_new: bool
+
+
+class Course(Protocol):
+    """A config, and its data once that has been read and checked."""
+
+    @property
+    def config(self) -> AnyConfig: ...
+
+    @property
+    def sha256(self) -> str: ...
+
+    def resolved(self) -> AnyBlueprint: ...
+
+    def lessons(self, setting: Setting) -> Lessons: ...
