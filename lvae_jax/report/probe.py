@@ -1,7 +1,6 @@
 """`lvae_jax.probe`."""
 
 import functools
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import lvae_jax
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.data.sources import Data
+from lvae_jax.data.sources import Data, data_name
 from lvae_jax.metrics.word_movers import WordVectors, one_hot
 from lvae_jax.model.codec import Codec
 from lvae_jax.model.model import Model
@@ -21,10 +20,11 @@ from lvae_jax.parallel import hosts
 from lvae_jax.probes import language_models
 from lvae_jax.probes.language_models import LanguageModel
 from lvae_jax.probes.subject import Subject
+from lvae_jax.probes.suite.annotating import annotated
 from lvae_jax.probes.suite.case import Study
 from lvae_jax.probes.suite.labels import ROLE_FACTORS, Asked
 from lvae_jax.probes.suite.maps import MAPS
-from lvae_jax.probes.suite.roles import Labeller
+from lvae_jax.probes.suite.roles import WORD_MATCH, Labeller, Measures
 from lvae_jax.probes.suite.run import PROBES, chosen, examine, listed
 from lvae_jax.probes.suite.sample import Records, read_sample
 from lvae_jax.probes.suite.similarity import read_pairs, read_stsb
@@ -52,11 +52,13 @@ def probe(
     language_model: PathLike | LanguageModel | None = None,
     word_vectors: WordVectors | None = None,
     labeller: Labeller | None = None,
+    annotate: bool = True,
     plots: Iterable[str] = (),
 ) -> dict[str, Any]:
     """Probes a codec, or several by name, on up to `limit` sentences (of a corpus, its test split).
 
     Returns what `results.json` holds. With `out`, writes that file, `report.html` and any `plots`.
+    Unless `annotate` is false, our labellers supply the roles and trees that the probes need.
     """
     codecs = dict(model) if isinstance(model, Mapping) else {"model": model}
     checked_count("the number of models", len(codecs), 1, MOST_MODELS)
@@ -78,8 +80,10 @@ def probe(
     examples, rows = read_sample(data, column, limit, seed)
     own_pairs = None if pairs is None else read_pairs(pairs)
     vectors, vectors_name = _word_vectors(word_vectors, codecs)
+    ours = annotated(examples, probes if annotate else (), labeller is not None)
+    measures: Measures = {**WORD_MATCH, "role_kept": ours.labeller} if ours.labeller else WORD_MATCH
     study = Study(
-        examples=examples,
+        examples=ours.examples,
         seed=seed,
         trials=trials,
         factors=listed(factors),
@@ -87,20 +91,21 @@ def probe(
         labels=listed(labels),
         maps=chosen("map", maps, MAPS),
         pairs=functools.cache(lambda: own_pairs or read_stsb()),
-        pairs_name="STS-B's test split" if pairs is None else _name(pairs, "your own"),
+        pairs_name="STS-B's test split" if pairs is None else data_name(pairs, "your own"),
         word_vectors=vectors,
         word_vectors_name=vectors_name,
         language_model=None if language_model is None else language_models.opened(language_model),
-        language_model_name=_name(language_model, "your own")
+        language_model_name=data_name(language_model, "your own")
         if language_model
         else "word trigrams of the other sentences",
-        labeller=labeller,
+        measures={"role_kept": labeller} if labeller else measures,
     )
     _check_names(study)
     results = {
         **folder.SIGNATURE,
         "versions": {"lvae_jax": lvae_jax.__version__, "jax": jax.__version__},
-        "data": {"name": _name(data, "a list"), "rows": rows, "sentences": len(examples)},
+        "data": {"name": data_name(data, "a list"), "rows": rows, "sentences": len(examples)},
+        "model_labelled": list(ours.added),
         "seed": seed,
         "trials": trials,
         "models": [examine(name, subject, study, probes) for name, subject in subjects.items()],
@@ -130,7 +135,3 @@ def _word_vectors(
             kind = "the encoder's embeddings" if isinstance(codec, Model) else "those"
             return vectors, f"{kind} of {name}"
     return one_hot, "none, so different words are all equally far apart"
-
-
-def _name(source: object, otherwise: str) -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise

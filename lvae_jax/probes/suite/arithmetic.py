@@ -33,13 +33,13 @@ def arithmetic(case: Case) -> Finding:
             **dict(zip(OPERATIONS, norms.mean(axis=1).tolist(), strict=True)),
         },
     }
-    measure = roles.measure_name(shared, study.labeller)
     for (name, signs), sides in zip(OPERATIONS.items(), case.subject.decode(results), strict=True):
-        found, of_noise, of_unrelated = (
-            roles.kept(shared, [[text] for text in side], study.labeller)[:, 0] for side in sides
-        )
-        controls = {"unrelated": float(of_unrelated.mean())}
-        finding.scores[f"{name}/{measure}"] = case.mean(found, of_noise, controls=controls)
+        for measure, labeller in roles.possible(shared, study.measures).items():
+            found, of_noise, of_unrelated = (
+                roles.kept(shared, [[text] for text in side], labeller)[:, 0] for side in sides
+            )
+            controls = {"unrelated": float(of_unrelated.mean())}
+            finding.scores[f"{name}/{measure}"] = case.mean(found, of_noise, controls=controls)
         finding.details["examples"] += [
             {
                 "operation": name,

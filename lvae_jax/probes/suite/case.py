@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from lvae_jax.data.example import Example
+from lvae_jax.data.pairs import Group
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
 from lvae_jax.metrics.word_movers import WordVectors
 from lvae_jax.probes.language_models import LanguageModel
 from lvae_jax.probes.subject import Codes, Encoded, Subject
-from lvae_jax.probes.suite.roles import Labeller, RoleContents
+from lvae_jax.probes.suite.roles import Measures, RoleContents
 
 
 class UnsupportedError(Exception):
@@ -33,14 +34,14 @@ class Study:
     role_factors: str | None
     labels: Sequence[str]
     maps: Sequence[str]
-    pairs: Callable[[], Sequence[Example]]
+    pairs: Callable[[], Sequence[Group]]
     """Sentence pairs with scores of similarity, read when first needed."""
     pairs_name: str
     word_vectors: WordVectors
     word_vectors_name: str
     language_model: LanguageModel | None
     language_model_name: str
-    labeller: Labeller | None
+    measures: Measures
 
     @functools.cached_property
     def texts(self) -> list[str]:

@@ -86,6 +86,7 @@ def _score_retention(case: Case, finding: Finding) -> None:
         ends = np.stack([case.codes[pairs], case.noise[pairs]])
         paths = np.linspace(ends[:, :, 0], ends[:, :, 1], RETENTION_STEPS, axis=2)
         inner = case.subject.decode(paths[:, :, 1:-1])
-        shares = [roles.kept(shared, said, study.labeller).mean(axis=1) for said in inner]
-        finding.scores[f"linear/{roles.measure_name(shared, study.labeller)}"] = case.mean(*shares)
+        for measure, labeller in roles.possible(shared, study.measures).items():
+            shares = [roles.kept(shared, said, labeller).mean(axis=1) for said in inner]
+            finding.scores[f"linear/{measure}"] = case.mean(*shares)
         finding.notes.append(f"Retention is on {len(shared)} other pairs, whose ends share a word.")

@@ -3,18 +3,22 @@
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.example import Example
+from lvae_jax.data.example import Example, role_tags
 from lvae_jax.metrics.word_movers import STOP_WORDS
 
 Labeller = Callable[[Sequence[str]], Sequence[Sequence[str]]]
 """Gives one role tag for each whitespace token of each sentence."""
 
+Measures = Mapping[str, Labeller | None]
+"""By the name of its score, each way to tell that a decoded sentence has kept a role-content."""
+
+WORD_MATCH: Measures = {"word_kept": None}
 ANY_ROLE = "word"
 CORE_ROLES = ("ARG0", "V", "ARG1")
 
@@ -40,18 +44,6 @@ def stem(word: str) -> str:
 
 def stems(text: str) -> list[str]:
     return [stem(word) for word in _WORD.findall(text)]
-
-
-def role_tags(example: Example) -> list[str] | None:
-    """Without B- and I-. A word in several frames keeps its first tag other than O."""
-    roles, frames = example.annotations.get("roles"), example.annotations.get("frames")
-    if roles is None and isinstance(frames, list):
-        rows = [frame.get("tags") for frame in frames if isinstance(frame, dict)]
-        tagged = zip(*(row for row in rows if isinstance(row, list)), strict=False)
-        roles = [next((tag for tag in tags if tag != "O"), "O") for tags in tagged]
-    if not isinstance(roles, list) or len(roles) != len(example.text.split()):
-        return None
-    return [re.sub("^[BI]-", "", str(tag).upper()) for tag in roles]
 
 
 def heads(text: str, tags: Sequence[str]) -> dict[str, str]:
@@ -103,9 +95,8 @@ def kept(
 ) -> np.ndarray:
     """For each role-content, whether each of its sentences has it; without a labeller, its word."""
     flat = [(x, text) for x, texts in zip(shared, said, strict=True) for text in texts]
-    if not by_role(shared, labeller):
+    if labeller is None:
         return np.reshape([x.content in stems(text) for x, text in flat], (len(shared), -1))
-    assert labeller is not None
     labelled = labeller([text for _, text in flat])
     if [len(tags) for tags in labelled] != [len(text.split()) for _, text in flat]:
         raise InputError("labeller must give one tag for each word of each sentence")
@@ -116,9 +107,6 @@ def kept(
     return np.reshape(found, (len(shared), -1))
 
 
-def by_role(shared: Sequence[Shared], labeller: Labeller | None) -> bool:
-    return labeller is not None and shared[0].role != ANY_ROLE
-
-
-def measure_name(shared: Sequence[Shared], labeller: Labeller | None) -> str:
-    return "role_kept" if by_role(shared, labeller) else "word_kept"
+def possible(shared: Sequence[Shared], measures: Measures) -> Measures:
+    """Of a shared word that has no role, only the word can be kept."""
+    return WORD_MATCH if shared[0].role == ANY_ROLE else measures

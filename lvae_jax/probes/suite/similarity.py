@@ -1,13 +1,12 @@
 """Whether the cosine of two codes follows people's scores of similarity."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.example import Example
+from lvae_jax.data.pairs import Group, groups_for
 from lvae_jax.data.sources import Data, read_examples
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
 from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
@@ -17,22 +16,16 @@ STSB = "stsb:test"
 FEWEST_PAIRS, MOST_PAIRS = 5, 2000
 
 
-def read_pairs(data: Data) -> list[Example]:
-    """Sentences with the annotations `other`, a sentence, and `score`, a number."""
-    pairs = []
-    for number, example in enumerate(read_examples(data, "test", limit=MOST_PAIRS), start=1):
-        other, score = (example.annotations.get(name) for name in ("other", "score"))
-        try:
-            value = float(str(score).replace(",", "."))  # a decimal comma
-        except ValueError:
-            value = math.nan
-        if not (isinstance(other, str) and other and math.isfinite(value)):
-            raise InputError(f"{data}: pair {number} needs a sentence `other` and a number `score`")
-        pairs.append(Example(example.text, {"other": other, "score": value}))
-    return pairs
+def read_pairs(data: Data) -> list[Group]:
+    """Each with a score."""
+    pairs = groups_for("regression", read_examples(data, "test", limit=MOST_PAIRS))
+    if None in pairs:
+        number = pairs.index(None) + 1
+        raise InputError(f"{data}: pair {number} needs a sentence `other` and a number `score`")
+    return list(filter(None, pairs))
 
 
-def read_stsb() -> list[Example]:
+def read_stsb() -> list[Group]:
     try:
         return read_pairs(STSB)
     except InputError as error:
@@ -41,10 +34,10 @@ def read_stsb() -> list[Example]:
 
 def similarity(case: Case) -> Finding:
     pairs = case.study.pairs()
-    judged = np.array([pair.annotations["score"] for pair in pairs])
+    judged = np.array([pair.target for pair in pairs])
     if len(pairs) < FEWEST_PAIRS or not np.ptp(judged):
         raise UnsupportedError(f"it needs {FEWEST_PAIRS} pairs, with scores that vary")
-    both = [text for pair in pairs for text in (pair.text, pair.annotations["other"])]
+    both = [text for pair in pairs for text in pair.sentences]
     texts = {text: row for row, text in enumerate(dict.fromkeys(both))}
     rows, random = np.reshape([texts[x] for x in both], (-1, 2)), case.study.random("similarity")
     codes, *_, pooled = case.subject.examine(list(texts))

@@ -1,9 +1,9 @@
 import pytest
 
-from lvae_jax.data.example import Example
+from lvae_jax.data.example import Example, role_tags
 from lvae_jax.probes.suite.labels import column
 from lvae_jax.probes.suite.properties import properties
-from lvae_jax.probes.suite.roles import heads, role_tags, stem
+from lvae_jax.probes.suite.roles import heads, stem
 from lvae_jax.probes.suite.sample import read_sample
 
 

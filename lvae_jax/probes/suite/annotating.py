@@ -1,0 +1,42 @@
+"""Finds which layers the chosen probes need, and has our labellers supply them."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from lvae_jax.annotators.examples import label_roles, lacking, with_layers
+from lvae_jax.annotators.trained import opened
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
+from lvae_jax.data.example import Example
+from lvae_jax.parallel import hosts
+from lvae_jax.probes.suite.roles import Labeller
+
+_DECODE_ROLES = {"interpolation", "arithmetic"}
+_USED_BY = {"roles": {"disentanglement", "clusters", *_DECODE_ROLES}, "tree": {"linguistic"}}
+
+
+class Annotated(NamedTuple):
+    examples: Sequence[Example]
+    added: Sequence[str] = ()
+    labeller: Labeller | None = None
+    """For decoded sentences."""
+
+
+def annotated(
+    examples: Sequence[Example], probes: Collection[str], has_labeller: bool
+) -> Annotated:
+    """Without the labellers' backbone, as when offline, the probes do what they can."""
+    added = lacking(examples, [x for x, users in _USED_BY.items() if users.intersection(probes)])
+    decodes = not has_labeller and bool(_DECODE_ROLES.intersection(probes))
+    problem = None
+    try:
+        for layer in {*added, *["roles"] * decodes}:
+            opened(layer)
+    except InputError as error:
+        problem = str(error)
+    if problem := next(filter(None, hosts.exchanged(problem, "opening the labellers")), None):
+        log.warning(f"nothing is annotated: {problem}")
+        return Annotated(examples)
+    if added:
+        log.info(f"the data has no {' or '.join(added)}, so ours are used")
+    return Annotated(with_layers(examples, added), added, label_roles if decodes else None)
