@@ -37,6 +37,7 @@ _SUBORDINATORS = table(
 _KEPT = table(
     op1="before after until under near above below behind beside between among around outside"
 )
+_EXCLAMATIONS = ("oh", "ah", "uh", "um")
 _TIMES = ("date-entity", "temporal-quantity", "time", "moment", "day", "week", "month", "year")
 _RELATIVE_GAPS = {"where": "location", "when": "time", "why": "purpose", "how": "manner"}
 
@@ -59,7 +60,7 @@ def modify(concept: Concept, modifiers: Iterable[Phrase], default: str = "mod") 
                 continue
         if phrase.meaning and phrase.meaning.top.name == "please":
             concept.set("polite", "+")
-        elif phrase.meaning:
+        elif phrase.meaning and phrase.meaning.top.name not in _EXCLAMATIONS:
             concept.add(phrase.meaning.role or default, phrase.meaning.top)
 
 
@@ -74,7 +75,7 @@ def plain_phrase(children: Sequence[Phrase]) -> Meaning | None:
     return head.meaning
 
 
-def prepositional_phrase(children: Sequence[Phrase]) -> Meaning | None:
+def prepositional_phrase(phrase: Phrase, children: Sequence[Phrase]) -> Meaning | None:
     words = [child for child in children if child.word]
     body = head_of([x for x in children if not x.word], ("NP", "S", "PP", "WHNP"))
     if not words or not body or not body.meaning:
@@ -83,6 +84,10 @@ def prepositional_phrase(children: Sequence[Phrase]) -> Meaning | None:
     role = _PREPOSITIONS.get(preposition, "mod")
     if is_time(body.meaning) and role in ("location", "purpose"):
         role = "duration" if preposition == "for" else "time"
+    elif role == "accompanier" and not body.first_leaf.is_a("PRP", "NNP"):
+        role = "mod" if phrase.parent and phrase.parent.is_a("NP") else "manner"
+    elif role == "poss" and phrase.parent and phrase.parent.is_a("VP", "ADJP"):
+        role = "topic"
     meaning = _introduced_by(preposition, body.meaning, role)
     modify(meaning.top, (x for x in children if x is not body and not x.word))
     return meaning
@@ -97,6 +102,8 @@ def subordinate_clause(phrase: Phrase, children: Sequence[Phrase]) -> Meaning | 
     role = _SUBORDINATORS.get(word, "")
     if word == "as" and any(child.lemma in ("if", "though") for child in children):
         role = "likeness"
+    if cue and cue.meaning and (role or is_relative(phrase)):
+        cue.meaning = cue.first_leaf.meaning = None  # the word asks nothing here
     if is_relative(phrase):
         return body.meaning.as_role("")
     if cue and cue.meaning and not role:

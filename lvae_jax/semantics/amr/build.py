@@ -11,7 +11,7 @@ from lvae_jax.semantics.amr.coordination import with_conjuncts_joined
 from lvae_jax.semantics.amr.draft import Concept, finished
 from lvae_jax.semantics.amr.frames import apply_frame
 from lvae_jax.semantics.amr.graph import Amr
-from lvae_jax.semantics.amr.lexicon import word_meaning
+from lvae_jax.semantics.amr.lexicon import fixed_expression, word_meaning
 from lvae_jax.semantics.amr.phrases import Meaning, Phrase, phrases_of
 from lvae_jax.semantics.roles import Roles
 from lvae_jax.semantics.trees import Tree
@@ -25,13 +25,13 @@ def amr_of(roles: Roles, tree: Tree) -> Amr:
     leaves = [phrase for phrase in phrases if phrase.word]
     if len(leaves) != len(roles.words):
         raise InputError(f"the tree has {len(leaves)} words but the roles {len(roles.words)}")
-    pronouns: list[tuple[int, Concept]] = []
+    pronouns: list[Concept] = []
     for phrase in phrases:
         phrase.meaning = word_meaning(phrase) if phrase.word else _phrase_meaning(phrase)
         if pronoun := sentences.pronoun_of(phrase):
-            pronouns.append((phrase.start, pronoun))
+            pronouns.append(pronoun)
         if phrase.meaning:
-            sentences.mark_mood(phrase, phrase.meaning, pronouns)
+            sentences.mark_mood(phrase, phrase.meaning, leaves, pronouns)
     whole = phrases[-1].meaning
     for frame in roles:
         apply_frame(frame, leaves[frame.predicate], phrases)
@@ -40,18 +40,21 @@ def amr_of(roles: Roles, tree: Tree) -> Amr:
 
 
 def _phrase_meaning(phrase: Phrase) -> Meaning | None:
+    if expression := fixed_expression(phrase):
+        return expression
     if phrase.is_a("QP"):
         return nominals.quantity_phrase(phrase.children)
-    if phrase.is_a("NP", "NML") and (number := nominals.number(phrase.children)):
+    if len(phrase.children) > 1 and (number := nominals.number(phrase.children)):
         return number
     children = with_conjuncts_joined(nominals.with_names_joined(phrase.children))
     if phrase.label in _CLAUSES:
-        meaning = clause(phrase, children)
-        return meaning and sentences.with_opener(meaning, children)
-    if phrase.is_a("NP", "NML", "WHNP"):
+        opener = sentences.opener_of(phrase, children)
+        meaning = clause(phrase, [child for child in children if child is not opener])
+        return sentences.with_opener(meaning, opener) if meaning and opener else meaning
+    if phrase.is_a("NP", "NML", "WHNP", "INTJ"):
         return nominals.noun_phrase(children)
     if phrase.is_a("PP", "WHPP"):
-        return adjuncts.prepositional_phrase(children)
+        return adjuncts.prepositional_phrase(phrase, children)
     if phrase.is_a("SBAR"):
         return adjuncts.subordinate_clause(phrase, children)
     return adjuncts.plain_phrase(children)

@@ -14,6 +14,7 @@ _AUXILIARIES = frozenset({"be", "have", "do", "get"})
 
 def clause(phrase: Phrase, children: Sequence[Phrase]) -> Meaning | None:
     """A sentence or a verb phrase. Its arguments get the roles that their places suggest."""
+    children = _with_listed_verbs_joined(phrase, children)
     verb = next((child for child in children if child.is_a("VB")), None)
     inner = first(children, "VP")
     subject = None if phrase.is_a("VP") else _subject(children)
@@ -46,6 +47,13 @@ def clause(phrase: Phrase, children: Sequence[Phrase]) -> Meaning | None:
     return _with_modal(meaning, children, negations).as_role("")
 
 
+def _with_listed_verbs_joined(phrase: Phrase, children: Sequence[Phrase]) -> Sequence[Phrase]:
+    """Verb phrases with only commas between them are conjuncts too."""
+    spoken = [child for child in children if child.meaning]
+    is_list = phrase.is_a("VP") and len(spoken) > 1 and all(x.is_a("VP") for x in spoken)
+    return [joined("and", spoken)] if is_list else children
+
+
 def _subject(children: Sequence[Phrase]) -> Phrase | None:
     predicate = first(children, "VP")
     nouns = [child for child in children if child.is_a("NP")]
@@ -72,7 +80,7 @@ def _predicate(verb: Phrase, children: Sequence[Phrase], subject: Phrase | None)
             return infinitive
     if verb.lemma != "be":
         return verb
-    complement = first(after, "ADJP", "NP", "UCP") or head_of(after[::-1], ("PP", "S"))
+    complement = first(after, "ADJP", "NP", "UCP") or first(after, "PP") or head_of(after, ("S",))
     if not complement or not complement.meaning:
         return verb
     if complement.meaning.role == "location":
@@ -89,6 +97,15 @@ def _sentences_in_a_row(children: Sequence[Phrase]) -> tuple[Phrase, list[Phrase
     sentences = [x for x in children if x.meaning and x.is_a("S", "FRAG") and x.label != "SBAR"]
     if len(sentences) < 2:
         return None
+    between = [x for x in children if sentences[0].start < x.start < sentences[1].start]
+    speech = sentences[0].meaning
+    if (
+        speech
+        and any(x.word == ":" for x in between)
+        and speech.anchor.subject_role == "ARG0"
+        and not speech.anchor.has("ARG1")
+    ):
+        return sentences[0], [child for child in children if child is not sentences[0]]
     stops = any(x.is_a(".") and x.start < sentences[-1].start for x in children)
     whole = joined("multi-sentence" if stops else "and", sentences)
     return whole, [child for child in children if child not in sentences]
@@ -100,10 +117,16 @@ def _name_the_verb(phrase: Phrase, verb: Phrase, meaning: Meaning, rest: list[Ph
     if particle and particle.first_leaf.lemma.isalpha() and verb.word and verb.lemma.isalpha():
         meaning.top.name = f"{verb.lemma}-{particle.first_leaf.lemma}-01"
         particle.meaning = particle.first_leaf.meaning = None
-    is_perfect = phrase.parent and any(x.lemma == "have" for x in phrase.parent.children)
-    if verb.is_a("VBN") and not is_perfect:
+    if verb.is_a("VBN") and not _follows_have(phrase):
         for concept in meaning.heads:
             concept.subject_role = "ARG1"
+
+
+def _follows_have(phrase: Phrase) -> bool:
+    above = phrase.parent
+    if above and above.is_a("VP") and not any(child.is_a("VB") for child in above.children):
+        above = above.parent  # a conjunct
+    return above is not None and any(child.lemma == "have" for child in above.children)
 
 
 def _attach(meaning: Meaning, child: Phrase, *, is_complement: bool) -> None:

@@ -22,7 +22,9 @@ PRONOUNS = table(
     we="we us our ours ourselves 's",
     they="they them their theirs themselves",
 )
-_SYNONYMS = table(this="these", that="those", person="people", everyone="everybody")
+_SYNONYMS = table(
+    this="these", that="those", person="people", ever="never", possible_01="possible able"
+)
 _MODIFIER_ROLES = table(
     degree="very too so quite more most less least rather extremely enough somewhat completely",
     time="now then today tomorrow yesterday tonight soon always already ever once later early "
@@ -32,7 +34,11 @@ _MODIFIER_ROLES = table(
     direction="away back forward up down ahead",
     quant="many much few several",
 )
-_NEGATED = {"never": "ever", "nobody": "somebody"}
+_EXPRESSIONS = table(
+    degree="at-all",
+    time="at-once at-last at-first no-longer",
+    mod="at-least of-course in-fact after-all all-right as-well",
+)
 _WH_ROLES = {"where": "location", "when": "time", "how": "manner", "why": "cause"}
 _SILENT_WORDS = frozenset({"a", "an", "the", "not", "'s"})
 _SILENT_TAGS = frozenset({"CC", "EX", "HYPH", "IN", "LS", "MD", "NFP", "POS", "TO", "SYM"})
@@ -65,6 +71,9 @@ def word_meaning(leaf: Phrase) -> Meaning | None:
         return None
     if tag.startswith("W"):
         return Meaning.of(Concept("amr-unknown"), _WH_ROLES.get(word, "poss" * (word == "whose")))
+    stands_alone = leaf.parent and len(leaf.parent.children) == 1 and leaf.parent.is_a("NP")
+    if word == "one" and stands_alone:
+        return Meaning.of(Concept("one"))
     if tag == "CD" and (value := value_of(word)) is not None:
         return Meaning.of(Concept(value, is_constant=True), "quant")
     if tag == "JJ" and (place := ordinal(word)):
@@ -81,12 +90,13 @@ def _modifier_or_noun(leaf: Phrase) -> Meaning:
     word, tag = leaf.lemma, leaf.label
     if (surface := leaf.word.lower()) in ("more", "most", "less", "least", "later"):
         return Meaning.of(Concept(surface), _MODIFIER_ROLES[surface])
-    role = _MODIFIER_ROLES.get(_NEGATED.get(word, word), "")
+    role = _MODIFIER_ROLES.get(_SYNONYMS.get(word, word), "")
     if tag.startswith("NN") and role != "time":
         role = ""
     if tag == "RB" and word.endswith("ly") and (adjective := _adjective_of(word)):
         word, role = adjective, role or "manner"
-    concept = Concept(_NEGATED.get(word) or _SYNONYMS.get(word, word))
+    name = _SYNONYMS.get(word, word)
+    concept = Concept(name, subject_role="ARG1" if name == "possible-01" else "domain")
     if tag in ("JJR", "RBR", "JJS", "RBS"):
         concept.add("degree", "more" if tag.endswith("R") else "most")
     return Meaning.of(concept, role)
@@ -96,6 +106,14 @@ def _adjective_of(adverb: str) -> str | None:
     stem = adverb.removesuffix("ly")
     guesses = [stem[:-1] + "y"] * stem.endswith("i") + [stem, stem + "le", stem + "e", stem + "l"]
     return next((x for x in guesses if len(x) > 3 and is_listed(x, "JJ")), None)
+
+
+def fixed_expression(phrase: Phrase) -> Meaning | None:
+    """A phrase such as "at least", which is one concept."""
+    if phrase.end - phrase.start != 2:
+        return None
+    name = f"{phrase.first_leaf.lemma}-{phrase.last_leaf.word.lower()}"
+    return Meaning.of(Concept(name), _EXPRESSIONS[name]) if name in _EXPRESSIONS else None
 
 
 def sense(verb: str) -> str:

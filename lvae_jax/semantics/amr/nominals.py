@@ -30,7 +30,8 @@ def with_names_joined(children: Sequence[Phrase]) -> list[Phrase]:
     result: list[Phrase] = []
     for kind, group in itertools.groupby(children, key=lambda x: x.label[:3] * bool(x.word)):
         run = list(group)
-        meaning = _name(run) if kind == "NNP" else number(run) if kind == "CD" else None
+        is_number = kind == "CD" and len(run) > 1
+        meaning = _name(run) if kind == "NNP" else number(run) if is_number else None
         for leaf in run if meaning else ():
             leaf.meaning = meaning
         result += run[-1:] if meaning else run
@@ -41,7 +42,7 @@ def _name(leaves: Sequence[Phrase]) -> Meaning | None:
     word = leaves[0].lemma
     if len(leaves) == 1 and word in _MONTHS.split():
         return Meaning.of(Concept("date-entity").set("month", _MONTHS.split().index(word) + 1))
-    if len(leaves) == 1 and word in _CALENDAR:
+    if len(leaves) == 1 and (word in _CALENDAR or leaves[0].word.islower()):
         return None
     name = Concept("name")
     for index, leaf in enumerate(leaves, 1):
@@ -103,7 +104,7 @@ def _is_of_phrase(phrase: Phrase) -> bool:
 
 
 def _part_of_group(part: Meaning, group: Phrase) -> Meaning:
-    """ "many of the bees" is about bees."""
+    """The phrase "many of the bees" is about bees."""
     assert group.meaning
     group.meaning.top.add(_PARTITIVES[part.top.name], part.top)
     return group.meaning.as_role("")
@@ -111,8 +112,10 @@ def _part_of_group(part: Meaning, group: Phrase) -> Meaning:
 
 def _measure_or_date(head: Phrase, meaning: Meaning, rest: Sequence[Phrase]) -> Meaning:
     word = head.lemma
-    if word in _UNITS and first(rest, "CD", "QP"):
-        head.meaning = Meaning.of(Concept(f"{_UNITS[word]}-quantity").add("unit", meaning.top))
+    is_one = [child.lemma for child in rest if child.lemma.isalpha()] in (["a"], ["an"])
+    if word in _UNITS and (is_one or first(rest, "CD", "QP")):
+        amount = Concept(f"{_UNITS[word]}-quantity").add("unit", meaning.top)
+        head.meaning = Meaning.of(amount.set("quant", 1) if is_one else amount)
     elif word in _CALENDAR:
         head.meaning = Meaning.of(Concept("date-entity").add(_CALENDAR[word], meaning.top))
     return head.meaning or meaning
@@ -133,6 +136,8 @@ def _modify_noun(noun: Meaning, child: Phrase, *, follows: bool) -> None:
         concept.add("mod", meaning.top)
     elif _is_bare_name(meaning.top) and child.is_a("NP") and follows and not concept.has("name"):
         meaning.top.merge_into(concept)  # an apposition tells what kind of thing has the name
+    elif _is_of_phrase(child) and not child.children[-1].first_leaf.is_a("DT", "PRP", "NNP"):
+        concept.add("mod", meaning.top)  # "a cup of tea" is not the tea's
     elif meaning.role == "degree" and child.word:
         concept.add("quant", meaning.top)
     else:

@@ -53,6 +53,13 @@ class Phrase:
             phrase = phrase.children[0]
         return phrase
 
+    @property
+    def last_leaf(self) -> "Phrase":
+        phrase = self
+        while phrase.children:
+            phrase = phrase.children[-1]
+        return phrase
+
 
 def phrases_of(tree: Tree) -> list[Phrase]:
     """Every node, children before their parent and so the root last."""

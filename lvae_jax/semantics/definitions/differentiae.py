@@ -11,6 +11,7 @@ _ASIDE = (
     "e\\.g\\.?|such as|as (in|by|of|for|with|from|when)|for example"
 )
 _MEANT_FOR = (
+    "((that|which) (is|are) )?"
     "([a-z]+ly )?(used|designed|intended|employed|serving|meant) ([a-z]+ly )?(to|for|in|as)"
 )
 _IN_ORDER = "so as to|in order to|so that|for use|for the purpose"
@@ -36,6 +37,10 @@ def differentiae(words: Words, *, of_a_verb: bool = False) -> Labelled:
         words = words[length:]
 
 
+def gives_purpose_or_origin(words: Words) -> bool:
+    return bool(_purpose(words) or _origin_location(words))
+
+
 def _extent(words: Words, opening: int = 1) -> int:
     """The phrase that begins here, and the next too if that leaves it without an object."""
     length = max(phrase_length(words), opening)
@@ -43,7 +48,9 @@ def _extent(words: Words, opening: int = 1) -> int:
         if words[length].is_a("CC", ",") and not words[length - 1].is_a("IN"):
             break
         length += phrase_length(words[length:])
-    cuts = range(opening + 1, length)
+    cuts = [
+        i for i in range(opening + 1, length) if not leading("is|are|be|been", words[i - 1 : i])
+    ]
     cut = next((i for i in cuts if leading(_NEW_PHRASE, words[i : i + 10])), length)
     return cut - (cut > 1 and words[cut - 1].is_a("CC"))
 
@@ -72,7 +79,9 @@ def _origin_location(words: Words) -> Claim:
 def _event(words: Words) -> Claim:
     verb = words[words[0].is_a("RB") and len(words) > 1]
     is_participle = verb.is_a("VB") and verb.lower not in ("having", "lacking", "being")
-    opening = leading(r"(\w+ )?(which|whom)|that|who|whose|where", words)
+    if opening := leading(r"(\w+ )?(which|whom)|that|who|whose|where", words):
+        finite = (i for i, word in enumerate(words) if word.is_a("VBZ", "VBP", "VBD", "MD"))
+        opening = max(opening, next(finite, 0))
     return (
         (_extent(words, max(opening, 1)), "differentia-event") if opening or is_participle else None
     )

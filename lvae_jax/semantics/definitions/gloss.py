@@ -13,6 +13,7 @@ class Word(NamedTuple):
     tag: str
     phrase_end: int
     """Where the longest phrase ends that begins with this word."""
+    opens_verb_phrase: bool
 
     @property
     def lower(self) -> str:
@@ -33,10 +34,13 @@ Labelled: TypeAlias = Iterator[tuple[Words, str]]
 
 def words_of(tree: Tree) -> list[Word]:
     ends = list(range(1, len(tree.words) + 2))
-    for start, end, _ in tree.spans():
+    verbs = set()
+    for start, end, label in tree.spans():
         ends[start] = max(ends[start], end)
+        if label == "VP" and end > start + 1:
+            verbs.add(start)
     pairs = enumerate(zip(tree.words, tree.tags, strict=True))
-    return [Word(i, text, tag, ends[i]) for i, (text, tag) in pairs]
+    return [Word(i, text, tag, ends[i], i in verbs) for i, (text, tag) in pairs]
 
 
 def leading(pattern: str, words: Words) -> int:

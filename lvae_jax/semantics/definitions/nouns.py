@@ -4,12 +4,13 @@ from lvae_jax.semantics.definitions.differentiae import DEGREE, differentiae
 from lvae_jax.semantics.definitions.gloss import Labelled, Word, Words, leading, unit_length
 from lvae_jax.semantics.definitions.places import origin_length
 
-_MANY = "several|various|numerous|many|two|three|four|certain|a (large )?(number|variety) of"
-_EMPTY_HEAD = (
-    rf"(any|one|either|each|some|all) (one )?of( the)?( ({_MANY}))?"
-    r"|((a|any|some) )?(kind|type|sort|form|variety) of"
+_MANY = "several|various|numerous|many|two|three|four|five|certain"
+_GROUP = "an? ([a-z]+ )?(number|variety|group|class|family|pair|series) of"
+_DETERMINER = (
+    rf"(any|one|either|each|some|all) (one )?of( the)?( ({_MANY}|{_GROUP}))?"
     r"|any|some|several|various|certain"
 )
+_EMPTY_HEAD = "((kind|type|sort|form|breed)s?|variety|species) of|(terms?|names?|slang) for"
 _NOT_ESSENTIAL = (
     "well ?- ?known|famous|noted|popular|common|rare|important|familiar|former|obsolete|notable|"
     "influential|prominent|beautiful|handsome|attractive|valuable|celebrated|notorious|showy"
@@ -18,11 +19,15 @@ _PRONOUNS = frozenset({"someone", "somebody", "something", "anything", "anyone",
 
 
 def noun_gloss(words: Words) -> Labelled:
-    if determiner := _accessory_determiner(words):
+    if determiner := accessory_determiner(words):
         yield words[:determiner], "accessory-determiner"
-    words = words[determiner:]
-    words = words[leading("a|an|the", words) :]
+    words = _without_article(words[determiner:])
     head = head_position(words)
+    if head is not None and _is_empty_head(words[head:]):
+        yield from _qualities(words[:head])
+        yield words[head : head + 2], "accessory-determiner"
+        words = _without_article(words[head + 2 :])
+        head = head_position(words)
     if head is None:
         yield from differentiae(words)
         return
@@ -40,9 +45,20 @@ def noun_gloss(words: Words) -> Labelled:
     yield from differentiae(rest)
 
 
-def _accessory_determiner(words: Words) -> int:
-    length = leading(_EMPTY_HEAD, words)
+def accessory_determiner(words: Words) -> int:
+    length = leading(_DETERMINER, words)
     return length if length < len(words) else 0
+
+
+def _without_article(words: Words) -> Words:
+    return words[leading("a|an|the", words) :]
+
+
+def _is_empty_head(words: Words) -> bool:
+    """Whether the noun only leads to the supertype, as in "a breed of dog"."""
+    return (
+        bool(leading(_EMPTY_HEAD, words)) and head_position(_without_article(words[2:])) is not None
+    )
 
 
 def head_position(words: Words) -> int | None:
@@ -73,15 +89,15 @@ def head_position(words: Words) -> int | None:
 
 
 def _ends_the_phrase(word: Word, after: Words, *, follows_a_noun: bool) -> bool:
-    if word.is_a("IN", "W", "TO", "DT", "MD", "PRP", "VBZ", "VBP"):
+    if word.is_a("IN", "W", "TO", "DT", "MD", "VBZ", "VBP") or word.tag == "PRP":
         return follows_a_noun or not (word.lower == "to" and after and after[0].is_a("JJ"))
     if not follows_a_noun or word.is_a("POS", "HYPH"):
         return False
-    return not (word.is_a("JJ") and after and after[0].is_a("NN", "JJ"))
+    return not (word.is_a("JJ", "CD") and after and after[0].is_a("NN", "JJ"))
 
 
 def _is_a_modifier(noun: Word, word: Word, after: Words) -> bool:
-    """Whether a noun is only a premodifier, as in "United States folk singer"."""
+    """Whether a noun is only a premodifier, as in "United States wading bird"."""
     return noun.is_a("NNP") and word.is_a("CC", "VBG") and bool(after) and after[0].is_a("NN", "JJ")
 
 

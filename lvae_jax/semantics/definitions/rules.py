@@ -1,7 +1,9 @@
 """Definition roles from a gloss's tree alone. No dictionary's links are consulted."""
 
+from collections.abc import Callable
+
 from lvae_jax.semantics.definitions.definition import Definition
-from lvae_jax.semantics.definitions.differentiae import differentiae
+from lvae_jax.semantics.definitions.differentiae import differentiae, gives_purpose_or_origin
 from lvae_jax.semantics.definitions.gloss import (
     Labelled,
     Words,
@@ -10,7 +12,7 @@ from lvae_jax.semantics.definitions.gloss import (
     without_brackets,
     words_of,
 )
-from lvae_jax.semantics.definitions.nouns import head_position, noun_gloss
+from lvae_jax.semantics.definitions.nouns import accessory_determiner, head_position, noun_gloss
 from lvae_jax.semantics.definitions.verbs import is_verb_gloss, verb_gloss
 from lvae_jax.semantics.trees import Tree
 
@@ -34,22 +36,22 @@ def _labelled(words: Words) -> Labelled:
     parts = statements(outside)
     if not parts:
         return
-    label = (
-        verb_gloss
-        if is_verb_gloss(parts[0])
-        else _modifier_gloss
-        if _is_modifier(parts[0])
-        else noun_gloss
-    )
+    opens_alike, label = _kind(parts[0])
     yield from label(parts[0])
     for part in parts[1:]:
-        if label is verb_gloss:
-            says_it_again = is_verb_gloss(part)
+        if opens_alike(part):
+            yield from label(part)
+        elif gives_purpose_or_origin(part):
+            yield from differentiae(part)
         else:
-            says_it_again = (
-                _is_modifier(part) if label is _modifier_gloss else _is_noun_phrase(part)
-            )
-        yield from label(part) if says_it_again else [(part, "associated-fact")]
+            yield part, "associated-fact"
+
+
+def _kind(words: Words) -> tuple[Callable[[Words], bool], Callable[[Words], Labelled]]:
+    """How to tell a second definition of the same word, and how to label either."""
+    if is_verb_gloss(words):
+        return is_verb_gloss, verb_gloss
+    return (_is_modifier, _modifier_gloss) if _is_modifier(words) else (_is_noun_phrase, noun_gloss)
 
 
 def _is_modifier(words: Words) -> bool:
@@ -57,8 +59,10 @@ def _is_modifier(words: Words) -> bool:
     first = words[0]
     if first.is_a("IN", "TO") or leading("not|having|lacking|being|relating|capable", words):
         return True
-    if first.is_a("DT", "CD"):
+    if first.is_a("DT", "CD") or accessory_determiner(words):
         return False
+    if first.is_a("VBG", "VBN", "VBD") and first.opens_verb_phrase:
+        return True
     head = head_position(words)
     return head is None or not words[head].is_a("NN")
 

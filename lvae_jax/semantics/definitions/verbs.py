@@ -6,6 +6,9 @@ from lvae_jax.semantics.morphology import is_listed
 
 _PARTICLES = "up|down|out|off|away|back|apart|together|over|around|forth"
 
+# In a gloss these seldom follow a singular noun that has no article.
+_AFTER_A_VERB = "an?|the|to|or|with|in|into|by|on|as|under|more|,"
+
 
 def is_verb_gloss(words: Words) -> bool:
     """A parser that expects sentences often takes the bare verb for a noun or an adjective."""
@@ -14,8 +17,8 @@ def is_verb_gloss(words: Words) -> bool:
         return verb.tag in ("VB", "VBP") and not is_listed(verb.lower, "NN")
     if verb.is_a("VB") or not (is_listed(verb.lower, "NN") or is_listed(verb.lower, "JJ")):
         return True
-    if not after:
-        return True
+    if not after or leading(_AFTER_A_VERB, after):
+        return not verb.is_a("JJ") or bool(leading("an?|the", after))
     return after[0].is_a("DT", "PRP", "RP", "RB") and after[0].lower != "that"
 
 
