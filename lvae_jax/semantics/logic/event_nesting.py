@@ -1,7 +1,7 @@
 """A sentence's frames as a forest: each event hangs from the argument that holds its predicate."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.roles import Frame, Roles
@@ -31,11 +31,11 @@ class Event:
     def negation(self) -> frozenset[int]:
         return frozenset(i for x in self.arguments if x.role == "ARGM-NEG" for i in x.positions)
 
-    def lies_within(self, other: "Event") -> bool:
-        event: Event | None = self
-        while event and event is not other:
-            event = event.parent
-        return event is other
+    def holders(self) -> Iterator["Event"]:
+        """The events that it lies within, from the nearest outwards."""
+        event = self
+        while event.parent:
+            yield (event := event.parent)
 
 
 def is_auxiliary(word: str, tag: str) -> bool:
@@ -49,6 +49,7 @@ def outermost_events(roles: Roles, tags: Sequence[str]) -> list[Event]:
         for frame in sorted(roles, key=lambda frame: frame.predicate)
         if frame.arguments or _stands_alone(frame, tags)
     ]
+    events = [event for event in events if not _gives_way(event, events, roles.words, tags)]
     holders: dict[int, list[tuple[Event, Argument]]] = {event.predicate: [] for event in events}
     for event in events:
         for argument in event.arguments:
@@ -57,11 +58,37 @@ def outermost_events(roles: Roles, tags: Sequence[str]) -> list[Event]:
     for event in events:
         smallest_first = sorted(holders[event.predicate], key=lambda x: len(x[1].positions))
         for holder, argument in smallest_first:
-            if not holder.lies_within(event):  # two frames may each hold the other's predicate
+            # Two frames may each hold the other's predicate.
+            if event not in (holder, *holder.holders()):
                 event.parent = holder
                 argument.events.append(event)
                 break
+    for event in events:
+        if any(x.negation & event.negation for x in event.holders()):  # one "not" negates once
+            event.arguments = [x for x in event.arguments if x.role != "ARGM-NEG"]
     return [event for event in events if event.parent is None]
+
+
+def _gives_way(
+    copula: Event, events: Sequence[Event], words: Sequence[str], tags: Sequence[str]
+) -> bool:
+    """Whether it is a "be" whose adjective's frame says the same. That takes over its modifiers."""
+    if lemma(words[copula.predicate], tags[copula.predicate]) != "be":
+        return False
+    core = {x.role: set(x.positions) for x in copula.arguments if not x.role.startswith("ARGM")}
+    if core.keys() != {"ARG1", "ARG2"}:
+        return False
+    for event in events:
+        is_adjective = event.predicate in core["ARG2"] and tags[event.predicate].startswith("JJ")
+        if is_adjective and core["ARG1"] | core["ARG2"] <= event.covered:
+            event.arguments += [
+                x
+                for x in copula.arguments
+                if x.role not in core and event.covered.isdisjoint(x.positions)
+            ]
+            event.covered |= copula.covered
+            return True
+    return False
 
 
 def _stands_alone(frame: Frame, tags: Sequence[str]) -> bool:

@@ -72,6 +72,10 @@ def event_formula(roles: Roles, tree: Tree, *, nesting: int) -> Term | None:
 class _Scope:
     """What one block of ∃ binds and says, and the conditions on it."""
 
+    negated_from: int = 0
+    """The position of its "not", if it has one."""
+    beside: list[Term] = dataclasses.field(default_factory=list)
+    """What is said of an argument before the "not", and so is not denied."""
     variables: list[Variable] = dataclasses.field(default_factory=list)
     conjuncts: list[Term] = dataclasses.field(default_factory=list)
     conditions: list[Term] = dataclasses.field(default_factory=list)
@@ -113,11 +117,11 @@ class _Writer:
         return answers[::-1]
 
     def _formula(self, event: Event, room: int) -> Term:
-        scope = _Scope()
+        scope = _Scope(min(event.negation, default=0))
         self._describe(event, scope, room)
         formula = bind(EXISTS, scope.variables, operate(AND, *scope.conjuncts))
         if event.negation:
-            formula = operate(NOT, formula)
+            formula = operate(AND, operate(NOT, formula), *scope.beside)
         if scope.conditions:
             return operate(IMPLIES, operate(AND, *scope.conditions), formula)
         return formula
@@ -146,7 +150,8 @@ class _Writer:
         if len(inner) == 1 and self._names_event(positions, inner[0]):
             return self._describe(inner[0], scope, room - 1)
         if inner:
-            scope.conjuncts.append(self.coordinated(inner, room - 1))
+            place = scope.beside if positions[-1] < scope.negated_from else scope.conjuncts
+            place.append(self.coordinated(inner, room - 1))
         return entity([self.words[position] for position in positions])
 
     def _clause(self, argument: Argument, scope: _Scope, room: int) -> Term | None:

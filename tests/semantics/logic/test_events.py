@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -67,6 +68,16 @@ CASES = {
         "ARG0 O M-NEG V O O",
         "ARG0 O M-NEG O O V",
     ),
+    "¬∃e(Afraid(e, Ann) ∧ Location(e, hives))": (
+        "(S (NP Ann) (VP is not (ADJP afraid) (PP in (NP hives))))",
+        "ARG1 V M-NEG ARG2 M-LOC M-LOC",
+        "ARG0 O M-NEG V O O",
+    ),
+    "¬∃e1∃e2(Make(e1, bees, e2) ∧ Loss(e2, bees))": (
+        "(S (NP bees) (VP do not (VP make2 (NP a loss))))",
+        "ARG0 O M-NEG V ARG1 ARG1",
+        "ARG0 O M-NEG O O V",
+    ),
 }
 
 
@@ -104,6 +115,20 @@ def test_dropping_a_modifier_weakens_a_claim_and_strengthens_its_denial():
             assert list(map(world.satisfies, forms)) == [in_hives, at_all, not in_hives, not at_all]
         seen.add((in_hives, at_all))
     assert seen == {(True, True), (False, True), (False, False)}
+
+
+@pytest.mark.parametrize(("hums", "afraid"), list(itertools.product([False, True], repeat=2)))
+def test_a_negation_counts_once_and_spares_the_subjects_relative_clause(hums, afraid):
+    result = logic(
+        "(S (NP (NP bees) (SBAR (WHNP that) (S (VP hum)))) (VP are not (ADJP afraid)))",
+        "ARG0 R-ARG0 V O O O",
+        "ARG1 ARG1 ARG1 V M-NEG ARG2",
+        "ARG0 ARG0 ARG0 O M-NEG V",
+    )
+    facts = {"Hum": {(0, "bees")} if hums else set()}
+    facts["Afraid"] = {(1, "bees_that_hum")} if afraid else set()
+    world = World(["bees", "bees_that_hum"], facts, events=[0, 1])
+    assert world.satisfies(result.davidsonian) == (hums and not afraid)
 
 
 def test_frames_that_hold_each_other_are_both_kept():
