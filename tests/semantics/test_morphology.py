@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from lvae_jax.semantics.morphology import inflect, lemma
+from lvae_jax.semantics.morphology import inflect, is_listed, lemma
 
 LISTED = [
     ("bee", "NNS", "bees"),
@@ -49,6 +49,11 @@ def test_only_proper_nouns_keep_their_capitals():
 def test_a_base_form_is_left_alone():
     assert lemma("saw", "VB") == "saw"
     assert lemma("news", "NN") == "news"
+
+
+def test_only_dictionary_forms_of_the_right_class_are_listed():
+    words = ["decide", "decided", "decision", "zorble"]
+    assert [word for word in words if is_listed(word, "VB")] == ["decide"]
 
 
 def test_contractions_are_spelt_out():

@@ -71,6 +71,15 @@ def plain_phrase(children: Sequence[Phrase]) -> Meaning | None:
     head = head or first(reversed(words), "") or head_of(children, ("NP", "VP", "FRAG"))
     if not head or not head.meaning:
         return None
+    for child in children:
+        if (
+            child.meaning
+            and child.meaning.role == "manner"
+            and child.is_a("RB", "WRB", "ADVP")
+            and child is not head
+            and head.is_a("JJ", "RB")
+        ):
+            child.meaning = child.meaning.as_role("degree")  # "truly old", "how far"
     modify(head.meaning.anchor, (child for child in children if child is not head))
     return head.meaning
 

@@ -9,6 +9,7 @@ from lvae_jax.semantics.amr.lexicon import table
 from lvae_jax.semantics.amr.phrases import Meaning, Phrase, first, head_of
 
 _MODALS = table(possible_01="can could may might", obligate_01="must", recommend_01="should ought")
+_RELATIONS = {"location": "be-located-at-91", "likeness": "resemble-01"}
 _AUXILIARIES = frozenset({"be", "have", "do", "get"})
 
 
@@ -80,12 +81,14 @@ def _predicate(verb: Phrase, children: Sequence[Phrase], subject: Phrase | None)
             return infinitive
     if verb.lemma != "be":
         return verb
-    complement = first(after, "ADJP", "NP", "UCP") or first(after, "PP") or head_of(after, ("S",))
+    complement = (
+        first(after, "ADJP", "JJ", "NP", "UCP") or first(after, "PP") or head_of(after, ("S",))
+    )
     if not complement or not complement.meaning:
         return verb
-    if complement.meaning.role == "location":
-        place = Concept("be-located-at-91", subject_role="ARG1").add("ARG2", complement.meaning.top)
-        complement.meaning = Meaning.of(place)
+    if name := _RELATIONS.get(complement.meaning.role):
+        relation = Concept(name, subject_role="ARG1").add("ARG2", complement.meaning.top)
+        complement.meaning = Meaning.of(relation)
     elif complement.is_a("NP", "S", "PP"):
         complement.meaning = Meaning.of(complement.meaning.top)
         complement.meaning.top.subject_role = "domain"

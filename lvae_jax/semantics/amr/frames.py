@@ -34,7 +34,7 @@ def apply_frame(frame: Frame, leaf: Phrase, phrases: Sequence[Phrase]) -> None:
         return
     for span in sorted(frame.arguments, key=lambda span: span.role != "ARGM-LVB"):
         argument = _meaning_of(span, phrases, predicate)
-        if not argument:
+        if not argument or span.role in _settled_roles(predicate):
             continue
         if span.role == "ARGM-LVB":
             argument.anchor.merge_into(predicate)  # "take a walk" is one event
@@ -94,9 +94,13 @@ def _relabel(predicate: Concept, argument: Meaning, role: str) -> bool:
     return False
 
 
+def _settled_roles(predicate: Concept) -> set[str]:
+    return {edge.role for edge in predicate.edges if not edge.guessed}
+
+
 def _give_way(predicate: Concept) -> None:
     """A predicate has each numbered role once, and the frame's choice beats the tree's."""
-    taken = {edge.role for edge in predicate.edges if not edge.guessed}
+    taken = _settled_roles(predicate)
     for edge in predicate.edges:
         if edge.guessed and edge.role in taken and _CORE.fullmatch(edge.role):
             edge.role = "mod"

@@ -122,7 +122,10 @@ def sense(verb: str) -> str:
 
 
 def predicate_name(leaf: Phrase) -> str | None:
-    """The sense of the verb behind a noun or adjective, if its spelling shows one."""
+    """The sense of the verb behind a noun or adjective, if its spelling shows one.
+
+    An adjective without such a verb is a predicate under its own name.
+    """
     word = leaf.lemma
     guesses = [word] * leaf.is_a("NN")
     guesses += [
@@ -132,7 +135,8 @@ def predicate_name(leaf: Phrase) -> str | None:
         guesses += [
             word.removesuffix(old) + new for old, new in _VERB_ENDINGS if word.endswith(old)
         ]
-    return next((sense(verb) for verb in guesses if is_listed(verb, "VB")), None)
+    own = f"{word}-01" if leaf.is_a("JJ") else None
+    return next((sense(verb) for verb in guesses if is_listed(verb, "VB")), own)
 
 
 def quoted(text: str) -> str:

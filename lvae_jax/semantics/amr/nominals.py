@@ -112,11 +112,11 @@ def _part_of_group(part: Meaning, group: Phrase) -> Meaning:
 
 def _measure_or_date(head: Phrase, meaning: Meaning, rest: Sequence[Phrase]) -> Meaning:
     word = head.lemma
-    is_one = [child.lemma for child in rest if child.lemma.isalpha()] in (["a"], ["an"])
+    is_one = word != "second" and [x.lemma for x in rest if x.lemma.isalpha()] in (["a"], ["an"])
     if word in _UNITS and (is_one or first(rest, "CD", "QP")):
         amount = Concept(f"{_UNITS[word]}-quantity").add("unit", meaning.top)
         head.meaning = Meaning.of(amount.set("quant", 1) if is_one else amount)
-    elif word in _CALENDAR:
+    elif word in _CALENDAR and all(child.lemma != "good" for child in rest):  # not a greeting
         head.meaning = Meaning.of(Concept("date-entity").add(_CALENDAR[word], meaning.top))
     return head.meaning or meaning
 

@@ -100,6 +100,19 @@ CASES = {
         [],
         "(s / sweet :mode interrogative :domain (h / honey))",
     ),
+    "an adjective with a frame": (
+        "(S (NP (PRP she)) (VP (VBZ is) (ADJP (JJ fond) (PP (IN of) (NP (NN tea))))))",
+        ["ARG1 V ARG2 ARG2 ARG2", "ARG0 O V ARG1 ARG1"],
+        "(f / fond-01 :ARG0 (s / she) :ARG1 (t / tea))",
+    ),
+    "an opening word, a place and a condition": (
+        "(S (ADVP (RB perhaps)) (NP (PRP it)) (VP (VBZ is) (PP (IN under) (NP (DT a) (NN leaf)))"
+        " (SBAR (IN unless) (S (NP (NN rain)) (VP (VBD fell))))))",
+        ["O O O O O O O ARG1 V"],
+        "(p / possible-01 :ARG1 (b / be-located-at-91 :ARG1 (i / it)"
+        " :ARG2 (u / under :op1 (l / leaf))"
+        " :condition (f / fall-01 :polarity - :ARG1 (r / rain))))",
+    ),
     "no words": ("(TOP)", [], "(a / amr-empty)"),
     "only punctuation": ("(TOP (X (. ?)))", [], "(a / amr-empty)"),
 }

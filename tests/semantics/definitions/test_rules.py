@@ -31,6 +31,11 @@ CASES = {
     "(NP (-LRB- -LRB-) (NN sailing) (-RRB- -RRB-) (NP (DT a) (NN rope)))": (
         "( [associated-fact sailing] ) a [supertype rope]"
     ),
+    "(NP (NP (DT a) (JJ rare) (NN breed)) (PP (IN of) (NP (NN goat))) (: ;)"
+    " (VP (VBN used) (PP (IN for) (NP (NN wool)))))": (
+        "a [accessory-quality rare] [accessory-determiner breed of] [supertype goat]"
+        " ; [purpose used for wool]"
+    ),
     # A noun's gloss that the parser took for a sentence.
     "(S (NP (DT a) (NN cup)) (VP (VBD made) (PP (IN of) (NP (NN horn)))))": (
         "a [supertype cup] [differentia-event made of horn]"
@@ -45,6 +50,9 @@ CASES = {
     ),
     # A verb's gloss that the parser took for nouns.
     "(FRAG (NN paint) (NP (DT a) (NN fence)))": "[supertype paint] [differentia-quality a fence]",
+    "(NP (NP (NN coat)) (PP (IN with) (NP (NN wax))))": (
+        "[supertype coat] [differentia-quality with wax]"
+    ),
     "(VP (VBG having) (NP (CD three) (NNS wheels)))": "[differentia-quality having three wheels]",
     "(PP (IN in) (NP (DT a) (JJ sleepy) (NN way)))": "[differentia-quality in a sleepy way]",
     "(TOP)": "",
