@@ -29,7 +29,7 @@ def copular(subject: Tree, tense: str, *predicate: Tree) -> Tree:
 def this_is(clause: Clause, *predicate: Tree) -> Tree:
     """A sentence that opens with "this is", about the whole clause and in its tense."""
     verb = first_verb(clause.tree)
-    if verb and verb.label == "MD" and base_form(verb) == "will":
+    if verb and verb.label == "MD" and base_form(verb) in ("will", "shall"):
         future = phrase("VP", leaf("MD", "will"), phrase("VP", leaf("VB", "be"), *predicate))
         return phrase("S", THIS, future)
     perfect = verb and base_form(verb) == "have" and len(clause.spine) > 1

@@ -24,12 +24,15 @@ from lvae_jax.semantics.words import join_words
 DEEPEST_SPLIT = 64
 """A deeper tree stays whole. A rewrite may double the depth, which `Tree` limits."""
 
+LONGEST_SPLIT = 200
+"""A sentence of more words stays whole. The time of a split can grow with their square."""
+
 # What has scope over a whole clause goes first. Modifiers of nouns leave before any rule copies
 # a subject, and coordination comes late, so that what its conjuncts share is split only once.
 RULES: tuple[Callable[[Clause], Rewrite | None], ...] = (
     adverbials.preposed_clause,
-    coordination.coordinate_clauses,
     speech.speaker_after,
+    coordination.coordinate_clauses,
     speech.speaker_inverted,
     speech.speaker_within,
     speech.direct_speech,
@@ -73,7 +76,7 @@ RULES: tuple[Callable[[Clause], Rewrite | None], ...] = (
 def clauses_of(tree: Tree) -> Clauses:
     """The sentence as at most `MAX_SENTENCES` simple ones. A simple sentence keeps its text."""
     text = join_words(tree.words)
-    if tree.depth > DEEPEST_SPLIT:
+    if tree.depth > DEEPEST_SPLIT or len(tree.words) > LONGEST_SPLIT:
         return Clauses(text)
     style = Style.of(tree)
     # A question in the form of a statement asserts none of its parts.

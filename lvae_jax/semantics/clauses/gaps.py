@@ -76,7 +76,8 @@ def with_object(body: Tree, filler: Tree) -> Tree | None:
     lacks_none = clause.verb in _NO_OBJECT or (
         clause.is_passive and clause.verb not in _TWO_OBJECTS
     )
-    if not verbs or lacks_none or wording(node) == "to":
+    small = any(child.label == "S" and shape(child).startswith("NP") for _, child in below)
+    if not verbs or lacks_none or small or wording(node) == "to":
         return None
     return insert_after(body, verbs[-1], filler)
 

@@ -27,7 +27,7 @@ _TIMES = vocabulary(
     " decade century era period past future o'clock am pm a.m. p.m. breakfast lunch dinner"
 ).union(DAYS, _MONTHS)
 _PLACES = vocabulary(
-    "airport area bank bar beach bedroom building cafe campus cave church city class classroom"
+    "airport area bank bar beach bedroom bridge building cafe campus cave church city classroom"
     " coast country desert factory farm field forest garage garden hall harbour hill hive home"
     " hospital hotel house island kitchen lab laboratory lake library market meadow mountain museum"
     " ocean office park pond region restaurant river road room school sea shop shore sky station"

@@ -163,7 +163,7 @@ def _read(value: Any, levels: int) -> Clauses:
     core, context = value.get("core", []), value.get("context")
     if not isinstance(core, list):
         raise InputError('clauses: "core" must be a list')
-    parts = {
+    parts: dict[str, Any] = {
         "core": tuple(_read(part, levels - 1) for part in core),
         "context": None if context is None else _read(context, levels - 1),
     }

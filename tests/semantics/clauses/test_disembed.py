@@ -77,6 +77,12 @@ def test_a_long_chain_is_split_unless_it_is_too_deep(links, sentences):
     assert [x.level for x in clauses_of(tree(short)).sentences] == list(range(sentences))
 
 
+@pytest.mark.parametrize(("adverbs", "sentences"), [(196, 2), (197, 1)])
+def test_a_sentence_of_over_200_words_stays_whole(adverbs, sentences):
+    short = f"(S (NP we/PRP) (VP (VP sang/VBD) and/CC (VP ran/VBD {'far/RB ' * adverbs})))"
+    assert len(clauses_of(tree(short)).sentences) == sentences
+
+
 def test_a_sample_of_a_treebank(corpora):
     rows = builder_of("worldtree-parses").splits()["train"][::40]
     trees = [Tree.parse(row["tree"]) for row in rows]
@@ -92,7 +98,7 @@ def test_the_manual_names_every_rule_and_states_the_recorded_figures():
     assert set(result["rules"]) == {rule.__name__ for rule in RULES}
     for rule, count in result["rules"].items():
         assert re.search(rf"^\|.*`{rule}`.*\| {count} \|$", page, re.M), rule
-    for share in ("share_split", "share_of_content_words_kept"):
-        assert f"{result[share]:.1%}" in page
+    assert f"{result['share_split']:.1%}" in page
+    assert f"{result['share_of_content_words_kept']:.2%}" in page
     for mean in result["words_a_sentence_where_split"].values():
         assert f"{mean:.1f}" in page

@@ -5,13 +5,20 @@ from lvae_jax.semantics.clauses.structure import Clauses
 from lvae_jax.semantics.words import join_words
 from tests.semantics.clauses.notation import EXAMPLES, blocks, said, tree
 
-WHOLE = blocks("whole.txt")
+WHOLE, MISPARSED = blocks("whole.txt"), blocks("misparsed.txt")
 
 
 @pytest.mark.parametrize(("rule", "short", "expected"), EXAMPLES, ids=[x[0] for x in EXAMPLES])
 def test_a_rule_gives_these_sentences(rule, short, expected):
     assert said(short) == expected
     assert clauses_of(tree(short)).rule == rule
+
+
+@pytest.mark.parametrize(
+    ("short", "expected"), [x[1:] for x in MISPARSED], ids=[x[0] for x in MISPARSED]
+)
+def test_a_slip_of_the_parser_does_no_harm(short, expected):
+    assert said(short) == expected
 
 
 def test_every_rule_has_an_example():

@@ -16,7 +16,7 @@ from lvae_jax.semantics.clauses.editing import (
     wording,
 )
 from lvae_jax.semantics.clauses.gaps import TAKE_A_VERB
-from lvae_jax.semantics.clauses.nouns import is_time
+from lvae_jax.semantics.clauses.nouns import is_bare, is_plural, is_time
 from lvae_jax.semantics.clauses.rewrite import Rewrite, cue_table, subordinate, vocabulary
 from lvae_jax.semantics.clauses.rules.participles import about_the_subject
 from lvae_jax.semantics.clauses.structure import Relation
@@ -107,13 +107,20 @@ def postposed_purpose(clause: Clause) -> Rewrite | None:
             extraposed = any(x.label == "ADJP" for x in earlier) or (
                 clause.subject is not None and wording(clause.subject) == "it"
             )
-            if not complete or extraposed or clause.verb in _TAKE_AN_OBJECT_AND_A_VERB:
+            if not complete or extraposed or _completes_the_verb(clause.verb, earlier):
                 continue
         elif clause.verb == "be" and not earlier:
             continue
         context = this_is(clause, found[1])
         return subordinate("PURPOSE", found[0], cut(clause.tree, path), context)
     return None
+
+
+def _completes_the_verb(verb: str, earlier: list[Tree]) -> bool:
+    """As in "I need you to go", but not in "plants need light to grow"."""
+    if verb in ("need", "require") and earlier and earlier[0].label == "NP":
+        return not is_bare(earlier[0]) or (verb == "require" and is_plural(earlier[0]))
+    return verb in _TAKE_AN_OBJECT_AND_A_VERB
 
 
 def _infinitive(node: Tree) -> tuple[str, Tree] | None:

@@ -51,6 +51,8 @@ def restrictive_apposition(clause: Clause) -> Rewrite | None:
     for path, node in noun_phrases(clause.tree):
         if found := _description_and_name(node):
             description, name = found
+            if shape(description) in ("DT NN", "DT JJ NN"):  # "the planet Mars" is one of several
+                description = with_determiner(description, "a")
             context = copular(name, clause.tense, _as_description(description))
             return subordinate("ELABORATION", "", replace(clause.tree, path, name), context)
     return None

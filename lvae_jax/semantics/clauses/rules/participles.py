@@ -1,5 +1,6 @@
 """Participial phrases, which get a subject and a tensed verb."""
 
+import re
 from collections.abc import Iterable
 
 from lvae_jax.semantics.clauses.agreement import conjugated, copular
@@ -23,6 +24,9 @@ from lvae_jax.semantics.trees import Tree
 _NOT_PROGRESSIVE = vocabulary(
     "be have allow believe belong cause consist contain cost include involve kill know lack leave"
     " make mean measure need own range represent require resemble result say see want weigh"
+)
+_IN_THE_PAST = re.compile(
+    r"^(born|founded|invented)\b|\b(in (1\d|20)\d\d|ago|yesterday|last year)\b"
 )
 _PREPOSITIONAL = vocabulary(
     "according assuming based compared concerning considering depending excluding following given"
@@ -74,6 +78,8 @@ def _tensed(subject: Tree, predicate: Tree, tense: str, *, ongoing: bool = True)
     verb = first_verb(predicate)
     if verb is None or wording(verb) in _PREPOSITIONAL:
         return None
+    if verb.label == "VBN" and _IN_THE_PAST.search(wording(predicate)):
+        tense = "VBD"
     if verb.label == "VBN" or (
         verb.label == "VBG" and ongoing and base_form(verb) not in _NOT_PROGRESSIVE
     ):

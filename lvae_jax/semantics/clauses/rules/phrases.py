@@ -73,6 +73,10 @@ def preposed_prepositional(clause: Clause) -> Rewrite | None:
     for path, node in clause.fronted:
         if found := _prepositional(node):
             return _detached(clause, path, node, *found)
+        # After the verb, these prepositions may be its own: "wait for spring".
+        cue = lower_words(node)[0]
+        if cue in ("for", "by", "until") and shape(node) == "IN NP" and is_time(content(node)[1]):
+            return _detached(clause, path, node, "TEMPORAL", cue)
     return None
 
 
@@ -148,7 +152,7 @@ def lead_noun_phrase(clause: Clause) -> Rewrite | None:
     for path, node in clause.fronted:
         if node.label != "NP":
             continue
-        if is_time(node) and not is_quantified(node):
+        if is_time(node) and (not is_quantified(node) or lower_words(node)[0] in ("every", "each")):
             return _detached(clause, path, node, "TEMPORAL", "")
         subject = clause.subject
         someone = subject and (head(subject).label == "NNP" or wording(subject) in ("he", "she"))

@@ -30,7 +30,9 @@ _ON = DAYS | vocabulary(
     "beach coast farm floor hill island land morning night page planet road shelf shore street"
     " surface table website"
 )
-_AT = vocabulary("airport desk dawn dusk hour midnight moment noon party point station stop site")
+_AT = vocabulary(
+    "airport company dawn desk dusk firm hour midnight moment noon party point school site station"
+)
 
 _Filling = Callable[[list[Tree], Tree, Tree], Tree | None]
 """From the words that open a relative clause, its body and its noun, to a sentence."""

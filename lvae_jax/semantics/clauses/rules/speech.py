@@ -51,6 +51,10 @@ def direct_speech(clause: Clause) -> Rewrite | None:
 
 def speaker_after(clause: Clause) -> Rewrite | None:
     """The road is closed, Ann said."""
+    if shape(clause.tree) == "S S":  # as a parser may have it
+        said, report = content(clause.tree)
+        bare = all(node.label == "NP" for _, node in Clause(report).dependents)
+        return _attributed(said, report) if bare and _can_be_said(said, clause) else None
     for path, node in clause.fronted:
         if _can_be_said(node, clause):
             return _attributed(node, cut(clause.tree, path))
