@@ -22,7 +22,7 @@ FINITE = frozenset({"VBZ", "VBP", "VBD", "MD"})
 QUESTIONS = frozenset({"SQ", "SBARQ"})
 _NEGATIVE = vocabulary(
     "not n't nt never no none nobody nothing nowhere neither nor hardly barely scarcely rarely"
-    " seldom only cannot fail fails failed refuse refuses refused lack lacks lacked"
+    " seldom only cannot lack lacks lacked"
 )
 _FLOATING = ("all", "both", "each", "self", "selves")
 
