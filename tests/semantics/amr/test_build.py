@@ -1,3 +1,4 @@
+import json
 import random
 
 import penman.constant
@@ -10,6 +11,7 @@ from lvae_jax.semantics.amr.build import amr_of
 from lvae_jax.semantics.amr.numbers import value_of
 from lvae_jax.semantics.roles import Frame, Roles
 from lvae_jax.semantics.trees import MAX_DEPTH, Tree
+from tests.support import ROOT
 
 BEES, HONEY = "(NP (NNS bees))", "(NP (NN honey))"
 
@@ -187,3 +189,10 @@ def test_roles_of_another_sentence_are_refused():
 )
 def test_numbers_are_read(words, value):
     assert value_of(*words.split()) == value
+
+
+def test_the_stated_scores_are_the_recorded_ones():
+    test, whole = json.loads((ROOT / "experiments/results/amr_smatch.json").read_text()).values()
+    for system in test.keys() - {"graphs"}:
+        row = " | ".join(f"{x:.3f}" for x in [*test[system].values(), whole[system]["f1"]])
+        assert row in (ROOT / "docs/amr.md").read_text()

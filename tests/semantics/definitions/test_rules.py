@@ -1,3 +1,4 @@
+import json
 import random
 
 import pytest
@@ -6,6 +7,7 @@ from lvae_jax.semantics.definitions.definition import ROLES
 from lvae_jax.semantics.definitions.rules import definition_of
 from lvae_jax.semantics.roles import tags_of
 from lvae_jax.semantics.trees import Tree
+from tests.support import ROOT
 
 CASES = {
     "(NP (NP (DT a) (ADJP (RB very) (JJ small)) (NN boat))"
@@ -83,3 +85,11 @@ def test_any_tree_gets_well_formed_tags():
         definition = definition_of(tree)
         assert list(definition.words) == tree.words
         assert tags_of(definition.spans, len(tree.words)) == definition.to_json()
+
+
+def test_the_stated_scores_are_the_recorded_ones():
+    result = json.loads((ROOT / "experiments/results/definition_supertypes.json").read_text())
+    for pos in ("noun", "verb"):
+        for method in result[pos].keys() - {"glosses"}:
+            row = "{direct:.3f} | {ancestor:.3f}".format(**result[pos][method])
+            assert row in (ROOT / "docs/definitions.md").read_text()
