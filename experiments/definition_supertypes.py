@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import lvae_jax as lvae
-from lvae_jax.data.corpora.definitions import _synset, _wordnet_file
+from lvae_jax.data.corpora.definitions import read_synset, wordnet_file
 from lvae_jax.semantics.definitions.definition import Definition
 from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.trees import Tree
@@ -32,10 +32,10 @@ class Hypernyms:
         self.offsets: dict[tuple[str, ...], str] = {}
         self.heads: dict[str, set[str]] = {}
         self.parents: dict[str, list[str]] = {}
-        for line in _wordnet_file(f"data.{pos}").splitlines():
+        for line in wordnet_file(f"data.{pos}").splitlines():
             if line.startswith("  "):
                 continue
-            row, fields = _synset(line), line.partition(" | ")[0].split()
+            row, fields = read_synset(line), line.partition(" | ")[0].split()
             offset, names = fields[0], [row["word"], *row["synonyms"]]
             self.offsets[self._key(row)] = offset
             self.heads[offset] = {self._head(name, pos) for name in names}

@@ -28,6 +28,15 @@ def tiny_by_any_name(name, side, revision=None):
     return source
 
 
+def two_sentences(corpus, split):
+    if corpus not in ("snli", "stsb"):
+        return [Example("cats sleep")] * 2
+    return [
+        Example(text, {"other": "cats sleep", "score": score, "label": label})
+        for text, score, label in [("cats", 5, "entailment"), ("birds", 0, "contradiction")]
+    ]
+
+
 def blocks(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", PAGES[page].read_text(), re.M | re.S)
 
@@ -40,12 +49,12 @@ def case(page):
 
 
 @pytest.mark.parametrize("page", [case(page) for page in PAGES if blocks(page)])
-def test_examples_run(page, cli, run, tmp_path, monkeypatch):
+def test_examples_run(page, cli, run, labellers, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for module in (first_weights, resolve):
         monkeypatch.setattr(module, "open_source", tiny_by_any_name)
     monkeypatch.setattr(train, "_budget", lambda *arguments: Budget(steps=1))
-    monkeypatch.setattr(sources, "read_corpus", lambda name, split: [Example("cats sleep")] * 2)
+    monkeypatch.setattr(sources, "read_corpus", two_sentences)
     (tmp_path / "reviews.csv").write_text("stars,review\n5,cats sleep")
     shutil.copytree(run, "runs/demo")
     (tmp_path / "sentences.txt").write_text("\n".join(SENTENCES[1:2] * 2))
@@ -75,10 +84,10 @@ def test_links_lead_somewhere(page):
 def test_every_setting_is_documented():
     kinds = "memory,embedding,remainder,cross,product,window"
     config = lvae.recipes.default().with_settings({"injections": kinds})
+    supervised = config.with_settings({"terms": "role_presence"})
+    keys = config.flat() | supervised.flat() | lvae.recipes.sbert().flat()
     text = PAGES["settings.md"].read_text()
-    assert [
-        key for key in config.flat() if not re.search(rf"[`.]{key.split('.')[-1]}`", text)
-    ] == []
+    assert [key for key in keys if not re.search(rf"[`.]{key.split('.')[-1]}`", text)] == []
 
 
 def test_the_stated_results_are_the_recorded_ones():
@@ -102,3 +111,19 @@ def test_the_stated_speeds_are_the_recorded_ones(page):
     for ratios in [*recorded("compare.json").values(), *quick.values()]:
         assert " | ".join(f"{ratio:.2f}x" for ratio in ratios.values()) in text
     assert f"{recorded('time_to_quality.json'):.1f} times less" in text
+
+
+def test_the_stated_scores_of_labellers_and_encoders_are_the_recorded_ones():
+    def recorded(name):
+        return json.loads((ROOT / "experiments/results" / name).read_text())
+
+    treebank = recorded("labellers.json")["ewt:test"]
+    for name in ("brackets", "roles_given_predicates", "roles_end_to_end"):
+        row = " | ".join(f"{score:.1f}" for score in treebank[name].values())
+        assert row in PAGES["annotation.md"].read_text()
+    for name in ("brackets", "roles_given_predicates"):
+        assert f"F1 of {treebank[name]['f1']:.1f}" in PAGES["README.md"].read_text()
+    rows = [row for row in recorded("sentence_encoders.json").values() if "stsb:test" in row]
+    assert len(rows) == 6
+    for row in rows:
+        assert f"| {100 * row['stsb:test']['spearman']:.1f} |" in PAGES["encoders.md"].read_text()

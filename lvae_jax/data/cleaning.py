@@ -27,6 +27,11 @@ def cleaned(texts: Iterable[str]) -> Iterator[str]:
         yield clean(text, f"sentence {number}")
 
 
+def folded(label: str) -> str:
+    """Equal for spellings that differ only in case or width."""
+    return unicodedata.normalize("NFKC", label).casefold()
+
+
 def check_length(text: str, where: str) -> None:
     if len(text) > MAX_LINE_CHARACTERS:
         raise InputError(
@@ -41,3 +46,9 @@ def check_printable(text: str, where: str) -> None:
             f"{where}: holds the control character U+{ord(control[0]):04X}; "
             "save it as plain UTF-8 text"
         )
+
+
+def as_label(value: object) -> str | None:
+    if isinstance(value, float) and value.is_integer():  # as pandas writes a column with gaps
+        value = int(value)
+    return str(value) if isinstance(value, str | int) and value != "" else None

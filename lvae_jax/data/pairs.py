@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from lvae_jax.data.cleaning import as_label, folded
 from lvae_jax.data.example import Example
 
 NEEDS = {
@@ -47,16 +48,15 @@ def _score(value: Any) -> float | None:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
     try:
-        score = float(value.replace(",", ".") if isinstance(value, str) else value)
+        score = float(folded(value).replace(",", ".") if isinstance(value, str) else value)
     except (ValueError, OverflowError):
         return None
     return score if math.isfinite(score) else None
 
 
 def _label(value: Any) -> str | None:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return (str(value).casefold() or None) if isinstance(value, str | int) else None
+    label = as_label(value)
+    return label and folded(label)
 
 
 def _triplets(examples: Sequence[Example]) -> list[Group | None]:

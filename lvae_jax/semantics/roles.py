@@ -50,8 +50,32 @@ def _strings(values: object, what: str) -> tuple[str, ...]:
     raise InputError(f"{what} must be a list of strings")
 
 
+class TaggedWords:
+    """Words with a tag each, read as spans."""
+
+    words: tuple[str, ...]
+    tags: tuple[str, ...]
+
+    @property
+    def spans(self) -> list[Span]:
+        return spans_of(self.tags)
+
+    def text(self, span: Span) -> str:
+        return " ".join(self.words[span.start : span.end])
+
+    def __str__(self) -> str:
+        pieces = list(self.words)
+        for start, end, role in self.spans:
+            pieces[start] = f"[{role} {pieces[start]}"
+            pieces[end - 1] += "]"
+        return " ".join(pieces)
+
+    def _repr_svg_(self) -> str:
+        return spans_svg(self.words, [self.spans])
+
+
 @dataclasses.dataclass(frozen=True)
-class Frame:
+class Frame(TaggedWords):
     """One predicate, by its word's index, and the role of every word towards it."""
 
     words: tuple[str, ...]
@@ -80,26 +104,9 @@ class Frame:
         return {"predicate": self.predicate, "tags": list(self.tags)}
 
     @property
-    def spans(self) -> list[Span]:
-        return spans_of(self.tags)
-
-    @property
     def arguments(self) -> list[Span]:
         """The spans other than the predicate's own."""
         return [span for span in self.spans if span.role != "V"]
-
-    def text(self, span: Span) -> str:
-        return " ".join(self.words[span.start : span.end])
-
-    def __str__(self) -> str:
-        pieces = list(self.words)
-        for start, end, role in self.spans:
-            pieces[start] = f"[{role} {pieces[start]}"
-            pieces[end - 1] += "]"
-        return " ".join(pieces)
-
-    def _repr_svg_(self) -> str:
-        return spans_svg(self.words, [self.spans])
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import heapq
 import json
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from lvae_jax.backbones.locations import is_lstm
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.data.buckets import Rows, usual_room
+from lvae_jax.data.cleaning import folded
 from lvae_jax.data.pairs import NEEDS, Group
 from lvae_jax.data.sources import Data, data_name, own_validation, read_examples
 from lvae_jax.data.splits import split_key, stable_rank
@@ -76,6 +78,8 @@ class Comparing:
         if blueprint.wide_sides and layout.mesh.size == parts == 1:
             for length, rows in batches.order.samples().items():
                 rooms[length] = usual_room(lengths[rows].sum(axis=1), batches.size)
+        if self._head.labels:
+            log.info(f"the labels are {textwrap.shorten(', '.join(self._head.labels), 200)}")
         kind = "triplets" if self._objective == "triplet" else "pairs"
         return Lessons(
             batches=batches,
@@ -144,7 +148,7 @@ def _settled(head: PairHead, objective: str, groups: Sequence[Group], name: str)
     found = sorted({group.target for group in groups})
     settings: dict[str, Any] = {"objective": objective, "labels": (), "top_score": None}
     if objective == "classification":
-        labels = settings["labels"] = [label.casefold() for label in head.labels] or found
+        labels = settings["labels"] = [folded(label) for label in head.labels] or found
         if strange := set(found) - set(labels):
             raise InputError(f"{name}: the label {min(strange)!r} is not among head.labels")
         if not 2 <= len(labels) <= MOST_LABELS:

@@ -142,7 +142,7 @@ def test_both_mathematics_corpora_hold_out_the_same_lines(corpora):
 def test_a_wordnet_line_by_hand():
     line = "01 00 s 02 ice_cold(a) 0 chilly 1 001 & 02 a 0000 | "
     line += 'like "ice"; cold; "a chilly day"; "brr"  '
-    assert definitions._synset(line) == {
+    assert definitions.read_synset(line) == {
         "text": 'like "ice"; cold',
         "word": "ice cold",
         "synonyms": ["chilly"],

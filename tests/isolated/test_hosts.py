@@ -10,6 +10,7 @@ import pytest
 import lvae_jax as lvae
 from lvae_jax.storage.checkpoints import read_position, saved_steps
 from tests.isolated.processes import CONFIG, TEXTS, command, free_port, wait_for
+from tests.pairs import ROWS, small, table
 from tests.support import records
 
 PROBES = {"only": "reconstruction,dimensions,interpolation", "trials": 2}
@@ -27,12 +28,23 @@ def script(folder, config):
         config, TEXTS, folder / "run", mesh=os.environ.get("MESH"), checkpoint_every=4
     )
     lvae.export(model, folder / "model")
+    pairs = table(
+        folder.with_name(f"pairs{jax.process_index()}-{folder.name}.csv"), ROWS["triplet"]
+    )
+    encoder = lvae.train(
+        small(lvae.recipes.sbert, steps=2),
+        pairs,
+        folder / "sbert",
+        mesh=os.environ.get("MESH"),
+        checkpoint_every=2,
+    )
     epoch = (read[step] for step in range(3))
     rows = (zip(b.target.ids, b.target.mask, b.weights, strict=True) for b in epoch)
     return {
         "hosts": jax.process_count(),
         "epoch": [ids[mask].tolist() for batch in rows for ids, mask, weight in batch if weight],
         "z": model.encode(TEXTS).tolist(),
+        "vectors": encoder.encode(TEXTS).tolist(),
         "scores": lvae.evaluate(model, TEXTS),
         "probes": lvae.probe(model, TEXTS, folder / "report", **PROBES)["models"][0]["probes"],
     }
@@ -85,6 +97,8 @@ def test_two_hosts_under_slurm_give_the_results_of_one(start, tmp_path):
     for name in ("loss", "gradient_norm", "sentences"):
         alone, both = ([r[name] for r in records(tmp_path / x / "run")] for x in ("one", "two"))
         np.testing.assert_allclose(both, alone, rtol=1e-4)
+    np.testing.assert_allclose(first["vectors"], one["vectors"], atol=1e-3)
+    assert (tmp_path / "two/sbert/model.safetensors").exists()
     assert first["scores"] == pytest.approx(one["scores"], rel=1e-3)
     kl = (found["probes"]["dimensions"]["kl"] for found in (first, one))
     np.testing.assert_allclose(*kl, rtol=1e-2)

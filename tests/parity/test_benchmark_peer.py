@@ -10,7 +10,7 @@ from benchmarks import charts, compare, random_backbones
 from benchmarks.ours import Ours
 from benchmarks.peers.pytorch_side import PyTorchSide
 from lvae_jax.benchmarking.timing import TASKS
-from lvae_jax.model import blueprint
+from lvae_jax.model import base_blueprint, blueprint
 from tests.support import SENTENCES
 
 
@@ -28,7 +28,7 @@ def job(tmp_path_factory):
 
 @pytest.mark.parametrize("recipe", ["langvae", pytest.param("optimus", marks=pytest.mark.large)])
 def test_loss_vectors_and_tokens_are_equal(recipe, job, tmp_path, monkeypatch):
-    monkeypatch.setattr(blueprint, "_WIDE", 1)
+    monkeypatch.setattr(base_blueprint, "_WIDE", 1)
     monkeypatch.setattr("benchmarks.peers.pytorch_side._product_seconds", lambda dtype: 1)
     ours = Ours(job | {"recipe": recipe})
     theirs, [lot] = PyTorchSide(ours.job_for_peers(str(tmp_path / "new.safetensors"))), ours.lots

@@ -1,5 +1,3 @@
-import csv
-import itertools
 import json
 import shutil
 
@@ -10,33 +8,11 @@ from scipy import stats
 import lvae_jax as lvae
 from lvae_jax.data.example import Example
 from lvae_jax.data.pairs import groups_for
+from lvae_jax.data.tokens import Tokens
+from lvae_jax.model import base_blueprint
 from lvae_jax.model.model import runner_of
+from tests.pairs import FIRST, ROWS, SCORES, SECOND, small, table
 from tests.support import SENTENCES, records, small_config
-
-PAIRS = list(itertools.combinations(range(16), 2))[::3]
-FIRST, SECOND = ([SENTENCES[pair[side]] for pair in PAIRS] for side in (0, 1))
-SCORES = [4.0 * (a % 4 == b % 4) + (a // 4 == b // 4) for a, b in PAIRS]
-LABELS = ["Same" if score > 2 else "other" for score in SCORES]
-ROWS = {
-    "regression": [("text", "other", "score"), *zip(FIRST, SECOND, SCORES, strict=True)],
-    "classification": [("premise", "text", "label"), *zip(FIRST, SECOND, LABELS, strict=True)],
-    "triplet": [
-        ("text", "positive", "negative"),
-        *((SENTENCES[n], SENTENCES[n - 4], SENTENCES[n ^ 1]) for n in range(16)),
-    ],
-}
-
-
-def table(path, rows):
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows(rows)
-    return path
-
-
-def small(recipe, **training):
-    config = recipe(encoder="tiny").with_settings({"encoder.layers": 1, "encoder.lora_rank": 8})
-    usual = {"steps": 80, "buckets": 1, "learning_rate": 0.01, "warmup_steps": 0}
-    return config.with_training(precision="float32", **usual | training)
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +69,19 @@ def test_a_resumed_run_equals_an_unbroken_one(sbert, scored, tmp_path):
     assert (again / "model.safetensors").read_bytes() == (sbert / "model.safetensors").read_bytes()
 
 
+def test_packing_and_micro_batches_leave_the_losses_as_they_are(scored, tmp_path, monkeypatch):
+    def losses(name, **options):
+        config = small(lvae.recipes.sbert, steps=3)
+        lvae.train(config, scored, tmp_path / name, checkpoint_every=3, **options)
+        return [record["loss"] for record in records(tmp_path / name)]
+
+    in_parts, rooms, pack = losses("parts", micro_batches=2), [], Tokens.packed_into
+    monkeypatch.setattr(base_blueprint, "_WIDE", 1)
+    monkeypatch.setattr(Tokens, "packed_into", lambda *x: rooms.append(pack(*x).room) or pack(*x))
+    assert losses("packed") == pytest.approx(in_parts, rel=1e-3)
+    assert rooms[0] is not None
+
+
 def test_the_result_is_an_autoencoders_encoder_and_travels_with_it(sbert, tmp_path):
     lvae.export(sbert, shared := tmp_path / "shared")
     vectors = lvae.load(sbert).encode(SENTENCES)
@@ -105,6 +94,13 @@ def test_the_result_is_an_autoencoders_encoder_and_travels_with_it(sbert, tmp_pa
     lvae.export(model, tmp_path / "whole", with_backbones=True)
     shutil.rmtree(shared)
     assert (lvae.load(tmp_path / "whole").encode(SENTENCES) == model.encode(SENTENCES)).all()
+
+
+def test_scores_and_labels_are_read_as_people_type_them():
+    typed = [("3,5", "YES"), ("\uff13\uff0e\uff15", "\uff59es"), (3.5, "Yes")]
+    examples = [Example("a", {"sentence2": "b", "score": x, "label": y}) for x, y in typed]
+    assert groups_for("regression", examples) == [(("a", "b"), 3.5)] * 3
+    assert groups_for("classification", examples) == [(("a", "b"), "yes")] * 3
 
 
 def test_triplets_come_from_a_premises_entailment_and_contradiction():

@@ -50,11 +50,11 @@ class LvaeWordnet(Corpus):
 
     @classmethod
     def splits(cls) -> Splits:
-        lines = (line for name in WORDNET_CHECKSUMS for line in _wordnet_file(name).splitlines())
-        return three_ways([_synset(x) for x in lines if not x.startswith("  ")], 4000, _BY_WORD)
+        lines = (line for name in WORDNET_CHECKSUMS for line in wordnet_file(name).splitlines())
+        return three_ways([read_synset(x) for x in lines if not x.startswith("  ")], 4000, _BY_WORD)
 
 
-def _wordnet_file(name: str) -> str:
+def wordnet_file(name: str) -> str:
     """There is no address to pin, and copies differ, so it must be Debian's build."""
     path = local_copy(f"wordnet/{name}") or WORDNET_INSTALLED / name
     if not path.is_file():
@@ -66,7 +66,7 @@ def _wordnet_file(name: str) -> str:
     return path.read_text(encoding="utf-8")
 
 
-def _synset(line: str) -> Row:
+def read_synset(line: str) -> Row:
     head, _, gloss = line.partition(" | ")
     _, _, pos, count, *rest = head.split()
     lemmas = rest[: 2 * int(count, 16) : 2]

@@ -1,12 +1,11 @@
 """From annotations to classes: the factors of disentanglement, and the labels of clusters."""
 
 import dataclasses
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from lvae_jax.base.errors import unknown
+from lvae_jax.data.cleaning import as_label, folded
 from lvae_jax.data.example import Example
 from lvae_jax.data.files.records import plain_name
 from lvae_jax.probes.suite.case import Study
@@ -42,7 +41,7 @@ class Asked:
         name, _, listed = (text, "", "") if plain_name(text) in columns else text.partition("=")
         wanted = tuple(value.strip() for value in listed.split(",") if value.strip())
         if plain_name(name) in columns:
-            return cls(plain_name(name), False, tuple(map(_folded, wanted)))
+            return cls(plain_name(name), False, tuple(map(folded, wanted)))
         if (role := name.strip().upper()) in study.contents.roles:
             return cls(role, True, tuple(map(stem, wanted)))
         raise unknown(
@@ -59,8 +58,8 @@ def label_columns(examples: Sequence[Example]) -> list[str]:
 
 def column(examples: Sequence[Example], name: str) -> Values:
     """Spellings that differ only in case or width are one value."""
-    values = (_label(example.annotations.get(name)) for example in examples)
-    return [value and _folded(value) for value in values]
+    values = (as_label(example.annotations.get(name)) for example in examples)
+    return [value and folded(value) for value in values]
 
 
 def role_factors(study: Study, mode: str) -> dict[str, Values]:
@@ -80,16 +79,6 @@ def common(values: Sequence[str | None], most: int, least_rows: int) -> list[str
     return [value for value, count in counts.most_common(most) if count >= least_rows]
 
 
-def _folded(value: str) -> str:
-    return unicodedata.normalize("NFKC", value).casefold()
-
-
 def _scalar_columns(examples: Sequence[Example]) -> list[str]:
-    named = (n for e in examples for n, x in e.annotations.items() if _label(x) is not None)
+    named = (n for e in examples for n, x in e.annotations.items() if as_label(x) is not None)
     return list(dict.fromkeys(named))
-
-
-def _label(value: Any) -> str | None:
-    if isinstance(value, float) and value.is_integer():  # as pandas writes a column with gaps
-        value = int(value)
-    return str(value) if isinstance(value, str | int) and value != "" else None

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lvae_jax.base.errors import InputError, unknown
-from lvae_jax.semantics.drawing import spans_svg
-from lvae_jax.semantics.roles import Span, spans_of
+from lvae_jax.semantics.roles import TaggedWords
 
 ROLES = (
     "supertype",
@@ -25,7 +24,7 @@ ROLES = (
 
 
 @dataclasses.dataclass(frozen=True)
-class Definition:
+class Definition(TaggedWords):
     """The words of a gloss, each tagged `B-role`, `I-role` or `O`."""
 
     words: tuple[str, ...]
@@ -51,20 +50,3 @@ class Definition:
 
     def to_json(self) -> list[str]:
         return list(self.tags)
-
-    @property
-    def spans(self) -> list[Span]:
-        return spans_of(self.tags)
-
-    def text(self, span: Span) -> str:
-        return " ".join(self.words[span.start : span.end])
-
-    def __str__(self) -> str:
-        pieces = list(self.words)
-        for start, end, role in self.spans:
-            pieces[start] = f"[{role} {pieces[start]}"
-            pieces[end - 1] += "]"
-        return " ".join(pieces)
-
-    def _repr_svg_(self) -> str:
-        return spans_svg(self.words, [self.spans])
