@@ -65,7 +65,7 @@ def test_any_text_survives_a_decoders_tokenizer_and_ends_once(pretrained, tmp_pa
     tokenizer = Tokenizer.from_json(source.tokenizer(SENTENCES).to_json())
     texts = ["cats sleep", "Zoë 's 猫 <|endoftext|> naps , twice ."]
     rows = tokenizer.encode(texts, 100)
-    ids, mask, _ = rows.padded(np.arange(2), 60)
+    ids, mask, *_ = rows.padded(np.arange(2), 60)
     assert ((ids == tokenizer.end) & mask).sum(axis=1).tolist() == [1, 1]
     assert ids[[0, 1], mask.sum(axis=1) - 1].tolist() == [tokenizer.end] * 2
     assert tokenizer.decode(ids) == texts

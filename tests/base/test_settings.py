@@ -9,10 +9,11 @@ from lvae_jax.recipes.catalog import RECIPES
 @pytest.mark.parametrize("name", RECIPES)
 def test_configs_round_trip_through_json_and_through_their_flat_form(name):
     config = RECIPES[name]()
-    again = lvae.Config.from_json(json.loads(json.dumps(config.to_json())))
+    again = type(config).from_json(json.loads(json.dumps(config.to_json())))
     assert again == config
     assert hash(again) == hash(config)
-    assert lvae.recipes.langvae().with_settings(config.flat()) == config
+    other = lvae.recipes.langvae() if isinstance(config, lvae.Config) else lvae.recipes.sbert()
+    assert other.with_settings(config.flat()) == config
 
 
 def test_text_is_converted_to_each_settings_type():

@@ -27,7 +27,7 @@ def result(cli):
 def test_recipes_and_show(result):
     listed = result("recipes")
     names = {"default", "langvae", "optimus", "llamavae", "della", "bowman", "beta-vae"}
-    assert {recipe["name"] for recipe in listed} == names
+    assert {recipe["name"] for recipe in listed} == names | {"sbert", "cross-encoder"}
     assert all(recipe["summary"] for recipe in listed)
     assert result("recipes", "optimus")["injections.memory.tied"] is True
     shown = result("show", "grammar:test", "--limit", 2)

@@ -25,5 +25,5 @@ def test_tokens_come_back_in_any_order(rows, random):
         (stored[np.array(chosen)], [rows[n] for n in chosen]),
         (stored[1:], rows[1:]),
     ]:
-        ids, mask, _ = found.padded(np.arange(len(found)), 5)
+        ids, mask, *_ = found.padded(np.arange(len(found)), 5)
         assert [row[real].tolist() for row, real in zip(ids, mask, strict=True)] == wanted

@@ -87,7 +87,7 @@ def test_bad_data_is_named(data, message):
 
 
 def training_and_validation(texts):
-    train, validation, held_out = read_training_text(texts, None, 1000)
+    train, validation, held_out, _ = read_training_text(texts, None, 1000)
     return list(train), validation * held_out
 
 

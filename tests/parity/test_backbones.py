@@ -134,7 +134,7 @@ def test_berts_pooler(tmp_path):
 def test_real_models_and_their_tokenizers(name, side):
     source = open_source(name, side)
     family, tokenizer = source.architecture().family, source.tokenizer([])
-    ids, mask, _ = tokenizer.encode(TEXTS, 64).padded(np.arange(3), 24)
+    ids, mask, *_ = tokenizer.encode(TEXTS, 64).padded(np.arange(3), 24)
     reference = transformers.AutoTokenizer.from_pretrained(source.folder)
     wanted = reference(TEXTS).input_ids
     if side == "decoder":
