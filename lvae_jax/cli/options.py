@@ -10,7 +10,7 @@ from lvae_jax.base.errors import InputError
 if TYPE_CHECKING:
     from lvae_jax.model.model import Model
 
-_DATA_HELP = "A corpus (worldtree:test, tfds:NAME), a file (txt, csv, tsv, jsonl, conllu) or -."
+_DATA_HELP = "A corpus (worldtree:test, tfds:NAME), a file (txt, csv, tsv, json(l), conllu) or -."
 
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A run or model folder, or a Hub id.")]
 DataArgument = Annotated[str, Argument(metavar="DATA", help=_DATA_HELP)]
