@@ -62,6 +62,14 @@ def is_listed(lemma: str, tag: str) -> bool:
     return lemma in lemminflect.getLemma(lemma, _WORD_CLASSES[tag[:2]], lemmatize_oov=False)
 
 
+@lru_cache(maxsize=65536)
+def listed_lemmas(word: str, tag: str) -> tuple[str, ...]:
+    """Every dictionary form that the tables give a lower-case word in the tag's word class."""
+    import lemminflect
+
+    return tuple(lemminflect.getAllLemmas(word).get(_WORD_CLASSES[tag[:2]], ()))
+
+
 def _listed_lemma(word: str, tag: str) -> str | None:
     import lemminflect
 
