@@ -19,7 +19,9 @@ _BLOCK_BYTES = 1 << 20
 
 
 class RawFile:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, long_lines: bool = False) -> None:
+        """`long_lines` is for a format in which one line may be the whole file."""
+        self._long_lines = long_lines
         self.label = "standard input" if name == "-" else name
         self._path, self._packed = Path(name).expanduser(), name.lower().endswith(".gz")
         with self._reading():
@@ -56,7 +58,9 @@ class RawFile:
             while block := stream.read(_BLOCK_BYTES):
                 copy.write(block)
                 self._check_size(copy.tell())
-                if len(block) == _BLOCK_BYTES and not (self._packed or re.search(b"[\r\n]", block)):
+                if self._packed or self._long_lines:
+                    continue
+                if len(block) == _BLOCK_BYTES and not re.search(b"[\r\n]", block):
                     break  # this line will be refused, and may never end
 
     def _check_size(self, size: int) -> None:

@@ -9,12 +9,14 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.data.cleaning import clean
 from lvae_jax.data.example import Example
 from lvae_jax.data.files.conllu import read_conllu
+from lvae_jax.data.files.json_array import read_json
 from lvae_jax.data.files.json_lines import read_json_lines
 from lvae_jax.data.files.lines import Lines
+from lvae_jax.data.files.raw import RawFile
 from lvae_jax.data.files.tables import read_table
 
-SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl", ".conllu")
-WITH_COLUMNS = (".csv", ".tsv", ".jsonl")
+SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".conllu")
+WITH_COLUMNS = (".csv", ".tsv", ".json", ".jsonl")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
@@ -29,15 +31,17 @@ def read_file(name: str, column: str | None = None) -> Iterator[Example]:
         raise InputError(f"{name}: cannot read {suffix} files, only {', '.join(SUFFIXES)}")
     if column is not None and suffix not in WITH_COLUMNS:
         raise InputError(f"{name}: --column applies only to {', '.join(WITH_COLUMNS)} files")
-    lines = Lines(name)
+    file = RawFile(name, long_lines=suffix == ".json")
     if suffix in _SEPARATORS:
-        found = read_table(lines, column, _SEPARATORS[suffix])
+        found = read_table(Lines(file), column, _SEPARATORS[suffix])
+    elif suffix == ".json":
+        found = read_json(file, column)
     elif suffix == ".jsonl":
-        found = read_json_lines(lines, column)
+        found = read_json_lines(Lines(file), column)
     else:
-        found = read_conllu(lines) if suffix == ".conllu" else _read_plain(lines)
+        found = read_conllu(Lines(file)) if suffix == ".conllu" else _read_plain(Lines(file))
     if (first := next(found, None)) is None:
-        raise InputError(f"{lines.label}: is empty; it holds no sentence")
+        raise InputError(f"{file.label}: is empty; it holds no sentence")
     return itertools.chain([first], found)
 
 

@@ -1,5 +1,6 @@
 """From a row of named values to an example: which value is the text, and what else is kept."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
@@ -10,19 +11,20 @@ from lvae_jax.data.cleaning import check_printable, clean
 from lvae_jax.data.example import Example
 
 TEXT_NAMES = ("text", "sentence", "texts", "sentences")
+LAST_RESORT_NAMES = ("gloss", "definition")
 
 
 def plain_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
-def text_names(column: str | None) -> tuple[str, ...]:
-    """The names that the text may have, best first."""
-    return TEXT_NAMES if column is None else (plain_name(column),)
+def text_names(column: str | None) -> list[tuple[str, ...]]:
+    """The names that the text may have, best first, in groups to be tried one after another."""
+    return [TEXT_NAMES, LAST_RESORT_NAMES] if column is None else [(plain_name(column),)]
 
 
 def text_column(names: Collection[str], column: str | None, where: str) -> str:
-    for name in text_names(column):
+    for name in itertools.chain(*text_names(column)):
         if name in names:
             return name
     raise no_text_column(names, column, where)

@@ -127,7 +127,13 @@ def _common_width(rows: list[Row]) -> int:
 def _find_header(tops: dict[str, list[Row]], column: str | None) -> tuple[str, Row] | None:
     if column is not None and column.isdecimal():
         return None
-    wanted = text_names(column)
+    found = (_header_naming(wanted, tops, column) for wanted in text_names(column))
+    return next(filter(None, found), None)
+
+
+def _header_naming(
+    wanted: tuple[str, ...], tops: dict[str, list[Row]], column: str | None
+) -> tuple[str, Row] | None:
     candidates = [
         (separator, index)
         for separator, rows in tops.items()
