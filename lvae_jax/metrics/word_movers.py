@@ -20,9 +20,6 @@ def word_movers_distance(first: str, second: str, vectors: WordVectors) -> float
 
     A move costs the Euclidean distance between unit-length vectors. NaN if either has no words.
     """
-    from scipy.optimize import linprog
-    from scipy.spatial.distance import cdist
-
     bags = _bag(first), _bag(second)
     if not all(bags):
         return math.nan
@@ -33,13 +30,28 @@ def word_movers_distance(first: str, second: str, vectors: WordVectors) -> float
     if not counts.any(axis=1).all():
         return math.nan
     sources, targets = (points[row > 0] / norms[row > 0, None] for row in counts)
-    supply, demand = (row[row > 0] / row.sum() for row in counts)
-    leaving = np.kron(np.eye(len(supply)), np.ones(len(demand)))
-    arriving = np.kron(np.ones(len(supply)), np.eye(len(demand)))
+    supply, demand = (row[row > 0] for row in counts)
+    return transport_cost(sources, targets, supply, demand)
+
+
+def transport_cost(
+    sources: Float[np.ndarray, "sources width"],
+    targets: Float[np.ndarray, "targets width"],
+    supply: Float[np.ndarray, " sources"],
+    demand: Float[np.ndarray, " targets"],
+) -> float:
+    """The earth mover's distance, Euclidean, once each side's weights are scaled to sum to 1."""
+    from scipy import sparse
+    from scipy.optimize import linprog
+    from scipy.spatial.distance import cdist
+
+    # Dense constraints would grow with the cube of the length.
+    leaving = sparse.kron(sparse.eye(len(supply)), np.ones((1, len(demand))), "csr")
+    arriving = sparse.kron(np.ones((1, len(supply))), sparse.eye(len(demand)), "csr")
     plan = linprog(
         cdist(sources, targets).ravel(),
-        A_eq=np.vstack([leaving, arriving]),
-        b_eq=np.concatenate([supply, demand]),
+        A_eq=sparse.vstack([leaving, arriving]),
+        b_eq=np.concatenate([supply / supply.sum(), demand / demand.sum()]),
     )
     return max(float(plan.fun), 0.0)
 
