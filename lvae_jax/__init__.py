@@ -8,13 +8,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lvae_jax import metrics, parts, probes, recipes, semantics
+    from lvae_jax import control, metrics, parts, probes, recipes, semantics
     from lvae_jax.annotators.annotate import annotate
     from lvae_jax.base.errors import InputError, TrainingError
     from lvae_jax.evaluation.evaluate import evaluate
     from lvae_jax.importing.langvae import import_langvae
     from lvae_jax.model.codec import Codec
-    from lvae_jax.model.config import Config, TaskConfig
+    from lvae_jax.model.config import Config, FlowConfig, TaskConfig
+    from lvae_jax.model.definition_model import DefinitionModel
     from lvae_jax.model.model import Model
     from lvae_jax.model.pair_models import CrossEncoder, SentenceEncoder
     from lvae_jax.parallel.connection import connect
@@ -29,6 +30,8 @@ __all__ = [
     "Codec",
     "Config",
     "CrossEncoder",
+    "DefinitionModel",
+    "FlowConfig",
     "InputError",
     "Model",
     "SentenceEncoder",
@@ -36,6 +39,7 @@ __all__ = [
     "TrainingError",
     "annotate",
     "connect",
+    "control",
     "evaluate",
     "export",
     "import_langvae",
@@ -54,6 +58,8 @@ _HOMES = {
     "Codec": "model.codec",
     "Config": "model.config",
     "CrossEncoder": "model.pair_models",
+    "DefinitionModel": "model.definition_model",
+    "FlowConfig": "model.config",
     "InputError": "base.errors",
     "Model": "model.model",
     "SentenceEncoder": "model.pair_models",

@@ -2,15 +2,21 @@
 
 import dataclasses
 import itertools
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from lvae_jax.annotators.trained import MOST_WORDS, labelled
-from lvae_jax.data.example import Example
+from lvae_jax.base.errors import InputError
+from lvae_jax.data.example import Example, plain_tag
+from lvae_jax.data.tags import Layer, WordTags, tags_in
+from lvae_jax.semantics.definitions.rules import definition_of
 from lvae_jax.semantics.roles import Roles
 from lvae_jax.semantics.words import split_words
 
-GIVEN_BY = {"roles": ("roles", "frames"), "tree": ("tree",)}
+Labeller = Callable[[Sequence[str]], Sequence[Sequence[str]]]
+"""Gives one role tag for each whitespace token of each sentence."""
+
+GIVEN_BY = {"roles": ("roles", "frames"), "tree": ("tree",), "definition": ("definition_roles",)}
+LABELLED_BY = {"roles": "roles", "tree": "tree", "definition": "tree"}
 _SPLIT_ALREADY = ("roles", "frames", "tree", "definition_roles")
 
 
@@ -34,20 +40,36 @@ def with_layers(examples: Sequence[Example], layers: Sequence[str]) -> list[Exam
     if not layers:
         return list(examples)
     tokens = [[split_words(token) for token in x.text.split()] for x in examples]
-    found = labelled(layers, [tuple(itertools.chain(*own))[:MOST_WORDS] for own in tokens])
+    needed = list(dict.fromkeys(LABELLED_BY[layer] for layer in layers))
+    found = labelled(needed, [tuple(itertools.chain(*own))[:MOST_WORDS] for own in tokens])
     added: dict[str, list[object]] = {}
     if "roles" in found:
-        added["roles"] = list(map(_token_roles, found["roles"], tokens))
-    if "tree" in found:
+        added["roles"] = list(map(_token_tags, map(main_roles, found["roles"]), tokens))
+    if "tree" in layers:
         added["tree"] = list(map(str, found["tree"]))
+    if "definition" in layers:
+        definitions = (definition_of(tree).tags for tree in found["tree"])
+        added["definition_roles"] = list(map(_token_tags, definitions, tokens))
     return [
         dataclasses.replace(x, annotations={**x.annotations, **{n: added[n][row] for n in added}})
         for row, x in enumerate(examples)
     ]
 
 
+def word_tags(layer: Layer, examples: Sequence[Example]) -> list[WordTags]:
+    """The data's own if it has any, and otherwise ours."""
+    return [tags_in(x, layer) for x in with_layers(examples, lacking(examples, [layer]))]
+
+
 def label_roles(texts: Sequence[str]) -> list[list[str]]:
     return [x.annotations["roles"] for x in with_layers([Example(x) for x in texts], ["roles"])]
+
+
+def checked_tags(labeller: Labeller, texts: Sequence[str]) -> list[list[str]]:
+    labelled = labeller(texts) if texts else []
+    if [len(tags) for tags in labelled] != [len(text.split()) for text in texts]:
+        raise InputError("labeller must give one tag for each word of each sentence")
+    return [[plain_tag(str(tag)) for tag in tags] for tags in labelled]
 
 
 def main_roles(roles: Roles) -> list[str]:
@@ -55,11 +77,11 @@ def main_roles(roles: Roles) -> list[str]:
     tags = min(
         (x.tags for x in roles), key=lambda x: x.count("O"), default=("O",) * len(roles.words)
     )
-    return [re.sub("^[BI]-", "", tag) for tag in tags]
+    return list(map(plain_tag, tags))
 
 
-def _token_roles(roles: Roles, tokens: Sequence[Sequence[str]]) -> list[str]:
+def _token_tags(of_words: Sequence[str], tokens: Sequence[Sequence[str]]) -> list[str]:
     """A token such as `don't` or `(food)` takes the first role among its words."""
-    tags = iter(main_roles(roles))
+    tags = iter(of_words)
     own = ([next(tags, "O") for _ in words] for words in tokens)
     return [next((tag for tag in row if tag != "O"), "O") for row in own]

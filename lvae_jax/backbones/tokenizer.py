@@ -36,6 +36,13 @@ class Tokenizer:
         """How many ids are added to a sentence's own."""
         return 1 if self.end is not None else int(self.backend.num_special_tokens_to_add(False))
 
+    def word_starts(self) -> bytes:
+        """For each id, whether its token begins with a space, as each vocabulary writes one."""
+        flags = np.zeros(self.size, bool)
+        for token, number in self.backend.get_vocab().items():
+            flags[number] = token.startswith(("\u0120", "\u2581", " "))
+        return flags.tobytes()
+
     def encode(self, texts: Sequence[str], max_length: int) -> TokenRows:
         """Keeps the first `max_length` tokens of each text; markers come on top."""
         rows, cut = [], []

@@ -119,7 +119,7 @@ class Subject:
         blueprint, layout, training = self.blueprint, self.layout, self.blueprint.config.training
         tokens = tokenized(blueprint, DiskTexts(texts))
         source: Any = tokens["encoder"]
-        if blueprint.skeleton.abstract.encoder.is_fixed:
+        if blueprint.skeleton.abstract.reads_features:
             source = _Features(self.runner, source)
         batches = Batches(
             source,

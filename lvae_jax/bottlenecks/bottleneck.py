@@ -23,6 +23,9 @@ class Densities(NamedTuple):
     def kl(self) -> Z:
         return self.posterior.kl(self.prior)
 
+    def under(self, prior: DiagonalGaussian | None) -> "Densities":
+        return self if prior is None else self._replace(prior=prior)
+
 
 class LatentSpace(nnx.Module):
     size: int

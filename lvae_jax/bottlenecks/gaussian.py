@@ -10,10 +10,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from lvae_jax.base.settings import bounded
 from lvae_jax.bottlenecks.bottleneck import Bottleneck, Densities, LatentSpace, Z
-from lvae_jax.distributions.gaussian import DiagonalGaussian
+from lvae_jax.distributions.gaussian import LOG_VARIANCE_LIMIT, DiagonalGaussian
 from lvae_jax.nn.layers import Dense
-
-LOG_VARIANCE_LIMIT = 20.0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,7 +28,20 @@ class Gaussian(Bottleneck):
         return _Gaussian(self, features, rngs)
 
 
-class _Gaussian(LatentSpace):
+class UnderStandardPrior(LatentSpace):
+    """The evidence is the posterior."""
+
+    def draw(self, evidence: DiagonalGaussian, key: PRNGKeyArray | None) -> Z:
+        return evidence.mean if key is None else evidence.sample(key)
+
+    def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
+        return Densities(evidence, DiagonalGaussian.standard(self.size))
+
+    def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
+        return DiagonalGaussian.standard(self.size).sample(key, (count,))
+
+
+class _Gaussian(UnderStandardPrior):
     def __init__(self, config: Gaussian, features: int, rngs: nnx.Rngs) -> None:
         self.config, self.size = config, config.size
         # Always float32: the maps are small, and rounding here would blur every latent.
@@ -53,12 +64,3 @@ class _Gaussian(LatentSpace):
             change = jnp.broadcast_to(self.shared_log_variance[...], mean.shape)
         log_variance = self.config.initial_log_variance + change
         return DiagonalGaussian(mean, log_variance.clip(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT))
-
-    def draw(self, evidence: DiagonalGaussian, key: PRNGKeyArray | None) -> Z:
-        return evidence.mean if key is None else evidence.sample(key)
-
-    def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
-        return Densities(evidence, DiagonalGaussian.standard(self.size))
-
-    def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
-        return DiagonalGaussian.standard(self.size).sample(key, (count,))

@@ -11,7 +11,18 @@ import typer
 
 import lvae_jax
 from lvae_jax.base.errors import InputError, TrainingError, first_line
-from lvae_jax.cli import annotating, bench, demo, hosts, listing, probing, sharing, training, using
+from lvae_jax.cli import (
+    annotating,
+    bench,
+    controlling,
+    demo,
+    hosts,
+    listing,
+    probing,
+    sharing,
+    training,
+    using,
+)
 from lvae_jax.cli.output import one_line
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at Python's 700, loading JAX spends much of its time there
@@ -39,6 +50,9 @@ for command in (
     probing.interpolate,
     probing.traverse,
     probing.arithmetic,
+    controlling.edit,
+    controlling.define,
+    controlling.lookup,
     probing.probe,
     probing.metrics,
     annotating.annotate,

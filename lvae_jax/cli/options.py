@@ -49,6 +49,17 @@ def autoencoder(name: str, mesh: str | None = None) -> "Model":
     return model
 
 
+def assignments(option: str, items: list[str] | None, form: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for item in items or ():
+        name, equals, value = (part.strip() for part in item.partition("="))
+        if not (name and equals):
+            raise InputError(f"{option} {item}: expected {form}")
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{option}: {name} is given twice")
+    return found
+
+
 def check_one_source(texts: list[str] | None, data: str | None, column: str | None) -> None:
     if bool(texts) == (data is not None):
         raise InputError("give either sentences or --data" + (", not both" if texts else ""))

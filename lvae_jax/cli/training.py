@@ -50,6 +50,9 @@ def train(
     column: Column = None,
     encoder: Backbone = None,
     decoder: Backbone = None,
+    base: Annotated[
+        str | None, Option(metavar="MODEL", help="The trained model that a flow builds on.")
+    ] = None,
     steps: Annotated[int | None, Option(min=1, help="Train for this many steps.")] = None,
     epochs: Annotated[int | None, Option(min=1, help="Or this many passes over the data.")] = None,
     minutes: Annotated[float | None, Option(help="Or for this long.")] = None,
@@ -78,7 +81,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model. The same command again resumes."""
-    config = config_of(recipe, encoder, decoder, settings).with_training(
+    config = config_of(recipe, encoder, decoder, settings, base).with_training(
         steps=steps,
         epochs=epochs,
         minutes=minutes,
@@ -148,15 +151,19 @@ def autoencoder_config(
 
 
 def config_of(
-    recipe: str, encoder: str | None, decoder: str | None, settings: list[str] | None
+    recipe: str,
+    encoder: str | None,
+    decoder: str | None,
+    settings: list[str] | None,
+    base: str | None = None,
 ) -> "AnyConfig":
     from lvae_jax.recipes.catalog import recipe_named
 
-    if decoder is not None and "decoder" not in recipe_named(recipe)().sides:
-        raise InputError(f"--decoder: {recipe} has no decoder")
-    given = {"encoder": encoder, "decoder": decoder}
-    backbones = {side: name for side, name in given.items() if name is not None}
-    return recipe_named(recipe)(**backbones).with_settings(dict(map(_setting, settings or ())))
+    options = {"encoder": encoder, "decoder": decoder, "base": base}
+    given = {option: name for option, name in options.items() if name is not None}
+    for option in sorted(given.keys() - (recipe_named(recipe)().sides or ["base"])):
+        raise InputError(f"--{option}: {recipe} has no {option}")
+    return recipe_named(recipe)(**given).with_settings(dict(map(_setting, settings or ())))
 
 
 def _setting(item: str) -> tuple[str, str]:
@@ -179,6 +186,9 @@ def evaluate(
         str | None,
         Option(metavar="DATA", help="Add the scores of copying this data's nearest sentence."),
     ] = None,
+    mover_score: Annotated[
+        bool, Option("--mover-score", help="Add that score of definitions; it needs DistilBERT.")
+    ] = False,
     seed: Seed = 0,
     mesh: Mesh = None,
     coordinator: Coordinator = None,
@@ -197,5 +207,6 @@ def evaluate(
         importance_samples=importance_samples,
         baseline=baseline,
         seed=seed,
+        mover_score=mover_score,
     )
     print_table(scores, as_json)

@@ -1,7 +1,7 @@
 """Commands that use a trained model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -24,6 +24,10 @@ from lvae_jax.cli.options import (
     given_sentences,
 )
 from lvae_jax.cli.output import print_json, print_sentences, print_table
+
+Roles = Annotated[
+    str | None, Option(metavar="TAGS", help="For a cvae, a role a word, as in 'ARG0 V ARG1'.")
+]
 
 
 def encode(
@@ -52,6 +56,7 @@ def encode(
 def decode(
     model: ModelName,
     latents: Annotated[Path, Argument(metavar="Z.npy", help="One latent a row.")],
+    roles: Roles = None,
     temperature: Temperature = None,
     top_k: TopK = None,
     top_p: TopP = None,
@@ -70,7 +75,7 @@ def decode(
     except InputError as error:
         raise InputError(f"{latents}: {error}") from error
     decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
-    print_sentences(loaded.decode(z, seed=seed, **decoding), as_json)
+    print_sentences(loaded.decode(z, roles=roles, seed=seed, **decoding), as_json)
 
 
 def reconstruct(
@@ -95,6 +100,7 @@ def reconstruct(
 def sample(
     model: ModelName,
     n: Annotated[int, Option("-n", min=1, help="How many.")] = 10,
+    roles: Roles = None,
     temperature: Temperature = None,
     top_k: TopK = None,
     top_p: TopP = None,
@@ -105,7 +111,7 @@ def sample(
 ) -> None:
     """Decode draws from the prior."""
     decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
-    print_sentences(autoencoder(model).sample(n, seed=seed, **decoding), as_json)
+    print_sentences(autoencoder(model).sample(n, roles=roles, seed=seed, **decoding), as_json)
 
 
 def compare(
@@ -127,6 +133,6 @@ def compare(
     print_table(found, as_json)
 
 
-def _decoding(*values: float | None) -> dict[str, float | None]:
+def _decoding(*values: float | None) -> dict[str, Any]:
     names = ("temperature", "top_k", "top_p", "beams", "length_penalty")
     return dict(zip(names, values, strict=True))

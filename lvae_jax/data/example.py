@@ -26,4 +26,9 @@ def role_tags(example: Example) -> list[str] | None:
         roles = [next((tag for tag in tags if tag != "O"), "O") for tags in tagged]
     if not isinstance(roles, list) or len(roles) != len(example.text.split()):
         return None
-    return [re.sub("^[BI]-", "", str(tag).upper()) for tag in roles]
+    return [plain_tag(str(tag)) for tag in roles]
+
+
+def plain_tag(tag: str) -> str:
+    """In capitals, without B- or I-."""
+    return re.sub("^[BI]-", "", tag.upper())

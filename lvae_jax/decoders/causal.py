@@ -16,10 +16,9 @@ from lvae_jax.base.settings import bounded
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.nn.packing import Packing, packed, padded
 from lvae_jax.nn.precision import Precision
-from lvae_jax.nn.steering import Steering
+from lvae_jax.nn.steering import Said, Steering
 
-Steer = Callable[[Hidden], Steering]
-"""From the running sum of the embeddings of the tokens said so far."""
+Steer = Callable[[Said], Steering]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,7 +40,8 @@ class Decoder(Tuned):
 
 class DecodingState(NamedTuple):
     cache: Cache
-    said: Float[Array, "batch 1 embed"]
+    total: Float[Array, "batch 1 embed"]
+    ids: Int[Array, "batch length"]
 
 
 class CausalDecoder(nnx.Module):
@@ -54,11 +54,12 @@ class CausalDecoder(nnx.Module):
     ) -> Hidden:
         """Under teacher forcing: position t has seen the start token and the targets before t."""
         inputs = jnp.pad(targets.ids[:, :-1], ((0, 0), (1, 0)), constant_values=self.start)
+        ids, at = inputs, jnp.arange(inputs.shape[1])
         if self.word_dropout and dropout_key is not None:
             # Not every vocabulary has an unknown token, and the start token tells as little.
             hidden = jax.random.bernoulli(dropout_key, self.word_dropout, inputs.shape)
             inputs = jnp.where(hidden, self.start, inputs)
-        steering = steer(self.backbone.content(inputs).cumsum(axis=1))
+        steering = steer(Said(self.backbone.content(inputs).cumsum(axis=1), ids, at))
         mask = jnp.asarray(targets.mask)
         packing = Packing.of(mask, targets.room)
         return self.backbone(inputs, mask, steering, self.first_position, packing=packing)[-1]
@@ -67,20 +68,25 @@ class CausalDecoder(nnx.Module):
         self, targets: Tokens, steer: Steer, dropout_key: PRNGKeyArray | None = None
     ) -> Float[Array, " batch"]:
         """-log p of each row in nats. Rows are padded on the right."""
+        return self.nll_given(self.hidden(targets, steer, dropout_key), targets)
+
+    def nll_given(self, hidden: Hidden, targets: Tokens) -> Float[Array, " batch"]:
         packing = Packing.of(jnp.asarray(targets.mask), targets.room)
-        hidden = packed(self.hidden(targets, steer, dropout_key), packing)
-        per_token = self.backbone.nll(hidden, packed(jnp.asarray(targets.ids), packing))
+        ids = packed(jnp.asarray(targets.ids), packing)
+        per_token = self.backbone.nll(packed(hidden, packing), ids)
         return jnp.where(targets.mask, padded(per_token, packing), 0).sum(axis=1)
 
     def initial_state(self, batch: int, length: int, steer: Steer) -> DecodingState:
-        said = jnp.zeros((batch, 1, self.backbone.architecture.width))
-        return DecodingState(self.backbone.empty_cache(batch, length, steer(said)), said)
+        total = jnp.zeros((batch, 1, self.backbone.architecture.width))
+        said = Said(total, jnp.full((batch, length), self.start), jnp.zeros(1, int))
+        return DecodingState(self.backbone.empty_cache(batch, length, steer(said)), total, said.ids)
 
     def step(
         self, ids: Int[Array, " batch"], index: Int[Array, ""], state: DecodingState, steer: Steer
     ) -> tuple[Float[Array, "batch vocab"], DecodingState]:
-        said = state.said + self.backbone.content(ids[:, None])
+        total = state.total + self.backbone.content(ids[:, None])
+        said = Said(total, state.ids.at[:, index].set(ids), jnp.reshape(index, 1))
         hidden, cache = self.backbone.step(
             ids, index, state.cache, steer(said), self.first_position
         )
-        return self.backbone.logits(hidden), DecodingState(cache, said)
+        return self.backbone.logits(hidden), DecodingState(cache, total, said.ids)

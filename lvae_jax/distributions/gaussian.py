@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+LOG_VARIANCE_LIMIT = 20.0
+
 
 class DiagonalGaussian(NamedTuple):
     mean: Float[Array, "*batch latent"]

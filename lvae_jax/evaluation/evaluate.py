@@ -2,11 +2,15 @@
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.data.sources import Data, data_name, has_columns, read_examples, read_texts
+from lvae_jax.data.example import Example
+from lvae_jax.data.sources import Data, data_name, has_columns, read_examples
 from lvae_jax.evaluation.baseline import baseline_scores
+from lvae_jax.evaluation.definitions import MOVER_BACKBONE, evaluate_definitions
 from lvae_jax.evaluation.pairs import evaluate_pairs
 from lvae_jax.evaluation.scores import Scored
-from lvae_jax.model.model import Model, runner_of
+from lvae_jax.model.definition_model import DefinitionModel
+from lvae_jax.model.flow_model import FlowModel, flow_of
+from lvae_jax.model.model import Model, runner_of, tags_of
 from lvae_jax.model.pair_models import PairModel
 
 
@@ -19,6 +23,7 @@ def evaluate(
     importance_samples: int = 0,
     baseline: Data | None = None,
     seed: int = 0,
+    mover_score: bool = False,
 ) -> dict[str, float]:
     """Scores of `model` on the first `limit` sentences of `data` (of a corpus, its test split).
 
@@ -26,20 +31,28 @@ def evaluate(
     `baseline`, the training data, also the scores of copying its nearest sentence. `column` names
     the text column of either, if it is a table.
 
-    A sentence encoder or a cross-encoder is scored on pairs or triplets.
+    A sentence encoder or a cross-encoder is scored on pairs or triplets, and a definition model
+    on a dictionary; for that, `mover_score` adds the score that needs DistilBERT.
     """
     samples = checked_count("importance_samples", importance_samples, 0, 100_000)
     limit = None if limit is None else checked_count("limit", limit, 1)
+    if isinstance(model, DefinitionModel):
+        if samples:
+            raise InputError("importance_samples does not apply to a definition model")
+        named = read_examples(data, "test", column, limit), data_name(data)
+        entries = None if baseline is None else (_known(baseline, column), data_name(baseline))
+        return evaluate_definitions(model, named, entries, MOVER_BACKBONE if mover_score else None)
+    if mover_score:
+        raise InputError("mover_score applies to a definition model only")
     if isinstance(model, PairModel):
         if samples or baseline is not None:
             raise InputError("importance_samples and baseline apply to an autoencoder only")
         return evaluate_pairs(model, read_examples(data, "test", column, limit), data_name(data))
-    texts = read_texts(data, "test", column, limit)
-    known = None
-    if baseline is not None:
-        known = read_texts(baseline, column=column if has_columns(baseline) else None)
+    examples = read_examples(data, "test", column, limit)
+    texts = [example.text for example in examples]
+    known = None if baseline is None else [example.text for example in _known(baseline, column)]
     runner = runner_of(model)
-    scored = Scored(runner, texts, checked_seed(seed))
+    scored = Scored(runner, texts, checked_seed(seed), tags_of(model, examples))
     truncated = runner.blueprint.report_cut(scored.tokens)
     return {
         "examples": len(texts),
@@ -47,4 +60,13 @@ def evaluate(
         "truncated": truncated,
         **(scored.likelihood(samples) if samples else {}),
         **(baseline_scores(runner, texts, known) if known else {}),
+        **(
+            {"inverse_error": flow_of(model).inverse_error(scored.means)}
+            if isinstance(model, FlowModel)
+            else {}
+        ),
     }
+
+
+def _known(baseline: Data, column: str | None) -> list[Example]:
+    return read_examples(baseline, column=column if has_columns(baseline) else None)

@@ -17,7 +17,7 @@ from lvae_jax.generation.strategy import Decoding
 from lvae_jax.metrics.latent import active_units, mutual_information
 from lvae_jax.metrics.text import reconstruction_scores
 from lvae_jax.model.blueprint import SIDES
-from lvae_jax.model.runner import Runner
+from lvae_jax.model.runner import Runner, Tags
 
 MOST_FOR_INFORMATION = 4096  # its cost grows with the square
 
@@ -35,10 +35,11 @@ def draw(
     weights: Any,
     evidence: DiagonalGaussian,
     key: Array | None,
+    prior: DiagonalGaussian | None = None,
 ) -> Drawn:
     space = nnx.merge(graph, weights)
     z = space.draw(evidence, key)
-    found = space.densities(evidence, z)
+    found = space.densities(evidence, z).under(prior)
     return Drawn(z, found.kl, found.prior.log_prob(z) - found.posterior.log_prob(z))
 
 
@@ -58,19 +59,26 @@ def _information(
 class Scored:
     """Sentences, encoded once for all the scores. Figures are nats a sentence unless named so."""
 
-    def __init__(self, runner: Runner, texts: Sequence[str], seed: int = 0) -> None:
+    def __init__(
+        self, runner: Runner, texts: Sequence[str], seed: int = 0, tags: Tags = None
+    ) -> None:
         self._runner, self._texts, self._seed = runner, texts, seed
         self.tokens = {side: runner.blueprint.tokenize(texts, side) for side in SIDES}
-        self._evidence = runner.evidence(self.tokens["encoder"])
+        self._evidence = runner.evidence(self.tokens["encoder"], tags)
+        self._tags, self._prior = tags, runner.prior(tags)
         self._space = nnx.split(runner.bottleneck)
         self._kl = float(self._draw(jax.random.key(seed)).kl.sum(axis=1).mean())
         self._mean_tokens = float(self.tokens["decoder"].lengths.mean())
 
+    @functools.cached_property
+    def means(self) -> Float[np.ndarray, "rows latent"]:
+        return np.asarray(self._draw(None).z)
+
     def summary(self) -> dict[str, float]:
         """Everything here is taken at the posterior mean, but for the mutual information."""
-        targets, means = self.tokens["decoder"], np.asarray(self._draw(None).z)
-        decoded = self._runner.decode(means, Decoding(), lengths=targets.lengths)
-        nll = float(self._runner.nll(targets, means).mean())
+        targets, means = self.tokens["decoder"], self.means
+        decoded = self._runner.decode(means, Decoding(), lengths=targets.lengths, tags=self._tags)
+        nll = float(self._runner.nll(targets, means, self._tags).mean())
         order = np.random.RandomState(self._seed).permutation(len(means))
         others = np.empty_like(means)
         others[order] = means[np.roll(order, 1)]  # one cycle, so that none keeps its own
@@ -79,7 +87,7 @@ class Scored:
             **reconstruction_scores(decoded, self._texts),
             "nll": nll,
             "nll_per_token": nll / self._mean_tokens,
-            "shuffled_nll": float(self._runner.nll(targets, others).mean()),
+            "shuffled_nll": float(self._runner.nll(targets, others, self._tags).mean()),
             "kl": self._kl,
             "active_units": int(active_units(jnp.asarray(means))),
             "mutual_information": float(
@@ -106,12 +114,13 @@ class Scored:
         }
 
     def _draw(self, key: jax.Array | None) -> Drawn:
-        return draw(*self._space, self._evidence, key)
+        return draw(*self._space, self._evidence, key, self._prior)
 
     def _weigh(self, key: jax.Array) -> Float[np.ndarray, "2 rows"]:
         """-log p(x|z) and log p(z) - log q(z|x) of one draw for each sentence."""
         z, _, log_ratio = self._draw(key)
-        return np.array([self._runner.nll(self.tokens["decoder"], np.asarray(z)), log_ratio])
+        nll = self._runner.nll(self.tokens["decoder"], np.asarray(z), self._tags)
+        return np.array([nll, log_ratio])
 
     def _perplexity(self, log_likelihood: float) -> float:
         with np.errstate(over="ignore"):

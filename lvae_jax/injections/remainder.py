@@ -38,13 +38,14 @@ class Remainder(Injection):
         return _Remainder(self.gates, latent, decoder, precision, rngs)
 
 
-class _Remainder(Injector):
+class Telling(Injector):
+    """The maps B to G, for a remainder that is found in any way."""
+
     def __init__(
         self, gates: int, latent: int, decoder: Architecture, precision: Precision, rngs: nnx.Rngs
     ) -> None:
         dense = functools.partial(Dense, precision=precision, rngs=rngs, bias=False)
         width = decoder.width
-        self.said = dense(width, latent, scale=0.01)
         self.layers = nnx.List([dense(latent, width, scale=0.01) for _ in range(decoder.layers)])
         self.direct = dense(latent, width, scale=0.01)
         self.gate_from_state = dense(width, gates, bias=True)
@@ -52,8 +53,7 @@ class _Remainder(Injector):
         self.gated = dense(latent, gates)
         self.gated_out = dense(gates, width, scale=0.01)
 
-    def __call__(self, cue: Cue) -> Steering:
-        remainder = cue.z[:, None] - self.said(cue.said)
+    def of(self, remainder: Float[Array, "batch seq latent"]) -> Steering:
         first, *later = (layer(remainder) for layer in self.layers)
 
         def readout(state: Float[Array, "batch seq embed"]) -> Float[Array, "batch seq embed"]:
@@ -62,3 +62,16 @@ class _Remainder(Injector):
             return _READOUT_GAIN * (self.direct(remainder) + chosen)
 
         return Steering(offsets=(_EMBEDDING_GAIN * first, *later), readouts=(readout,))
+
+
+class _Remainder(Telling):
+    def __init__(
+        self, gates: int, latent: int, decoder: Architecture, precision: Precision, rngs: nnx.Rngs
+    ) -> None:
+        self.said = Dense(
+            decoder.width, latent, precision=precision, rngs=rngs, bias=False, scale=0.01
+        )
+        super().__init__(gates, latent, decoder, precision, rngs)
+
+    def __call__(self, cue: Cue) -> Steering:
+        return self.of(cue.z[:, None] - self.said(cue.said))

@@ -7,12 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jaxtyping import Float
 
-WordVectors = Callable[[Sequence[str]], Float[np.ndarray, "words width"]]
+from lvae_jax.semantics.contents import STOP_WORDS
 
-_STOP_WORDS = """a an the this that these those of to in on at by for from with as into and or but
-    if than so is are was were be been being am do does did has have had will would can it its
-    he she they we you i his her their our your my"""
-STOP_WORDS = frozenset(_STOP_WORDS.split())
+WordVectors = Callable[[Sequence[str]], Float[np.ndarray, "words width"]]
 
 
 def word_movers_distance(first: str, second: str, vectors: WordVectors) -> float:

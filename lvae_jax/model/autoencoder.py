@@ -9,7 +9,9 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from lvae_jax.bottlenecks.bottleneck import LatentSpace
+from lvae_jax.bottlenecks.bottleneck import Densities, LatentSpace
+from lvae_jax.conditions.condition import Conditioner
+from lvae_jax.data.tags import TagIds
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.decoders.causal import CausalDecoder, Steer
 from lvae_jax.distributions.gaussian import DiagonalGaussian
@@ -18,7 +20,7 @@ from lvae_jax.generation.beam import beam_search
 from lvae_jax.generation.sampling import generate
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.injections.injection import Cue, Injector
-from lvae_jax.nn.steering import Steering
+from lvae_jax.nn.steering import Said, Steering
 from lvae_jax.objectives.term import Outputs
 
 Source = Tokens | Float[Array | np.ndarray, "batch pooled"]
@@ -31,6 +33,7 @@ class Batch(NamedTuple):
     weights: Float[Array | np.ndarray, " batch"]
     labels: dict[str, Float[Array | np.ndarray, "batch width"]] | None = None
     """By kind, those of each supervised term."""
+    tags: TagIds | None = None
 
 
 class Autoencoder(nnx.Module):
@@ -40,22 +43,33 @@ class Autoencoder(nnx.Module):
         bottleneck: LatentSpace,
         injections: dict[str, Injector],
         decoder: CausalDecoder,
+        condition: Conditioner,
     ) -> None:
         self.encoder, self.bottleneck, self.decoder = encoder, bottleneck, decoder
-        self.injections = nnx.Dict(injections)
+        self.injections, self.condition = nnx.Dict(injections), condition
+
+    @property
+    def reads_features(self) -> bool:
+        """Whether training can start from what the encoder made of each sentence earlier."""
+        return self.encoder.is_fixed
 
     def __call__(self, batch: Batch, key: PRNGKeyArray) -> Outputs:
         """One training pass, with a sampled latent."""
         noise_key, dropout_key = jax.random.split(key)
-        evidence = self.evidence(batch.source)
+        evidence = self.evidence(batch.source, batch.tags)
         z = self.bottleneck.draw(evidence, noise_key)
-        densities = self.bottleneck.densities(evidence, z)
-        word_key = jax.random.fold_in(dropout_key, len(self.injections))
+        word_key, tag_key = (
+            jax.random.fold_in(dropout_key, len(self.injections) + n) for n in (0, 1)
+        )
+        tags = self.condition.in_training(batch.tags, tag_key)
+        densities = self.densities(evidence, z, tags)
+        hidden = self.decoder.hidden(batch.target, self.steer(z, dropout_key, tags), word_key)
+        nll = self.decoder.nll_given(hidden, batch.target)
         return Outputs(
             posterior=densities.posterior,
             z=z,
             kl=densities.kl,
-            nll=self.decoder.nll(batch.target, self.steer(z, dropout_key), word_key),
+            nll=nll + self.condition.loss(hidden, batch.target, tags),
             tokens=jnp.sum(batch.target.mask, axis=1, dtype=jnp.float32),
             weights=jnp.asarray(batch.weights),
         )
@@ -63,32 +77,50 @@ class Autoencoder(nnx.Module):
     def pooled(self, tokens: Tokens) -> Float[Array, "batch pooled"]:
         return self.encoder.pooled(tokens)
 
-    def evidence(self, source: Source) -> DiagonalGaussian:
+    def evidence(self, source: Source, tags: TagIds | None = None) -> DiagonalGaussian:
         pooled = self.pooled(source) if isinstance(source, Tokens) else jnp.asarray(source)
-        return self.bottleneck.evidence(self.encoder.features(pooled))
+        return self.bottleneck.evidence(
+            self.condition.features(self.encoder.features(pooled), tags)
+        )
 
-    def means(self, source: Source) -> Float[Array, "batch latent"]:
-        return self.bottleneck.draw(self.evidence(source), None)
+    def densities(
+        self, evidence: DiagonalGaussian, z: Float[Array, "batch latent"], tags: TagIds | None
+    ) -> Densities:
+        return self.bottleneck.densities(evidence, z).under(self.prior(tags))
 
-    def in_detail(self, tokens: Tokens) -> tuple[Array, Array, Array, Array]:
+    def prior(self, tags: TagIds | None) -> DiagonalGaussian | None:
+        return self.condition.prior(tags)
+
+    def means(self, source: Source, tags: TagIds | None = None) -> Float[Array, "batch latent"]:
+        return self.bottleneck.draw(self.evidence(source, tags), None)
+
+    def in_detail(
+        self, tokens: Tokens, tags: TagIds | None = None
+    ) -> tuple[Array, Array, Array, Array]:
         """The posterior's mean, deviation and KL in each dimension, and the pooled features."""
-        evidence = self.evidence(pooled := self.pooled(tokens))
-        found = self.bottleneck.densities(evidence, mean := self.bottleneck.draw(evidence, None))
+        pooled = self.pooled(tokens)
+        evidence = self.evidence(pooled if self.reads_features else tokens, tags)
+        found = self.densities(evidence, mean := self.bottleneck.draw(evidence, None), tags)
         deviation = jnp.broadcast_to(jnp.exp(found.posterior.log_variance / 2), mean.shape)
         return mean, deviation, found.kl, pooled
 
-    def nll(self, target: Tokens, z: Float[Array, "batch latent"]) -> Float[Array, " batch"]:
-        return self.decoder.nll(target, self.steer(z))
+    def nll(
+        self, target: Tokens, z: Float[Array, "batch latent"], tags: TagIds | None = None
+    ) -> Float[Array, " batch"]:
+        return self.decoder.nll(target, self.steer(z, tags=tags))
 
     def steer(
-        self, z: Float[Array, "batch latent"], dropout_key: PRNGKeyArray | None = None
+        self,
+        z: Float[Array, "batch latent"],
+        dropout_key: PRNGKeyArray | None = None,
+        tags: TagIds | None = None,
     ) -> Steer:
-        def steering(said: Array) -> Steering:
+        def steering(said: Said) -> Steering:
             parts = []
             for index, kind in enumerate(sorted(self.injections)):
                 key = None if dropout_key is None else jax.random.fold_in(dropout_key, index)
-                parts.append(self.injections[kind](Cue(z, said, key)))
-            return functools.reduce(Steering.joined, parts)
+                parts.append(self.injections[kind](Cue(z, said.total, key)))
+            return functools.reduce(Steering.joined, [*parts, self.condition.steering(tags, said)])
 
         return steering
 
@@ -98,6 +130,7 @@ class Autoencoder(nnx.Module):
         seeds: Int[Array, " batch"],
         rows: Int[Array, " batch"],
         limits: Int[Array, " batch"] | None = None,
+        tags: TagIds | None = None,
         *,
         decoding: Decoding,
         end: int,
@@ -107,12 +140,12 @@ class Autoencoder(nnx.Module):
         """`limits` and `retiring` do not apply to beam search."""
 
         def step(ids: Array, index: Array, state: Any) -> tuple[Array, Any]:
-            z, before = state  # so that each latent follows its row wherever that is moved
-            logits, after = self.decoder.step(ids, index, before, self.steer(z))
-            return logits, (z, after)
+            z, tags, before = state  # so that they follow their row wherever that is moved
+            logits, after = self.decoder.step(ids, index, before, self.steer(z, tags=tags))
+            return logits, (z, tags, after)
 
-        z = jnp.repeat(z, decoding.beams, axis=0)
-        state = z, self.decoder.initial_state(len(z), length, self.steer(z))
+        z, tags = jax.tree.map(lambda x: jnp.repeat(x, decoding.beams, axis=0), (z, tags))
+        state = z, tags, self.decoder.initial_state(len(z), length, self.steer(z, tags=tags))
         ends = {"start": self.decoder.start, "end": end, "length": length}
         if decoding.beams > 1:
             return beam_search(step, state, len(rows), decoding, **ends)

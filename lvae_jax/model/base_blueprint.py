@@ -15,7 +15,7 @@ from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.data.tokens import TokenRows
-from lvae_jax.model.config import AnyConfig
+from lvae_jax.model.config import AnyConfig, FlowConfig
 from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.weights import M, Skeleton
 
@@ -74,6 +74,7 @@ class BaseBlueprint(abc.ABC, Generic[M]):
         return count
 
     def warn_of_cut(self, count: int, total: int, first: int, sides: Sequence[Side]) -> None:
+        assert not isinstance(self.config, FlowConfig)
         limit = min(self.config.max_length, *map(self.max_length, sides))
         log.warning(
             f"{count:,} of {total:,} sentences are longer than the limit of {limit} tokens "

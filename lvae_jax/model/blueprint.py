@@ -1,20 +1,36 @@
 """All that is needed to build an autoencoder but its weights."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
+import numpy as np
 from flax import nnx
+from jaxtyping import Int
 
 from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.errors import InputError
+from lvae_jax.bottlenecks.role_groups import RoleGroups
+from lvae_jax.conditions.condition import OnTags, Sizes
+from lvae_jax.conditions.given import Given
+from lvae_jax.data.tags import TagReader, WordTags, tag_rows
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.encoders.pooled import PooledEncoder
+from lvae_jax.injections.remainder import Remainder, Telling
 from lvae_jax.model.autoencoder import Autoencoder
 from lvae_jax.model.base_blueprint import BaseBlueprint
 from lvae_jax.model.config import Config
+from lvae_jax.model.grouped import GroupedAutoencoder
+from lvae_jax.nn.word_starts import WordStarts
 from lvae_jax.objectives.term import Supervised
 
 SIDES: tuple[Side, Side] = ("encoder", "decoder")
+
+
+def tag_reader_of(config: Config) -> TagReader | None:
+    """The part that needs a tag for each word in training."""
+    parts = config.bottleneck, config.condition
+    return next((part for part in parts if isinstance(part, RoleGroups | OnTags)), None)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +51,22 @@ class Blueprint(BaseBlueprint[Autoencoder]):
         rows = self.tokenizers[side].encode(left, self.max_length(side))
         return dataclasses.replace(rows, cut=rows.cut | cut)
 
+    @property
+    def tag_reader(self) -> TagReader | None:
+        return tag_reader_of(self.config)
+
+    @property
+    def encodes_tags(self) -> bool:
+        return isinstance(self.tag_reader, RoleGroups | Given)
+
+    def tag_ids(self, sentences: Sequence[WordTags]) -> Int[np.ndarray, "rows words"]:
+        assert self.tag_reader is not None
+        return tag_rows(self.tag_reader, sentences, self.max_length("decoder"))
+
+    @functools.cached_property
+    def _word_starts(self) -> WordStarts | None:
+        return WordStarts(self.tokenizers["decoder"].word_starts()) if self.tag_reader else None
+
     def _build(self, rngs: nnx.Rngs) -> Autoencoder:
         config, start = self.config, self.tokenizers["decoder"].start
         assert start is not None
@@ -54,9 +86,18 @@ class Blueprint(BaseBlueprint[Autoencoder]):
                 raise InputError(
                     f"terms.{term.kind} needs {term.width} dimensions, but the latent has {latent}"
                 )
+        if isinstance(groups := config.bottleneck, RoleGroups):
+            [remainder] = config.injections
+            assert isinstance(remainder, Remainder)
+            assert self._word_starts is not None
+            telling = Telling(remainder.gates, groups.due_size, steered, self.precision, rngs)
+            space = groups.build(steered.width, 1, rngs)
+            return GroupedAutoencoder(encoder, space, telling, decoder, self._word_starts)
         injections = {
             part.kind: part.build(latent, steered, self.precision, rngs)
             for part in config.injections
         }
         bottleneck = config.bottleneck.build(encoder.width, states, rngs)
-        return Autoencoder(encoder, bottleneck, injections, decoder)
+        sizes = Sizes(encoder.width, latent, self.max_length("decoder"), steered)
+        condition = config.condition.build(sizes, self._word_starts, self.precision, rngs)
+        return Autoencoder(encoder, bottleneck, injections, decoder, condition)

@@ -28,5 +28,19 @@ def applied(
     )
 
 
+def run(
+    skeleton: Skeleton[Any],
+    layout: Layout,
+    method: Callable[..., Any],
+    options: tuple[tuple[str, Any], ...],
+    weights: Weights,
+    inputs: tuple[Any, ...],
+) -> Any:
+    """From rows on the host to rows on the host."""
+    placed = layout.place_rows(inputs)
+    with hosts.waiting("running the model"):
+        return jax.device_get(applied(skeleton, layout, method, options, weights, *placed))
+
+
 def power_of_two(least: int) -> int:
     return 1 << (int(least) - 1).bit_length()

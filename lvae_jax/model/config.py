@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Literal, Self
 
 # Importing a part is what lets a saved config name it.
 import lvae_jax.bottlenecks.layered
+import lvae_jax.conditions.predicted
 import lvae_jax.heads.chart
 import lvae_jax.heads.pairs
 import lvae_jax.heads.roles
 import lvae_jax.injections.cross
 import lvae_jax.injections.embedding
 import lvae_jax.injections.product
-import lvae_jax.injections.remainder
 import lvae_jax.injections.window
 import lvae_jax.objectives.role_presence  # noqa: F401
 from lvae_jax.backbones.architecture import Side
@@ -20,11 +20,17 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import LARGEST_SEED, Settings, bounded, is_none
 from lvae_jax.bottlenecks.bottleneck import Bottleneck
 from lvae_jax.bottlenecks.gaussian import Gaussian
+from lvae_jax.bottlenecks.role_groups import RoleGroups
+from lvae_jax.conditions.condition import Condition, OnTags
+from lvae_jax.conditions.given import Given
 from lvae_jax.decoders.causal import Decoder
+from lvae_jax.distributions.flow import Coupling
 from lvae_jax.encoders.pooled import Encoder
 from lvae_jax.heads.head import Head, Supervision
 from lvae_jax.injections.injection import Injection
 from lvae_jax.injections.memory import Memory
+from lvae_jax.injections.remainder import Remainder
+from lvae_jax.objectives.flow_targets import Target
 from lvae_jax.objectives.kl import KL
 from lvae_jax.objectives.reconstruction import Reconstruction
 from lvae_jax.objectives.term import Term
@@ -86,6 +92,7 @@ class Config(_Budgeted):
     bottleneck: Bottleneck = dataclasses.field(default_factory=Gaussian)
     injections: tuple[Injection, ...] = (Memory(),)
     decoder: Decoder
+    condition: Condition = dataclasses.field(default_factory=Condition)
     terms: tuple[Term, ...] = (Reconstruction(), KL())
     max_length: int = bounded(64, least=1)
     """Tokens of a sentence on either side, without start and end markers."""
@@ -97,6 +104,21 @@ class Config(_Budgeted):
             kinds = [part.kind for part in getattr(self, name)]
             if not kinds or len(set(kinds)) < len(kinds):
                 raise InputError(f"{name} needs at least one part and each kind once, not {kinds}")
+        if (
+            isinstance(self.condition, Given)
+            and self.condition.prior == "dependent"
+            and not isinstance(self.bottleneck, Gaussian)
+        ):
+            raise InputError("condition.prior=dependent needs bottleneck=gaussian")
+        if isinstance(self.bottleneck, RoleGroups):
+            needs = {
+                "encoder.shared=true": self.encoder.shared,
+                "encoder.whiten=0": not self.encoder.whiten,
+                "injections=remainder": [type(x) for x in self.injections] == [Remainder],
+                "condition=none": not isinstance(self.condition, OnTags),
+            }
+            if unmet := [setting for setting, holds in needs.items() if not holds]:
+                raise InputError(f"bottleneck=role_groups needs {' and '.join(unmet)}")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -119,4 +141,23 @@ class TaskConfig(_Budgeted):
                 raise InputError(f"encoder.{name} applies to an autoencoder only")
 
 
-AnyConfig = Config | TaskConfig
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FlowConfig(_Budgeted):
+    """An invertible network over the latents of a trained autoencoder."""
+
+    sides: ClassVar[tuple[Side, ...]] = ()
+    terms: ClassVar[tuple[Term, ...]] = (Supervision(),)
+
+    base: str
+    """That model's folder or Hub id. The result holds a copy of it."""
+    flow: Coupling = dataclasses.field(default_factory=Coupling)
+    target: Target
+    training: Training = dataclasses.field(default_factory=lambda: Training(epochs=1))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.training.precision == "bfloat16":
+            raise InputError("training.precision: a flow is always float32, or it would not invert")
+
+
+AnyConfig = Config | TaskConfig | FlowConfig

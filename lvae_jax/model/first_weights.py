@@ -32,9 +32,10 @@ def initial_trained_weights(blueprint: BaseBlueprint[Any], layout: Layout) -> We
 
 def initial_fitted_weights(blueprint: BaseBlueprint[Any], layout: Layout) -> Weights:
     """The encoder's own dense layers, and zeros for what is still to be fitted to the text."""
-    shapes, stages = blueprint.skeleton.shapes(Fitted), blueprint.skeleton.abstract.encoder.stages
+    shapes = blueprint.skeleton.shapes(Fitted)
     weights = {name: np.zeros(shape.shape, shape.dtype) for name, shape in shapes.items()}
-    if len(stages.layers) and (folder := verified_source(blueprint, "encoder").folder):
+    stages = blueprint.skeleton.abstract.encoder.stages if blueprint.config.sides else None
+    if stages and len(stages.layers) and (folder := verified_source(blueprint, "encoder").folder):
         weights |= {f"encoder/stages/{name}": x for name, x in stages.read_weights(folder)}
     return layout.place_weights(weights)
 
@@ -78,7 +79,7 @@ def _read_pretrained(
             weights |= layout.place_weights({prefix + name: array})
         return weights
 
-    with ThreadPoolExecutor(len(blueprint.config.sides)) as pool:
+    with ThreadPoolExecutor(max(len(streams), 1)) as pool:
         try:
             return {name: x for side in pool.map(placed, streams) for name, x in side.items()}
         finally:

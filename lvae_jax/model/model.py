@@ -1,7 +1,7 @@
 """The trained model that users hold."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,19 @@ from numpy.typing import ArrayLike
 from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.conditions.given import Given
 from lvae_jax.data.cleaning import cleaned
+from lvae_jax.data.example import Example
+from lvae_jax.data.tags import Layer, WordTags
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.config import Config
-from lvae_jax.model.runner import Runner
+from lvae_jax.model.given_roles import GivenRoles, roles_of_rows, roles_of_texts
+from lvae_jax.model.runner import Runner, Tags
 
 MOST_SAMPLES = 1_000_000
+
+Tagger = Callable[[Layer, Sequence[Example]], Sequence[WordTags]]
 
 
 class Model:
@@ -27,10 +33,19 @@ class Model:
 
     The methods that decode are greedy unless given `temperature`, `top_k` or `top_p` (sampling,
     repeatable by `seed`) or `beams` and `length_penalty` (beam search).
+
+    A model that reads roles labels sentences itself, unless `roles` gives a tag for each word
+    between spaces. One that is conditioned on them also decodes to the `roles` that it is given.
     """
 
-    def __init__(self, runner: Runner, folder: Path | None = None, step: int | None = None) -> None:
-        self._runner, self._folder, self._step = runner, folder, step
+    def __init__(
+        self,
+        runner: Runner,
+        folder: Path | None = None,
+        step: int | None = None,
+        tagger: Tagger | None = None,
+    ) -> None:
+        self._runner, self._folder, self._step, self._tagger = runner, folder, step, tagger
 
     @property
     def config(self) -> Config:
@@ -40,28 +55,43 @@ class Model:
     def latent_size(self) -> int:
         return self._runner.blueprint.skeleton.abstract.bottleneck.size
 
-    def encode(self, texts: str | Iterable[str]) -> Float[np.ndarray, "batch latent"]:
+    def encode(
+        self, texts: str | Iterable[str], *, roles: GivenRoles | None = None
+    ) -> Float[np.ndarray, "batch latent"]:
         """Posterior means, one row a sentence."""
-        return self._means(self._tokenize(texts, "encoder")["encoder"])
+        sentences = listed(texts)
+        tags = self._tags(sentences, roles)
+        return self._means(self._tokenize(sentences, "encoder")["encoder"], tags)
 
-    def decode(self, z: ArrayLike, *, seed: int = 0, **decoding: Any) -> list[str]:
+    def decode(
+        self, z: ArrayLike, *, roles: GivenRoles | None = None, seed: int = 0, **decoding: Any
+    ) -> list[str]:
         """One sentence for each row of `z`. A single vector counts as one row."""
-        return self._decode(checked_latents(z, self.latent_size), seed, decoding)
+        rows = checked_latents(z, self.latent_size)
+        return self._decode(rows, seed, decoding, self._wanted(roles, len(rows)))
 
     def reconstruct(
-        self, texts: str | Iterable[str], *, seed: int = 0, **decoding: Any
+        self,
+        texts: str | Iterable[str],
+        *,
+        roles: GivenRoles | None = None,
+        seed: int = 0,
+        **decoding: Any,
     ) -> list[str]:
-        """The same as `decode(encode(texts))`, but faster on many sentences."""
-        tokens = self._tokenize(texts, "encoder", "decoder")
-        z = self._means(tokens["encoder"])
-        return self._decode(z, seed, decoding, tokens["decoder"].lengths)
+        """`decode(encode(texts))`, each to its own roles, and faster on many sentences."""
+        sentences = listed(texts)
+        tokens, tags = self._tokenize(sentences, "encoder", "decoder"), self._tags(sentences, roles)
+        z = self._means(tokens["encoder"], tags)
+        return self._decode(z, seed, decoding, tags, tokens["decoder"].lengths)
 
-    def sample(self, n: int = 1, *, seed: int = 0, **decoding: Any) -> list[str]:
+    def sample(
+        self, n: int = 1, *, roles: GivenRoles | None = None, seed: int = 0, **decoding: Any
+    ) -> list[str]:
         """Decodes `n` draws from the prior."""
         key = jax.random.fold_in(jax.random.key(checked_seed(seed)), 2**31)  # no row has this key
         count = checked_count("n", n, 1, MOST_SAMPLES)
-        z = self._runner.bottleneck.draw_from_prior(count, key)
-        return self._decode(np.asarray(z), seed, decoding)
+        tags = self._wanted(roles, count)
+        return self._decode(np.asarray(self._drawn(count, key, tags)), seed, decoding, tags)
 
     def word_vectors(self, words: Sequence[str]) -> Float[np.ndarray, "words embed"]:
         """For each word, the mean of the encoder's input embeddings of its pieces."""
@@ -80,22 +110,57 @@ class Model:
             self._runner.layout.fetch(self._runner.network.encoder.backbone.tokens.table[...])
         )
 
-    def _tokenize(self, texts: str | Iterable[str], *sides: Side) -> dict[Side, TokenRows]:
-        sentences = list(cleaned([texts] if isinstance(texts, str) else texts))
+    def _tags(self, sentences: Sequence[str], roles: GivenRoles | None) -> Tags:
+        if roles is None:
+            return tags_of(self, list(map(Example, sentences)))
+        if not self._runner.blueprint.encodes_tags:
+            raise InputError("roles: this model reads none; cvae and role-groups do")
+        return self._runner.blueprint.tag_ids(roles_of_texts(roles, sentences))
+
+    def _wanted(self, roles: GivenRoles | None, rows: int) -> Tags:
+        if roles is None:
+            return None
+        if not isinstance(condition := self._runner.blueprint.config.condition, Given):
+            raise InputError("roles: this model's decoder takes none; that of cvae does")
+        most = self._runner.blueprint.max_length("decoder")
+        return self._runner.blueprint.tag_ids(roles_of_rows(roles, rows, condition.listed, most))
+
+    def _drawn(self, count: int, key: jax.Array, tags: Tags) -> ArrayLike:
+        prior = self._runner.prior(tags)
+        return prior.sample(key) if prior else self._runner.bottleneck.draw_from_prior(count, key)
+
+    def _tokenize(self, sentences: Sequence[str], *sides: Side) -> dict[Side, TokenRows]:
         tokens = {side: self._runner.blueprint.tokenize(sentences, side) for side in sides}
         self._runner.blueprint.report_cut(tokens)
         return tokens
 
-    def _means(self, tokens: TokenRows) -> Float[np.ndarray, "batch latent"]:
+    def _means(self, tokens: TokenRows, tags: Tags) -> Float[np.ndarray, "batch latent"]:
         if not len(tokens):
             return np.zeros((0, self.latent_size), np.float32)
-        return self._runner.means(tokens)
+        return self._runner.means(tokens, tags)
 
     def _decode(
-        self, z: np.ndarray, seed: int, options: dict[str, Any], lengths: np.ndarray | None = None
+        self,
+        z: np.ndarray,
+        seed: int,
+        options: dict[str, Any],
+        tags: Tags,
+        lengths: np.ndarray | None = None,
     ) -> list[str]:
         decoding = Decoding.from_json(options)
-        return self._runner.decode(z, decoding, checked_seed(seed), lengths) if len(z) else []
+        return self._runner.decode(z, decoding, checked_seed(seed), lengths, tags) if len(z) else []
+
+
+def listed(texts: str | Iterable[str]) -> list[str]:
+    return list(cleaned([texts] if isinstance(texts, str) else texts))
+
+
+def tags_of(model: Model, examples: Sequence[Example]) -> Tags:
+    """For a model that reads them: the examples' own, or else our labellers'."""
+    blueprint = model._runner.blueprint
+    if not (blueprint.encodes_tags and blueprint.tag_reader and model._tagger):
+        return None
+    return blueprint.tag_ids(model._tagger(blueprint.tag_reader.layer, examples))
 
 
 def runner_of(model: Model) -> Runner:
@@ -103,9 +168,19 @@ def runner_of(model: Model) -> Runner:
     return model._runner
 
 
+def encoded_examples(
+    model: Model, examples: Sequence[Example]
+) -> Float[np.ndarray, "batch latent"]:
+    """As `encode`, with the examples' own roles if the model reads any."""
+    tokens = model._tokenize([example.text for example in examples], "encoder")["encoder"]
+    return model._means(tokens, tags_of(model, examples))
+
+
 def encoded_in_detail(model: Model, texts: Iterable[str]) -> tuple[np.ndarray, ...]:
     """As `encode`, with the rest of what `Autoencoder.in_detail` gives."""
-    return model._runner.in_detail(model._tokenize(texts, "encoder")["encoder"])
+    sentences = listed(texts)
+    tokens = model._tokenize(sentences, "encoder")["encoder"]
+    return model._runner.in_detail(tokens, model._tags(sentences, None))
 
 
 def folder_of(model: Model) -> Path | None:

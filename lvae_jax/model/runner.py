@@ -21,14 +21,14 @@ from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.autoencoder import Autoencoder
 from lvae_jax.model.blueprint import Blueprint
-from lvae_jax.model.compiled import applied, power_of_two
+from lvae_jax.model.compiled import power_of_two, run
 from lvae_jax.nn.precision import Turned
 from lvae_jax.nn.weights import Weights
-from lvae_jax.parallel import hosts
 from lvae_jax.parallel.mesh import Layout
 
 Rows = Int[np.ndarray, " batch"]
 Latents = Float[np.ndarray, "rows latent"]
+Tags = Int[np.ndarray, "rows words"] | None
 
 _ROWS_PER_CPU, _ROWS_PER_ACCELERATOR = 64, 256
 _SHORTEST = 16
@@ -61,36 +61,51 @@ class Runner:
         self, tokens: TokenRows, tally: Tally | None = None
     ) -> Float[np.ndarray, "rows pooled"]:
         """`tally` counts the progress of a larger job that this is a part of."""
-        return self._encoded(Autoencoder.pooled, tokens, tally)
+        return self._encoded(Autoencoder.pooled, tokens, None, tally)
 
-    def evidence(self, tokens: TokenRows) -> DiagonalGaussian:
-        return self._encoded(Autoencoder.evidence, tokens)
+    def evidence(self, tokens: TokenRows, tags: Tags = None) -> DiagonalGaussian:
+        return self._encoded(type(self.blueprint.skeleton.abstract).evidence, tokens, tags)
 
-    def means(self, tokens: TokenRows) -> Latents:
-        return self._encoded(Autoencoder.means, tokens)
+    def means(self, tokens: TokenRows, tags: Tags = None) -> Latents:
+        return self._encoded(Autoencoder.means, tokens, tags)
 
-    def in_detail(self, tokens: TokenRows) -> tuple[np.ndarray, ...]:
-        return self._encoded(Autoencoder.in_detail, tokens)
+    def in_detail(self, tokens: TokenRows, tags: Tags = None) -> tuple[np.ndarray, ...]:
+        return self._encoded(Autoencoder.in_detail, tokens, tags)
 
     def _encoded(
-        self, method: Callable[..., Any], tokens: TokenRows, tally: Tally | None = None
+        self, method: Callable[..., Any], tokens: TokenRows, tags: Tags, tally: Tally | None = None
     ) -> Any:
         inputs = self._padder(tokens, "encoder")
-        return self._all(method, tokens.lengths, lambda rows: (inputs(rows),), tally=tally)
+        return self._all(
+            method, tokens.lengths, lambda rows: (inputs(rows), *_of(tags, rows)), tally=tally
+        )
 
-    def nll(self, targets: TokenRows, z: Latents) -> Float[np.ndarray, " rows"]:
+    def prior(self, tags: Tags) -> DiagonalGaussian | None:
+        """Each row's, if it depends on the tags."""
+        if tags is None:
+            return None
+        return self._all(Autoencoder.prior, np.zeros(len(tags)), lambda rows: (tags[rows],))
+
+    def nll(self, targets: TokenRows, z: Latents, tags: Tags = None) -> Float[np.ndarray, " rows"]:
         inputs = self._padder(targets, "decoder")
-        return np.asarray(self._all(Autoencoder.nll, targets.lengths, lambda r: (inputs(r), z[r])))
+        return self._all(
+            Autoencoder.nll, targets.lengths, lambda rows: (inputs(rows), z[rows], *_of(tags, rows))
+        )
 
     def decode(
-        self, z: Latents, decoding: Decoding, seed: int = 0, lengths: Rows | None = None
+        self,
+        z: Latents,
+        decoding: Decoding,
+        seed: int = 0,
+        lengths: Rows | None = None,
+        tags: Tags = None,
     ) -> list[str]:
         """Rows that end together run faster together, so expected `lengths` help."""
         tokenizer = self.blueprint.tokenizers["decoder"]
         stops = self.blueprint.config.decoder.stop_at_end
         limits = np.full(len(z), self.blueprint.max_length("decoder"))
         ids = self._generated(
-            z, decoding, seed, tokenizer.end if stops else _NO_TOKEN, limits, lengths
+            z, decoding, seed, tokenizer.end if stops else _NO_TOKEN, limits, lengths, tags
         )
         return tokenizer.decode(ids, stop_at_end=stops)
 
@@ -106,10 +121,12 @@ class Runner:
         end: int | None,
         limits: Rows,
         expected: Rows | None,
+        tags: Tags = None,
     ) -> Int[np.ndarray, "rows length"]:
         def inputs(rows: Rows) -> tuple[Any, ...]:
             own_limits = np.where(_is_filler(rows), 0, limits[rows]).astype(np.int32)
-            return z[rows], np.full(len(rows), seed, np.uint32), rows.astype(np.uint32), own_limits
+            seeds = np.full(len(rows), seed, np.uint32)
+            return z[rows], seeds, rows.astype(np.uint32), own_limits, *_of(tags, rows)
 
         sparing = self._is_sparing("decoder")
         turning = sparing and self.blueprint.precision == "float32" and len(z) * decoding.beams > 1
@@ -174,14 +191,16 @@ class Runner:
         batches = []
         for done in range(0, len(order), size):
             rows = order[done : done + size]
-            placed = self.layout.place_rows(inputs(np.resize(rows, size)))  # filled with repeats
             program = self.blueprint.skeleton, self.layout, method, tuple(options.items())
-            with hosts.waiting("running the model"):
-                outputs = jax.device_get(applied(*program, self.weights, *placed))
+            outputs = run(*program, self.weights, inputs(np.resize(rows, size)))  # with repeats
             batches.append(jax.tree.map(operator.itemgetter(slice(len(rows))), outputs))
             tally.add(len(rows))
         place = np.argsort(order)
         return jax.tree.map(lambda *leaves: np.concatenate(leaves)[place], *batches)
+
+
+def _of(tags: Tags, rows: Rows) -> tuple[np.ndarray, ...]:
+    return () if tags is None else (tags[rows],)
 
 
 def _is_filler(rows: Rows) -> Bool[np.ndarray, " batch"]:

@@ -10,10 +10,9 @@ import numpy as np
 
 from lvae_jax.base.notices import Tally
 from lvae_jax.data.buckets import Rows
-from lvae_jax.model.compiled import applied, power_of_two
+from lvae_jax.model.compiled import power_of_two, run
 from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.nn.weights import Weights
-from lvae_jax.parallel import hosts
 from lvae_jax.parallel.mesh import Layout
 
 _PLACES_PER_CPU, _PLACES_PER_ACCELERATOR = 1024, 8192
@@ -41,10 +40,8 @@ class TaskRunner:
             most = max(places // length, 1) * self.layout.row_shards
             size = self.layout.rows_for(min(most, power_of_two(len(lengths))))
             rows, waiting = waiting[:size], waiting[size:]
-            placed = self.layout.place_rows(inputs(np.resize(rows, size), length))
             program = self.blueprint.skeleton, self.layout, method, ()
-            with hosts.waiting("running the model"):
-                outputs = jax.device_get(applied(*program, self.weights, *placed))
+            outputs = run(*program, self.weights, inputs(np.resize(rows, size), length))
             for place, row in enumerate(rows):
                 results[row] = jax.tree.map(operator.itemgetter(place), outputs)
             if tally:

@@ -15,6 +15,17 @@ Values = Float[Array, "batch seq values"]
 LAST_TOKEN = 2**30
 
 
+class Said(NamedTuple):
+    """What a decoder has said before the positions that it is computing."""
+
+    total: Float[Array, "batch seq embed"]
+    """At each of them, the sum of the embeddings of its inputs so far."""
+    ids: Int[Array, "batch length"]
+    """All its inputs, from the start token on. Those after a position must not be read for it."""
+    at: Int[Array, " seq"]
+    """Where those positions are in `ids`."""
+
+
 class Steering(NamedTuple):
     memory: tuple[KeyValues, ...] = ()
     """For each layer, slots that the tokens attend to."""

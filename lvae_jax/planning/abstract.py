@@ -45,9 +45,10 @@ def abstract_step(config: Config, layout: Layout, execution: Execution) -> Abstr
         )
         return Tokens(by_rows(np.int32, length), by_rows(bool, length))
 
-    encoder = skeleton.abstract.encoder
-    source = by_rows(np.float32, encoder.pooled_width) if encoder.is_fixed else tokens("encoder")
-    batch = Batch(source, tokens("decoder"), by_rows(np.float32))
+    features = by_rows(np.float32, skeleton.abstract.encoder.pooled_width)
+    source = features if skeleton.abstract.reads_features else tokens("encoder")
+    tags = by_rows(np.int32, blueprint.max_length("decoder")) if blueprint.tag_reader else None
+    batch = Batch(source, tokens("decoder"), by_rows(np.float32), tags=tags)
     when = (jax.ShapeDtypeStruct((), x, sharding=layout.replicated) for x in (np.int32, np.float32))
     return AbstractStep(
         make_step(skeleton, config.terms, optimizer, training, layout, execution),

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.model.codec import Codec
+from lvae_jax.model.codec import Codec, check_codec
 from lvae_jax.model.model import Model, checked_latents, encoded_in_detail, folder_of
 from lvae_jax.storage.run_log import read_records
 
@@ -26,8 +26,7 @@ class Encoded(NamedTuple):
 
 class Subject:
     def __init__(self, codec: Codec) -> None:
-        if not all(callable(getattr(codec, name, None)) for name in ("encode", "decode")):
-            raise InputError(f"a {type(codec).__name__} is not a codec: it needs encode and decode")
+        check_codec(codec)
         self.codec = codec
         self._model = codec if type(codec) is Model else None  # a subclass may encode otherwise
 

@@ -1,16 +1,24 @@
 """Published models, and our own default, as functions that return a config."""
 
 from lvae_jax.recipes.core import beta_vae, bowman, default, della, langvae, llamavae, optimus
+from lvae_jax.recipes.flows import inn, inn_cluster, invertible_cvae
+from lvae_jax.recipes.roles import cvae, dsr_vae, role_groups
 from lvae_jax.recipes.similarity import cross_encoder, sbert
 
 __all__ = [
     "beta_vae",
     "bowman",
     "cross_encoder",
+    "cvae",
     "default",
     "della",
+    "dsr_vae",
+    "inn",
+    "inn_cluster",
+    "invertible_cvae",
     "langvae",
     "llamavae",
     "optimus",
+    "role_groups",
     "sbert",
 ]

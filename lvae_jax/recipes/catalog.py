@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lvae_jax.base.errors import unknown
 from lvae_jax.model.config import AnyConfig, Config
-from lvae_jax.recipes import core, similarity
+from lvae_jax.recipes import core, flows, roles, similarity
 
 AUTOENCODERS: dict[str, Callable[..., Config]] = {
     "default": core.default,
@@ -14,11 +14,17 @@ AUTOENCODERS: dict[str, Callable[..., Config]] = {
     "della": core.della,
     "bowman": core.bowman,
     "beta-vae": core.beta_vae,
+    "role-groups": roles.role_groups,
+    "cvae": roles.cvae,
+    "dsr-vae": roles.dsr_vae,
 }
 RECIPES: dict[str, Callable[..., AnyConfig]] = {
     **AUTOENCODERS,
     "sbert": similarity.sbert,
     "cross-encoder": similarity.cross_encoder,
+    "inn": flows.inn,
+    "inn-cluster": flows.inn_cluster,
+    "invertible-cvae": flows.invertible_cvae,
 }
 
 

@@ -35,6 +35,11 @@ PROBES = {
         "Whether what A, B and C share survives A + B, A - B, their average and A - B + C. In the "
         "control, B and C are any sentences. A difference should lose it.",
     ),
+    "edits": Entry(
+        "Edits",
+        "Whether one role can be given new content while the rest stays. Success is judged by "
+        "the data's own spans, and not by the labeller that chose among the candidates.",
+    ),
     "traversal": Entry(
         "Traversal",
         "What changes along one dimension, on a Brownian walk, which drifts away, and on an "
@@ -95,6 +100,12 @@ SCORES = {
         "Word kept", "How often the shared word appears, by word match, in any role."
     ),
     "role_kept": Entry("Role kept", "How often the labeller finds the shared content in its role."),
+    "success": Entry("Success", "How often the role changed as asked and every other word stayed."),
+    "first_success": Entry("First candidate", "How often that needed no search."),
+    "verified": Entry("Verified", "How often an edit passed its own check."),
+    "wrongly_verified": Entry(
+        "Wrongly verified", "The share of those that failed. Lower is better."
+    ),
     "length": Entry("Length", "Which of up to six bands the number of words falls in."),
     "tree_depth": Entry("Tree depth", "How deep the sentence's tree is."),
     "top_constituents": Entry("Top constituents", "Which phrases stand right under the root."),

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 
 import lvae_jax
+from lvae_jax.annotators.examples import Labeller
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.settings import checked_count, checked_seed
@@ -24,7 +25,7 @@ from lvae_jax.probes.suite.annotating import annotated
 from lvae_jax.probes.suite.case import Study
 from lvae_jax.probes.suite.labels import ROLE_FACTORS, Asked
 from lvae_jax.probes.suite.maps import MAPS
-from lvae_jax.probes.suite.roles import WORD_MATCH, Labeller, Measures
+from lvae_jax.probes.suite.roles import WORD_MATCH, Measures
 from lvae_jax.probes.suite.run import PROBES, chosen, examine, listed
 from lvae_jax.probes.suite.sample import Records, read_sample
 from lvae_jax.probes.suite.similarity import read_pairs, read_stsb

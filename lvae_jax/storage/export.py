@@ -14,7 +14,10 @@ from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import PathLike, check_free, new_folder, write_text
 from lvae_jax.base.notices import log
+from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.first_weights import frozen_weights, verified_source
+from lvae_jax.model.flow_blueprint import FlowBlueprint
+from lvae_jax.model.flow_model import OverBase, flow_of
 from lvae_jax.model.model import Model, folder_of, runner_of, step_of
 from lvae_jax.model.pair_models import PairModel, origin_of
 from lvae_jax.model.task import TaskBlueprint
@@ -84,6 +87,10 @@ def write_model_folder(stored: Stored, out: Path, *, with_backbones: bool = Fals
     with new_folder(out) as folder:
         if isinstance(blueprint, TaskBlueprint):
             write_encoder(folder, blueprint, weights | frozen_weights(blueprint, Layout.local()))
+        if isinstance(blueprint, FlowBlueprint):  # where its base lay is not for others to know
+            blueprint = dataclasses.replace(
+                blueprint, config=blueprint.config.with_settings({"base": ""})
+            )
         if with_backbones or blueprint.copies:
             blueprint = _copy_backbones(blueprint, folder)
         for name in _local_backbones(blueprint):
@@ -102,11 +109,7 @@ def write_model_folder(stored: Stored, out: Path, *, with_backbones: bool = Fals
 
 def _stored(model: Model | PairModel | PathLike) -> Stored:
     if isinstance(model, Model | PairModel):
-        runner, folder, step = (
-            origin_of(model)
-            if isinstance(model, PairModel)
-            else (runner_of(model), folder_of(model), step_of(model))
-        )
+        runner, folder, step = _origin(model)
         kept, layout = runner.blueprint.skeleton.shapes(nnx.Param, Fitted), runner.layout
         stored = Stored(runner.blueprint, {n: runner.weights[n] for n in kept}, folder, step)
     else:
@@ -114,7 +117,16 @@ def _stored(model: Model | PairModel | PathLike) -> Stored:
     return stored._replace(weights=layout.fetch(stored.weights)) if hosts.several() else stored
 
 
+def _origin(model: Model | PairModel) -> tuple[Any, Path | None, int | None]:
+    if isinstance(model, PairModel):
+        return origin_of(model)
+    runner = flow_of(model) if isinstance(model, OverBase) else runner_of(model)
+    return runner, folder_of(model), step_of(model)
+
+
 def _needed_sides(blueprint: AnyBlueprint) -> list[Side]:
+    if isinstance(blueprint, FlowBlueprint):
+        return _needed_sides(blueprint.base)
     frozen = blueprint.skeleton.shapes(Frozen)
     return [
         side for side in blueprint.config.sides if any(name.startswith(side) for name in frozen)
@@ -128,6 +140,10 @@ def _local_backbones(blueprint: AnyBlueprint) -> list[str]:
 
 def _copy_backbones(blueprint: AnyBlueprint, folder: Path) -> AnyBlueprint:
     """The copies are the original files, so the recorded hashes hold for them."""
+    if isinstance(blueprint, FlowBlueprint):
+        base = _copy_backbones(blueprint.base, folder)
+        assert isinstance(base, Blueprint)
+        return FlowBlueprint.over(base, blueprint.config, blueprint.tables)
     copied: dict[str, str] = {}
     for side in _needed_sides(blueprint):
         if (sha256 := blueprint.backbones[side].sha256) in copied:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from flax import nnx
 
+from lvae_jax.annotators.examples import word_tags
 from lvae_jax.backbones.sentence_pipeline import has_sentence_pipeline
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError, unknown
@@ -15,8 +16,11 @@ from lvae_jax.encoders.pooled import Encoder
 from lvae_jax.heads.pairs import Siamese
 from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.config import TaskConfig, Training
+from lvae_jax.model.definition_model import DefinitionModel
 from lvae_jax.model.first_weights import frozen_weights, initial_fitted_weights
-from lvae_jax.model.model import Model
+from lvae_jax.model.flow_blueprint import FlowBlueprint, base_weights
+from lvae_jax.model.flow_model import FlowModel, FlowRunner
+from lvae_jax.model.model import Model, runner_of
 from lvae_jax.model.pair_models import PairModel, pair_model
 from lvae_jax.model.resolve import resolve_task
 from lvae_jax.model.runner import Runner
@@ -24,6 +28,7 @@ from lvae_jax.model.task_runner import TaskRunner
 from lvae_jax.nn.device import agreed_precision, use_compilation_cache
 from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.weights import Fitted, Weights
+from lvae_jax.objectives.flow_targets import Definitions
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.storage import checkpoints
 from lvae_jax.storage.bucket import is_bucket
@@ -68,7 +73,8 @@ def load(
 ) -> Model | Any:
     """The model of a folder or of `owner/name[@revision]`.
 
-    That is a `Model` or, as its recipe decides, a `SentenceEncoder` or a `CrossEncoder`.
+    That is a `Model` or, as its recipe decides, a `DefinitionModel`, `SentenceEncoder` or
+    `CrossEncoder`.
     A sentence-transformers model opens as a `SentenceEncoder` too.
 
     Of a run, `checkpoint` is the `latest`, the `best` on validation, or a step.
@@ -85,13 +91,20 @@ def opened(
     stored: Stored, layout: Layout, precision: Precision | Literal["auto"] = "float32"
 ) -> Model | PairModel:
     blueprint, weights, folder, step = stored
+    if isinstance(blueprint, FlowBlueprint):
+        base = opened(Stored(blueprint.base, base_weights(weights), None), layout, precision)
+        assert isinstance(base, Model)
+        kind = DefinitionModel if isinstance(blueprint.config.target, Definitions) else FlowModel
+        return kind(
+            FlowRunner(blueprint, weights, layout), runner_of(base), folder, step, word_tags
+        )
     use_compilation_cache()
     chosen = agreed_precision() if precision == "auto" else precision
     if chosen != blueprint.precision:
         blueprint = dataclasses.replace(blueprint, precision=chosen)
     weights = weights | frozen_weights(blueprint, layout)
     if isinstance(blueprint, Blueprint):
-        return Model(Runner(blueprint, weights, layout), folder, step)
+        return Model(Runner(blueprint, weights, layout), folder, step, word_tags)
     return pair_model(TaskRunner(blueprint, weights, layout), folder, step)
 
 

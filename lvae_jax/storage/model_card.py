@@ -7,7 +7,9 @@ from typing import Any
 
 from lvae_jax.heads.pairs import Joint, PairHead
 from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.flow_blueprint import FlowBlueprint
 from lvae_jax.model.task import TaskBlueprint
+from lvae_jax.objectives.flow_targets import Definitions
 from lvae_jax.storage.run_folder import AnyBlueprint
 
 CARD = "README.md"
@@ -53,7 +55,10 @@ The backbones' own licences apply to them, and to weights that were trained from
 
 
 def model_card(blueprint: AnyBlueprint, scores: Mapping[str, Any]) -> str:
-    own = _autoencoder(blueprint) if isinstance(blueprint, Blueprint) else _encoder(blueprint)
+    if isinstance(blueprint, FlowBlueprint):
+        own, blueprint = _flow(blueprint), blueprint.base
+    else:
+        own = _autoencoder(blueprint) if isinstance(blueprint, Blueprint) else _encoder(blueprint)
     parts = [*map(blueprint.describe, blueprint.config.sides), *own.pop("parts")]
     return _TEXT.format(
         **own,
@@ -77,6 +82,15 @@ def _autoencoder(blueprint: Blueprint) -> dict[str, Any]:
             f"injections: {', '.join(part.kind for part in config.injections)}",
         ],
     }
+
+
+def _flow(blueprint: FlowBlueprint) -> dict[str, Any]:
+    own, config = _autoencoder(blueprint.base), blueprint.config
+    own["parts"].append(f"flow: {config.flow.blocks} couplings, trained for {config.target.kind}")
+    if isinstance(config.target, Definitions):
+        own["title"], own["example"] = "A definition model", 'model.lookup("a young dog")'
+        own["purpose"] = "It defines a word, and finds the words that fit a definition."
+    return own
 
 
 def _encoder(blueprint: TaskBlueprint) -> dict[str, Any]:

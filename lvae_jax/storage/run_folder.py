@@ -5,6 +5,7 @@ import dataclasses
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import filelock
 
@@ -14,7 +15,8 @@ from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.files import write_text
 from lvae_jax.model.blueprint import Blueprint
-from lvae_jax.model.config import AnyConfig, Config, TaskConfig
+from lvae_jax.model.config import AnyConfig, Config, FlowConfig, TaskConfig
+from lvae_jax.model.flow_blueprint import FlowBlueprint
 from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.storage.run_log import LOG
 from lvae_jax.storage.version import FORMAT_VERSION, check_version
@@ -22,7 +24,7 @@ from lvae_jax.storage.version import FORMAT_VERSION, check_version
 DESCRIPTION = "model.json"
 WEIGHTS, BACKBONES = "weights", "backbones"  # only model folders have these
 
-AnyBlueprint = Blueprint | TaskBlueprint
+AnyBlueprint = Blueprint | TaskBlueprint | FlowBlueprint
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,10 +42,15 @@ class Run:
         (folder / "tokenizers").mkdir(exist_ok=True)
         for side, tokenizer in self.blueprint.tokenizers.items():
             write_text(folder / "tokenizers" / f"{side}.json", tokenizer.to_json())
+        network, flow = self.blueprint, {}
+        if isinstance(network, FlowBlueprint):
+            flow = {"flow": {"config": network.config.to_json(), "tables": network.tables}}
+            network = network.base
         description = {
             "format_version": FORMAT_VERSION,
-            "config": self.blueprint.config.to_json(),
-            "precision": self.blueprint.precision,
+            "config": network.config.to_json(),
+            "precision": network.precision,
+            **flow,
             "backbones": {side: x.to_json() for side, x in self.blueprint.backbones.items()},
             "data_sha256": self.data_sha256,
         }
@@ -73,9 +80,10 @@ class Run:
             places = {side: folder.resolve() / BACKBONES / side for side in sides}
             copies = {backbones[side].sha256: x for side, x in places.items() if x.is_dir()}
             rest = saved["precision"], backbones, tokenizers, copies
-            if isinstance(config, Config):
-                return cls(Blueprint(config, *rest), saved["data_sha256"], version)
-            return cls(TaskBlueprint(config, *rest), saved["data_sha256"], version)
+            if isinstance(config, TaskConfig):
+                return cls(TaskBlueprint(config, *rest), saved["data_sha256"], version)
+            blueprint = _with_flow(Blueprint(config, *rest), saved.get("flow"))
+            return cls(blueprint, saved["data_sha256"], version)
 
     def check_same(self, config: AnyConfig, data_sha256: str | None, folder: Path | str) -> None:
         """Refuses to continue with anything that would change the result."""
@@ -83,12 +91,13 @@ class Run:
             raise InputError(f"{folder} holds an exported model, not a run; choose another folder")
         if type(config) is not type(self.blueprint.config):
             raise InputError(f"{folder} holds another kind of model; choose another folder")
-        if self.version == 1 and config.encoder.pooling == "own":  # its default was the mean
-            config = config.with_settings({"encoder.pooling": "mean"})
-        names = {f"{side}.backbone": x.name for side, x in self.blueprint.backbones.items()}
+        if self.version == 1 and config.flat()["encoder.pooling"] == "own":
+            config = config.with_settings({"encoder.pooling": "mean"})  # which was its default
+        names = {f"{side}.backbone": self.blueprint.backbones[side].name for side in config.sides}
         asked = {key: canonical_name(config.flat()[key]) for key in names}
         old, new = self.blueprint.config.flat() | names, config.flat() | asked
         changed = [key for key in old | new if old.get(key) != new.get(key)]
+        changed = [key for key in changed if key != "base"]  # it may move; its weights are hashed
         if changed:
             shown = [f"{key} was {old.get(key)}, now {new.get(key)}" for key in changed[:3]]
             more = f"; and {len(changed) - 3} more" if len(changed) > 3 else ""
@@ -97,7 +106,15 @@ class Run:
                 "choose another folder"
             )
         if data_sha256 != self.data_sha256:
-            raise InputError(f"{folder} holds a run on different data; choose another folder")
+            what = "data or base model" if isinstance(config, FlowConfig) else "data"
+            raise InputError(f"{folder} holds a run on different {what}; choose another folder")
+
+
+def _with_flow(base: Blueprint, saved: Any) -> Blueprint | FlowBlueprint:
+    if saved is None:
+        return base
+    tables = {name: (kind, tuple(shape)) for name, (kind, shape) in saved["tables"].items()}
+    return FlowBlueprint.over(base, FlowConfig.from_json(saved["config"]), tables)
 
 
 @contextlib.contextmanager

@@ -2,19 +2,21 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 
 import numpy as np
 
-from lvae_jax.annotators.examples import GIVEN_BY, lacking, with_layers
+from lvae_jax.annotators.examples import GIVEN_BY, LABELLED_BY, lacking, with_layers
 from lvae_jax.annotators.trained import opened
 from lvae_jax.base.notices import log
 from lvae_jax.data.buckets import BucketedOrder, Format1Order
 from lvae_jax.data.example import Example
 from lvae_jax.data.on_disk import DiskArray, DiskTokens
 from lvae_jax.data.sources import Data
+from lvae_jax.data.tags import tags_in
 from lvae_jax.data.training_text import read_training_text
 from lvae_jax.encoders.whitening import fit_whitening
-from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.blueprint import Blueprint, tag_reader_of
 from lvae_jax.model.config import Config
 from lvae_jax.model.resolve import resolve
 from lvae_jax.model.runner import Runner
@@ -31,15 +33,16 @@ class Autoencoding:
     def __init__(self, config: Config, data: Data, column: str | None) -> None:
         self.config = config
         self._supervised = [term for term in config.terms if isinstance(term, Supervised)]
-        kept = [name for term in self._supervised for name in GIVEN_BY[term.layer]]
+        readers = filter(None, [*self._supervised, tag_reader_of(config)])
+        layers = sorted({part.layer for part in readers})
+        kept = [name for layer in layers for name in GIVEN_BY[layer]]
         self._text = read_training_text(data, column, config.training.validation_examples, kept)
         self.sha256 = self._text.train.sha256
         if own := [example.to_json() for example in self._text.annotated.values()]:
             self.sha256 = hashlib.sha256(json.dumps([self.sha256, own]).encode()).hexdigest()
-        layers = sorted({term.layer for term in self._supervised})
         self._lacking = lacking(list(self._text.annotated.values()), layers)
         for layer in self._lacking:
-            opened(layer)  # now, so that a failed download leaves no folder behind
+            opened(LABELLED_BY[layer])  # now, so that a failed download leaves no folder behind
 
     def resolved(self) -> Blueprint:
         return resolve(self.config, self._text.train)
@@ -52,32 +55,47 @@ class Autoencoding:
         if setting.is_new and self.config.encoder.whiten:
             fitted = _whitening(runner, tokens["encoder"])
         source: DiskTokens | DiskArray = tokens["encoder"]
-        if blueprint.skeleton.abstract.encoder.is_fixed:
+        if blueprint.skeleton.abstract.reads_features:
             source = pooled_features(runner, tokens["encoder"])
         order = Format1Order if setting.run.version == 1 else BucketedOrder
         parts, wide = setting.execution.micro_batches, blueprint.wide_sides
-        training, labels = self.config.training, self._labels()
+        training, labels = self.config.training, self._labels(blueprint)
+        held_out = self._text.validation
+        tags = self._tags(blueprint, self._annotated(held_out)) if blueprint.encodes_tags else None
         return Lessons(
             batches=Batches(
-                source, tokens["decoder"], training, layout, order, parts, wide, labels
+                source, tokens["decoder"], training, layout, order, parts, wide, *labels
             ),
             examples=f"{len(self._text.train):,} sentences",
-            validate=Validator(blueprint, layout, self._text.validation),
+            validate=Validator(blueprint, layout, held_out, tags),
             criterion="nll",
             held_out=self._text.held_out,
             fitted=fitted,
         )
 
-    def _labels(self) -> dict[str, DiskArray]:
+    def _labels(self, blueprint: Blueprint) -> tuple[dict[str, DiskArray], DiskArray | None]:
+        """Those of each supervised term, and the words' tags."""
         labels = {term.kind: DiskArray(np.float32, (term.width,)) for term in self._supervised}
+        words = blueprint.max_length("decoder")
+        tags = DiskArray(np.int16, (words,)) if blueprint.tag_reader else None
         if self._lacking:
             log.info(f"the data has no {' or '.join(self._lacking)}, so ours are used")
-        for texts in self._text.train.blocks() if labels else ():
-            examples = [self._text.annotated.get(text) or Example(text) for text in texts]
-            examples = with_layers(examples, self._lacking)
+        for texts in self._text.train.blocks() if labels or tags is not None else ():
+            examples = self._annotated(texts)
             for term in self._supervised:
                 labels[term.kind].append(term.labels(examples))
-        return labels
+            if tags is not None:
+                tags.append(self._tags(blueprint, examples))
+        return labels, tags
+
+    def _annotated(self, texts: Sequence[str]) -> list[Example]:
+        examples = [self._text.annotated.get(text) or Example(text) for text in texts]
+        return with_layers(examples, self._lacking)
+
+    def _tags(self, blueprint: Blueprint, examples: Sequence[Example]) -> np.ndarray:
+        reader = blueprint.tag_reader
+        assert reader is not None
+        return blueprint.tag_ids([tags_in(example, reader.layer) for example in examples])
 
 
 def _whitening(runner: Runner, tokens: DiskTokens) -> Weights:

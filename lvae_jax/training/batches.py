@@ -99,10 +99,11 @@ class Batches(StepBatches):
         micro_batches: int = 1,
         packable: Collection[Side] = (),
         labels: Mapping[str, DiskArray] | None = None,
+        tags: DiskArray | None = None,
     ) -> None:
         """`source` holds the encoder's tokens or its cached features."""
         self._source: Any = source
-        self._labels = labels or {}
+        self._labels, self._tags = labels or {}, tags
         self._tokens = dict[Side, DiskTokens](decoder=target)
         if isinstance(source, DiskTokens):
             self._tokens["encoder"] = source
@@ -128,6 +129,7 @@ class Batches(StepBatches):
             self._padded("decoder", rows, length),
             weights=self._weights(real),
             labels={kind: own[rows] for kind, own in self._labels.items()} or None,
+            tags=None if self._tags is None else self._tags[rows].astype(np.int32),
         )
 
     def _padded(self, side: Side, rows: Rows, length: int) -> Tokens:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.notices import log
 from lvae_jax.data.sources import Data
-from lvae_jax.model.config import AnyConfig, Config, Training
+from lvae_jax.model.config import AnyConfig, Config, FlowConfig, Training
 from lvae_jax.model.first_weights import (
     frozen_weights,
     initial_fitted_weights,
@@ -36,6 +36,7 @@ from lvae_jax.storage.trained_encoder import write_encoder
 from lvae_jax.training.autoencoding import Autoencoding
 from lvae_jax.training.comparing import Comparing
 from lvae_jax.training.course import Course, Setting
+from lvae_jax.training.flow_syllabuses import flow_course
 from lvae_jax.training.interrupts import stop_requests
 from lvae_jax.training.loop import Budget, Loop
 from lvae_jax.training.optimizer import by_name, from_names, make_optimizer
@@ -101,7 +102,9 @@ def train_folder(
     """As `train`, without opening the result."""
     if isinstance(config, Config):
         return run_course(lambda: Autoencoding(config, data, column), out, options)
-    home = run_course(lambda: Comparing(config, data, column), out, options)
+    if isinstance(config, FlowConfig):
+        return run_course(lambda: flow_course(config, data, column), out, options)
+    home = run_course(lambda: Comparing(config, data, column), out, options, [WHOLE_ENCODER])
     if isinstance(home.root, Path):
         _complete_encoder(home.root, Layout.parse(options.mesh))
     return home
@@ -117,11 +120,15 @@ def _complete_encoder(folder: Path, layout: Layout) -> None:
     hosts.together(write if hosts.is_first() else lambda: None, "saving the encoder")
 
 
-def run_course(read: Callable[[], Course], out: PathLike, options: Options) -> Home:
+def run_course(
+    read: Callable[[], Course], out: PathLike, options: Options, also_written: Sequence[str] = ()
+) -> Home:
     connect()
     layout = Layout.parse(options.mesh)
     use_compilation_cache()
-    home, course, run = hosts.together(lambda: _prepare(read, out), "reading the data")
+    home, course, run = hosts.together(
+        lambda: _prepare(read, out, also_written), "reading the data"
+    )
     run, config, execution = agreed(run, options), course.config, options.execution
     blueprint, training = run.blueprint, config.training
     frozen = frozen_weights(blueprint, layout)
@@ -138,7 +145,8 @@ def run_course(read: Callable[[], Course], out: PathLike, options: Options) -> H
             log.info(f"{home.root} has already finished training, at step {start.step}")
             return home
 
-        log.info("\n".join(map(blueprint.describe, config.sides)))
+        for side in config.sides:
+            log.info(blueprint.describe(side))
         optimizer = make_optimizer(training, blueprint.pretrained_names)
         if not start.step and initial is not None:
             state, fitted = first_state(initial[0], optimizer, layout), initial[1]
@@ -174,10 +182,12 @@ def run_course(read: Callable[[], Course], out: PathLike, options: Options) -> H
     return home
 
 
-def _prepare(read: Callable[[], Course], out: PathLike) -> tuple[Home, Course, Run]:
+def _prepare(
+    read: Callable[[], Course], out: PathLike, also_written: Sequence[str]
+) -> tuple[Home, Course, Run]:
     home, course = Home(out), read()
     if not home.is_described:
-        check_usable(home.folder, *[WHOLE_ENCODER] * isinstance(course, Comparing))
+        check_usable(home.folder, *also_written)
         return home, course, Run(course.resolved(), course.sha256)
     run = Run.read(home.folder)
     run.check_same(course.config, course.sha256, home.root)

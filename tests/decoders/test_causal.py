@@ -55,7 +55,7 @@ class Steered(nnx.Module):
 
     def steer(self, z):
         return lambda said: functools.reduce(
-            Steering.joined, [injection(Cue(z, said)) for injection in self.injections]
+            Steering.joined, [injection(Cue(z, said.total)) for injection in self.injections]
         )
 
 

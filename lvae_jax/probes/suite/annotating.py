@@ -3,15 +3,14 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from lvae_jax.annotators.examples import label_roles, lacking, with_layers
+from lvae_jax.annotators.examples import Labeller, label_roles, lacking, with_layers
 from lvae_jax.annotators.trained import opened
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.data.example import Example
 from lvae_jax.parallel import hosts
-from lvae_jax.probes.suite.roles import Labeller
 
-_DECODE_ROLES = {"interpolation", "arithmetic"}
+_DECODE_ROLES = {"interpolation", "arithmetic", "edits"}
 _USED_BY = {"roles": {"disentanglement", "clusters", *_DECODE_ROLES}, "tree": {"linguistic"}}
 
 

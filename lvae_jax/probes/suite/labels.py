@@ -9,7 +9,7 @@ from lvae_jax.data.cleaning import as_label, folded
 from lvae_jax.data.example import Example
 from lvae_jax.data.files.records import plain_name
 from lvae_jax.probes.suite.case import Study
-from lvae_jax.probes.suite.roles import stem
+from lvae_jax.semantics.contents import stem
 
 ROLE_FACTORS = ("content", "presence", "count")
 MOST_VALUES, MOST_CONTENTS = 32, 5

@@ -12,6 +12,7 @@ from lvae_jax.probes.suite.case import Case, Finding, Study, UnsupportedError
 from lvae_jax.probes.suite.clusters import clusters
 from lvae_jax.probes.suite.dimensions import dimensions
 from lvae_jax.probes.suite.disentanglement import disentanglement
+from lvae_jax.probes.suite.edits import edits
 from lvae_jax.probes.suite.interpolation import interpolation
 from lvae_jax.probes.suite.linguistic import linguistic
 from lvae_jax.probes.suite.reconstruction import reconstruction
@@ -27,6 +28,7 @@ PROBES: dict[str, Callable[[Case], Finding]] = {
         clusters,
         interpolation,
         arithmetic,
+        edits,
         traversal,
         linguistic,
         similarity,

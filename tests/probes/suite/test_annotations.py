@@ -3,8 +3,8 @@ import pytest
 from lvae_jax.data.example import Example, role_tags
 from lvae_jax.probes.suite.labels import column
 from lvae_jax.probes.suite.properties import properties
-from lvae_jax.probes.suite.roles import heads, stem
 from lvae_jax.probes.suite.sample import read_sample
+from lvae_jax.semantics.contents import heads, stem
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,44 @@
+"""What the experiments on control share: result files that grow a row at a time, and intervals."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from scipy.stats import binomtest
+
+from lvae_jax.benchmarking.machine import machine
+from lvae_jax.storage.checkpoints import latest_step, read_position
+
+RESULTS = Path(__file__).parent / "results"
+
+
+class Record:
+    """A row that the file already has is not computed again."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.rows = json.loads(path.read_text()) if path.exists() else {"machine": machine()}
+
+    def add(self, name: str, compute: Callable[[], dict]) -> None:
+        if name not in self.rows:
+            began = time.monotonic()
+            self.rows[name] = compute()
+            self._path.write_text(json.dumps(self.rows, indent=2) + "\n")
+            shown = {key: x for key, x in self.rows[name].items() if key != "training"}
+            print(f"{name} ({time.monotonic() - began:.0f} s): {json.dumps(shown)}", flush=True)
+
+
+def share(outcomes: Sequence[bool]) -> dict:
+    """With Wilson's 95% interval."""
+    if not len(outcomes):
+        return {"value": None, "of": 0}
+    hits = int(sum(outcomes))
+    low, high = binomtest(hits, len(outcomes)).proportion_ci(method="wilson")
+    return {"value": hits / len(outcomes), "low": low, "high": high, "of": len(outcomes)}
+
+
+def training_of(model, run: Path) -> dict:
+    position = read_position(run, latest_step(run))
+    minutes = round(position.seconds / 60, 1)
+    return {"steps": position.step, "minutes": minutes, "config": model.config.to_json()}

@@ -1,0 +1,105 @@
+"""Commands that edit a sentence, and that use a definition model."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import lvae_jax as lvae
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
+from lvae_jax.cli.options import (
+    Beams,
+    Column,
+    Json,
+    ModelName,
+    Seed,
+    assignments,
+    autoencoder,
+    given_sentences,
+)
+from lvae_jax.cli.output import one_line, print_json, print_sentences
+
+if TYPE_CHECKING:
+    from lvae_jax.model.definition_model import DefinitionModel
+
+
+def edit(
+    model: ModelName,
+    text: Annotated[str, Argument(metavar="TEXT", help="The sentence.")],
+    role: Annotated[
+        list[str] | None, Option(metavar="ROLE=WORDS", help="New content, as in ARG0=humans.")
+    ] = None,
+    take: Annotated[
+        list[str] | None, Option(metavar="ROLE=TEXT", help="That role of another sentence.")
+    ] = None,
+    attribute: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="tense=past, negation=negative, or a label of --data."),
+    ] = None,
+    data: Annotated[
+        str | None, Option("--data", metavar="DATA", help="Sentences labelled with the attribute.")
+    ] = None,
+    column: Column = None,
+    tags: Annotated[
+        str | None, Option(help="The role of each word of TEXT, if ours are not right.")
+    ] = None,
+    method: Annotated[str, Option(help="auto, groups, arithmetic or clusters.")] = "auto",
+    rounds: Annotated[int, Option(metavar="N", help="Up to N more rounds of 8 candidates.")] = 4,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Change a role or an attribute of a sentence, and check that the rest has stayed."""
+    roles = assignments("--role", role, "ROLE=WORDS, as in ARG0=humans")
+    donors = assignments("--take", take, "ROLE=TEXT, as in 'ARG1=bees make honey'")
+    attributes = assignments("--attribute", attribute, "NAME=VALUE, as in tense=past")
+    if not (roles or donors or attributes):
+        raise InputError("nothing to change: give --role, --take or --attribute")
+    found = lvae.control.edit(
+        autoencoder(model),
+        text,
+        roles=roles,
+        take=donors,
+        attributes=attributes,
+        tags=tags,
+        data=data,
+        column=column,
+        method=method,
+        rounds=rounds,
+        seed=seed,
+    )
+    if not found.verified:
+        reasons = one_line("; ".join(found.problems))
+        log.warning(f"not verified: of {found.candidates} decoded, this is the best, but {reasons}")
+    if as_json:
+        print_json({name: x for name, x in dataclasses.asdict(found).items() if name != "z"})
+    else:
+        print_sentences([found.text])
+
+
+def define(
+    model: ModelName,
+    words: Annotated[list[str], Argument(metavar="WORD...", help="Quote one that has a space.")],
+    beams: Beams = 1,
+    as_json: Json = False,
+) -> None:
+    """Write a definition of each word."""
+    asked = given_sentences(words)
+    print_sentences(_dictionary(model).define(asked, beams=beams), as_json)
+
+
+def lookup(
+    model: ModelName,
+    definition: Annotated[str, Argument(metavar="DEFINITION", help="Quoted.")],
+    n: Annotated[int, Option("-n", min=1, help="How many words.")] = 10,
+    as_json: Json = False,
+) -> None:
+    """Find the words that fit a definition, best first."""
+    asked = given_sentences([definition])
+    print_sentences(_dictionary(model).lookup(asked, n=n)[0], as_json)
+
+
+def _dictionary(name: str) -> "DefinitionModel":
+    if not isinstance(model := lvae.load(name), lvae.DefinitionModel):
+        raise InputError(f"{name}: is no definition model; train one with invertible-cvae")
+    return model

@@ -1,0 +1,6 @@
+"""Change one part of a sentence's meaning in latent space, and check that the rest has stayed."""
+
+from lvae_jax.control.editing import edit, edit_many, roles_of
+from lvae_jax.control.request import Edit, Request
+
+__all__ = ["Edit", "Request", "edit", "edit_many", "roles_of"]

@@ -1,0 +1,99 @@
+"""Whether a decoded sentence is what was asked for: first by its words, then by their roles."""
+
+import difflib
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from lvae_jax.control.goal import Goal
+from lvae_jax.data.cleaning import folded
+from lvae_jax.semantics.phrases import Phrase
+
+Spelling = Callable[[str], str | None]
+"""The form in which a word is compared, or None if it may come and go."""
+
+_WORD = re.compile(r"\w(?:.*\w)?|\?")
+_MOST_BEFORE_A_HEAD = 2
+
+
+class Word(NamedTuple):
+    form: str
+    place: int
+    """The number of its token between spaces or, if it is wanted, of its phrase."""
+
+
+class Match(NamedTuple):
+    closeness: float
+    """1 if the words are all right."""
+    added: int
+    """Words, such as an article, before a content that was given as one word."""
+    wanted: list[Word]
+    said: list[Word]
+
+
+def words_of(parts: Sequence[str], spelling: Spelling) -> list[Word]:
+    """Capitals and punctuation, but for a question mark, do not count."""
+    found = (
+        (spelling(word), place)
+        for place, part in enumerate(parts)
+        for token in folded(part).split()
+        for word in _WORD.findall(token)
+    )
+    return [Word(form, place) for form, place in found if form is not None]
+
+
+def match(goal: Goal, text: str, spelling: Spelling) -> Match:
+    said = words_of(text.split(), spelling)
+    wanted = words_of([phrase.text for phrase in goal.wanted], spelling)
+    for own in _with_words_before_heads(goal, wanted, said):
+        if [x.form for x in own] == [x.form for x in said]:
+            return Match(1.0, len(own) - len(wanted), own, said)
+    return Match(_matcher(wanted, said).ratio(), 0, wanted, said)
+
+
+def word_problems(found: Match) -> list[str]:
+    problems = []
+    for kind, a, b, c, d in _matcher(found.wanted, found.said).get_opcodes():
+        wanted, said = (
+            " ".join(x.form for x in own) for own in (found.wanted[a:b], found.said[c:d])
+        )
+        if kind == "replace":
+            problems.append(f"it says {said!r} for {wanted!r}")
+        elif kind != "equal":
+            problems.append(f"it adds {said!r}" if said else f"it lacks {wanted!r}")
+    return problems
+
+
+def role_problems(wanted: Sequence[Phrase], found: Match, tags: Sequence[str]) -> list[str]:
+    """Of a sentence whose words are right."""
+    problems: dict[int, str] = {}
+    for own, said in zip(found.wanted, found.said, strict=True):
+        if (role := wanted[own.place].role) not in ("O", tags[said.place]):
+            seen = "no role" if tags[said.place] == "O" else tags[said.place]
+            problems.setdefault(
+                own.place, f"{said.form!r} should be {role}, but is labelled {seen}"
+            )
+    return list(problems.values())
+
+
+def _matcher(wanted: list[Word], said: list[Word]) -> difflib.SequenceMatcher[str]:
+    return difflib.SequenceMatcher(None, [x.form for x in wanted], [x.form for x in said], False)
+
+
+def _with_words_before_heads(
+    goal: Goal, wanted: list[Word], said: list[Word]
+) -> Iterator[list[Word]]:
+    """A content of one word is a head, and the decoder may make a phrase of it."""
+    roles = [phrase.role for phrase in goal.wanted]
+    bare = (
+        x for x, content in goal.contents.items() if x in roles and x != "V" and " " not in content
+    )
+    last_words = {word.place: index for index, word in enumerate(wanted)}
+    heads = sorted(last_words[roles.index(x)] for x in bare if roles.index(x) in last_words)
+    for counts in itertools.product(range(_MOST_BEFORE_A_HEAD + 1), repeat=len(heads[:4])):
+        own = list(wanted)
+        for head, count in zip(heads, counts, strict=False):
+            at = head + len(own) - len(wanted)
+            own[at:at] = [Word(x.form, wanted[head].place) for x in said[at : at + count]]
+        yield own

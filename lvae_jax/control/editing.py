@@ -1,0 +1,172 @@
+"""`lvae_jax.control.edit`: checks what is asked, and starts the search."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from lvae_jax.annotators.examples import Labeller, checked_tags, label_roles
+from lvae_jax.base.errors import InputError, unknown
+from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.control.attributes import Attribute
+from lvae_jax.control.goal import BUILT_IN, Goal, by_role, goal_of, taken
+from lvae_jax.control.moves import mover_for
+from lvae_jax.control.request import Edit, Request
+from lvae_jax.control.search import Search
+from lvae_jax.data.cleaning import as_label, clean, folded
+from lvae_jax.data.example import plain_tag
+from lvae_jax.data.files.records import plain_name
+from lvae_jax.data.sources import Data, data_name, read_examples
+from lvae_jax.model.codec import Codec, check_codec
+from lvae_jax.model.given_roles import roles_of_texts
+from lvae_jax.model.model import listed
+from lvae_jax.semantics.phrases import Phrase, phrases_of
+
+ROUNDS, MOST_WORDS = 4, 200
+
+
+def edit(
+    model: Codec,
+    text: str,
+    *,
+    roles: Mapping[str, str] | None = None,
+    take: Mapping[str, str] | None = None,
+    attributes: Mapping[str, str] | None = None,
+    tags: str | Sequence[str] | None = None,
+    data: Data | None = None,
+    column: str | None = None,
+    method: str = "auto",
+    rounds: int = ROUNDS,
+    seed: int = 0,
+    labeller: Labeller | None = None,
+) -> Edit:
+    """Moves the latent of `text`, decodes candidates, and returns the best with its verdict.
+
+    `Request` explains the arguments up to `tags`, and `edit_many` the rest.
+    """
+    request = Request(
+        text, roles=roles or {}, take=take or {}, attributes=attributes or {}, tags=tags
+    )
+    [found] = edit_many(
+        model,
+        [request],
+        data=data,
+        column=column,
+        method=method,
+        rounds=rounds,
+        seed=seed,
+        labeller=labeller,
+    )
+    return found
+
+
+def edit_many(
+    model: Codec,
+    requests: Iterable[Request],
+    *,
+    data: Data | None = None,
+    column: str | None = None,
+    method: str = "auto",
+    rounds: int = ROUNDS,
+    seed: int = 0,
+    labeller: Labeller | None = None,
+) -> list[Edit]:
+    """Many edits in shared batches.
+
+    An attribute is learned from its column of `data`; `tense` and `negation` need none. `method` is
+    `groups`, `arithmetic` or `clusters`. Up to `rounds` of 8 more candidates follow the first.
+    `labeller` replaces ours: it gives a role for each word between spaces of each sentence.
+    """
+    check_codec(model)
+    mover, labeller = mover_for(model, method), labeller or label_roles
+    rounds, seed = checked_count("rounds", rounds, 0, 100), checked_seed(seed)
+    if not (asked := list(map(_cleaned, requests))):
+        return []
+    attributes = _learned(asked, data, column)
+    unlabelled = [x.text for x in asked if x.tags is None]
+    phrases = _phrases([*unlabelled, *(text for x in asked for text in x.take.values())], labeller)
+    goals = [_goal(request, phrases, attributes) for request in asked]
+    return Search(mover, labeller, attributes, rounds, seed)(goals)
+
+
+def roles_of(
+    texts: str | Iterable[str], *, labeller: Labeller | None = None
+) -> list[dict[str, str]]:
+    """For each sentence, the roles that an edit can change, with their phrases."""
+    sentences = listed(texts)
+    phrases = _phrases(sentences, labeller or label_roles)
+    return [by_role(phrases[text]) for text in sentences]
+
+
+def _phrases(texts: Sequence[str], labeller: Labeller) -> dict[str, list[Phrase]]:
+    distinct = list(dict.fromkeys(texts))
+    tagged = zip(distinct, checked_tags(labeller, distinct), strict=True)
+    return {text: phrases_of(text.split(), tags) for text, tags in tagged}
+
+
+def _cleaned(request: Request) -> Request:
+    if not isinstance(request, Request):
+        raise InputError(f"expected a Request, not {str(request)[:40]}")
+    for name in ("roles", "take", "attributes"):
+        if not isinstance(getattr(request, name), Mapping):
+            raise InputError(f"{name} must be a dictionary, as in roles={{'ARG0': 'humans'}}")
+    names = [plain_tag(str(role).strip()) for role in (*request.roles, *request.take)]
+    if twice := [role for role in names if names.count(role) > 1]:
+        raise InputError(f"the role {twice[0]} is given more than one content")
+    if not (names or request.attributes):
+        raise InputError("nothing to change: give a role or an attribute")
+    roles, take = (
+        {str(role).strip(): _text(x, f"the text for {role}") for role, x in own.items()}
+        for own in (request.roles, request.take)
+    )
+    attributes = {
+        plain_name(str(n)): folded(as_label(x) or "") for n, x in request.attributes.items()
+    }
+    text = _text(request.text, "the sentence")
+    return Request(text, roles=roles, take=take, attributes=attributes, tags=request.tags)
+
+
+def _text(value: object, what: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{what} must be a string, not {type(value).__name__}")
+    if not (words := clean(value, what).split()):
+        raise InputError(f"{what} is empty")
+    if len(words) > MOST_WORDS:
+        raise InputError(f"{what} has {len(words):,} words, but the limit is {MOST_WORDS}")
+    return " ".join(words)
+
+
+def _learned(
+    requests: Sequence[Request], data: Data | None, column: str | None
+) -> dict[str, Attribute]:
+    names = sorted({name for request in requests for name in request.attributes})
+    if data is None:
+        if column is not None:
+            raise InputError("--column applies to a file given with --data")
+        for name in set(names) - BUILT_IN.keys():
+            raise InputError(
+                f"the attribute {name} needs --data with a column of that name; "
+                "only tense and negation are built in"
+            )
+        return {}
+    if not names:
+        raise InputError("--data gives the labels of an attribute, and none is asked for")
+    examples = read_examples(data, column=column)
+    columns = {name for x in examples for name, value in x.annotations.items() if as_label(value)}
+    for name in set(names) - columns - BUILT_IN.keys():
+        raise InputError(
+            f"{data_name(data)}: {unknown('attribute', name, [*sorted(columns), *BUILT_IN])}"
+        )
+    return {name: Attribute(name, examples, data_name(data)) for name in names if name in columns}
+
+
+def _goal(
+    request: Request, phrases: Mapping[str, list[Phrase]], attributes: Mapping[str, Attribute]
+) -> Goal:
+    if request.tags is None:
+        source = phrases[request.text]
+    else:
+        source = phrases_of(request.text.split(), roles_of_texts([request.tags], [request.text])[0])
+    contents = {role: taken(role, phrases[text]) for role, text in request.take.items()}
+    learned = {name: value for name, value in request.attributes.items() if name in attributes}
+    for name, value in learned.items():
+        attributes[name].check(value)
+    built_in = {name: x for name, x in request.attributes.items() if name not in learned}
+    return goal_of(source, {**request.roles, **contents}, built_in, learned)

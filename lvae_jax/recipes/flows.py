@@ -1,0 +1,33 @@
+"""Invertible networks over a trained autoencoder, which stays as it is."""
+
+from collections.abc import Sequence
+
+from lvae_jax.base.files import PathLike
+from lvae_jax.distributions.flow import Coupling
+from lvae_jax.model.config import FlowConfig, Training
+from lvae_jax.objectives.flow_targets import Clusters, Definitions, Standard
+
+_TRAINING = Training(steps=600, batch_size=128, learning_rate=5e-4, warmup_steps=20)
+
+
+def inn(*, base: PathLike = "") -> FlowConfig:
+    """A flow from a trained model's latents to a standard normal (Zhang et al. 2024)."""
+    return FlowConfig(base=str(base), target=Standard(noise=0.1), training=_TRAINING)
+
+
+def inn_cluster(
+    *, base: PathLike = "", role: str = "ARG0", contents: Sequence[str] = ()
+) -> FlowConfig:
+    """A flow that gathers sentences by the content of one role (Zhang et al. 2024)."""
+    config = FlowConfig(base=str(base), target=Clusters(noise=0.3), training=_TRAINING)
+    return config.with_settings({"target.role": role, "target.contents": contents})
+
+
+def invertible_cvae(*, base: PathLike = "", vectors: str = "encoder") -> FlowConfig:
+    """One flow from a word's vector to its definition's latent, and back (Zhang et al. 2023)."""
+    return FlowConfig(
+        base=str(base),
+        flow=Coupling(dropout=0.1),
+        target=Definitions(vectors=vectors),
+        training=_TRAINING,
+    ).with_training(steps=1000)

@@ -1,0 +1,115 @@
+"""The course of a flow: a frozen model's latents, each with the place where it should land."""
+
+import functools
+import hashlib
+import json
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
+from lvae_jax.data.buckets import Rows
+from lvae_jax.distributions.flow import fit_flow, moments
+from lvae_jax.heads.head import TaskBatch
+from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.config import FlowConfig
+from lvae_jax.model.flow_blueprint import BASE, TABLES, FlowBlueprint, FlowNetwork, Tables
+from lvae_jax.model.flow_model import FlowRunner
+from lvae_jax.model.model import Model
+from lvae_jax.model.runner import Latents
+from lvae_jax.nn.weights import Weights
+from lvae_jax.objectives.flow_targets import Goals, Target
+from lvae_jax.parallel.mesh import Layout
+from lvae_jax.storage.load import Stored, opened, read_stored
+from lvae_jax.training.batches import TaskBatches
+from lvae_jax.training.course import Lessons, Setting
+
+Pairs = tuple[Latents, Goals]
+
+
+class Material(NamedTuple):
+    train: Pairs
+    validation: Pairs | None
+    goal_moments: np.ndarray
+    tables: dict[str, np.ndarray]
+    facts: dict[str, float]
+    """Logged with each validation."""
+
+
+class Syllabus(Protocol):
+    """What one kind of target takes from the data."""
+
+    @property
+    def target(self) -> Target:
+        """With all that the data decides filled in."""
+
+    def identity(self) -> Any:
+        """JSON that differs for different data."""
+
+    def tables(self, latent: int) -> Tables: ...
+
+    def material(self, base: Model, seed: int) -> Material: ...
+
+
+def read_base(name: str) -> Stored:
+    if not name:
+        raise InputError("this recipe builds on a trained model; name one with --base")
+    if not isinstance((stored := read_stored(name, Layout.local())).blueprint, Blueprint):
+        raise InputError(f"--base {name}: must be an autoencoder, and not itself a flow")
+    return stored._replace(weights=jax.device_get(stored.weights))
+
+
+class Flowing:
+    def __init__(self, config: FlowConfig, base: Stored, syllabus: Syllabus) -> None:
+        self.config = config.with_settings({"target": syllabus.target})
+        self._base, self._syllabus = base, syllabus
+        digest = hashlib.sha256(json.dumps(syllabus.identity()).encode())
+        for name in sorted(base.weights):
+            digest.update(np.asarray(base.weights[name]).tobytes())
+        self.sha256 = digest.hexdigest()
+
+    def resolved(self) -> FlowBlueprint:
+        base = self._base.blueprint
+        assert isinstance(base, Blueprint)
+        tables = self._syllabus.tables(base.skeleton.abstract.bottleneck.size)
+        return FlowBlueprint.over(base, self.config, tables)
+
+    def lessons(self, setting: Setting) -> Lessons:
+        blueprint, layout, training = setting.run.blueprint, setting.layout, self.config.training
+        assert isinstance(blueprint, FlowBlueprint)
+        base = opened(self._base._replace(weights=layout.place_weights(self._base.weights)), layout)
+        assert isinstance(base, Model)
+        found = self._syllabus.material(base, training.seed)
+        count = len(found.train[0])
+
+        def examples(rows: Rows, length: int) -> Pairs:
+            return jax.tree.map(lambda x: x[rows], found.train)
+
+        start = fit_flow(
+            self.config.flow, moments(found.train[0]), found.goal_moments, training.seed
+        )
+        groups: dict[str, Any] = {"flow/": start, TABLES: found.tables, BASE: self._base.weights}
+        fitted = {prefix + name: x for prefix, own in groups.items() for name, x in own.items()}
+        parts = setting.execution.micro_batches
+        return Lessons(
+            batches=TaskBatches(examples, np.ones(count, int), training, layout, parts),
+            examples=f"{count:,} latents",
+            validate=functools.partial(_validate, blueprint, layout, found),
+            criterion="loss",
+            held_out=found.validation is not None,
+            fitted=layout.place_weights(fitted) if setting.is_new else {},
+        )
+
+
+def _validate(
+    blueprint: FlowBlueprint, layout: Layout, found: Material, weights: Weights, progress: float
+) -> dict[str, float]:
+    runner, (x, goals) = FlowRunner(blueprint, weights, layout), found.validation or found.train
+    losses, _ = runner.all(FlowNetwork.__call__, TaskBatch(x, goals, np.ones(len(x), np.float32)))
+    scores = {name: float(loss.mean()) for name, loss in losses.items()}
+    scores = {"loss": sum(scores.values()), **scores, "inverse_error": runner.inverse_error(x)}
+    shown = "  ".join(f"{name} {value:.4g}" for name, value in scores.items())
+    log.info(f"{progress:4.0%}  scores on {len(x):,} latents: {shown}")
+    return scores | found.facts
