@@ -8,7 +8,7 @@ from pathlib import Path
 from scipy.stats import binomtest
 
 from lvae_jax.benchmarking.machine import machine
-from lvae_jax.storage.checkpoints import latest_step, read_position
+from lvae_jax.storage.checkpoints import latest_step
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -39,6 +39,4 @@ def share(outcomes: Sequence[bool]) -> dict:
 
 
 def training_of(model, run: Path) -> dict:
-    position = read_position(run, latest_step(run))
-    minutes = round(position.seconds / 60, 1)
-    return {"steps": position.step, "minutes": minutes, "config": model.config.to_json()}
+    return {"steps": latest_step(run), "config": model.config.to_json()}

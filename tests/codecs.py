@@ -1,8 +1,11 @@
 """A codec of a user's own, whose every answer is known."""
 
+import re
+
 import numpy as np
 
 from lvae_jax.data.corpora import grammar
+from lvae_jax.data.corpora.grammar_parser import parse
 
 SIZES = [len(values) for values in grammar.FACTORS.values()]
 
@@ -41,3 +44,32 @@ class Numbers:
 
     def decode(self, z):
         return [" ".join(f"{x:zg}" for x in row) for row in z]
+
+
+def grammar_roles(texts):
+    """The exact roles of the grammar's sentences, and none for any other."""
+    parsed = zip(texts, map(parse, texts), strict=True)
+    return [
+        grammar.realize(x).annotations["roles"] if x else ["O"] * len(t.split()) for t, x in parsed
+    ]
+
+
+class BagOfWords:
+    """Counts words, and decodes to the nearest of the sentences that it knows."""
+
+    def __init__(self, sentences):
+        self.sentences, self.encoded = list(sentences), []
+        self.words = sorted({word for text in self.sentences for word in text.split()})
+        self.codes = self._counts(self.sentences)
+
+    def encode(self, texts):
+        self.encoded += texts
+        return self._counts(texts)
+
+    def decode(self, z):
+        distances = np.square(self.codes).sum(axis=1) - 2 * z @ self.codes.T
+        return [self.sentences[row] for row in distances.argmin(axis=1)]
+
+    def _counts(self, texts):
+        rows = (re.findall(r"\w+|\?", text.lower()) for text in texts)
+        return np.array([[row.count(word) for word in self.words] for row in rows], float)

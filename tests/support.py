@@ -154,3 +154,18 @@ def serving(respond):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def role_rows():
+    """`SENTENCES` as records, each with its roles."""
+    of_predicates = ("V", "V ARG1", "V ARG1 ARGM-TMP ARGM-TMP", "O ARGM-NEG V ARG1 ARG1")
+    rows = []
+    for text, tags in zip(SENTENCES, of_predicates * 4, strict=True):
+        subject = ["ARG0"] * (len(text.split()) - len(tags.split()))
+        rows.append({"text": text, "roles": subject + tags.split()})
+    return rows
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path

@@ -1,0 +1,150 @@
+"""Role-content clusters on WorldTree, in an autoencoder's own space and through three flows.
+
+    python experiments/role_clusters.py
+
+Needs the run of experiments/worldtree_default.py. Adds to results/role_clusters.json a row at a
+time. Classifiers learn from the training split and are scored on the test split's real sentences.
+"""
+
+import argparse
+import functools
+from pathlib import Path
+
+import numpy as np
+from recording import RESULTS, Record, share, training_of
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+
+import lvae_jax as lvae
+from lvae_jax.annotators.examples import label_roles
+from lvae_jax.data.sources import read_examples
+from lvae_jax.probes.suite.edits import attempted
+from lvae_jax.probes.suite.role_changes import Change, is_as_asked
+from lvae_jax.semantics.contents import heads
+from lvae_jax.storage.run_log import last_scores
+
+CLUSTERS = {
+    "ARG0": ("animal", "human", "plant", "something"),
+    "ARG1": ("food", "oxygen", "sun", "water"),
+    "V": ("is", "are", "cause", "require"),
+}
+CLASSIFIERS = {"knn": KNeighborsClassifier, "bayes": GaussianNB, "svm": SVC}
+FILL, MOST_SCORED = 300, 200
+PHRASES = {"animal": "animals", "human": "humans", "plant": "plants", "something": "something"}
+
+
+def members(split: str, role: str) -> list[list]:
+    """By content. A held-out sentence that training has in other capitals is left out."""
+    seen = {x.text.lower() for x in read_examples("worldtree:train")} if split != "train" else ()
+    examples = [x for x in read_examples(f"worldtree:{split}") if x.text.lower() not in seen]
+    examples = [examples[row] for row in np.random.default_rng(0).permutation(len(examples))]
+    found = [heads(x.text, x.annotations["roles"]).get(role) for x in examples]
+    return [[x for x, y in zip(examples, found, strict=True) if y == c] for c in CLUSTERS[role]]
+
+
+def accuracies(train: list[np.ndarray], test: list[np.ndarray]) -> dict:
+    """Each class counts alike. The interval is a bootstrap of each class's own sentences."""
+    random, each, scores = np.random.default_rng(0), min(map(len, train)), {}
+    x, y = np.concatenate([z[:each] for z in train]), np.repeat(range(len(train)), each)
+    for name, classifier in CLASSIFIERS.items():
+        fitted = classifier().fit(x, y)
+        hits = [fitted.predict(z) == label for label, z in enumerate(test)]
+        drawn = np.mean([random.choice(own, (2000, len(own))).mean(axis=1) for own in hits], axis=0)
+        low, high = np.quantile(drawn, [0.025, 0.975])
+        scores[name] = {"value": np.mean([own.mean() for own in hits]), "low": low, "high": high}
+    return scores
+
+
+def keeping(role: str, said: list[list[str]]) -> list[bool]:
+    """For each sentence said of each cluster, whether our labeller finds its content."""
+    flat = [(content, x) for content, own in zip(CLUSTERS[role], said, strict=True) for x in own]
+    tagged = zip(flat, label_roles([text for _, text in flat]), strict=True)
+    return [heads(text, tags).get(role) == content for (content, text), tags in tagged]
+
+
+def decoded(model, points: list[np.ndarray]) -> list[list[str]]:
+    said = iter(model.decode(np.concatenate(points)))
+    return [[next(said) for _ in own] for own in points]
+
+
+def scored(model, role: str, split: str, run: Path) -> dict:
+    texts = [[[x.text for x in own] for own in members(side, role)] for side in ("train", split)]
+    each = min(map(len, texts[0]))
+    train = [model.encode(own[:each]) for own in texts[0]]
+    test = [model.encode(own[:MOST_SCORED]) for own in texts[1]]
+    random, shares = np.random.default_rng(0), np.linspace(0.1, 0.9, 9)[:, None, None]
+    paths = [((1 - shares) * z[0:12:2] + shares * z[1:12:2]).reshape(-1, z.shape[1]) for z in test]
+    # Half of a cluster's own spread in each dimension, so that spaces of any scale compare.
+    walks = [
+        z[:12] + 0.5 * z.std(axis=0) * random.standard_normal((3, *z[:12].shape)) for z in test
+    ]
+    walks = [own.reshape(-1, own.shape[-1]) for own in walks]
+    log = last_scores(run)
+    return {
+        **accuracies(train, test),
+        "invertibility_ratio": share(keeping(role, decoded(model, [z[:25] for z in test]))),
+        "labeller_on_inputs": share(keeping(role, [own[:25] for own in texts[1]])),
+        "interpolation_keeps": float(np.mean(keeping(role, decoded(model, paths)))),
+        "traversal_keeps": float(np.mean(keeping(role, decoded(model, walks)))),
+        "sizes": {"train": [*map(len, texts[0])], split: [*map(len, texts[1])]},
+        **{name: log[name] for name in ("augmented", "acceptance_rate") if name in log},
+        "training": training_of(model, run),
+    }
+
+
+def moves(flow, split: str) -> dict:
+    """ARG0 goes from one cluster to the next, by a move between centres and by arithmetic."""
+    new = [PHRASES[content] for content in np.roll(CLUSTERS["ARG0"], 1)]
+    changes = [
+        Change(x.text, x.annotations["roles"], "ARG0", content)
+        for own, content in zip(members(split, "ARG0"), new, strict=True)
+        for x in own[:15]
+    ]
+    scores = {}
+    for method in ("clusters", "arithmetic"):
+        edits = attempted(flow, changes, None, method=method)
+        scores[method] = share(
+            [is_as_asked(a, b.text) for a, b in zip(changes, edits, strict=True)]
+        )
+    return scores
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--base", type=Path, default=Path("runs/worldtree"))
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--out", type=Path, default=Path("runs/flows"))
+    parser.add_argument("--result", type=Path, default=RESULTS / "role_clusters.json")
+    options = parser.parse_args()
+
+    record, base, split = Record(options.result), options.base, options.split
+
+    @functools.cache
+    def trained(config, run: Path):
+        return lvae.train(config, "worldtree", run) if config else lvae.load(run)
+
+    def row(config, run: Path, role: str) -> dict:
+        model = trained(config, run)
+        scores = lvae.evaluate(model, f"worldtree:{split}", limit=128) if config else {}
+        return {"inverse_error": scores.get("inverse_error"), **scored(model, role, split, run)}
+
+    for role, contents in CLUSTERS.items():
+        clustered = lvae.recipes.inn_cluster(base=base, role=role, contents=contents)
+        spaces = {
+            "base": (None, base),
+            "inn": (lvae.recipes.inn(base=base), options.out / "inn"),
+            "inn-cluster": (clustered, options.out / role),
+            "augmented": (
+                clustered.with_settings({"target.fill": FILL}),
+                options.out / f"{role}-filled",
+            ),
+        }
+        for name, space in spaces.items():
+            record.add(f"{role}: {name}", functools.partial(row, *space, role))
+        if role == "ARG0":
+            record.add("edits", lambda own=spaces["inn-cluster"]: moves(trained(*own), split))
+
+
+if __name__ == "__main__":
+    main()

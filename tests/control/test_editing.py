@@ -1,0 +1,191 @@
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+import lvae_jax as lvae
+from lvae_jax.control import Request, edit, edit_many, roles_of
+from lvae_jax.control.goal import goal_of, text_of
+from lvae_jax.data.corpora import grammar
+from lvae_jax.semantics.phrases import phrases_of
+from tests.codecs import BagOfWords, grammar_roles
+from tests.support import write_rows
+
+FEW = {
+    **grammar.FACTORS,
+    "subject": ("king", "child"),
+    "verb": ("sell", "hide"),
+    "object": ("tools", "guitar", "box"),
+    "modifier": ("none", "town"),
+}
+EXAMPLES = [
+    grammar.realize(dict(zip(FEW, x, strict=True))) for x in itertools.product(*FEW.values())
+]
+TEXT = "the king sells tools in town"
+
+
+@pytest.fixture
+def codec():
+    return BagOfWords(example.text for example in EXAMPLES)
+
+
+def edited(codec, text=TEXT, **asked):
+    return edit(codec, text, **{"labeller": grammar_roles, **asked})
+
+
+@pytest.mark.parametrize(
+    ("asked", "wanted"),
+    [
+        ({"roles": {"ARG0": "the child"}}, "the child sells tools in town"),
+        ({"roles": {"arg0": "the children"}}, "the children sell tools in town"),
+        ({"roles": {"ARG1": "box"}}, "the king sells a wooden box in town"),
+        ({"roles": {"V": "hide", "ARG1": "my guitar"}}, "the king hides my guitar in town"),
+        ({"take": {"ARG1": "did the child hide my guitar ?"}}, "the king sells my guitar in town"),
+        ({"attributes": {"tense": "Future"}}, "the king will sell tools in town"),
+        (
+            {"attributes": {"tense": "past", "negation": True}},
+            "the king did not sell tools in town",
+        ),
+    ],
+)
+def test_only_what_was_asked_for_changes(codec, asked, wanted):
+    found = edited(codec, **asked)
+    assert (found.text, found.verified, found.problems) == (wanted, True, [])
+    assert found.roles["ARGM-LOC"] == "in town"
+    assert codec.decode(found.z[None]) == [wanted]
+    assert wanted not in codec.encoded  # it was reached by moving the latent
+
+
+def test_when_no_candidate_passes_it_says_why(codec):
+    found = edited(codec, roles={"ARG0": "the queen"}, rounds=2)
+    assert (found.verified, found.candidates) == (False, 17)
+    assert found.text in codec.sentences
+    assert found.problems[0].endswith("for 'queen'")
+
+
+@pytest.mark.parametrize(
+    ("said", "problem"),
+    [
+        ("the child sells tools", "it lacks 'in town'"),
+        ("the child sold tools in town", "it says 'sold' for 'sells'"),
+        ("the child sells tools in town ?", "it adds '?'"),
+        ("tools sells the child in town", "it adds 'tools sells'"),
+        ("", "it lacks 'the child sells tools in town'"),
+    ],
+)
+def test_a_change_to_anything_else_is_not_verified(codec, said, problem):
+    codec.decode = lambda z: [said] * len(z)
+    found = edited(codec, roles={"ARG0": "the child"})
+    assert (found.verified, found.problems[0]) == (False, problem)
+
+
+def test_the_right_words_in_the_wrong_roles_are_not_verified(codec):
+    def labeller(texts):
+        own = zip(texts, grammar_roles(texts), strict=True)
+        return [[x.replace("ARG0", "ARG2") if "child" in t else x for x in tags] for t, tags in own]
+
+    found = edited(codec, roles={"ARG0": "the child"}, labeller=labeller)
+    assert (found.text, found.verified) == ("the child sells tools in town", False)
+    assert found.problems == ["'the' should be ARG0, but is labelled ARG2"]
+
+
+def test_later_rounds_mend_a_first_candidate(codec):
+    exact = codec.decode
+    shy = codec.encode([TEXT]) - codec.encode(["the king sells tools"])
+    codec.decode = lambda z: exact(z - 0.7 * shy)  # it drops "in town" unless that is stressed
+    request = Request(TEXT, roles={"ARG0": "the child"})
+    [found] = edit_many(codec, [request], labeller=grammar_roles)
+    assert (found.first, found.text) == ("the child sells tools", "the child sells tools in town")
+    others = [Request("the king hid tools", roles={"V": "sell"}), request]
+    np.testing.assert_array_equal(edit_many(codec, others, labeller=grammar_roles)[1].z, found.z)
+
+
+@pytest.mark.parametrize(
+    ("text", "tags", "contents", "wanted"),
+    [
+        ("Cats eat fish.", "ARG0 V ARG1", {"ARG0": "a dog", "ARG1": "meat"}, "A dog eats meat."),
+        (
+            "it is seen by us",
+            "ARG1 O V ARG0 ARG0",
+            {"ARG0": "cats", "V": "eat"},
+            "it is eaten by cats",
+        ),
+        ("it is made of wood", "ARG1 O V ARG2 ARG2", {"ARG2": "from ice"}, "it is made from ice"),
+        ("ice melt in spring", "ARG1 V ARGM-TMP ARGM-TMP", {"ARGM-TMP": "now"}, "ice melt now"),
+    ],
+)
+def test_new_content_is_fitted_to_its_place(text, tags, contents, wanted):
+    goal = goal_of(phrases_of(text.split(), tags.split()), contents, {}, {})
+    assert text_of(goal.wanted) == wanted
+
+
+def test_an_attribute_is_learned_from_a_column(tmp_path):
+    moods = {"Glad": ("lovely", "fine"), "sad": ("awful",)}
+    rows = [
+        {"text": f"the {thing} was {word}", "Mood": mood}
+        for thing in ("soup", "tea", "room", "bill", "cake", "view")
+        for mood, words in moods.items()
+        for word in words
+    ]
+    codec, data = BagOfWords(x["text"] for x in rows), write_rows(tmp_path / "moods.jsonl", rows)
+    options = {"data": data, "labeller": lambda texts: [["ARG1", "ARG1", "V", "ARG2"]] * len(texts)}
+    found = edit(codec, "the tea was fine", attributes={"mood": "sad"}, **options)
+    assert (found.text, found.verified) == ("the tea was awful", True)
+    for said, problem in [
+        ("the tea was lovely", "its mood is glad"),
+        ("the soup was awful", "'soup'"),
+    ]:
+        codec.decode = lambda z, said=said: [said] * len(z)
+        [only] = edit(codec, "the tea was fine", attributes={"mood": "sad"}, **options).problems
+        assert problem in only
+    for asked, message in [({"mood": "sadd"}, "did you mean 'sad'"), ({"moods": "sad"}, "'mood'")]:
+        with pytest.raises(lvae.InputError, match=message):
+            edit(codec, "the tea was fine", attributes=asked, **options)
+
+
+HAS = r"its roles are ARG0 \(the king\), V \(sells\), ARG1 \(tools\), ARGM-LOC \(in town\)"
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"roles": {"AGENT": "x"}}, f"has no role AGENT; {HAS}"),
+        ({"roles": {"ARGM-TMP": "again"}}, f"has no role ARGM-TMP; {HAS}"),
+        ({"roles": {"O": "x"}}, HAS),
+        ({"take": {"ARG0": "hello"}}, "'hello' has no role ARG0; it has no predicate"),
+        ({}, "nothing to change"),
+        ({"roles": {"ARG0": " "}}, "the text for ARG0 is empty"),
+        ({"roles": {"ARG0": "x " * 201}}, "201 words, but the limit is 200"),
+        ({"roles": "ARG0=x"}, "roles must be a dictionary"),
+        ({"roles": {"ARG0": "x"}, "take": {"arg0": TEXT}}, "more than one content"),
+        ({"roles": {"V": "x"}, "tags": "V"}, "6 words but 1 roles"),
+        ({"roles": {"V": "x"}, "method": "groups"}, "needs a model of the role-groups recipe"),
+        ({"roles": {"V": "x"}, "method": "clusters"}, "needs an inn-cluster model of V"),
+        ({"roles": {"V": "x"}, "data": "grammar"}, "none is asked for"),
+        ({"attributes": {"tense": "pats"}}, "did you mean 'past'"),
+        ({"attributes": {"sentiment": "positive"}}, "needs --data"),
+        ({"attributes": {"tense": "past"}, "tags": "O O O O O O"}, "no verb whose tense"),
+    ],
+)
+def test_a_bad_request_is_named(codec, asked, message):
+    with pytest.raises(lvae.InputError, match=message):
+        edited(codec, **asked)
+
+
+def test_the_command(cli, run, labellers):
+    assert roles_of("cats need water") == [{"ARG0": "cats", "V": "need", "ARG1": "water"}]
+    status, out, err = cli("edit", run, "cats need water", "--role", "ARG0=birds", "--json")
+    found = json.loads(out)
+    assert (status, found["text"], found["verified"], err) == (0, "birds need water", True, "")
+    status, out, err = cli("edit", run, "cats need water", "--role", "ARG1=zebras")
+    assert (status, len(out.splitlines())) == (0, 1)
+    assert err.startswith("warning: not verified: of 33 decoded")
+    for options, message in [
+        (["--role", "ARG3=x"], "its roles are ARG0 (cats), V (need), ARG1 (water)"),
+        (["--role", "humans"], "expected ROLE=WORDS"),
+        (["--role", "V=a", "--role", "V=b"], "V is given twice"),
+        ([], "give --role, --take or --attribute"),
+    ]:
+        status, out, err = cli("edit", run, "cats need water", *options)
+        assert (status, out, message in err, len(err.splitlines())) == (2, "", True, 1), err
