@@ -85,7 +85,8 @@ def test_every_setting_is_documented():
     kinds = "memory,embedding,remainder,cross,product,window"
     config = lvae.recipes.default().with_settings({"injections": kinds})
     supervised = config.with_settings({"terms": "role_presence"})
-    keys = config.flat() | supervised.flat() | lvae.recipes.sbert().flat()
+    recipes = [getattr(lvae.recipes, name)() for name in lvae.recipes.__all__]
+    keys = {key for own in (config, supervised, *recipes) for key in own.flat()}
     text = PAGES["settings.md"].read_text()
     assert [key for key in keys if not re.search(rf"[`.]{key.split('.')[-1]}`", text)] == []
 

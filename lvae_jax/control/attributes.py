@@ -1,10 +1,11 @@
 """An attribute that is known from labelled sentences: its direction, and a judge of any text."""
 
+import contextlib
 import functools
 import heapq
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,9 @@ from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.verb_forms import verb_lemmas
 
 _FEWEST, _MOST_ENCODED, _MOST_JUDGED, _MOST_VALUES = 5, 500, 5000, 64
-_TELLING_RATIO = 4
-_AUXILIARIES = frozenset(("be", "do", "have", "will", "not"))
+_MOST_KEPT, _MOST_KEPT_VALUES = 8, 8
+_TELLING_RATIO, _MOST_SHARED, _SURE = 4, 0.05, 0.75
+_SUPPORTS = frozenset(("be", "do", "have"))
 _TOKEN = r"\w+|\?"
 
 
@@ -37,7 +39,8 @@ def root(word: str) -> str:
 class Attribute:
     def __init__(self, name: str, examples: Sequence[Example], where: str) -> None:
         texts: dict[str, set[str]] = defaultdict(set)
-        for example, label in zip(examples, labels_of(examples, name), strict=True):
+        self._labels = labels_of(examples, name)
+        for example, label in zip(examples, self._labels, strict=True):
             if label:
                 texts[label].add(example.text)
         self.name = name
@@ -52,6 +55,7 @@ class Attribute:
                 f"sentences, not {len(self._texts)}"
             )
         self._means: dict[str, np.ndarray] = {}
+        self._shared: dict[str, float] = {}
 
     def check(self, value: str) -> None:
         if value not in self._texts:
@@ -59,28 +63,51 @@ class Attribute:
 
     def direction(self, codec: Codec, text: str, value: str) -> Float[np.ndarray, " latent"]:
         """From the mean of the value that the text has, to the mean of `value`."""
-        [now] = self.judged([text])
+        [(now, _)] = self.judged([text])
         for own in {now, value} - self._means.keys():
             self._means[own] = np.mean(codec.encode(self._texts[own][:_MOST_ENCODED]), axis=0)
         return self._means[value] - self._means[now]
 
-    def judged(self, texts: Sequence[str]) -> list[str]:
-        """By a classifier of words and word pairs, which never sees a latent."""
-        return self._classifier.predict(texts).tolist()
+    def judged(self, texts: Sequence[str]) -> list[tuple[str, float]]:
+        """The likeliest value and its probability, by a classifier of words and word pairs."""
+        values, chances = self._classifier.classes_, self._classifier.predict_proba(texts)
+        return [(str(values[own.argmax()]), float(own.max())) for own in chances]
 
-    def may_change(self, rooted: str) -> bool:
-        """An auxiliary, or a word that is several times as common under one value as another."""
-        counts = [(own[rooted], len(self._texts[x])) for x, own in self._counts.items()]
-        rates = [(count + 0.5) / total for count, total in counts]
-        is_seen = any(count for count, _ in counts)
-        return rooted in _AUXILIARIES or (is_seen and max(rates) >= _TELLING_RATIO * min(rates))
+    def is_tied_to(self, other: "Attribute") -> bool:
+        """As stars are to sentiment: one cannot move while the other stays."""
+        from sklearn.metrics import normalized_mutual_info_score
+
+        if other.name not in self._shared:
+            labels = ([x or "" for x in own._labels] for own in (self, other))
+            self._shared[other.name] = normalized_mutual_info_score(*labels, average_method="min")
+        return self._shared[other.name] > _MOST_SHARED
+
+    def spelling(self, word: str) -> str | None:
+        """A telling word may come and go, and a word with a telling form may change its form."""
+        rooted = root(word)
+        if rooted in _SUPPORTS or rooted in self._telling_roots:
+            return None
+        return rooted if rooted in self._roots_of_telling_forms else word
 
     @functools.cached_property
-    def _counts(self) -> dict[str, Counter[str]]:
-        return {
-            value: Counter(root(x) for text in texts for x in re.findall(_TOKEN, folded(text)))
-            for value, texts in self._texts.items()
+    def _telling_roots(self) -> set[str]:
+        return self._telling(root)
+
+    @functools.cached_property
+    def _roots_of_telling_forms(self) -> set[str]:
+        return set(map(root, self._telling(str)))
+
+    def _telling(self, spelled: Callable[[str], str]) -> set[str]:
+        """The words that are several times as common under one value as under another."""
+        counts = [
+            (Counter(map(spelled, re.findall(_TOKEN, folded(" ".join(own))))), len(own))
+            for own in self._texts.values()
+        ]
+        rates = {
+            word: [(own[word] + 0.5) / total for own, total in counts]
+            for word in set().union(*(own for own, _ in counts))
         }
+        return {word for word, own in rates.items() if max(own) >= _TELLING_RATIO * min(own)}
 
     @functools.cached_property
     def _classifier(self) -> Any:
@@ -93,3 +120,33 @@ class Attribute:
             CountVectorizer(token_pattern=_TOKEN, ngram_range=(1, 2), binary=True),
             LogisticRegression(class_weight="balanced", max_iter=1000),
         ).fit(texts, values)
+
+
+def bystanders(examples: Sequence[Example], names: Sequence[str]) -> dict[str, Attribute]:
+    """The first of these columns that have few values, to be kept while another attribute moves."""
+    found = {}
+    for name in names:
+        counts = Counter(filter(None, labels_of(examples, name)))
+        if len(counts) <= _MOST_KEPT_VALUES and len(found) < _MOST_KEPT:
+            with contextlib.suppress(InputError):
+                found[name] = Attribute(name, examples, "")
+    return found
+
+
+def unmet(
+    attributes: Mapping[str, Attribute], asked: Mapping[str, str], source: str, texts: Sequence[str]
+) -> list[list[str]]:
+    """For each text, how it misses the values asked for, or those that `source` has of the rest."""
+    problems: list[list[str]] = [[] for _ in texts]
+    for name, attribute in attributes.items() if asked else ():
+        if name not in asked and any(attribute.is_tied_to(attributes[x]) for x in asked):
+            continue
+        (before, chance), *judged = attribute.judged([source, *texts])
+        if name not in asked and chance < _SURE:
+            continue
+        for own, (value, chance) in zip(problems, judged, strict=True):
+            if value != asked.get(name, before):
+                own.append(f"its {name} is {value}")
+            elif chance < _SURE:
+                own.append(f"its {name} is unclear")
+    return problems

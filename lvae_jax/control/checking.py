@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from lvae_jax.control.goal import Goal
 from lvae_jax.data.cleaning import folded
-from lvae_jax.semantics.phrases import Phrase
 
 Spelling = Callable[[str], str | None]
 """The form in which a word is compared, or None if it may come and go."""
@@ -65,11 +64,15 @@ def word_problems(found: Match) -> list[str]:
     return problems
 
 
-def role_problems(wanted: Sequence[Phrase], found: Match, tags: Sequence[str]) -> list[str]:
+def role_problems(goal: Goal, found: Match, tags: Sequence[str]) -> list[str]:
     """Of a sentence whose words are right."""
+
+    def kind(role: str) -> str:  # each verb numbers its arguments in its own way
+        return role.rstrip("012345") if "V" in goal.contents else role
+
     problems: dict[int, str] = {}
     for own, said in zip(found.wanted, found.said, strict=True):
-        if (role := wanted[own.place].role) not in ("O", tags[said.place]):
+        if kind(role := goal.wanted[own.place].role) not in ("O", kind(tags[said.place])):
             seen = "no role" if tags[said.place] == "O" else tags[said.place]
             problems.setdefault(
                 own.place, f"{said.form!r} should be {role}, but is labelled {seen}"

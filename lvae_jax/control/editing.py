@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from lvae_jax.annotators.examples import Labeller, checked_tags, label_roles
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.control.attributes import Attribute
+from lvae_jax.control.attributes import Attribute, bystanders
 from lvae_jax.control.goal import BUILT_IN, Goal, by_role, goal_of, taken
 from lvae_jax.control.moves import mover_for
 from lvae_jax.control.request import Edit, Request
@@ -154,7 +154,8 @@ def _learned(
         raise InputError(
             f"{data_name(data)}: {unknown('attribute', name, [*sorted(columns), *BUILT_IN])}"
         )
-    return {name: Attribute(name, examples, data_name(data)) for name in names if name in columns}
+    asked = {name: Attribute(name, examples, data_name(data)) for name in names if name in columns}
+    return asked | bystanders(examples, sorted(columns - asked.keys()) if asked else [])
 
 
 def _goal(

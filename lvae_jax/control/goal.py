@@ -74,11 +74,10 @@ def _fitted(content: str, place: int, phrases: list[Phrase]) -> str:
     """It inherits what tied the old phrase to the sentence."""
     role, old = phrases[place]
     opening, own_opening = old.split()[0], content.split()[0].lower()
+    is_object = re.fullmatch(r"ARG\d", role) and place != verb_forms.subject_of(phrases)
     if role == "V":
         content = verb_forms.in_form_of(content, phrases)
-    elif (
-        re.fullmatch(r"ARG\d", role) and opening in PREPOSITIONS and own_opening not in PREPOSITIONS
-    ):
+    elif is_object and opening in PREPOSITIONS and own_opening not in PREPOSITIONS:
         content = f"{opening} {content}"
     if place == 0 and old[0].isupper() and opening != "I":
         content = content[0].upper() + content[1:]

@@ -1,7 +1,6 @@
 """The ways to move a latent towards a goal. Each gives a first step, and then other tries."""
 
 import difflib
-import os
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
@@ -24,7 +23,7 @@ TRIES = 8
 """Candidates in each round after the first."""
 
 SCALES = (1.25, 0.75, 1.5, 2.0, 0.5, 1.75, 2.5, 3.0)
-_FILLER = os.environ.get("FILLER", "the")
+_FILLER = "."
 
 
 class Standing(NamedTuple):
@@ -172,9 +171,5 @@ def _differing(old: str, new: str) -> tuple[str, str]:
     before, after = old.split(), new.split()
     matcher = difflib.SequenceMatcher(None, folded(old).split(), folded(new).split(), False)
     for first, second, count in matcher.get_matching_blocks():
-        before[first : first + count] = after[second : second + count] = (
-            [_FILLER] * count if _FILLER else [""] * count
-        )
-    return " ".join(" ".join(before).split()) or _FILLER, " ".join(
-        " ".join(after).split()
-    ) or _FILLER
+        before[first : first + count] = after[second : second + count] = [_FILLER] * count
+    return " ".join(before), " ".join(after)

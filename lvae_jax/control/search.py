@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from lvae_jax.annotators.examples import Labeller, checked_tags
 from lvae_jax.control import checking
-from lvae_jax.control.attributes import Attribute, root
+from lvae_jax.control.attributes import Attribute, unmet
 from lvae_jax.control.goal import Goal, by_role, text_of
 from lvae_jax.control.moves import SCALES, TRIES, Latents, Mover, Standing
 from lvae_jax.control.request import Edit
@@ -121,24 +121,18 @@ class Search:
             for candidate in own:
                 if candidate.has_the_words:
                     wrong = checking.role_problems(
-                        trail.goal.wanted, candidate.match, tags[candidate.text]
+                        trail.goal, candidate.match, tags[candidate.text]
                     )
                     candidate = candidate._replace(mislabelled=wrong)
                 trail.tried.append(candidate)
 
     def _judged(self, goal: Goal, texts: list[str], points: Latents) -> list[Candidate]:
-        judges = [(self.attributes[name], value) for name, value in goal.learned.items()]
-
         def spelling(word: str) -> str | None:
-            if not judges:
-                return word
-            return None if any(x.may_change(root(word)) for x, _ in judges) else root(word)
+            forms = {self.attributes[name].spelling(word) for name in goal.learned} - {word}
+            return None if None in forms else next(iter(forms), word)
 
-        unmet: list[list[str]] = [[] for _ in texts]
-        for attribute, value in judges:
-            for own, found in zip(unmet, attribute.judged(texts), strict=True):
-                own += [f"its {attribute.name} is {found}"] * (found != value)
-        rows = zip(texts, points, unmet, strict=True)
+        missed = unmet(self.attributes, goal.learned, text_of(goal.wanted), texts)
+        rows = zip(texts, points, missed, strict=True)
         return [Candidate(x, z, checking.match(goal, x, spelling), own) for x, z, own in rows]
 
     def _edit(self, trail: _Trail, tags: Sequence[str], z: Latent) -> Edit:

@@ -144,6 +144,25 @@ def test_an_attribute_is_learned_from_a_column(tmp_path):
             edit(codec, "the tea was fine", attributes=asked, **options)
 
 
+@pytest.mark.parametrize(
+    ("said", "problem"),
+    [
+        ("the kings sell tools in town", None),
+        ("the kings sold tools in town", "its tense is past"),
+        ("the kings will sell tools in town", "its tense is future"),
+        ("the kings do not sell tools in town", "its negation is negative"),
+        ("the kings sell tool in town", "it says 'tool' for 'tools'"),
+    ],
+)
+def test_the_other_labels_stay_while_a_learned_one_moves(codec, said, problem, tmp_path):
+    rows = [{"text": x.text, **{name: x.annotations[name] for name in FEW}} for x in EXAMPLES]
+    rows = [row | {"count": row["number"]} for row in rows]  # which cannot stay
+    data = write_rows(tmp_path / "rows.jsonl", rows)
+    codec.decode = lambda z: [said] * len(z)
+    found = edited(codec, attributes={"number": "plural"}, data=data, rounds=0)
+    assert found.problems[:1] == [problem] * bool(problem)
+
+
 HAS = r"its roles are ARG0 \(the king\), V \(sells\), ARG1 \(tools\), ARGM-LOC \(in town\)"
 
 
