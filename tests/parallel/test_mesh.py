@@ -5,6 +5,7 @@ import pytest
 
 import lvae_jax as lvae
 from lvae_jax.parallel.mesh import Layout
+from tests.parallel import roles_on_a_mesh
 from tests.support import SENTENCES, python, records, small_config
 
 # Batches of 6 and 4 do not divide over 8 devices, and both noise and dropout are on.
@@ -67,3 +68,12 @@ def test_a_probe_decodes_on_all_devices_and_says_what_one_would(runs):
     assert found["rows_on_each"] == [4] * 8
     walk = lvae.probes.traverse(lvae.load(folder / "mixed"), SENTENCES[0], walk="ou", steps=16)
     assert walk.sentences == found["walk"]
+
+
+@pytest.mark.large
+def test_conditions_role_groups_and_flows_train_on_eight_devices_as_on_one(tmp_path):
+    script = ("-m", "tests.parallel.roles_on_a_mesh", tmp_path / "eight")
+    eight = json.loads(python(*script, JAX_NUM_CPU_DEVICES="8"))
+    for name, one in roles_on_a_mesh.trained(tmp_path / "one").items():
+        np.testing.assert_allclose(eight[name]["loss"], one["loss"], rtol=1e-3, err_msg=name)
+        np.testing.assert_allclose(eight[name]["z"], one["z"], atol=2e-2, err_msg=name)
