@@ -3,7 +3,7 @@
     python experiments/edits.py
 
 Trains what it needs under runs/, and adds to results/edits.json a row at a time; delete that file
-to score again. WorldTree's `default` is the run of experiments/worldtree_default.py.
+to score again.
 """
 
 import argparse
@@ -31,7 +31,7 @@ MODELS = {
         lvae.recipes.role_groups().with_settings({"training.steps": 60, "training.buckets": 2}),
         "grammar",
     ),
-    "worldtree": (lvae.recipes.default().with_training(minutes=30), "worldtree"),
+    "worldtree-default": (lvae.recipes.default().with_training(steps=1200), "worldtree"),
     "worldtree-groups": (lvae.recipes.role_groups(), "worldtree"),
 }
 ROLE_OF = {"subject": "ARG0", "verb": "V", "object": "ARG1"}

@@ -2,7 +2,7 @@
 
     python experiments/role_clusters.py
 
-Needs the run of experiments/worldtree_default.py. Adds to results/role_clusters.json a row at a
+Needs the runs of experiments/edits.py. Adds to results/role_clusters.json a row at a
 time. Classifiers learn from the training split and are scored on the test split's real sentences.
 """
 
@@ -112,7 +112,7 @@ def moves(flow, split: str) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--base", type=Path, default=Path("runs/worldtree"))
+    parser.add_argument("--base", type=Path, default=Path("runs/worldtree-default"))
     parser.add_argument("--split", default="test")
     parser.add_argument("--out", type=Path, default=Path("runs/flows"))
     parser.add_argument("--result", type=Path, default=RESULTS / "role_clusters.json")

@@ -6,7 +6,7 @@ from typing import Any
 from lvae_jax.annotators.adapters import Adapters, adapter_path, read_alike
 from lvae_jax.annotators.cache import LabelCache, Sentence
 from lvae_jax.annotators.windows import joined_roles, joined_trees, windows
-from lvae_jax.base.files import sha256_of_files
+from lvae_jax.base.files import remembered_sha256
 from lvae_jax.base.notices import Tally, log
 from lvae_jax.model.labeller import Labeller, most_words
 from lvae_jax.semantics.roles import Frame, Roles, tags_of
@@ -22,7 +22,7 @@ _ADAPTERS = Adapters()
 def labelled(layers: Sequence[str], sentences: Sequence[Sentence]) -> dict[str, list[Any]]:
     """For `roles`, `tree` or both, each sentence's structure."""
     distinct = list(dict.fromkeys(sentences))
-    hashes = {layer: sha256_of_files([adapter_path(layer)]) for layer in layers}
+    hashes = {layer: remembered_sha256([adapter_path(layer)]) for layer in layers}
     caches = {layer: LabelCache(sha256) for layer, sha256 in hashes.items()}
     known = {layer: cache.read(distinct) for layer, cache in caches.items()}
     missing = sorted((x for x in distinct if any(x not in own for own in known.values())), key=len)
@@ -50,7 +50,7 @@ def roles_given(sentences: Sequence[Sentence], predicates: Sequence[Sequence[int
 
 def opened(layer: str) -> Labeller:
     """It downloads the backbone if need be."""
-    return _ADAPTERS.labeller(adapter_path(layer), sha256_of_files([adapter_path(layer)]))
+    return _ADAPTERS.labeller(adapter_path(layer), remembered_sha256([adapter_path(layer)]))
 
 
 def _computed(

@@ -10,13 +10,12 @@ from lvae_jax.control.goal import BUILT_IN, Goal, by_role, goal_of, taken
 from lvae_jax.control.moves import mover_for
 from lvae_jax.control.request import Edit, Request
 from lvae_jax.control.search import Search
-from lvae_jax.data.cleaning import as_label, clean, folded
+from lvae_jax.data.cleaning import as_label, clean, folded, listed
 from lvae_jax.data.example import plain_tag
 from lvae_jax.data.files.records import plain_name
 from lvae_jax.data.sources import Data, data_name, read_examples
 from lvae_jax.model.codec import Codec, check_codec
 from lvae_jax.model.given_roles import roles_of_texts
-from lvae_jax.model.model import listed
 from lvae_jax.semantics.phrases import Phrase, phrases_of
 
 ROUNDS, MOST_WORDS = 4, 200

@@ -52,3 +52,7 @@ def as_label(value: object) -> str | None:
     if isinstance(value, float) and value.is_integer():  # as pandas writes a column with gaps
         value = int(value)
     return str(value) if isinstance(value, str | int) and value != "" else None
+
+
+def listed(texts: str | Iterable[str]) -> list[str]:
+    return list(cleaned([texts] if isinstance(texts, str) else texts))

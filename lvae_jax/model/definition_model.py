@@ -10,8 +10,8 @@ from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count
+from lvae_jax.data.cleaning import listed
 from lvae_jax.model.flow_model import OverBase
-from lvae_jax.model.model import listed
 from lvae_jax.model.runner import Latents
 
 Vectors = Float[np.ndarray, "rows width"]

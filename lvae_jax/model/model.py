@@ -14,7 +14,7 @@ from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.conditions.given import Given
-from lvae_jax.data.cleaning import cleaned
+from lvae_jax.data.cleaning import listed
 from lvae_jax.data.example import Example
 from lvae_jax.data.tags import Layer, WordTags
 from lvae_jax.data.tokens import TokenRows
@@ -149,10 +149,6 @@ class Model:
     ) -> list[str]:
         decoding = Decoding.from_json(options)
         return self._runner.decode(z, decoding, checked_seed(seed), lengths, tags) if len(z) else []
-
-
-def listed(texts: str | Iterable[str]) -> list[str]:
-    return list(cleaned([texts] if isinstance(texts, str) else texts))
 
 
 def tags_of(model: Model, examples: Sequence[Example]) -> Tags:

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import Tally
 from lvae_jax.data.buckets import Rows
-from lvae_jax.data.cleaning import cleaned
+from lvae_jax.data.cleaning import listed
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.heads.pairs import Joint, PairHead, cosine
 from lvae_jax.model.config import TaskConfig
@@ -59,7 +59,7 @@ class SentenceEncoder(PairModel):
     def encode(self, texts: Texts) -> Float[np.ndarray, "batch embed"]:
         """One row a sentence."""
         blueprint = self._runner.blueprint
-        tokens = tokenize(blueprint, _listed(texts))
+        tokens = tokenize(blueprint, listed(texts))
         found = self._runner.each(
             _pooled,
             tokens.lengths,
@@ -138,12 +138,8 @@ def padded_pairs(tokens: TokenRows, segments: TokenRows, rows: Rows, length: int
     return tokens.padded(rows, length)._replace(segments=segments.padded(rows, length).ids)
 
 
-def _listed(texts: Texts) -> list[str]:
-    return list(cleaned([texts] if isinstance(texts, str) else texts))
-
-
 def _paired(first: Texts, second: Texts) -> tuple[list[str], list[str]]:
-    first, second = _listed(first), _listed(second)
+    first, second = listed(first), listed(second)
     if len(first) != len(second):
         raise InputError(f"{len(first)} first sentences cannot pair with {len(second)} second ones")
     return first, second
