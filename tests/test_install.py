@@ -69,5 +69,5 @@ def test_an_accelerators_build_of_jax_is_left_alone():
 
 
 def test_every_public_name_exists():
-    for package in (lvae, lvae.recipes, lvae.probes, lvae.parts, lvae.metrics):
+    for package in (lvae, lvae.recipes, lvae.probes, lvae.parts, lvae.metrics, lvae.control):
         assert all(getattr(package, name) for name in package.__all__)

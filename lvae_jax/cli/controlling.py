@@ -70,6 +70,8 @@ def edit(
     )
     if not found.verified:
         reasons = one_line("; ".join(found.problems))
+        if found.method != "groups" and data is None:
+            reasons += ". A model of the role-groups recipe edits more reliably"
         log.warning(f"not verified: of {found.candidates} decoded, this is the best, but {reasons}")
     if as_json:
         print_json({name: x for name, x in dataclasses.asdict(found).items() if name != "z"})

@@ -200,6 +200,7 @@ def test_the_command(cli, run, labellers):
     status, out, err = cli("edit", run, "cats need water", "--role", "ARG1=zebras")
     assert (status, len(out.splitlines())) == (0, 1)
     assert err.startswith("warning: not verified: of 33 decoded")
+    assert "role-groups recipe" in err
     for options, message in [
         (["--role", "ARG3=x"], "its roles are ARG0 (cats), V (need), ARG1 (water)"),
         (["--role", "humans"], "expected ROLE=WORDS"),

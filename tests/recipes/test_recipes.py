@@ -8,7 +8,7 @@ from tests.support import SENTENCES, records
 
 @pytest.mark.large
 @pytest.mark.parametrize("name", AUTOENCODERS)
-def test_every_recipe_learns_to_use_its_latent(name, tmp_path):
+def test_every_recipe_learns_to_use_its_latent(name, labellers, tmp_path):
     config = AUTOENCODERS[name](encoder="tiny", decoder="tiny").with_training(
         steps=120, buckets=1, learning_rate=5e-3, precision="float32"
     )

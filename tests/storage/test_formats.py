@@ -54,3 +54,15 @@ def test_a_sentence_encoder_opens_as_a_model_and_as_a_backbone():
     as_backbone = opened(untrained_encoder(str(folder), Layout.parse()), Layout.parse())
     for model in (lvae.load(folder), as_backbone):
         np.testing.assert_allclose(model.encode(expected["texts"]), expected["z"], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["clusters_over_cvae", "inn_over_dsr", "dictionary_over_groups"])
+def test_a_flow_and_its_base_open(name):
+    expected = json.loads((stored(2) / f"{name}_expected.json").read_text())
+    model = lvae.load(stored(2) / name)
+    z = model.encode(expected["texts"], roles=expected["roles"])
+    np.testing.assert_allclose(z, expected["z"], atol=1e-3)
+    given = expected["roles"] if name == "clusters_over_cvae" else None
+    assert model.decode(z, roles=given) == expected["decoded"]
+    if name == "dictionary_over_groups":
+        assert model.define(expected["words"]) == expected["defined"]
