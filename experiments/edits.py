@@ -124,7 +124,7 @@ def main() -> None:
             grammar = functools.partial(on_grammar, model, some)
             rows["roles"] = functools.partial(grammar, [*ROLE_OF])
             rows["tense and negation"] = functools.partial(grammar, ["tense", "negation"])
-            learned = ["tense", "negation", "number", "question"]
+            learned = ["number", "question"]
             rows["learned attributes"] = functools.partial(grammar, learned, "grammar:train")
         else:
             changes = draw_changes(examples, options.edits, np.random.default_rng(0))

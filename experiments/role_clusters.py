@@ -74,7 +74,8 @@ def scored(model, role: str, split: str, run: Path) -> dict:
     train = [model.encode(own[:each]) for own in texts[0]]
     test = [model.encode(own[:MOST_SCORED]) for own in texts[1]]
     random, shares = np.random.default_rng(0), np.linspace(0.1, 0.9, 9)[:, None, None]
-    paths = [((1 - shares) * z[0:12:2] + shares * z[1:12:2]).reshape(-1, z.shape[1]) for z in test]
+    ends = [(z[:-1:2][:6], z[1::2][:6]) for z in test]
+    paths = [((1 - shares) * a + shares * b).reshape(-1, a.shape[1]) for a, b in ends]
     # Half of a cluster's own spread in each dimension, so that spaces of any scale compare.
     walks = [
         z[:12] + 0.5 * z.std(axis=0) * random.standard_normal((3, *z[:12].shape)) for z in test

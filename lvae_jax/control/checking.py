@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from lvae_jax.control.goal import Goal
 from lvae_jax.data.cleaning import folded
+from lvae_jax.semantics.phrases import phrases_of
+from lvae_jax.semantics.verb_forms import faults
 
 Spelling = Callable[[str], str | None]
 """The form in which a word is compared, or None if it may come and go."""
@@ -78,6 +80,14 @@ def role_problems(goal: Goal, found: Match, tags: Sequence[str]) -> list[str]:
                 own.place, f"{said.form!r} should be {role}, but is labelled {seen}"
             )
     return list(problems.values())
+
+
+def grammar_problems(goal: Goal, text: str, tags: Sequence[str]) -> list[str]:
+    """A learned attribute lets auxiliaries and endings change, but they must still fit together."""
+    if not goal.learned:
+        return []
+    excused = faults(goal.wanted)
+    return [fault for fault in faults(phrases_of(text.split(), tags)) if fault not in excused]
 
 
 def _matcher(wanted: list[Word], said: list[Word]) -> difflib.SequenceMatcher[str]:

@@ -6,7 +6,7 @@ from lvae_jax.annotators.examples import Labeller, checked_tags, label_roles
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.control.attributes import Attribute, bystanders
-from lvae_jax.control.goal import BUILT_IN, Goal, by_role, goal_of, taken
+from lvae_jax.control.goal import BUILT_IN, Goal, by_role, goal_of, has_rule, taken
 from lvae_jax.control.moves import mover_for
 from lvae_jax.control.request import Edit, Request
 from lvae_jax.control.search import Search
@@ -153,7 +153,8 @@ def _learned(
         raise InputError(
             f"{data_name(data)}: {unknown('attribute', name, [*sorted(columns), *BUILT_IN])}"
         )
-    asked = {name: Attribute(name, examples, data_name(data)) for name in names if name in columns}
+    no_rule = {name for x in requests for name, y in x.attributes.items() if not has_rule(name, y)}
+    asked = {name: Attribute(name, examples, data_name(data)) for name in sorted(no_rule & columns)}
     return asked | bystanders(examples, sorted(columns - asked.keys()) if asked else [])
 
 
@@ -165,7 +166,11 @@ def _goal(
     else:
         source = phrases_of(request.text.split(), roles_of_texts([request.tags], [request.text])[0])
     contents = {role: taken(role, phrases[text]) for role, text in request.take.items()}
-    learned = {name: value for name, value in request.attributes.items() if name in attributes}
+    learned = {
+        name: value
+        for name, value in request.attributes.items()
+        if name in attributes and not has_rule(name, value)
+    }
     for name, value in learned.items():
         attributes[name].check(value)
     built_in = {name: x for name, x in request.attributes.items() if name not in learned}

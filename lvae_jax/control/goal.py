@@ -27,6 +27,10 @@ class Goal:
     """The attributes that are told from labelled data."""
 
 
+def has_rule(name: str, value: str) -> bool:
+    return value in BUILT_IN.get(name, ()) or (name == "negation" and value in _SYNONYMS)
+
+
 def text_of(phrases: Sequence[Phrase]) -> str:
     return " ".join(phrase.text for phrase in phrases)
 

@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
     z: Latent
     match: checking.Match
     unmet: list[str]
-    """Of the learned attributes."""
+    """Of the learned attributes, or of the grammar that they disturbed."""
     mislabelled: list[str] | None = None
     """None until its roles are labelled."""
 
@@ -120,10 +120,11 @@ class Search:
         for trail, own in zip(trails, found, strict=True):
             for candidate in own:
                 if candidate.has_the_words:
-                    wrong = checking.role_problems(
-                        trail.goal, candidate.match, tags[candidate.text]
+                    goal, own_tags = trail.goal, tags[candidate.text]
+                    candidate = candidate._replace(
+                        unmet=checking.grammar_problems(goal, candidate.text, own_tags),
+                        mislabelled=checking.role_problems(goal, candidate.match, own_tags),
                     )
-                    candidate = candidate._replace(mislabelled=wrong)
                 trail.tried.append(candidate)
 
     def _judged(self, goal: Goal, texts: list[str], points: Latents) -> list[Candidate]:

@@ -19,7 +19,12 @@ def inn_cluster(
     *, base: PathLike = "", role: str = "ARG0", contents: Sequence[str] = ()
 ) -> FlowConfig:
     """A flow that gathers sentences by the content of one role (Zhang et al. 2024)."""
-    config = FlowConfig(base=str(base), target=Clusters(noise=0.3), training=_TRAINING)
+    config = FlowConfig(
+        base=str(base),
+        flow=Coupling(dropout=0.2),  # with the noise, it keeps small clusters from being memorised
+        target=Clusters(noise=0.6, spread=10),
+        training=_TRAINING,
+    ).with_training(steps=300, learning_rate=1e-3)
     return config.with_settings({"target.role": role, "target.contents": contents})
 
 

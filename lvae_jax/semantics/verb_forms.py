@@ -123,6 +123,26 @@ def in_form_of(verb: str, phrases: Sequence[Phrase]) -> str:
     return (form.capitalize() if capital else form) + space + particle
 
 
+def faults(phrases: Sequence[Phrase]) -> list[str]:
+    """What is amiss with the main clause's verbs, for a plain statement or question."""
+    clause = _Clause(_spelt_out(phrases))
+    if not clause.verbs:
+        return ["it has no verb"]
+    finite, plain = clause.finite, clause.plain
+    has_auxiliary, has_not = clause.is_auxiliary(finite), "not" in plain[: clause.verbs[-1] + 2]
+    has_do = has_auxiliary and clause.base(finite) == "do"
+    bare = clause.verbs[1:2] if has_do or plain[finite] in _MODALS else []
+    asks = any("?" in word for word in plain)
+    found = {
+        "its verb does not agree with its subject": agreed(phrases) != grouped(words_of(phrases)),
+        "its verb is inflected after an auxiliary": any(clause.base(i) != plain[i] for i in bare),
+        "its 'not' has no auxiliary": has_not and not has_auxiliary,
+        "it has a 'do' that it does not need": has_do and not (has_not or clause.is_inverted),
+        "its word order and its question mark disagree": asks != clause.is_inverted,
+    }
+    return [fault for fault, is_so in found.items() if is_so]
+
+
 class _Clause:
     """Where the verbs and the subject are. `subject` counts phrases; other indices count words."""
 

@@ -163,6 +163,22 @@ def test_the_other_labels_stay_while_a_learned_one_moves(codec, said, problem, t
     assert found.problems[:1] == [problem] * bool(problem)
 
 
+def test_a_learned_attribute_may_not_break_the_grammar(codec, tmp_path):
+    rows = [{"text": x.text, "number": x.annotations["number"]} for x in EXAMPLES]
+    codec.decode = lambda z: ["the kings sells tools in town"] * len(z)
+    options = {"data": write_rows(tmp_path / "rows.jsonl", rows), "rounds": 1}
+    options["labeller"] = lambda texts: grammar_roles([TEXT]) * len(texts)
+    found = edit(codec, TEXT, attributes={"number": "plural"}, **options)
+    assert (found.problems, found.candidates) == (["its verb does not agree with its subject"], 9)
+
+
+def test_a_rule_comes_before_a_column_of_the_same_name(codec, tmp_path):
+    rows = [{"text": x.text, "tense": x.annotations["tense"]} for x in EXAMPLES[:3]]
+    data = write_rows(tmp_path / "rows.jsonl", rows)
+    with_data = edited(codec, attributes={"tense": "past"}, data=data)
+    np.testing.assert_array_equal(with_data.z, edited(codec, attributes={"tense": "past"}).z)
+
+
 HAS = r"its roles are ARG0 \(the king\), V \(sells\), ARG1 \(tools\), ARGM-LOC \(in town\)"
 
 

@@ -7,6 +7,7 @@ from lvae_jax.semantics.number import is_plural
 from lvae_jax.semantics.phrases import Phrase, phrases_of
 from lvae_jax.semantics.verb_forms import (
     agreed,
+    faults,
     in_form_of,
     in_tense,
     is_negative,
@@ -184,3 +185,25 @@ def test_verb_lemmas():
     assert verb_lemmas("Saw") == {"saw", "see"}
     assert verb_lemmas("is") == {"is", "be"}
     assert verb_lemmas("glorps") == {"glorps", "glorp"}
+
+
+def test_no_sentence_of_the_grammar_has_a_fault(sample):
+    assert [found for factors in sample if (found := faults(realized(factors)))] == []
+
+
+@pytest.mark.parametrize(
+    ("notation", "fault"),
+    [
+        ("0 the doctors|V hides|1 it", "does not agree"),
+        ("O do|0 the artist|N not|V hide|1 toys|O ?", "does not agree"),
+        ("O did|0 the baker|V found|1 it|O ?", "inflected after an auxiliary"),
+        ("0 the kings|N not|V paint|1 it", "has no auxiliary"),
+        ("0 the bakers|O did|V drop|1 it", "does not need"),
+        ("M will|0 the nurse|V clean|1 it", "question mark"),
+        ("0 the nurse|V cleans|1 it|O ?", "question mark"),
+        ("O the nurse", "no verb"),
+    ],
+)
+def test_each_fault_is_named(notation, fault):
+    [found] = faults(sentence(notation))
+    assert fault in found

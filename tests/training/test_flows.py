@@ -15,7 +15,8 @@ SMALL = {"flow.blocks": 2, "flow.hidden": 16, "training.batch_size": 16, "traini
 
 
 def clustering(base, **changes):
-    settings = {"target.noise": 0, "training.learning_rate": 0.02, "training.steps": 200}
+    settings = {"target.noise": 0, "target.spread": 1, "flow.dropout": 0}
+    settings |= {"training.learning_rate": 0.02, "training.steps": 200}
     return lvae.recipes.inn_cluster(base=base).with_settings(SMALL | settings | changes)
 
 
