@@ -50,7 +50,7 @@ def row(name: str, run: Path, steps: int, data: str, wanted: list[list[str]]) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--split", default="test")
     parser.add_argument("--out", type=Path, default=Path("runs/cvae"))
     parser.add_argument("--result", type=Path, default=RESULTS / "cvae_roles.json")

@@ -39,7 +39,7 @@ def sample(split: str, count: int, folder: Path) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--entries", type=int, default=12_000)
+    parser.add_argument("--entries", type=int, default=8000)
     parser.add_argument("--split", default="test")
     parser.add_argument("--out", type=Path, default=Path("runs/definitions"))
     parser.add_argument("--result", type=Path, default=RESULTS / "definitions.json")

@@ -129,6 +129,7 @@ def main() -> None:
         else:
             changes = draw_changes(examples, options.edits, np.random.default_rng(0))
             rows["raw text"] = functools.partial(on_spans, model, changes, False)
+        if name == "worldtree-groups":
             rows["spans given"] = functools.partial(on_spans, model, changes, True)
         for row, compute in rows.items():
             record.add(f"{name}: {row}", compute)

@@ -30,7 +30,7 @@ CLUSTERS = {
     "V": ("is", "are", "cause", "require"),
 }
 CLASSIFIERS = {"knn": KNeighborsClassifier, "bayes": GaussianNB, "svm": SVC}
-FILL, MOST_SCORED = 300, 200
+FILL, MOST_SCORED = 200, 200
 PHRASES = {"animal": "animals", "human": "humans", "plant": "plants", "something": "something"}
 
 
@@ -104,7 +104,7 @@ def moves(flow, split: str) -> dict:
     ]
     scores = {}
     for method in ("clusters", "arithmetic"):
-        edits = attempted(flow, changes, None, method=method)
+        edits = attempted(flow, changes, None, method=method, rounds=1)
         scores[method] = share(
             [is_as_asked(a, b.text) for a, b in zip(changes, edits, strict=True)]
         )

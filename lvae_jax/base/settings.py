@@ -73,7 +73,9 @@ class Settings:
         for key, value in changes.items():
             if _names_parts(values, key):
                 _assign(values, key, value)
-                values = self.from_json(values).to_json()  # fills in the new parts' defaults
+                # Fills in the new parts' defaults. Whether all fit together is checked at the end.
+                field = key.partition(".")[0]
+                values[field] = _to_json(_convert(_hints(type(self))[field], values[field], field))
             else:
                 _assign(values, key, value)
         return self.from_json(values)

@@ -12,7 +12,8 @@ def test_configs_round_trip_through_json_and_through_their_flat_form(name):
     again = type(config).from_json(json.loads(json.dumps(config.to_json())))
     assert again == config
     assert hash(again) == hash(config)
-    other = lvae.recipes.langvae() if isinstance(config, lvae.Config) else lvae.recipes.sbert()
+    others = (lvae.recipes.langvae(), lvae.recipes.sbert(), lvae.recipes.inn())
+    [other] = (own for own in others if type(own) is type(config))
     assert other.with_settings(config.flat()) == config
 
 

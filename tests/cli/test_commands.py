@@ -27,6 +27,7 @@ def result(cli):
 def test_recipes_and_show(result):
     listed = result("recipes")
     names = {"default", "langvae", "optimus", "llamavae", "della", "bowman", "beta-vae"}
+    names |= {"role-groups", "cvae", "dsr-vae", "inn", "inn-cluster", "invertible-cvae"}
     assert {recipe["name"] for recipe in listed} == names | {"sbert", "cross-encoder"}
     assert all(recipe["summary"] for recipe in listed)
     assert result("recipes", "optimus")["injections.memory.tied"] is True
