@@ -24,6 +24,8 @@ class Record:
         if name not in self.rows:
             began = time.monotonic()
             self.rows[name] = compute()
+            if (here := machine()) != self.rows["machine"]:
+                self.rows[name]["machine"] = here
             self._path.write_text(json.dumps(self.rows, indent=2) + "\n")
             shown = {key: x for key, x in self.rows[name].items() if key != "training"}
             print(f"{name} ({time.monotonic() - began:.0f} s): {json.dumps(shown)}", flush=True)
