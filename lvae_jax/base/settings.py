@@ -75,7 +75,8 @@ class Settings:
                 _assign(values, key, value)
                 # Fills in the new parts' defaults. Whether all fit together is checked at the end.
                 field = key.partition(".")[0]
-                values[field] = _to_json(_convert(_hints(type(self))[field], values[field], field))
+                hint = _hints(typing.cast(type, type(self)))[field]
+                values[field] = _to_json(_convert(hint, values[field], field))
             else:
                 _assign(values, key, value)
         return self.from_json(values)

@@ -124,7 +124,7 @@ class Attribute:
 
 def bystanders(examples: Sequence[Example], names: Sequence[str]) -> dict[str, Attribute]:
     """The first of these columns that have few values, to be kept while another attribute moves."""
-    found = {}
+    found: dict[str, Attribute] = {}
     for name in names:
         counts = Counter(filter(None, labels_of(examples, name)))
         if len(counts) <= _MOST_KEPT_VALUES and len(found) < _MOST_KEPT:
