@@ -37,6 +37,10 @@ def two_sentences(corpus, split):
     ]
 
 
+def recorded(name):
+    return json.loads((ROOT / "experiments/results" / name).read_text())
+
+
 def blocks(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", PAGES[page].read_text(), re.M | re.S)
 
@@ -92,9 +96,9 @@ def test_every_setting_is_documented():
 
 
 def test_the_stated_results_are_the_recorded_ones():
-    result = json.loads((ROOT / "experiments/results/worldtree_default.json").read_text())
-    recorded = lvae.Config.from_json(result["config"])
-    assert recorded == lvae.recipes.default().with_training(minutes=30)
+    result = recorded("worldtree_default.json")
+    config = lvae.Config.from_json(result["config"])
+    assert config == lvae.recipes.default().with_training(minutes=30)
     scores = result["test"]
     for page in ("README.md", "results.md"):
         for prefix in ("", "baseline_"):
@@ -104,20 +108,17 @@ def test_the_stated_results_are_the_recorded_ones():
 
 @pytest.mark.parametrize("page", ["README.md", "performance.md"])
 def test_the_stated_speeds_are_the_recorded_ones(page):
-    def recorded(name):
+    def speedup(name):
         return json.loads((ROOT / "benchmarks/results" / name).read_text())["speedup"]
 
     text = PAGES[page].read_text()
-    quick = recorded("compare_quick.json") if page == "performance.md" else {}
-    for ratios in [*recorded("compare.json").values(), *quick.values()]:
+    quick = speedup("compare_quick.json") if page == "performance.md" else {}
+    for ratios in [*speedup("compare.json").values(), *quick.values()]:
         assert " | ".join(f"{ratio:.2f}x" for ratio in ratios.values()) in text
-    assert f"{recorded('time_to_quality.json'):.1f} times less" in text
+    assert f"{speedup('time_to_quality.json'):.1f} times less" in text
 
 
 def test_the_stated_scores_of_labellers_and_encoders_are_the_recorded_ones():
-    def recorded(name):
-        return json.loads((ROOT / "experiments/results" / name).read_text())
-
     treebank = recorded("labellers.json")["ewt:test"]
     for name in ("brackets", "roles_given_predicates", "roles_end_to_end"):
         row = " | ".join(f"{score:.1f}" for score in treebank[name].values())
@@ -128,3 +129,23 @@ def test_the_stated_scores_of_labellers_and_encoders_are_the_recorded_ones():
     assert len(rows) == 6
     for row in rows:
         assert f"| {100 * row['stsb:test']['spearman']:.1f} |" in PAGES["encoders.md"].read_text()
+
+
+def test_the_stated_scores_of_edits_conditions_and_flows_are_the_recorded_ones():
+    def stated(page, name, key, cell):
+        rows = recorded(f"{name}.json").values()
+        cells = [cell(row) for row in rows if key in row]
+        assert cells
+        assert [x for x in cells if x not in PAGES[page].read_text()] == []
+
+    def percent(share):
+        return f"{share['value']:.1%} ({100 * share['low']:.1f} to {100 * share['high']:.1f})"
+
+    for key in ("success", "wrongly_verified"):
+        stated("editing.md", "edits", key, lambda row, key=key: percent(row[key]))
+    stated("conditions.md", "cvae_roles", "same_tags", lambda row: percent(row["same_tags"]))
+    stated("conditions.md", "dsr_forms", "mig", lambda row: f"{row['z_diff']['value']:.3f} ±")
+    stated("flows.md", "role_clusters", "knn", lambda row: f"| {row['knn']['value']:.3f} (")
+    for name in ("groups", "default"):
+        success = recorded("edits.json")[f"worldtree-{name}: raw text"]["success"]
+        assert f"{success['value']:.1%}" in PAGES["README.md"].read_text()

@@ -101,8 +101,9 @@ class Model:
         return np.reshape(vectors, (len(pieces), table.shape[1]))
 
     def __repr__(self) -> str:
-        encoder, decoder = self.config.encoder.backbone, self.config.decoder.backbone
-        return f"<Model {encoder} -> {self.latent_size} numbers -> {decoder}>"
+        config = self._runner.blueprint.config  # under a flow, that of the base
+        encoder, decoder = config.encoder.backbone, config.decoder.backbone
+        return f"<{type(self).__name__} {encoder} -> {self.latent_size} numbers -> {decoder}>"
 
     @functools.cached_property
     def _word_pieces(self) -> Float[np.ndarray, "vocab embed"]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lvae_jax.generation.strategy import Decoding
-from lvae_jax.model import base_blueprint, blueprint
+from lvae_jax.model import base_blueprint, blueprint, compiled
 from lvae_jax.model import runner as runners
 from lvae_jax.model.model import runner_of
 from lvae_jax.nn.precision import Turned
@@ -31,8 +31,8 @@ def test_a_wide_model_s_shortcuts_give_the_plain_results(results, monkeypatch):
     assert said == TEXTS
     assert (cut >= 0).sum(axis=1).tolist() == list(range(13))
 
-    calls, apply = [], runners.applied
-    monkeypatch.setattr(runners, "applied", lambda *given: calls.append(given) or apply(*given))
+    calls, apply = [], compiled.applied
+    monkeypatch.setattr(compiled, "applied", lambda *given: calls.append(given) or apply(*given))
     monkeypatch.setattr(base_blueprint, "_WIDE", 1)
     found = results()
     np.testing.assert_allclose(found[0], z, atol=1e-4)

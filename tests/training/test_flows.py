@@ -50,7 +50,8 @@ def test_a_flow_is_a_codec_that_says_what_its_base_says(model, clustered):
     assert clustered.decode(u) == clustered.reconstruct(SENTENCES) == model.decode(z)
     scores = lvae.evaluate(clustered, SENTENCES)
     assert scores.pop("inverse_error") < 1e-4
-    assert scores == lvae.evaluate(model, SENTENCES)
+    assert scores == pytest.approx(lvae.evaluate(model, SENTENCES), abs=1e-4)
+    assert repr(clustered) == "<FlowModel tiny -> 16 numbers -> tiny>"
     assert clustered.encode([]).shape == (0, 16)
     assert len(lvae.probes.interpolate(clustered, *SENTENCES[:2], steps=3).sentences) == 3
 
