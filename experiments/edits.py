@@ -102,6 +102,7 @@ def shuffled(data: str) -> list:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=[*MODELS])
     parser.add_argument("--split", default="test")
     parser.add_argument("--edits", type=int, default=400)
     parser.add_argument("--out", type=Path, default=Path("runs"))
@@ -109,7 +110,8 @@ def main() -> None:
     options = parser.parse_args()
 
     record = Record(options.result)
-    for name, (config, corpus) in MODELS.items():
+    for name in options.models:
+        config, corpus = MODELS[name]
         model = lvae.train(config, corpus, run := options.out / name)
         examples = shuffled(data := f"{corpus}:{options.split}")
         some = examples[: options.edits]

@@ -32,7 +32,8 @@ def invertible_cvae(*, base: PathLike = "", vectors: str = "encoder") -> FlowCon
     """One flow from a word's vector to its definition's latent, and back (Zhang et al. 2023)."""
     return FlowConfig(
         base=str(base),
-        flow=Coupling(dropout=0.1),
+        # No log-determinant restrains the scales, and loose ones fling a few new rows far away.
+        flow=Coupling(dropout=0.4, scale_limit=0.3),
         target=Definitions(vectors=vectors),
         training=_TRAINING,
     ).with_training(steps=1000)
