@@ -21,7 +21,7 @@ from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.text import bleu1
 
 CONFIG = lvae.recipes.default().with_settings(
-    {"max_length": 24, "training.buckets": 2, "training.steps": 600}
+    {"max_length": 24, "training.buckets": 2, "training.steps": 300}
 )
 OPPOSITE = {"positive": "negative", "negative": "positive"}
 
@@ -37,7 +37,7 @@ def main() -> None:
     parser.add_argument("--result", type=Path, default=RESULTS / "sentiment.json")
     options = parser.parse_args()
 
-    record, examples = Record(options.result), drawn("yelp-rewrites:test", 200)
+    record, examples = Record(options.result), drawn("yelp-rewrites:test", 100)
     texts = [x.text for x in examples]
     wanted = [OPPOSITE[x.annotations["sentiment"]] for x in examples]
     known = [x for x in drawn("yelp:test", 30_000) if x.text not in set(texts)]
@@ -63,7 +63,8 @@ def main() -> None:
             "training": training_of(model, options.out),
         }
 
-    model = lvae.train(CONFIG, "yelp", options.out, checkpoint_every=10_000)
+    reviews = [x.text for x in drawn("yelp:train", 10_000)]
+    model = lvae.train(CONFIG, reviews, options.out, checkpoint_every=10_000)
     record.add("people's rewrites", lambda: scores([x.annotations["rewrite"] for x in examples]))
     record.add("reconstructions", lambda: scores(model.reconstruct(texts)))
     record.add("edits", edited)

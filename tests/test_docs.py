@@ -146,6 +146,9 @@ def test_the_stated_scores_of_edits_conditions_and_flows_are_the_recorded_ones()
     stated("conditions.md", "cvae_roles", "same_tags", lambda row: percent(row["same_tags"]))
     stated("conditions.md", "dsr_forms", "mig", lambda row: f"{row['z_diff']['value']:.3f} ±")
     stated("flows.md", "role_clusters", "knn", lambda row: f"| {row['knn']['value']:.3f} (")
+    stated(
+        "flows.md", "definitions", "rank", lambda row: f"{row['cosine']:.3f} | {row['rank']:.3f}"
+    )
     for name in ("groups", "default"):
         success = recorded("edits.json")[f"worldtree-{name}: raw text"]["success"]
         assert f"{success['value']:.1%}" in PAGES["README.md"].read_text()

@@ -23,6 +23,7 @@ def config(base, vectors, steps=300):
         {
             "flow": {"blocks": 4, "hidden": 64},
             "training.steps": steps,
+            "training.batch_size": 16,
             "training.learning_rate": 0.01,
         }
     )
@@ -84,7 +85,7 @@ def test_evaluation_gives_the_shared_task_s_scores_and_baselines(
 def test_without_vectors_the_encoder_reads_any_word(run, model, tmp_path):
     words, glosses = ["sleep", "water", "seeds", "music"], SENTENCES[::5]
     rows = [{"word": word, "text": gloss} for word, gloss in zip(words, glosses, strict=True)]
-    data = write_rows(tmp_path / "entries.jsonl", rows)
+    data = write_rows(tmp_path / "entries.jsonl", rows * 50)
     dictionary = lvae.train(config(run, "encoder"), data, tmp_path / "run", checkpoint_every=300)
     assert dictionary.lookup(glosses, n=1) == [[word] for word in words]
     assert dictionary.define([*words, "unheard of"])[:4] == model.reconstruct(glosses)

@@ -30,10 +30,16 @@ def tagged(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def clustered_run(run, tagged, tmp_path_factory):
+def repeated(tmp_path_factory):
+    """Grain takes as long to shuffle an epoch of 16 rows as one of thousands."""
+    return write_rows(tmp_path_factory.mktemp("data") / "repeated.jsonl", role_rows() * 20)
+
+
+@pytest.fixture(scope="module")
+def clustered_run(run, repeated, tmp_path_factory):
     folder = tmp_path_factory.mktemp("flows")
     base = shutil.copytree(run, folder / "base")
-    lvae.train(clustering(base), tagged, folder / "run", checkpoint_every=100)
+    lvae.train(clustering(base), repeated, folder / "run", checkpoint_every=100)
     shutil.rmtree(base)  # a flow's folder needs no other
     return folder / "run"
 
@@ -65,12 +71,12 @@ def test_each_sentence_lands_nearest_to_its_own_centre(model, clustered):
     assert distances.argmin(axis=1).tolist() == np.repeat(range(4), 4).tolist()
 
 
-def test_a_trained_cluster_has_the_variance_that_was_asked_for(run, tagged, model, tmp_path):
+def test_a_trained_cluster_has_the_variance_that_was_asked_for(run, repeated, model, tmp_path):
     """Noise makes each cluster a full-rank cloud, which sixteen sentences alone are not."""
     config = clustering(
         run, **{"target.noise": 1.0, "training.batch_size": 16, "training.steps": 400}
     )
-    flow, z = lvae.train(config, tagged, tmp_path, checkpoint_every=400), model.encode(SENTENCES)
+    flow, z = lvae.train(config, repeated, tmp_path, checkpoint_every=400), model.encode(SENTENCES)
     noisy = z + z.std(axis=0) * np.random.default_rng(0).standard_normal((60, *z.shape), "f")
     moved = flow_of(flow).forward(noisy.reshape(-1, 16)).reshape(60, 4, 4, 16)
     centres = np.array([*centres_of(flow, "ARG0").values()])
@@ -91,12 +97,11 @@ def test_a_reloaded_flow_keeps_its_permutations_and_its_start(clustered, tmp_pat
     assert "flow: 2 couplings, trained for clusters" in (folder / "README.md").read_text()
 
 
-def test_a_resumed_flow_equals_an_unbroken_one(run, tagged, clustered, clustered_run, tmp_path):
+def test_a_resumed_flow_equals_an_unbroken_one(run, repeated, clustered, clustered_run, tmp_path):
     broken = shutil.copytree(clustered_run, tmp_path / "run")
     shutil.rmtree(broken / "checkpoints" / "200")
-    resumed = lvae.train(
-        clustering(run), tagged, broken, checkpoint_every=100
-    )  # the base has moved
+    # The base has moved.
+    resumed = lvae.train(clustering(run), repeated, broken, checkpoint_every=100)
     np.testing.assert_equal(flow_weights(resumed), flow_weights(clustered))
 
 
