@@ -10,8 +10,7 @@ import argparse
 import json
 from pathlib import Path
 
-import numpy as np
-from recording import RESULTS, Record, training_of
+from recording import RESULTS, Record, shuffled, training_of
 
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
@@ -32,8 +31,7 @@ BASE = lvae.recipes.default(encoder=MINILM).with_settings(
 
 def sample(split: str, count: int, folder: Path) -> Path:
     entries, path = read_examples(f"wordnet:{split}"), folder / f"{split}.jsonl"
-    rows = np.random.default_rng(0).permutation(len(entries))[:count]
-    path.write_text("".join(json.dumps(entries[row].to_json()) + "\n" for row in rows))
+    path.write_text("".join(json.dumps(x.to_json()) + "\n" for x in shuffled(entries)[:count]))
     return path
 
 

@@ -12,7 +12,7 @@ import functools
 from pathlib import Path
 
 import numpy as np
-from recording import RESULTS, Record, training_of
+from recording import RESULTS, Record, shuffled, training_of
 
 import lvae_jax as lvae
 from lvae_jax.annotators.examples import word_tags
@@ -35,7 +35,7 @@ MOST_WORDS = 20
 
 def glosses(split: str, count: int) -> list[str]:
     texts = sorted({x for x in read_texts(f"wordnet:{split}") if len(x.split()) <= MOST_WORDS})
-    return [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:count]]
+    return shuffled(texts)[:count]
 
 
 def factors_of(texts: list[str]) -> np.ndarray:
@@ -66,7 +66,8 @@ def main() -> None:
 
     record = Record(options.result)
     train, test = glosses("train", options.definitions), glosses("test", 1500)
-    test = [text for text in test if text not in set(train)]
+    seen = set(train)
+    test = [text for text in test if text not in seen]
     present = dict(zip(FACTORS, (factors_of(test) > 0).sum(axis=0).tolist(), strict=True))
     record.add("data", lambda: {"train": len(train), "test": len(test), "present": present})
     for form in FORMS:

@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from recording import RESULTS, Record, share, training_of
+from recording import RESULTS, Record, share, shuffled, training_of
 
 import lvae_jax as lvae
 from lvae_jax.annotators.examples import label_roles
@@ -95,11 +95,6 @@ def on_spans(model, changes, spans_given: bool, **options) -> dict:
     return summary(edits, right, first, [change.role for change in changes])
 
 
-def shuffled(data: str) -> list:
-    examples = read_examples(data)
-    return [examples[row] for row in np.random.default_rng(0).permutation(len(examples))]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=[*MODELS])
@@ -113,7 +108,7 @@ def main() -> None:
     for name in options.models:
         config, corpus = MODELS[name]
         model = lvae.train(config, corpus, run := options.out / name)
-        examples = shuffled(data := f"{corpus}:{options.split}")
+        examples = shuffled(read_examples(data := f"{corpus}:{options.split}"))
         some = examples[: options.edits]
         rows = {
             "model": lambda model=model, data=data, run=run: {

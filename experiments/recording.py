@@ -1,10 +1,11 @@
-"""What the experiments on control share: result files that grow a row at a time, and intervals."""
+"""What the experiments on control share: result files that grow by rows, samples and intervals."""
 
 import json
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
 from scipy.stats import binomtest
 
 from lvae_jax.benchmarking.machine import machine
@@ -29,6 +30,11 @@ class Record:
             self._path.write_text(json.dumps(self.rows, indent=2) + "\n")
             shown = {key: x for key, x in self.rows[name].items() if key != "training"}
             print(f"{name} ({time.monotonic() - began:.0f} s): {json.dumps(shown)}", flush=True)
+
+
+def shuffled(items: Sequence) -> list:
+    """In the same order on every run."""
+    return [items[row] for row in np.random.default_rng(0).permutation(len(items))]
 
 
 def share(outcomes: Sequence[bool]) -> dict:

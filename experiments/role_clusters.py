@@ -11,7 +11,7 @@ import functools
 from pathlib import Path
 
 import numpy as np
-from recording import RESULTS, Record, share, training_of
+from recording import RESULTS, Record, share, shuffled, training_of
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
@@ -38,7 +38,7 @@ def members(split: str, role: str) -> list[list]:
     """By content. A held-out sentence that training has in other capitals is left out."""
     seen = {x.text.lower() for x in read_examples("worldtree:train")} if split != "train" else ()
     examples = [x for x in read_examples(f"worldtree:{split}") if x.text.lower() not in seen]
-    examples = [examples[row] for row in np.random.default_rng(0).permutation(len(examples))]
+    examples = shuffled(examples)
     found = [heads(x.text, x.annotations["roles"]).get(role) for x in examples]
     return [[x for x, y in zip(examples, found, strict=True) if y == c] for c in CLUSTERS[role]]
 

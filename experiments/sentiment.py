@@ -10,7 +10,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from recording import RESULTS, Record, share, training_of
+from recording import RESULTS, Record, share, shuffled, training_of
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -27,8 +27,7 @@ OPPOSITE = {"positive": "negative", "negative": "positive"}
 
 
 def drawn(data: str, count: int) -> list:
-    examples = read_examples(data)
-    return [examples[row] for row in np.random.default_rng(0).permutation(len(examples))[:count]]
+    return shuffled(read_examples(data))[:count]
 
 
 def main() -> None:
@@ -40,7 +39,8 @@ def main() -> None:
     record, examples = Record(options.result), drawn("yelp-rewrites:test", 100)
     texts = [x.text for x in examples]
     wanted = [OPPOSITE[x.annotations["sentiment"]] for x in examples]
-    known = [x for x in drawn("yelp:test", 30_000) if x.text not in set(texts)]
+    sources = set(texts)
+    known = [x for x in drawn("yelp:test", 30_000) if x.text not in sources]
     judge = make_pipeline(
         TfidfVectorizer(analyzer="char", ngram_range=(3, 5), min_df=3),
         LogisticRegression(C=10, class_weight="balanced", max_iter=1000),
