@@ -1,0 +1,1 @@
+"""How a conclusion is made from two premises."""
