@@ -8,8 +8,8 @@ from pathlib import Path
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.files import PathLike
 from lvae_jax.data.cleaning import cleaned
-from lvae_jax.data.corpora.catalog import CORPORA, read_corpus
-from lvae_jax.data.example import SPLITS, Example
+from lvae_jax.data.corpora.catalog import CORPORA, read_corpus, split_names
+from lvae_jax.data.example import Example
 from lvae_jax.data.files.read import WITH_COLUMNS, read_file, suffix_of
 from lvae_jax.data.other_tfds import TfdsName
 
@@ -21,8 +21,8 @@ def corpus_and_split(data: Data) -> tuple[str, str] | None:
     name, colon, split = data.partition(":") if isinstance(data, str) else ("", "", "")
     if name not in CORPORA:
         return None
-    if colon and split not in SPLITS:
-        raise unknown(f"split of {name}", split, SPLITS)
+    if colon and split not in split_names(name):
+        raise unknown(f"split of {name}", split, split_names(name))
     return name, split
 
 

@@ -8,7 +8,7 @@ from nltk import Tree
 
 from lvae_jax import InputError
 from lvae_jax.data.corpora import definitions, propbank
-from lvae_jax.data.corpora.catalog import CORPORA, builder_of
+from lvae_jax.data.corpora.catalog import PUBLIC_CORPORA, builder_of
 from lvae_jax.data.corpora.pinned import PinnedFile
 from lvae_jax.data.example import SPLITS
 from lvae_jax.data.sources import read_examples
@@ -52,7 +52,7 @@ def _forget_afterwards():
     splits_of.cache_clear()
 
 
-@pytest.mark.parametrize("name", CORPORA[1:])
+@pytest.mark.parametrize("name", PUBLIC_CORPORA)
 def test_sizes_and_overlap(name, corpora):
     splits, (total, tested, key) = splits_of(name), PUBLISHED[name]
     assert tuple(splits) == SPLITS
@@ -67,7 +67,7 @@ def test_sizes_and_overlap(name, corpora):
             assert not train & test
 
 
-@pytest.mark.parametrize("name", CORPORA[1:])
+@pytest.mark.parametrize("name", PUBLIC_CORPORA)
 def test_annotations_and_order_survive_tfds(name, corpora, monkeypatch, tmp_path):
     builder, few = builder_of(name), {split: rows[:30] for split, rows in splits_of(name).items()}
     monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path))

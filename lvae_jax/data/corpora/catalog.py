@@ -1,15 +1,30 @@
 """The corpora by name. A builder's module is imported when it is needed, since TFDS is slow to."""
 
 import importlib
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from lvae_jax.data.corpora import grammar
-from lvae_jax.data.example import Example
+from lvae_jax.data.corpora import grammar, syllogisms
+from lvae_jax.data.example import SPLITS, Example
 
 if TYPE_CHECKING:
     from lvae_jax.data.corpora.builder import Corpus
 
+
+class _Embedded(NamedTuple):
+    generate: Callable[[str], list[Example]]
+    summary: str
+
+
+_EMBEDDED = {
+    "grammar": _Embedded(
+        grammar.generate,
+        "Our own generated sentences with exact roles, trees and factors; no download.",
+    ),
+    "syllogisms": _Embedded(
+        syllogisms.generate, "Our own generated inference steps with exact types; no download."
+    ),
+}
 _MODULES = {
     "worldtree": "worldtree",
     "worldtree-parses": "worldtree",
@@ -30,7 +45,13 @@ _MODULES = {
     "yelp-rewrites": "yelp",
     "amr": "amr",
 }
-CORPORA = ("grammar", *_MODULES)
+PUBLIC_CORPORA = tuple(_MODULES)
+CORPORA = (*_EMBEDDED, *PUBLIC_CORPORA)
+_GENERATED_MATHEMATICS = ("eval", "var", "easy", "eq", "len")
+
+
+def split_names(name: str) -> tuple[str, ...]:
+    return (*SPLITS, *_GENERATED_MATHEMATICS) if _MODULES.get(name) == "mathematics" else SPLITS
 
 
 def builder_of(name: str) -> "type[Corpus]":
@@ -40,12 +61,12 @@ def builder_of(name: str) -> "type[Corpus]":
 
 
 def read_corpus(name: str, split: str) -> Sequence[Example]:
-    return grammar.generate(split) if name == "grammar" else builder_of(name).read(split)
+    return _EMBEDDED[name].generate(split) if name in _EMBEDDED else builder_of(name).read(split)
 
 
 def describe(name: str) -> dict[str, str]:
-    if name == "grammar":
-        summary = "Our own generated sentences with exact roles, trees and factors; no download."
+    if name in _EMBEDDED:
+        summary = _EMBEDDED[name].summary
         return {"name": name, "summary": summary, "licence": "Apache-2.0", "citation": "lvae_jax"}
     builder = builder_of(name)
     summary = builder.__doc__ or ""

@@ -1,11 +1,19 @@
 """Machine-generated LaTeX expressions, and their derivatives and integrals."""
 
+import abc
+import json
 import re
+from collections.abc import Sequence
 
+import filelock
+
+from lvae_jax.base.files import cache_dir, read_json, write_text
+from lvae_jax.base.notices import log
 from lvae_jax.data.corpora.builder import NO_LICENCE, TEXT, TEXTS, Corpus, Row, Splits
 from lvae_jax.data.corpora.partition import with_validation
 from lvae_jax.data.corpora.pinned import pin
 from lvae_jax.data.corpora.worldtree import T5VQVAE, halves
+from lvae_jax.data.example import SPLITS, Example
 
 EXPRESSION_FILES = pin(
     "math/MathSymbol",
@@ -24,12 +32,24 @@ INFERENCE_FILES = pin(
     },
 )
 _VALIDATION_EXPRESSIONS = 1000
+_WHERE = " where the variable is "
 
 
 class _Mathematics(Corpus, skip_registration=True):  # type: ignore[call-arg]
     HOMEPAGE = "https://github.com/SnowYJ/T5VQVAE"
     CITATION = "Zhang et al. (2024)"
     LICENCE = NO_LICENCE
+
+    @classmethod
+    def read(cls, split: str) -> Sequence[Example]:
+        if split in SPLITS:
+            return super().read(split)
+        return [cls.example(cls._row_of(problem)) for problem in _generated(split)]
+
+    @classmethod
+    @abc.abstractmethod
+    def _row_of(cls, problem: Row) -> Row:
+        """A generated problem in the words of the published lines."""
 
 
 class LvaeMath(_Mathematics):
@@ -45,6 +65,10 @@ class LvaeMath(_Mathematics):
         )
         return with_validation(train, test, _VALIDATION_EXPRESSIONS)
 
+    @classmethod
+    def _row_of(cls, problem: Row) -> Row:
+        return {"text": problem["statement"], "expression_tree": problem["tree"]}
+
 
 class LvaeMathInference(_Mathematics):
     """Derivatives and integrals, each with its task as the premise."""
@@ -59,7 +83,35 @@ class LvaeMathInference(_Mathematics):
         )
         return with_validation(train, test, _VALIDATION_EXPRESSIONS, _expression)
 
+    @classmethod
+    def _row_of(cls, problem: Row) -> Row:
+        task = f"performing {problem['operation']} for {problem['statement']}"
+        return {"text": f"the result is {problem['result']}", "premises": [task]}
+
 
 def _expression(row: Row) -> str:
     """As `math` spells it, so that both corpora hold out the same expressions."""
     return re.sub(r"^performing \w+ for ", "", row["premises"][0])
+
+
+def _generated(split: str) -> list[Row]:
+    """The problems that both corpora share, made on first use and kept in the cache."""
+    from lvae_jax.data.corpora.math_generator import VERSION, generate, latex, tree
+
+    path = cache_dir("math") / f"{split}-{VERSION}.json"
+    with filelock.FileLock(f"{path}.lock"):
+        if not path.exists():
+            published = halves(EXPRESSION_FILES["both_tr.txt"])  # our train and validation
+            seen = {statement.partition(_WHERE)[0] for statement, _ in published}
+            log.info(f"generating the mathematics split {split}; this is done once")
+            problems = [
+                {
+                    "statement": latex(problem.shown) + _WHERE + latex(problem.variable),
+                    "tree": tree(problem.shown),
+                    "operation": problem.operation,
+                    "result": latex(problem.result),
+                }
+                for problem in generate(split, seen)
+            ]
+            write_text(path, json.dumps(problems))
+    return read_json(path, list)
