@@ -3,9 +3,9 @@
 import itertools
 
 from lvae_jax.semantics.inference.concepts import concepts_of
-from lvae_jax.semantics.inference.statement import CONJUNCTIONS, Concepts, Statement
+from lvae_jax.semantics.inference.statement import Concepts, Statement
 
-_NEARLY_ALL = 0.75
+_MOST = 2 / 3
 _GLUE = concepts_of(["cause", "occur", "happen", "have", "become", "use", "mean", "make"])
 """Verbs that a writer adds or drops to make the borrowed parts fit."""
 
@@ -57,9 +57,7 @@ def _is_new(conclusion: Statement, first: Statement, second: Statement, *cues: s
 
 def _conjoins(first: Statement, second: Statement, conclusion: Statement) -> bool:
     """Both premises survive, and what is each one's own lies in a conjunct of its own."""
-    if min(_kept(first, conclusion), _kept(second, conclusion)) < _NEARLY_ALL:
-        return False
-    if conclusion.count(*CONJUNCTIONS) <= max(x.count(*CONJUNCTIONS) for x in (first, second)):
+    if min(_kept(first, conclusion), _kept(second, conclusion)) < _MOST:
         return False
     own_first, own_second = first.concepts - second.concepts, second.concepts - first.concepts
     return any(
@@ -70,14 +68,15 @@ def _conjoins(first: Statement, second: Statement, conclusion: Statement) -> boo
 
 
 def _kept(premise: Statement, conclusion: Statement) -> float:
-    return len(premise.concepts & conclusion.concepts) / len(premise.concepts)
+    own = premise.concepts - _GLUE or premise.concepts
+    return len(own & conclusion.concepts) / len(own)
 
 
 def _applies_condition(rule: Statement, case: Statement, conclusion: Statement) -> bool:
     if rule.consequent is None or not rule.consequent & conclusion.concepts:
         return False
     # Putting a narrower noun into a conditional leaves it to be applied.
-    return not (case.link and conclusion.consequent is not None)
+    return conclusion.consequent is None or bool(case.frames and not case.link)
 
 
 def _generalises(member: Statement, group: Statement, conclusion: Statement) -> bool:
@@ -90,10 +89,11 @@ def _generalises(member: Statement, group: Statement, conclusion: Statement) -> 
 
 
 def _inherits(whole: Statement, fact: Statement, conclusion: Statement) -> bool:
-    if not whole.made_of or fact.made_of or fact.link or conclusion.made_of:
+    if not whole.made_of or fact.made_of or conclusion.made_of:
         return False
     thing, material = whole.made_of
-    replaced = (material & fact.concepts) - conclusion.concepts
+    spoken_of = fact.link.subject if fact.link else fact.concepts
+    replaced = (material & spoken_of) - (conclusion.concepts - thing)
     inherited = (fact.concepts & conclusion.concepts) - whole.concepts
     return bool(replaced and inherited and (thing & conclusion.concepts) - fact.concepts)
 
@@ -105,18 +105,22 @@ def _fit_as_host(premise: Statement, conclusion: Statement) -> tuple[float, int,
     return likeness, len(kept & premise.frames.keys()), premise.text
 
 
+def _restates_link(donor: Statement, conclusion: Statement) -> bool:
+    given, kept = donor.link, conclusion.link
+    if not given or not kept:
+        return False
+    return given.subject <= kept.subject and given.complement <= kept.complement
+
+
 def _through_link(host: Statement, donor: Statement, conclusion: Statement) -> str | None:
     """One side of the donor's link stands where the host has the other."""
-    if not donor.link:
+    if not donor.link or _restates_link(donor, conclusion):
         return None
     subject, complement = donor.link
-    kept = conclusion.link
-    if kept and subject <= kept.subject and complement <= kept.complement:
-        return None
     for old, new in ((complement, subject), (subject, complement)):
         added = (new & conclusion.concepts) - host.concepts
         removed = (old & host.concepts) - conclusion.concepts
-        if added and (removed or old < new):
+        if added and (removed or old < new):  # "rock" to "molten rock" removes nothing
             return _substitution(host, conclusion, removed, added)
     return None
 
@@ -124,19 +128,25 @@ def _through_link(host: Statement, donor: Statement, conclusion: Statement) -> s
 def _edit(host: Statement, donor: Statement, conclusion: Statement) -> str:
     added = (donor.concepts & conclusion.concepts) - host.concepts
     removed = host.concepts - conclusion.concepts
-    if not added:
+    if not added and not (_restates_link(donor, conclusion) and not host.link):
         return "UNK"
-    if not removed - _GLUE:
-        return "ARG-INS"
-    return _substitution(host, conclusion, removed, added)
+    # Only what the donor speaks of can be replaced. Anything else is merely left out.
+    if added and (removed & donor.concepts) - _GLUE:
+        return _substitution(host, conclusion, removed, added)
+    return "ARG-INS" if _kept(host, conclusion) >= _MOST else "UNK"
 
 
 def _substitution(
     host: Statement, conclusion: Statement, removed: Concepts, added: Concepts
 ) -> str:
-    verbs_out, verbs_in = removed & host.frames.keys(), added & conclusion.frames.keys()
-    if not verbs_out and not verbs_in:
-        return "ARG-SUB"
-    if verbs_out and verbs_in and removed == verbs_out and added == verbs_in:
-        return "PRED-SUB"
-    return "FRAME-SUB"
+    old, new = removed & host.frames.keys(), added & conclusion.frames.keys()
+    if _has_frame(removed, host) or _has_frame(added, conclusion):
+        return "FRAME-SUB"
+    if old and new:
+        return "PRED-SUB" if removed == old or added == new else "FRAME-SUB"
+    return "ARG-SUB"
+
+
+def _has_frame(part: Concepts, whole: Statement) -> bool:
+    """Whether the part holds a predicate together with an argument of it."""
+    return any(part & whole.frames.get(concept, frozenset()) for concept in part)

@@ -11,10 +11,9 @@ from lvae_jax.semantics.morphology import listed_lemmas
 
 Concepts = frozenset[str]
 
-CONJUNCTIONS = ("and", "but", "while", "whereas")
-
+_CONJUNCTIONS = ("and", "but", "while", "whereas")
 _PREDICATE = re.compile(r".*-0\d|leave-11")
-_UNSPOKEN = frozenset({"possible-01", "obligate-01", "recommend-01", "contrast-01"})
+_BARE_MODIFIER = re.compile(r":ARG\d-of \((\S+) / ([^\s()]+)-\d\d\)")
 _CONDITIONAL = re.compile(r"(?:if|when|whenever|as) .+? (?:, then|then|,) (?P<consequent>.+)")
 _LINKS = [
     re.compile(rf"(?P<subject>.+?) {cue} (?P<complement>.+)")
@@ -43,7 +42,7 @@ class Statement:
     concepts: Concepts
     """From the words, so that one which the parser drops still counts."""
     frames: dict[str, Concepts]
-    """Each predicate of the graph, with the concepts that it points to."""
+    """Each predicate of the graph but a bare participle, with the concepts that it points to."""
     coordinations: tuple[tuple[Concepts, ...], ...]
     """The concepts of each conjunct, for each reading of each "and" or "but"."""
     consequent: Concepts | None
@@ -59,7 +58,7 @@ class Statement:
 def statement_of(words: Sequence[str], graph: Amr | None = None) -> Statement:
     """The words are in lower case. Without a graph, they alone are read."""
     text, concepts = " ".join(words), concepts_of(words)
-    frames = _frames(graph, concepts) if graph else _unambiguous_verbs(words)
+    frames = _frames(graph, words) if graph else _unambiguous_verbs(words)
     coordinations = (*_halves(words), *(_coordinations(graph) if graph else ()))
     consequent = _consequent(words)
     matches = (pattern.fullmatch(text) for pattern in _LINKS)
@@ -68,11 +67,14 @@ def statement_of(words: Sequence[str], graph: Amr | None = None) -> Statement:
     return Statement(text, concepts, frames, coordinations, consequent, link, made_of)
 
 
-def _frames(graph: Amr, spoken: Concepts) -> dict[str, Concepts]:
+def _frames(graph: Amr, words: Sequence[str]) -> dict[str, Concepts]:
     frames, nodes = dict[str, Concepts](), graph.concepts
+    # "a fallen leaf" is a noun phrase, while in "food to eat" the verb is uninflected.
+    participles = [x for x, verb in _BARE_MODIFIER.findall(graph.text) if verb not in words]
+    spoken = concepts_of(words)
     for variable, node in nodes.items():
         name = concept_of(node)
-        if _PREDICATE.fullmatch(node) and node not in _UNSPOKEN and name in spoken:
+        if _PREDICATE.fullmatch(node) and variable not in participles and name in spoken:
             targets = [nodes.get(x.target, "") for x in graph.triples if x.source == variable]
             frames[name] = frames.get(name, frozenset()) | concepts_of(targets) - {name}
     return frames
@@ -85,7 +87,7 @@ def _unambiguous_verbs(words: Sequence[str]) -> dict[str, Concepts]:
 
 def _halves(words: Sequence[str]) -> list[tuple[Concepts, ...]]:
     """The widest reading of each conjunction, which the parser often misses."""
-    places = [place for place, word in enumerate(words) if word in CONJUNCTIONS]
+    places = [place for place, word in enumerate(words) if word in _CONJUNCTIONS]
     return [(concepts_of(words[:place]), concepts_of(words[place:])) for place in places]
 
 
