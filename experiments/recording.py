@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy.stats import binomtest, sem, t
 
+import lvae_jax as lvae
 from lvae_jax.benchmarking.machine import machine
-from lvae_jax.storage.checkpoints import latest_step
+from lvae_jax.storage.checkpoints import latest_step, read_position
+from lvae_jax.storage.run_log import last_scores
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -44,6 +46,19 @@ def share(outcomes: Sequence[bool]) -> dict:
     hits = int(sum(outcomes))
     low, high = binomtest(hits, len(outcomes)).proportion_ci(method="wilson")
     return {"value": hits / len(outcomes), "low": low, "high": high, "of": len(outcomes)}
+
+
+def mean(values: Sequence[float]) -> dict:
+    """With a 95% interval, by Student's t."""
+    value, reach = float(np.mean(values)), float(t.ppf(0.975, len(values) - 1) * sem(values))
+    return {"value": value, "low": value - reach, "high": value + reach, "of": len(values)}
+
+
+def trained(config, steps: int, data: str, run: Path) -> tuple:
+    """The model after `steps`, and an account of its training. Its minutes include compiling."""
+    model = lvae.train(config, data, run, steps=steps, checkpoint_every=steps)
+    minutes = round(read_position(run, steps).seconds / 60, 1)
+    return model, {**training_of(model, run), "minutes": minutes, "validation": last_scores(run)}
 
 
 def training_of(model, run: Path) -> dict:

@@ -13,11 +13,14 @@ if TYPE_CHECKING:
     from lvae_jax.base.errors import InputError, TrainingError
     from lvae_jax.evaluation.evaluate import evaluate
     from lvae_jax.importing.langvae import import_langvae
+    from lvae_jax.model.code_model import CodeModel
     from lvae_jax.model.codec import Codec
-    from lvae_jax.model.config import Config, FlowConfig, TaskConfig
+    from lvae_jax.model.config import Config, FeatureConfig, FlowConfig, SequenceConfig, TaskConfig
     from lvae_jax.model.definition_model import DefinitionModel
+    from lvae_jax.model.feature_model import FeatureModel
     from lvae_jax.model.model import Model
     from lvae_jax.model.pair_models import CrossEncoder, SentenceEncoder
+    from lvae_jax.model.sequence_model import SequenceModel
     from lvae_jax.parallel.connection import connect
     from lvae_jax.report.probe import probe
     from lvae_jax.storage.export import export, push_to_hub
@@ -27,14 +30,19 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "CodeModel",
     "Codec",
     "Config",
     "CrossEncoder",
     "DefinitionModel",
+    "FeatureConfig",
+    "FeatureModel",
     "FlowConfig",
     "InputError",
     "Model",
     "SentenceEncoder",
+    "SequenceConfig",
+    "SequenceModel",
     "TaskConfig",
     "TrainingError",
     "annotate",
@@ -55,14 +63,19 @@ __all__ = [
 ]
 
 _HOMES = {
+    "CodeModel": "model.code_model",
     "Codec": "model.codec",
     "Config": "model.config",
     "CrossEncoder": "model.pair_models",
     "DefinitionModel": "model.definition_model",
+    "FeatureConfig": "model.config",
+    "FeatureModel": "model.feature_model",
     "FlowConfig": "model.config",
     "InputError": "base.errors",
     "Model": "model.model",
     "SentenceEncoder": "model.pair_models",
+    "SequenceConfig": "model.config",
+    "SequenceModel": "model.sequence_model",
     "TaskConfig": "model.config",
     "TrainingError": "base.errors",
     "annotate": "annotators.annotate",

@@ -13,7 +13,7 @@ from lvae_jax.nn.fused_attention import fused_attend, supports
 from lvae_jax.nn.layers import ACTIVATIONS, Adaptation, Norm, Projection
 from lvae_jax.nn.packing import Packing, packed, padded
 from lvae_jax.nn.positions import Heads, Rotation
-from lvae_jax.nn.steering import Values
+from lvae_jax.nn.steering import Sublayer, Values
 from lvae_jax.parallel.rules import along
 
 
@@ -27,6 +27,7 @@ class Sight(NamedTuple):
     """The platform whose fused attention to use, where it applies."""
     packing: Packing | None = None
     """If given, states are packed, and only attention has them in rows."""
+    context_visible: Bool[Array, "batch 1 states"] | None = None
 
 
 class LayerCache(NamedTuple):
@@ -44,8 +45,9 @@ class Attention(nnx.Module):
         self.value = self._projection(width, architecture.memory_heads * head, "value", rngs)
         self.output = self._projection(architecture.heads * head, width, "output", rngs)
 
-    def key_values(self, x: Hidden) -> KeyValues:
-        return KeyValues(self._by_head(self.key(x)), self._by_head(self.value(x)))
+    def key_values(self, x: Hidden, packing: Packing | None = None) -> KeyValues:
+        x = packed(x, packing)
+        return KeyValues(*(self._by_head(padded(f(x), packing)) for f in (self.key, self.value)))
 
     def attended(self, x: Hidden, context: KeyValues, sight: Sight) -> Hidden:
         queries = self._by_head(padded(self.query(x), sight.packing))
@@ -94,6 +96,7 @@ class Block(Attention):
         past: LayerCache,
         map_values: Callable[[Values], Values],
         write_at: Int[Array, ""] | None = None,
+        recode: Callable[[Sublayer, Hidden], Hidden] = lambda _, x: x,
     ) -> tuple[Hidden, LayerCache]:
         """The tokens' keys and values follow `past`, or go into its slots from `write_at` on."""
         inputs = self._before(self.attention_norm, x)
@@ -104,12 +107,15 @@ class Block(Attention):
         )
         if past.own is not None:
             own = past.own.followed_by(own) if write_at is None else past.own.written(own, write_at)
-        x = self._after(self.attention_norm, x + self.attended(inputs, own, sight))
+        x = self._after(
+            self.attention_norm, x + recode("attention", self.attended(inputs, own, sight))
+        )
         if past.cross is not None:
-            all_seen = Sight(packing=sight.packing)
-            read = self.cross.attended(self._before(self.cross_norm, x), past.cross, all_seen)
+            across = Sight(sight.context_visible, packing=sight.packing)
+            read = self.cross.attended(self._before(self.cross_norm, x), past.cross, across)
             x = self._after(self.cross_norm, x + read)
-        x = self._after(self.mlp_norm, x + self._mlp(self._before(self.mlp_norm, x)))
+        added = recode("mlp", self._mlp(self._before(self.mlp_norm, x)))
+        x = self._after(self.mlp_norm, x + added)
         return x, LayerCache(own, past.cross)
 
     def slots_of(self, states: Hidden) -> KeyValues:

@@ -26,13 +26,21 @@ def run_layers(
     """The state after each layer."""
     if not blocks:
         return []
+    if steering.recode:  # what it notes could not leave a scanned or recomputed layer
+        execution = Execution()
     graph, weights = nnx.graphdef(blocks[0]), [nnx.state(block) for block in blocks]
     maps = [functools.partial(steering.mapped_values, layer) for layer in range(len(blocks))]
 
-    def through(map_values: Callable[[Values], Values], x: Hidden, *own: Any) -> Hidden:
+    def through(
+        map_values: Callable[[Values], Values], x: Hidden, *own: Any, number: int = 0
+    ) -> Hidden:
+        recode = functools.partial(steering.recoded, number)
+
         def layer(x: Hidden, weights: Any, past: LayerCache) -> Hidden:
             block = nnx.merge(graph, weights)
-            return along(block(along(x, "batch"), sight, past, map_values)[0], "batch")
+            return along(
+                block(along(x, "batch"), sight, past, map_values, recode=recode)[0], "batch"
+            )
 
         wrapped = (
             jax.checkpoint(layer, prevent_cse=not execution.scan) if execution.remat else layer
@@ -42,7 +50,8 @@ def run_layers(
     if not execution.scan:
         states = [x]
         for layer, own in enumerate(zip(weights, given, strict=True)):
-            states.append(through(maps[layer], steering.entering(layer, states[-1]), *own))
+            entering = steering.entering(layer, states[-1])
+            states.append(through(maps[layer], entering, *own, number=layer))
         return states[1:]
 
     later = [steering.entering(n, jnp.zeros_like(x)) for n in range(1, len(steering.offsets))]

@@ -1,7 +1,9 @@
 """Text to ids and back, within a length limit."""
 
+import bisect
 import dataclasses
 import json
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -74,6 +76,18 @@ class Tokenizer:
     def pieces(self, words: Sequence[str]) -> list[list[int]]:
         """Each word's ids, without markers."""
         return [encoding.ids for encoding in self._split(words)]
+
+    def word_numbers(self, text: str, max_length: int) -> list[int]:
+        """For each id of `encode`, the word between spaces that it is in; -1 for a marker."""
+        spelled = f" {text}" if self.spaced else text
+        starts = [word.start() for word in re.finditer(r"\s*\S+", spelled)]
+        encoding = self.backend.encode(spelled, add_special_tokens=False)
+        encoding.truncate(max_length)
+        if self.end is None:
+            encoding = self.backend.post_process(encoding)
+        spans = zip(encoding.ids, encoding.offsets, strict=True)  # a marker's is empty, at 0
+        numbers = [bisect.bisect_left(starts, end) - 1 for x, (_, end) in spans if x != self.end]
+        return numbers + [-1] * (self.end is not None)
 
     def _split(self, texts: Sequence[str]) -> list[tokenizers.Encoding]:
         if self.spaced:

@@ -61,7 +61,7 @@ class Transformer(Network):
             among_tokens &= _sees(jnp.arange(length), length, steering)
         visible = jnp.concatenate([steering.slots_seen(numbers), among_tokens], axis=-1)
         positions = first_position + numbers
-        sight = self._sight(visible, positions, jnp.arange(length), steering.slots)
+        sight = self._sight(visible, positions, jnp.arange(length), steering)
         sight = sight._replace(kernel=self.execution.kernel, packing=packing)
         x, given = self._embed(ids, positions, segments), self._given(steering)
         offsets = tuple(packed(jnp.broadcast_to(o, x.shape), packing) for o in steering.offsets)
@@ -91,11 +91,12 @@ class Transformer(Network):
         length = cache[0].own.keys.shape[2] - steering.slots
         seen = [steering.slots_seen(number), _sees(number, length, steering)]
         positions = first_position + number[None]
-        sight = self._sight(jnp.concatenate(seen, axis=-1)[None], positions, number, steering.slots)
+        sight = self._sight(jnp.concatenate(seen, axis=-1)[None], positions, number, steering)
         x, slot, updated = self._embed(ids[:, None], positions), steering.slots + index, []
         for layer, (block, past) in enumerate(zip(self.blocks, cache, strict=True)):
             map_values = functools.partial(steering.mapped_values, layer)
-            x, kept = block(steering.entering(layer, x), sight, past, map_values, slot)
+            recode = functools.partial(steering.recoded, layer)
+            x, kept = block(steering.entering(layer, x), sight, past, map_values, slot, recode)
             updated.append(kept)
         return self._finish(x, steering)[:, 0], tuple(updated)
 
@@ -108,10 +109,12 @@ class Transformer(Network):
         return steering._replace(context=None).joined(Steering(memory=slots))
 
     def _given(self, steering: Steering) -> list[LayerCache]:
+        context, mask = steering.context, steering.context_mask
+        packing = None if mask is None else Packing.of(mask, steering.context_room)
         return [
             LayerCache(
                 steering.memory[layer] if steering.memory else None,
-                None if steering.context is None else block.cross.key_values(steering.context),
+                None if context is None else block.cross.key_values(context, packing),
             )
             for layer, block in enumerate(self.blocks)
         ]
@@ -121,9 +124,13 @@ class Transformer(Network):
         visible: Bool[Array, "#batch seq slots"],
         positions: Int[Array, "#batch seq"],
         queries: Int[Array, " seq"],
-        slots: int,
+        steering: Steering,
     ) -> Sight:
-        architecture, bias, rotation = self.architecture, None, None
+        architecture, slots, bias, rotation = self.architecture, steering.slots, None, None
+        across = None if steering.context_mask is None else steering.context_mask[:, None]
+        if across is not None and steering.context is None:  # its states became the last slots
+            around = slots - across.shape[-1], visible.shape[-1] - slots
+            visible &= jnp.pad(across, ((0, 0), (0, 0), around), constant_values=True)
         if architecture.relative_buckets:
             buckets = distance_buckets(
                 visible.shape[-1] - slots,
@@ -135,7 +142,7 @@ class Transformer(Network):
             bias = jnp.pad(bias, ((0, 0), (0, 0), (slots, 0)))
         if frequencies := architecture.rotary_frequencies:
             rotation = Rotation.at(positions, frequencies, architecture.rotary_gain)
-        return Sight(visible, bias, rotation)
+        return Sight(visible, bias, rotation, context_visible=across)
 
     def _embed(
         self,

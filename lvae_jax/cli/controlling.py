@@ -55,8 +55,10 @@ def edit(
     attributes = assignments("--attribute", attribute, "NAME=VALUE, as in tense=past")
     if not (roles or donors or attributes):
         raise InputError("nothing to change: give --role, --take or --attribute")
+    if isinstance(loaded := autoencoder(model), lvae.CodeModel):
+        raise InputError(f"{model}: has a code a token, and edits move one vector; see traverse")
     found = lvae.control.edit(
-        autoencoder(model),
+        loaded,
         text,
         roles=roles,
         take=donors,

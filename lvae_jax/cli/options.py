@@ -9,6 +9,7 @@ from lvae_jax.base.errors import InputError
 
 if TYPE_CHECKING:
     from lvae_jax.model.model import Model
+    from lvae_jax.model.sequence_model import SequenceModel
 
 _DATA_HELP = "A corpus (worldtree:test, tfds:NAME), a file (txt, csv, tsv, json(l), conllu) or -."
 
@@ -43,10 +44,11 @@ LengthPenalty = Annotated[
 ]
 
 
-def autoencoder(name: str, mesh: str | None = None) -> "Model":
-    if not isinstance(model := lvae.load(name, mesh=mesh), lvae.Model):
-        raise InputError(f"{name}: has no decoder, and this command needs an autoencoder")
-    return model
+def autoencoder(name: str, mesh: str | None = None) -> "Model | SequenceModel":
+    if isinstance(model := lvae.load(name, mesh=mesh), lvae.Model | lvae.SequenceModel):
+        return model
+    lacks = "encoder" if isinstance(model, lvae.FeatureModel) else "decoder"
+    raise InputError(f"{name}: has no {lacks}, and this command needs an autoencoder")
 
 
 def assignments(option: str, items: list[str] | None, form: str) -> dict[str, str]:

@@ -40,7 +40,7 @@ def interpolate(
     first: Annotated[str, Argument(metavar="A", help="The sentence to start from.")],
     second: Annotated[str, Argument(metavar="B", help="The sentence to end at.")],
     steps: Annotated[int, Option(min=2, help="Points on the path, ends included.")] = 11,
-    path: Annotated[str, Option(help="linear or spherical.")] = "linear",
+    path: Annotated[str, Option(help="linear, spherical or, among codes, stepwise.")] = "linear",
     language_model: LanguageModel = None,
     as_json: Json = False,
 ) -> None:
@@ -63,7 +63,8 @@ def traverse(
     walk: Annotated[str, Option(help="dimension, brownian or ou.")] = "dimension",
     steps: Annotated[int, Option(min=2, help="Points on each walk.")] = 9,
     dimension: Annotated[
-        list[int] | None, _several("N", "Sweep this one, from 0. Default: the farthest from 0.")
+        list[int] | None,
+        _several("N", "Sweep this one, or this token, from 0. Default: the most telling."),
     ] = None,
     scale: Annotated[
         str | None, Option(help="Sweep the range of the prior (default) or the posterior.")
@@ -95,7 +96,8 @@ def traverse(
         return
     places = [f"distance {distance:5.2f}" for distance in found.distances]
     if found.dimensions and found.values:
-        places = [f"z[{d}] = {x:5.2f}" for d, x in zip(found.dimensions, found.values, strict=True)]
+        form = "token {} = code {:5}" if isinstance(found.values[0], int) else "z[{}] = {:5.2f}"
+        places = list(map(form.format, found.dimensions, found.values))
     print_sentences(f"{at}  {said}" for at, said in zip(places, found.sentences, strict=True))
 
 

@@ -146,7 +146,9 @@ def autoencoder_config(
     recipe: str, encoder: str | None, decoder: str | None, settings: list[str] | None
 ) -> "Config":
     if not isinstance(config := config_of(recipe, encoder, decoder, settings), lvae.Config):
-        raise InputError(f"{recipe}: this command takes an autoencoder's recipe")
+        raise InputError(
+            f"{recipe}: this command takes an autoencoder's recipe with a Gaussian latent"
+        )
     return config
 
 

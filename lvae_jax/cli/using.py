@@ -25,6 +25,8 @@ from lvae_jax.cli.options import (
 )
 from lvae_jax.cli.output import print_json, print_sentences, print_table
 
+_FEATURES = "For codebook-features"
+
 Roles = Annotated[
     str | None, Option(metavar="TAGS", help="For a cvae, a role a word, as in 'ARG0 V ARG1'.")
 ]
@@ -36,6 +38,9 @@ def encode(
     texts: Texts = None,
     data: OptionalData = None,
     column: Column = None,
+    indices: Annotated[
+        bool, Option("--indices", help="For t5vqvae, the codes' numbers, and then -1.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Write posterior means, or a sentence encoder's vectors, one row a sentence."""
@@ -46,7 +51,12 @@ def encode(
     sentences = given_sentences(texts, data, column)
     if isinstance(loaded := lvae.load(model), lvae.CrossEncoder):
         raise InputError(f"{model}: a cross-encoder scores pairs and has no vectors; see compare")
-    z = loaded.encode(sentences)
+    if isinstance(loaded, lvae.FeatureModel):
+        raise InputError(f"{model}: has no encoder; see lvae codes")
+    if indices and not isinstance(loaded, lvae.CodeModel):
+        raise InputError(f"--indices: {model} has no codebook; t5vqvae does")
+    options: dict[str, Any] = {"indices": True} if indices else {}
+    z = loaded.encode(sentences, **options)
     write_latents(out, z)
     log.info(f"wrote {len(z):,} x {z.shape[1]} numbers to {out}")
     if as_json:
@@ -66,16 +76,21 @@ def decode(
     as_json: Json = False,
 ) -> None:
     """Turn each row of an array into a sentence."""
+    from lvae_jax.model.code_model import codes_in
     from lvae_jax.model.model import checked_latents
     from lvae_jax.storage.latent_files import read_latents
 
     z, loaded = read_latents(latents), autoencoder(model)
+    rows: Any = z
     try:
-        z = checked_latents(z, loaded.latent_size)
+        if isinstance(loaded, lvae.CodeModel):
+            rows = codes_in(loaded, z)
+        else:
+            rows = checked_latents(z, loaded.latent_size)
     except InputError as error:
         raise InputError(f"{latents}: {error}") from error
     decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
-    print_sentences(loaded.decode(z, roles=roles, seed=seed, **decoding), as_json)
+    print_sentences(loaded.decode(rows, seed=seed, **_roles(loaded, roles), **decoding), as_json)
 
 
 def reconstruct(
@@ -101,6 +116,19 @@ def sample(
     model: ModelName,
     n: Annotated[int, Option("-n", min=1, help="How many.")] = 10,
     roles: Roles = None,
+    code: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Switch it on, as in mlp3.17.", rich_help_panel=_FEATURES),
+    ] = None,
+    strength: Annotated[
+        int | None,
+        Option(
+            min=1, help="The places that each code takes. Default: 1.", rich_help_panel=_FEATURES
+        ),
+    ] = None,
+    prompt: Annotated[
+        str | None, Option(help="How each sentence begins.", rich_help_panel=_FEATURES)
+    ] = None,
     temperature: Temperature = None,
     top_k: TopK = None,
     top_p: TopP = None,
@@ -109,9 +137,17 @@ def sample(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Decode draws from the prior."""
+    """Decode draws from the prior, or from a language model with codebook features."""
     decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
-    print_sentences(autoencoder(model).sample(n, roles=roles, seed=seed, **decoding), as_json)
+    steering = {"codes": code or None, "strength": strength, "prompt": prompt}
+    steering = {name: value for name, value in steering.items() if value is not None}
+    if not isinstance(loaded := lvae.load(model), lvae.Model | lvae.FeatureModel):
+        lacks = "prior" if isinstance(loaded, lvae.SequenceModel) else "decoder"
+        raise InputError(f"{model}: has no {lacks}, so there is nothing to sample from")
+    if steering and isinstance(loaded, lvae.Model):
+        raise InputError("--code, --strength and --prompt apply to a codebook-features model")
+    options: dict[str, Any] = steering | _roles(loaded, roles) | decoding
+    print_sentences(loaded.sample(n, seed=seed, **options), as_json)
 
 
 def compare(
@@ -123,7 +159,7 @@ def compare(
     """Score two sentences with a sentence encoder or a cross-encoder."""
     pair = given_sentences([first, second])
     if not isinstance(loaded := lvae.load(model), lvae.SentenceEncoder | lvae.CrossEncoder):
-        raise InputError(f"{model}: is an autoencoder; compare needs sbert or cross-encoder")
+        raise InputError(f"{model}: scores no pairs; compare needs sbert or cross-encoder")
     found: dict[str, object] = {}
     if isinstance(loaded, lvae.SentenceEncoder) or not loaded.labels:
         found["similarity"] = float(loaded.similarity(*pair)[0])
@@ -131,6 +167,12 @@ def compare(
         [chances] = loaded.classify(*pair)
         found |= {"label": loaded.labels[chances.argmax()], "probability": float(chances.max())}
     print_table(found, as_json)
+
+
+def _roles(model: object, roles: str | None) -> dict[str, Any]:
+    if roles is not None and not isinstance(model, lvae.Model):
+        raise InputError("roles: this model's decoder takes none; that of cvae does")
+    return {} if roles is None else {"roles": roles}
 
 
 def _decoding(*values: float | None) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -30,6 +30,25 @@ class Tokens(NamedTuple):
         return self._replace(room=Room(room)) if self.mask.sum() <= room < self.mask.size else self
 
 
+class TokenValues(NamedTuple):
+    """A state or a code for each token, padded on the right."""
+
+    values: Any
+    mask: Any
+    room: Room | None = None
+
+    @classmethod
+    def of(cls, rows: Sequence[np.ndarray], length: int) -> "TokenValues":
+        values = np.zeros((len(rows), length, *rows[0].shape[1:]), rows[0].dtype)
+        for padded, own in zip(values, rows, strict=True):
+            padded[: len(own)] = own
+        return cls(values, np.arange(length) < lengths_of(rows)[:, None])
+
+
+def lengths_of(rows: Sequence[np.ndarray]) -> Int[np.ndarray, " rows"]:
+    return np.array([len(row) for row in rows], np.int64)
+
+
 @dataclasses.dataclass(frozen=True)
 class TokenRows:
     ids: Int[np.ndarray, " tokens"]
@@ -46,6 +65,9 @@ class TokenRows:
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def of_rows(self, rows: slice) -> "TokenRows":
+        return TokenRows(self.ids, self.starts[rows], self.lengths[rows], self.cut[rows])
 
     def padded(self, rows: Int[np.ndarray, " batch"], length: int) -> Tokens:
         mask = np.arange(length) < self.lengths[rows, None]

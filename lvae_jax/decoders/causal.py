@@ -46,7 +46,7 @@ class DecodingState(NamedTuple):
 
 class CausalDecoder(nnx.Module):
     def __init__(self, config: Decoder, backbone: Network, start: int) -> None:
-        self.backbone, self.start = backbone, start
+        self.backbone, self.start, self.stop_at_end = backbone, start, config.stop_at_end
         self.first_position, self.word_dropout = config.first_position, config.word_dropout
 
     def hidden(

@@ -16,9 +16,7 @@ from lvae_jax.data.tokens import Tokens
 from lvae_jax.decoders.causal import CausalDecoder, Steer
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.encoders.pooled import PooledEncoder
-from lvae_jax.generation.beam import beam_search
-from lvae_jax.generation.sampling import generate
-from lvae_jax.generation.strategy import Decoding
+from lvae_jax.generation.search import search
 from lvae_jax.injections.injection import Cue, Injector
 from lvae_jax.nn.steering import Said, Steering
 from lvae_jax.objectives.term import Outputs
@@ -131,23 +129,9 @@ class Autoencoder(nnx.Module):
         rows: Int[Array, " batch"],
         limits: Int[Array, " batch"] | None = None,
         tags: TagIds | None = None,
-        *,
-        decoding: Decoding,
-        end: int,
-        length: int,
-        retiring: bool = False,
+        **options: Any,
     ) -> Int[Array, "batch length"]:
-        """`limits` and `retiring` do not apply to beam search."""
+        def steer(given: Any) -> Steer:
+            return self.steer(given[0], tags=given[1])
 
-        def step(ids: Array, index: Array, state: Any) -> tuple[Array, Any]:
-            z, tags, before = state  # so that they follow their row wherever that is moved
-            logits, after = self.decoder.step(ids, index, before, self.steer(z, tags=tags))
-            return logits, (z, tags, after)
-
-        z, tags = jax.tree.map(lambda x: jnp.repeat(x, decoding.beams, axis=0), (z, tags))
-        state = z, tags, self.decoder.initial_state(len(z), length, self.steer(z, tags=tags))
-        ends = {"start": self.decoder.start, "end": end, "length": length}
-        if decoding.beams > 1:
-            return beam_search(step, state, len(rows), decoding, **ends)
-        keys = jax.vmap(jax.random.fold_in)(jax.vmap(jax.random.key)(seeds), rows)
-        return generate(step, state, keys, decoding, **ends, limits=limits, retiring=retiring)
+        return search(self.decoder, steer, (z, tags), seeds, rows, limits, **options)

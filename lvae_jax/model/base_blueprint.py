@@ -58,7 +58,7 @@ class BaseBlueprint(abc.ABC, Generic[M]):
     def describe(self, side: Side) -> str:
         backbone, settings = self.backbones[side], getattr(self.config, side)
         whole = backbone.architecture
-        if side == "encoder" and settings.shared:
+        if getattr(settings, "shared", False):
             return "encoder: the decoder's network"
         if whole.recurrent:
             return f"{side}: a new LSTM of {whole.layers} x {whole.head_width} cells"

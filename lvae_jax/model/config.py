@@ -1,11 +1,13 @@
 """Everything that decides what a run produces."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 # Importing a part is what lets a saved config name it.
+import lvae_jax.bottlenecks.gumbel
 import lvae_jax.bottlenecks.layered
+import lvae_jax.bottlenecks.vector
 import lvae_jax.conditions.predicted
 import lvae_jax.heads.chart
 import lvae_jax.heads.pairs
@@ -16,15 +18,20 @@ import lvae_jax.injections.product
 import lvae_jax.injections.window
 import lvae_jax.objectives.role_presence  # noqa: F401
 from lvae_jax.backbones.architecture import Side
+from lvae_jax.backbones.locations import is_lstm
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.settings import LARGEST_SEED, Settings, bounded, is_none
+from lvae_jax.base.settings import LARGEST_SEED, Part, Settings, bounded, is_none
 from lvae_jax.bottlenecks.bottleneck import Bottleneck
 from lvae_jax.bottlenecks.gaussian import Gaussian
+from lvae_jax.bottlenecks.layer_codebooks import LayerCodebooks
+from lvae_jax.bottlenecks.passage import Passage
 from lvae_jax.bottlenecks.role_groups import RoleGroups
 from lvae_jax.conditions.condition import Condition, OnTags
 from lvae_jax.conditions.given import Given
+from lvae_jax.data.task import Task
 from lvae_jax.decoders.causal import Decoder
 from lvae_jax.distributions.flow import Coupling
+from lvae_jax.encoders.per_token import PerToken
 from lvae_jax.encoders.pooled import Encoder
 from lvae_jax.heads.head import Head, Supervision
 from lvae_jax.injections.injection import Injection
@@ -32,8 +39,9 @@ from lvae_jax.injections.memory import Memory
 from lvae_jax.injections.remainder import Remainder
 from lvae_jax.objectives.flow_targets import Target
 from lvae_jax.objectives.kl import KL
+from lvae_jax.objectives.mismatch import Mismatch, Rebuilding
 from lvae_jax.objectives.reconstruction import Reconstruction
-from lvae_jax.objectives.term import Term
+from lvae_jax.objectives.term import Supervised, Term
 
 BUDGETS = ("steps", "epochs", "minutes")
 
@@ -100,10 +108,10 @@ class Config(_Budgeted):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("injections", "terms"):
-            kinds = [part.kind for part in getattr(self, name)]
-            if not kinds or len(set(kinds)) < len(kinds):
-                raise InputError(f"{name} needs at least one part and each kind once, not {kinds}")
+        _check_kinds("injections", self.injections)
+        _check_kinds("terms", self.terms)
+        if foreign := [term.kind for term in self.terms if isinstance(term, Mismatch)]:
+            raise InputError(f"terms.{foreign[0]} needs a codebook, as in the t5vqvae recipe")
         if (
             isinstance(self.condition, Given)
             and self.condition.prior == "dependent"
@@ -160,4 +168,56 @@ class FlowConfig(_Budgeted):
             raise InputError("training.precision: a flow is always float32, or it would not invert")
 
 
-AnyConfig = Config | TaskConfig | FlowConfig
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SequenceConfig(_Budgeted):
+    """An encoder whose states, or what a bottleneck leaves of them, the decoder attends to."""
+
+    sides: ClassVar[tuple[Side, ...]] = ("encoder", "decoder")
+
+    encoder: PerToken
+    bottleneck: Passage = dataclasses.field(default_factory=Passage)
+    decoder: Decoder
+    task: Task = dataclasses.field(default_factory=Task)
+    terms: tuple[Term, ...] = (Reconstruction(),)
+    max_length: int = bounded(64, least=1)
+    """Tokens of each premise, conclusion or sentence, without start and end markers."""
+    training: Training = dataclasses.field(default_factory=lambda: Training(epochs=1))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_without_posterior(self)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FeatureConfig(_Budgeted):
+    """A language model with codebooks inside its layers."""
+
+    sides: ClassVar[tuple[Side, ...]] = ("decoder",)
+
+    decoder: Decoder
+    codebooks: LayerCodebooks = dataclasses.field(default_factory=LayerCodebooks)
+    terms: tuple[Term, ...] = (Reconstruction(), Rebuilding())
+    max_length: int = bounded(64, least=1)
+    training: Training = dataclasses.field(default_factory=lambda: Training(epochs=1))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_without_posterior(self)
+
+
+def _check_kinds(name: str, parts: Sequence[Part]) -> None:
+    kinds = [part.kind for part in parts]
+    if not kinds or len(set(kinds)) < len(kinds):
+        raise InputError(f"{name} needs at least one part and each kind once, not {kinds}")
+
+
+def _check_without_posterior(config: SequenceConfig | FeatureConfig) -> None:
+    _check_kinds("terms", config.terms)
+    if foreign := [term.kind for term in config.terms if isinstance(term, KL | Supervised)]:
+        raise InputError(f"terms.{foreign[0]} needs a posterior, and this model has none")
+    for side in config.sides:
+        if is_lstm(getattr(config, side).backbone):
+            raise InputError(f"{side}.backbone must be a transformer, not lstm")
+
+
+AnyConfig = Config | TaskConfig | FlowConfig | SequenceConfig | FeatureConfig

@@ -13,6 +13,7 @@ from flax import nnx
 from lvae_jax.backbones.architecture import Side
 from lvae_jax.backbones.sources import Source, open_source
 from lvae_jax.base.errors import InputError
+from lvae_jax.encoders.pooled import PooledEncoder
 from lvae_jax.model.base_blueprint import BaseBlueprint
 from lvae_jax.nn.weights import Fitted, Frozen, Weights
 from lvae_jax.parallel.mesh import Layout
@@ -34,7 +35,8 @@ def initial_fitted_weights(blueprint: BaseBlueprint[Any], layout: Layout) -> Wei
     """The encoder's own dense layers, and zeros for what is still to be fitted to the text."""
     shapes = blueprint.skeleton.shapes(Fitted)
     weights = {name: np.zeros(shape.shape, shape.dtype) for name, shape in shapes.items()}
-    stages = blueprint.skeleton.abstract.encoder.stages if blueprint.config.sides else None
+    encoder = getattr(blueprint.skeleton.abstract, "encoder", None)
+    stages = encoder.stages if isinstance(encoder, PooledEncoder) else None
     if stages and len(stages.layers) and (folder := verified_source(blueprint, "encoder").folder):
         weights |= {f"encoder/stages/{name}": x for name, x in stages.read_weights(folder)}
     return layout.place_weights(weights)

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 from lvae_jax.backbones.word_pieces import MOST_PIECES, word_pieces
 from lvae_jax.base.notices import Tally
 from lvae_jax.data.buckets import Rows
-from lvae_jax.data.tokens import Tokens
+from lvae_jax.data.tokens import Tokens, TokenValues, lengths_of
 from lvae_jax.heads.chart import Chart, ChartHead
 from lvae_jax.heads.roles import RoleHead
 from lvae_jax.heads.words import Words
@@ -32,10 +32,7 @@ def most_words(blueprint: TaskBlueprint) -> int:
 
 
 def padded_words(features: Features, length: int) -> Words:
-    values = np.zeros((len(features), length, features[0].shape[1]), features[0].dtype)
-    for row, own in zip(values, features, strict=True):
-        row[: len(own)] = own
-    return Words(values, np.arange(length) < np.array([len(own) for own in features])[:, None])
+    return Words(*TokenValues.of(features, length)[:2])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,12 +53,12 @@ class Labeller:
     def trees(self, sentences: Sentences, features: Features) -> list[Tree]:
         head = self.runner.blueprint.config.head
         assert isinstance(head, ChartHead)
-        charts = self.runner.each(_parse, _lengths(features), lambda *x: (_words(features, *x),))
+        charts = self.runner.each(_parse, lengths_of(features), lambda *x: (_words(features, *x),))
         return [head.tree(words, chart) for words, chart in zip(sentences, charts, strict=True)]
 
     def predicates(self, features: Features) -> list[list[int]]:
         found = self.runner.each(
-            _predicates, _lengths(features), lambda *x: (_words(features, *x),)
+            _predicates, lengths_of(features), lambda *x: (_words(features, *x),)
         )
         return [np.flatnonzero(flags).tolist() for flags in found]
 
@@ -82,12 +79,8 @@ class Labeller:
             named = (tuple(head.tags[tag] for tag in row[: len(words)]) for row in tags)
             return Roles(words, tuple(Frame(words, *x) for x in zip(places, named, strict=False)))
 
-        found = self.runner.each(_tags, _lengths(features), inputs)
+        found = self.runner.each(_tags, lengths_of(features), inputs)
         return list(map(frames, map(tuple, sentences), predicates, found))
-
-
-def _lengths(features: Features) -> Rows:
-    return np.array([len(own) for own in features], np.int64)
 
 
 def _words(features: Features, rows: Rows, length: int) -> Words:

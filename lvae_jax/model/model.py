@@ -1,6 +1,5 @@
 """The trained model that users hold."""
 
-import functools
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -95,21 +94,12 @@ class Model:
 
     def word_vectors(self, words: Sequence[str]) -> Float[np.ndarray, "words embed"]:
         """For each word, the mean of the encoder's input embeddings of its pieces."""
-        table = self._word_pieces
-        pieces = self._runner.blueprint.tokenizers["encoder"].pieces(words)
-        vectors = [table[ids].sum(axis=0, dtype=np.float32) / max(len(ids), 1) for ids in pieces]
-        return np.reshape(vectors, (len(pieces), table.shape[1]))
+        return self._runner.word_vectors(words)
 
     def __repr__(self) -> str:
         config = self._runner.blueprint.config  # under a flow, that of the base
         encoder, decoder = config.encoder.backbone, config.decoder.backbone
         return f"<{type(self).__name__} {encoder} -> {self.latent_size} numbers -> {decoder}>"
-
-    @functools.cached_property
-    def _word_pieces(self) -> Float[np.ndarray, "vocab embed"]:
-        return np.asarray(
-            self._runner.layout.fetch(self._runner.network.encoder.backbone.tokens.table[...])
-        )
 
     def _tags(self, sentences: Sequence[str], roles: GivenRoles | None) -> Tags:
         if roles is None:

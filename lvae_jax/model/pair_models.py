@@ -15,18 +15,14 @@ from lvae_jax.data.cleaning import listed
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.heads.pairs import Joint, PairHead, cosine
 from lvae_jax.model.config import TaskConfig
+from lvae_jax.model.loaded import Loaded
 from lvae_jax.model.task import TaskBlueprint, TaskNetwork
 from lvae_jax.model.task_runner import TaskRunner
 
 Texts = str | Iterable[str]
 
 
-class PairModel(abc.ABC):
-    def __init__(
-        self, runner: TaskRunner, folder: Path | None = None, step: int | None = None
-    ) -> None:
-        self._runner, self._folder, self._step = runner, folder, step
-
+class PairModel(Loaded[TaskRunner], abc.ABC):
     @property
     def config(self) -> TaskConfig:
         return self._runner.blueprint.config
@@ -110,11 +106,6 @@ def pair_model(
     if not isinstance(head, PairHead):
         raise InputError(f"{folder}: holds a labeller's run, which is no model of sentences")
     return (CrossEncoder if isinstance(head, Joint) else SentenceEncoder)(runner, folder, step)
-
-
-def origin_of(model: PairModel) -> tuple[TaskRunner, Path | None, int | None]:
-    """For the package's own use: its runner, and the folder and checkpoint that it came from."""
-    return model._runner, model._folder, model._step
 
 
 def tokenize(blueprint: TaskBlueprint, texts: Sequence[str]) -> TokenRows:

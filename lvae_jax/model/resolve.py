@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable
 
 from lvae_jax.backbones.architecture import LSTM, Side
+from lvae_jax.backbones.characters import with_characters
 from lvae_jax.backbones.descriptions import described
 from lvae_jax.backbones.identity import Backbone
 from lvae_jax.backbones.locations import canonical_name, is_lstm
@@ -12,8 +13,11 @@ from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.backbones.tokenizer_sources import learn_tokenizer
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
+from lvae_jax.encoders.pooled import Encoder
 from lvae_jax.model.blueprint import SIDES, Blueprint
-from lvae_jax.model.config import AnyConfig, Config, TaskConfig
+from lvae_jax.model.config import AnyConfig, Config, FeatureConfig, SequenceConfig, TaskConfig
+from lvae_jax.model.feature_network import FeatureBlueprint
+from lvae_jax.model.sequence_blueprint import SequenceBlueprint
 from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.nn.device import faster_precision
 from lvae_jax.nn.precision import Precision
@@ -29,6 +33,24 @@ def resolve(config: Config, texts: Iterable[str]) -> Blueprint:
 def resolve_task(config: TaskConfig, texts: Iterable[str]) -> TaskBlueprint:
     backbone, tokenizer = _backbone(config, "encoder", texts)
     return TaskBlueprint(config, _precision(config), {"encoder": backbone}, {"encoder": tokenizer})
+
+
+def resolve_sequence(config: SequenceConfig, texts: Iterable[str]) -> SequenceBlueprint:
+    return SequenceBlueprint(config, _precision(config), *_spelling_all(config, texts))
+
+
+def resolve_features(config: FeatureConfig, texts: Iterable[str]) -> FeatureBlueprint:
+    return FeatureBlueprint(config, _precision(config), *_spelling_all(config, texts))
+
+
+def _spelling_all(
+    config: AnyConfig, texts: Iterable[str]
+) -> tuple[dict[Side, Backbone], dict[Side, Tokenizer]]:
+    found = {side: _backbone(config, side, texts) for side in config.sides}
+    return (
+        {side: backbone for side, (backbone, _) in found.items()},
+        {side: with_characters(tokenizer, texts) for side, (_, tokenizer) in found.items()},
+    )
 
 
 def outline(config: Config, texts: Iterable[str]) -> Blueprint:
@@ -77,7 +99,7 @@ def _backbone(config: AnyConfig, side: Side, texts: Iterable[str]) -> Found:
         return Backbone(name=LSTM, revision=None, sha256="", architecture=architecture), tokenizer
     source = open_source(settings.backbone, side)
     architecture = source.architecture()
-    if side == "encoder":
+    if isinstance(settings, Encoder):
         architecture = with_own_pooling(source, architecture, settings.pooling == "own")
     backbone = Backbone(
         name=source.name,

@@ -1,4 +1,4 @@
-"""Runs an encoder with a head over any number of rows, in a few shapes."""
+"""Runs a network whose outputs are as long as its inputs, in a few shapes."""
 
 import dataclasses
 import operator
@@ -10,21 +10,16 @@ import numpy as np
 
 from lvae_jax.base.notices import Tally
 from lvae_jax.data.buckets import Rows
+from lvae_jax.model.batch_runner import B, BatchRunner
 from lvae_jax.model.compiled import power_of_two, run
 from lvae_jax.model.task import TaskBlueprint
-from lvae_jax.nn.weights import Weights
-from lvae_jax.parallel.mesh import Layout
 
 _PLACES_PER_CPU, _PLACES_PER_ACCELERATOR = 1024, 8192
 _SHORTEST = 8
 
 
 @dataclasses.dataclass(frozen=True)
-class TaskRunner:
-    blueprint: TaskBlueprint
-    weights: Weights
-    layout: Layout
-
+class RowRunner(BatchRunner[B]):
     def each(
         self,
         method: Callable[..., Any],
@@ -47,6 +42,11 @@ class TaskRunner:
             if tally:
                 tally.add(len(rows))
         return results
+
+
+@dataclasses.dataclass(frozen=True)
+class TaskRunner(RowRunner[TaskBlueprint]):
+    """Of an encoder with a head."""
 
 
 def _padded_length(least: int) -> int:

@@ -1,7 +1,7 @@
 """What bends a decoder towards one sentence. It says nothing of latents."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +11,8 @@ from lvae_jax.nn.attention import KeyValues
 
 Offset = Float[Array, "batch #seq embed"]
 Values = Float[Array, "batch seq values"]
+Sublayer = Literal["attention", "mlp"]
+Recode = Callable[[int, Sublayer, Float[Array, "batch seq embed"]], Float[Array, "batch seq embed"]]
 
 LAST_TOKEN = 2**30
 
@@ -41,6 +43,12 @@ class Steering(NamedTuple):
     """For each slot of `memory`, the first and last token that sees it. By default, all do."""
     lookback: int = LAST_TOKEN
     """How many of the tokens before it a token sees."""
+    context_mask: Bool[Array, "batch states"] | None = None
+    """Which states of `context` are seen. By default, all are."""
+    context_room: int | None = None
+    """If given, those that are seen fit into this many places, and only they are computed."""
+    recode: Recode | None = None
+    """Replaces what a layer's attention or MLP is about to add to the states."""
 
     @property
     def slots(self) -> int:
@@ -57,6 +65,9 @@ class Steering(NamedTuple):
             memory = tuple(map(KeyValues.followed_by, self.memory, other.memory))
         fewer, more = sorted((self.offsets, other.offsets), key=len)
         contexts = [states for states in (self.context, other.context) if states is not None]
+        masks = [x.context_mask for x in (self, other) if x.context_mask is not None]
+        if (masks and len(contexts) > 1) or (self.recode and other.recode):
+            raise ValueError("a masked context, or a recoding, cannot be joined with another")
         return Steering(
             memory=memory,
             offsets=(*map(jnp.add, fewer, more), *more[len(fewer) :]),
@@ -65,6 +76,9 @@ class Steering(NamedTuple):
             value_maps=self.value_maps + other.value_maps,
             spans=self.slot_spans + other.slot_spans,
             lookback=min(self.lookback, other.lookback),
+            context_mask=masks[0] if masks else None,
+            context_room=self.context_room or other.context_room,
+            recode=self.recode or other.recode,
         )
 
     def slots_seen(self, tokens: Int[Array, "*rows"]) -> Bool[Array, "*rows slots"]:
@@ -79,6 +93,9 @@ class Steering(NamedTuple):
         for value_map in self.value_maps:
             values = value_map(layer, values)
         return values
+
+    def recoded(self, layer: int, sublayer: Sublayer, x: Float[Array, "batch seq embed"]) -> Array:
+        return x if self.recode is None else self.recode(layer, sublayer, x)
 
 
 UNSTEERED = Steering()

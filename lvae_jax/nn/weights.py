@@ -1,4 +1,4 @@
-"""The three kinds of weight, and the split of a module into structure and named arrays."""
+"""The kinds of weight, and the split of a module into structure and named arrays."""
 
 import dataclasses
 from collections.abc import Callable
@@ -20,6 +20,14 @@ class Frozen(nnx.Variable[Array]):
 
 class Fitted(nnx.Variable[Array]):
     """A statistic of the training text, computed before the first step and saved."""
+
+
+class Tracked(nnx.Param[Array]):
+    """A running statistic. Each step renews it by its module's own rule, not by a gradient."""
+
+
+class Seeded(nnx.Param[Array]):
+    """It starts from the training text, and then learns as slowly as a pretrained weight."""
 
 
 def named_variables(module: nnx.Module) -> dict[str, nnx.Variable[Any]]:

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 from lvae_jax.base.settings import Part
 from lvae_jax.data.example import Example
 from lvae_jax.distributions.gaussian import DiagonalGaussian
+from lvae_jax.nn.quantizing import Gaps
 
 Logs = dict[str, Array]
 
@@ -30,8 +31,25 @@ class Outputs(NamedTuple):
 
     def average(self, values: Float[Array, "batch ..."]) -> Float[Array, "..."]:
         """The mean over real sentences."""
-        weights = self.weights.reshape(-1, *[1] * (values.ndim - 1))
-        return (weights * values).sum(axis=0) / self.weights.sum()
+        return _average(values, self.weights)
+
+
+class CodedOutputs(NamedTuple):
+    """One pass through a model without a posterior. The fields of `Outputs` mean the same here."""
+
+    nll: Float[Array, " batch"]
+    tokens: Float[Array, " batch"]
+    weights: Float[Array, " batch"]
+    gaps: Gaps
+    codes: Any
+    """What its codebooks chose, if it has any."""
+
+    def average(self, values: Float[Array, "batch ..."]) -> Float[Array, "..."]:
+        return _average(values, self.weights)
+
+
+def _average(values: Float[Array, "batch ..."], weights: Float[Array, " batch"]) -> Array:
+    return (weights.reshape(-1, *[1] * (values.ndim - 1)) * values).sum(axis=0) / weights.sum()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

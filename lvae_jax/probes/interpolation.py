@@ -11,9 +11,8 @@ from lvae_jax.base.files import PathLike
 from lvae_jax.base.settings import checked_count
 from lvae_jax.metrics.word_movers import WordVectors, word_movers_distance
 from lvae_jax.model.codec import Codec
+from lvae_jax.probes.code_subject import subject_of
 from lvae_jax.probes.language_models import LanguageModel, opened
-from lvae_jax.probes.paths import PATHS
-from lvae_jax.probes.subject import Subject
 
 MOST_STEPS = 10_000
 
@@ -47,13 +46,14 @@ def interpolate(
 
     Distances use `word_vectors`, or else the model's method of that name if it has one. Quality
     needs a `language_model`: a backbone, or a function from sentences to their losses a token.
+
+    With one code a token, each position takes such a path, or a `stepwise` one from code to code.
     """
     steps = checked_count("steps", steps, 2, MOST_STEPS)
-    if path not in PATHS:
-        raise unknown("path", path, PATHS)
-    subject = Subject(model)
-    start, end = subject.encode([first, second])
-    sentences = subject.decode(PATHS[path](start, end, steps))
+    if path not in (subject := subject_of(model)).paths:
+        raise unknown("path", path, subject.paths)
+    start, end = subject.points([first, second])
+    sentences = subject.say(list(subject.paths[path](start, end, steps)))
     losses = None if language_model is None else opened(language_model)(sentences)
     return measured(sentences, word_vectors or getattr(model, "word_vectors", None), losses)
 

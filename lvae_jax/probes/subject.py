@@ -1,6 +1,6 @@
 """The codec under study: its answers are checked, and a model of ours tells a little more."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +8,14 @@ from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.model.codec import Codec, check_codec
+from lvae_jax.model.loaded import Loaded, origin_of
 from lvae_jax.model.model import Model, checked_latents, encoded_in_detail, folder_of
+from lvae_jax.probes.paths import PATHS
 from lvae_jax.storage.run_log import read_records
 
 Codes = Float[np.ndarray, "rows latent"]
+Points = Sequence[np.ndarray] | np.ndarray
+"""What is moved and mixed: for most codecs, the rows of `Codes`."""
 
 
 class Encoded(NamedTuple):
@@ -29,6 +33,20 @@ class Subject:
         check_codec(codec)
         self.codec = codec
         self._model = codec if type(codec) is Model else None  # a subclass may encode otherwise
+
+    @property
+    def paths(self) -> Mapping[str, Callable[..., Points]]:
+        return PATHS
+
+    def points(self, texts: Sequence[str]) -> Points:
+        return self.encode(texts)
+
+    def combined(self, points: Points, weights: Sequence[float]) -> np.ndarray:
+        return np.asarray(np.array(weights, points[0].dtype) @ np.asarray(points))
+
+    def say(self, points: Sequence[Any]) -> Any:
+        """As `decode`, from nested lists of points."""
+        return self.decode(np.array(points))
 
     def encode(self, texts: Sequence[str]) -> Codes:
         codes = np.asarray(self.codec.encode(list(texts)))
@@ -56,4 +74,6 @@ class Subject:
 
     def training_log(self) -> list[dict[str, Any]]:
         folder = self._model and folder_of(self._model)
+        if isinstance(self.codec, Loaded):
+            folder = origin_of(self.codec)[1]
         return read_records(folder) if folder else []

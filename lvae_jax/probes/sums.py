@@ -7,7 +7,7 @@ import numpy as np
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.model.codec import Codec
-from lvae_jax.probes.subject import Subject
+from lvae_jax.probes.code_subject import subject_of
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -34,11 +34,11 @@ def arithmetic(
         raise InputError("give a sentence to add (plus) or to take away (minus)")
     if average and taken:
         raise InputError("average applies to a sum, and cannot go with minus")
-    subject, count = Subject(model), 1 + len(added)
-    codes = subject.encode([text, *added, *taken])
-    result = (codes[:count].sum(axis=0) - codes[count:].sum(axis=0)) / (count if average else 1)
+    subject, count = subject_of(model), 1 + len(added)
+    points = subject.points([text, *added, *taken])
+    result = subject.combined(points, [1 / count if average else 1] * count + [-1] * len(taken))
     return Arithmetic(
-        sentences=subject.decode(result[None]),
+        sentences=subject.say([result]),
         norm=float(np.linalg.norm(result)),
-        input_norms=np.linalg.norm(codes, axis=1).tolist(),
+        input_norms=[float(np.linalg.norm(point)) for point in points],
     )

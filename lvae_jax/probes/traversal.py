@@ -9,6 +9,7 @@ import numpy as np
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.model.codec import Codec
+from lvae_jax.probes.code_subject import CodeSubject, subject_of
 from lvae_jax.probes.interpolation import MOST_STEPS
 from lvae_jax.probes.paths import along, random_walk
 from lvae_jax.probes.subject import Subject
@@ -29,7 +30,7 @@ class Traversal:
     dimensions: list[int] | None
     """The coordinate that was set. None for a random walk."""
     values: list[float] | None
-    """What it was set to."""
+    """What it was set to: a number, or a code."""
 
 
 def traverse(
@@ -49,6 +50,8 @@ def traverse(
     The `dimension` walk sweeps each of `dimensions` (by default the one farthest from 0) over the
     range of the `prior` or the `posterior`. A `brownian` walk adds noise of `step_size` to every
     coordinate; an `ou` walk is also drawn back to its start at the rate `pull`.
+
+    With one code a token, a dimension is a token's position, and takes its `steps` nearest codes.
     """
     steps = checked_count("steps", steps, 2, MOST_STEPS)
     random = np.random.default_rng(checked_seed(seed))
@@ -62,11 +65,14 @@ def traverse(
     ]:
         if value is not None and walk not in walks:
             raise InputError(f"{name} applies to the {' or '.join(walks)} walk, not to {walk}")
-    subject = Subject(model)
+    if isinstance(subject := subject_of(model), CodeSubject):
+        if walk != "dimension" or scale is not None:
+            raise InputError("with one code a token there is only the dimension walk, and no scale")
+        return _among_codes(subject, text, dimensions, steps)
     [start] = subject.encode([text])
     swept = values = None
     if walk == "dimension":
-        chosen = _dimensions(dimensions, start, steps)
+        chosen = _dimensions(dimensions, int(abs(start).argmax()), len(start), steps)
         centres, scales = _range(subject, text, start, scale or "prior")
         path = np.concatenate([along(start, d, centres[d], scales[d], steps) for d in chosen])
         swept = [dimension for dimension in chosen for _ in range(steps)]
@@ -82,11 +88,26 @@ def traverse(
     )
 
 
-def _dimensions(asked: int | Iterable[int] | None, start: np.ndarray, steps: int) -> list[int]:
+def _among_codes(
+    subject: CodeSubject, text: str, asked: int | Iterable[int] | None, steps: int
+) -> Traversal:
+    [states], codebook = subject.points([text]), subject.codec.codebook
+    places = _dimensions(asked, subject.telling_places(states)[0], len(states), steps)
+    points = [(place, row) for place in places for row in subject.around(states, place, steps)]
+    own = codebook[subject.chosen(states)]
+    return Traversal(
+        sentences=subject.say([row for _, row in points]),
+        distances=[float(np.linalg.norm(codebook[row] - own)) for _, row in points],
+        dimensions=[place for place, _ in points],
+        values=[int(row[place]) for place, row in points],
+    )
+
+
+def _dimensions(asked: int | Iterable[int] | None, usual: int, size: int, steps: int) -> list[int]:
     if asked is None:
-        return [int(abs(start).argmax())]
+        return [usual]
     listed = asked if isinstance(asked, Iterable) else [asked]
-    chosen = [checked_count("dimension", dimension, 0, len(start) - 1) for dimension in listed]
+    chosen = [checked_count("dimension", dimension, 0, size - 1) for dimension in listed]
     checked_count("steps times dimensions", steps * len(chosen), 1, MOST_STEPS)
     return chosen
 

@@ -3,11 +3,13 @@
 from lvae_jax.recipes.core import beta_vae, bowman, default, della, langvae, llamavae, optimus
 from lvae_jax.recipes.flows import inn, inn_cluster, invertible_cvae
 from lvae_jax.recipes.roles import cvae, dsr_vae, role_groups
+from lvae_jax.recipes.sequences import codebook_features, t5_bottleneck, t5_inference, t5vqvae
 from lvae_jax.recipes.similarity import cross_encoder, sbert
 
 __all__ = [
     "beta_vae",
     "bowman",
+    "codebook_features",
     "cross_encoder",
     "cvae",
     "default",
@@ -21,4 +23,7 @@ __all__ = [
     "optimus",
     "role_groups",
     "sbert",
+    "t5_bottleneck",
+    "t5_inference",
+    "t5vqvae",
 ]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lvae_jax.base.errors import unknown
 from lvae_jax.model.config import AnyConfig, Config
-from lvae_jax.recipes import core, flows, roles, similarity
+from lvae_jax.recipes import core, flows, roles, sequences, similarity
 
 AUTOENCODERS: dict[str, Callable[..., Config]] = {
     "default": core.default,
@@ -20,6 +20,10 @@ AUTOENCODERS: dict[str, Callable[..., Config]] = {
 }
 RECIPES: dict[str, Callable[..., AnyConfig]] = {
     **AUTOENCODERS,
+    "t5vqvae": sequences.t5vqvae,
+    "t5-inference": sequences.t5_inference,
+    "t5-bottleneck": sequences.t5_bottleneck,
+    "codebook-features": sequences.codebook_features,
     "sbert": similarity.sbert,
     "cross-encoder": similarity.cross_encoder,
     "inn": flows.inn,

@@ -27,7 +27,13 @@ _STYLE: Any = {
     "legend.frameon": False,
     "legend.fontsize": 9,
 }
-_CURVES = {"loss": "Loss", "nll": "Reconstruction loss", "kl": "KL", "bleu1": "bleu1"}
+_CURVES = {
+    "loss": "Loss",
+    "nll": "Reconstruction loss",
+    "kl": "KL",
+    "code_perplexity": "Code perplexity",
+    "bleu1": "bleu1",
+}
 _MOST_HEAT_COLUMNS = 16
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 

@@ -15,6 +15,7 @@ PROBES = {
         "Reconstruction",
         "Whether a sentence comes back from its vector. Everything else that decodes relies on it.",
     ),
+    "codes": Entry("Codes", "The words and roles that the commonest codes stand for."),
     "dimensions": Entry(
         "Dimensions", "What each dimension carries. One with a KL near 0 is not used."
     ),
@@ -63,6 +64,8 @@ _OF_CLASSIFIERS = {
 SCORES = {
     "bleu1": Entry("BLEU-1", "The share of words that come back, in any order. Higher is better."),
     "exact_match": Entry("Exact", "The share of sentences that come back whole. Higher is better."),
+    "word_purity": Entry("Word purity", "The share of a code's uses that are its commonest word."),
+    "role_purity": Entry("Role purity", "The share of a code's uses that are its commonest role."),
     "z_diff": Entry("z-diff", "How often differences within pairs reveal the factor they share."),
     "z_min_var": Entry("z-min-var", "How often a group's stillest dimension reveals its factor."),
     "mig": Entry("MIG", "How much more a factor's best dimension tells than its second best."),

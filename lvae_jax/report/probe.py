@@ -16,11 +16,12 @@ from lvae_jax.data.sources import Data, data_name
 from lvae_jax.metrics.word_movers import WordVectors, one_hot
 from lvae_jax.model.codec import Codec
 from lvae_jax.model.model import Model
+from lvae_jax.model.sequence_model import SequenceModel
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.parallel import hosts
 from lvae_jax.probes import language_models
+from lvae_jax.probes.code_subject import CodeSubject, subject_of
 from lvae_jax.probes.language_models import LanguageModel
-from lvae_jax.probes.subject import Subject
 from lvae_jax.probes.suite.annotating import annotated
 from lvae_jax.probes.suite.case import Study
 from lvae_jax.probes.suite.labels import ROLE_FACTORS, Asked
@@ -63,10 +64,12 @@ def probe(
     """
     codecs = dict(model) if isinstance(model, Mapping) else {"model": model}
     checked_count("the number of models", len(codecs), 1, MOST_MODELS)
-    subjects = {str(name): Subject(codec) for name, codec in codecs.items()}
+    subjects = {str(name): subject_of(codec) for name, codec in codecs.items()}
     limit, seed = checked_count("limit", limit, 1, MOST_SENTENCES), checked_seed(seed)
     trials = checked_count("trials", trials, 2, 1000)
     skipped = chosen("probe", skip, PROBES)
+    if only is None and not any(isinstance(x, CodeSubject) for x in subjects.values()):
+        skipped.append("codes")
     if not (probes := [name for name in chosen("probe", only, PROBES) if name not in skipped]):
         raise InputError("only and skip leave no probe to run")
     if role_factors not in (None, *ROLE_FACTORS):
@@ -133,6 +136,8 @@ def _word_vectors(
         return given, "your own"
     for name, codec in codecs.items():
         if vectors := getattr(codec, "word_vectors", None):
-            kind = "the encoder's embeddings" if isinstance(codec, Model) else "those"
+            kind = (
+                "the encoder's embeddings" if isinstance(codec, Model | SequenceModel) else "those"
+            )
             return vectors, f"{kind} of {name}"
     return one_hot, "none, so different words are all equally far apart"

@@ -18,8 +18,8 @@ from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.first_weights import frozen_weights, verified_source
 from lvae_jax.model.flow_blueprint import FlowBlueprint
 from lvae_jax.model.flow_model import OverBase, flow_of
+from lvae_jax.model.loaded import Loaded, origin_of
 from lvae_jax.model.model import Model, folder_of, runner_of, step_of
-from lvae_jax.model.pair_models import PairModel, origin_of
 from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.nn.weights import Fitted, Frozen
 from lvae_jax.parallel import hosts
@@ -33,7 +33,7 @@ from lvae_jax.storage.trained_encoder import write_encoder
 
 
 def export(
-    model: Model | PairModel | PathLike, out: PathLike, *, with_backbones: bool = False
+    model: Model | Loaded[Any] | PathLike, out: PathLike, *, with_backbones: bool = False
 ) -> Path:
     """Writes `model`, or the one that `load` would open by that name, to the new folder `out`.
 
@@ -53,7 +53,7 @@ def export(
 
 
 def push_to_hub(
-    model: Model | PairModel | PathLike,
+    model: Model | Loaded[Any] | PathLike,
     repo_id: str,
     *,
     private: bool = True,
@@ -107,8 +107,8 @@ def write_model_folder(stored: Stored, out: Path, *, with_backbones: bool = Fals
                 shutil.copyfile(origin / name, folder / name)
 
 
-def _stored(model: Model | PairModel | PathLike) -> Stored:
-    if isinstance(model, Model | PairModel):
+def _stored(model: Model | Loaded[Any] | PathLike) -> Stored:
+    if isinstance(model, Model | Loaded):
         runner, folder, step = _origin(model)
         kept, layout = runner.blueprint.skeleton.shapes(nnx.Param, Fitted), runner.layout
         stored = Stored(runner.blueprint, {n: runner.weights[n] for n in kept}, folder, step)
@@ -117,8 +117,8 @@ def _stored(model: Model | PairModel | PathLike) -> Stored:
     return stored._replace(weights=layout.fetch(stored.weights)) if hosts.several() else stored
 
 
-def _origin(model: Model | PairModel) -> tuple[Any, Path | None, int | None]:
-    if isinstance(model, PairModel):
+def _origin(model: Model | Loaded[Any]) -> tuple[Any, Path | None, int | None]:
+    if isinstance(model, Loaded):
         return origin_of(model)
     runner = flow_of(model) if isinstance(model, OverBase) else runner_of(model)
     return runner, folder_of(model), step_of(model)

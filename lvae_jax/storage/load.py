@@ -15,15 +15,21 @@ from lvae_jax.base.notices import log
 from lvae_jax.encoders.pooled import Encoder
 from lvae_jax.heads.pairs import Siamese
 from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.code_model import sequence_model
 from lvae_jax.model.config import TaskConfig, Training
 from lvae_jax.model.definition_model import DefinitionModel
+from lvae_jax.model.feature_model import FeatureModel, FeatureRunner
+from lvae_jax.model.feature_network import FeatureBlueprint
 from lvae_jax.model.first_weights import frozen_weights, initial_fitted_weights
 from lvae_jax.model.flow_blueprint import FlowBlueprint, base_weights
 from lvae_jax.model.flow_model import FlowModel, FlowRunner
+from lvae_jax.model.loaded import Loaded
 from lvae_jax.model.model import Model, runner_of
-from lvae_jax.model.pair_models import PairModel, pair_model
+from lvae_jax.model.pair_models import pair_model
 from lvae_jax.model.resolve import resolve_task
 from lvae_jax.model.runner import Runner
+from lvae_jax.model.sequence_blueprint import SequenceBlueprint
+from lvae_jax.model.sequence_runner import SequenceRunner
 from lvae_jax.model.task_runner import TaskRunner
 from lvae_jax.nn.device import agreed_precision, use_compilation_cache
 from lvae_jax.nn.precision import Precision
@@ -73,8 +79,8 @@ def load(
 ) -> Model | Any:
     """The model of a folder or of `owner/name[@revision]`.
 
-    That is a `Model` or, as its recipe decides, a `DefinitionModel`, `SentenceEncoder` or
-    `CrossEncoder`.
+    That is a `Model` or, as its recipe decides, a `SequenceModel`, `CodeModel`, `FeatureModel`,
+    `DefinitionModel`, `SentenceEncoder` or `CrossEncoder`.
     A sentence-transformers model opens as a `SentenceEncoder` too.
 
     Of a run, `checkpoint` is the `latest`, the `best` on validation, or a step.
@@ -89,7 +95,7 @@ def load(
 
 def opened(
     stored: Stored, layout: Layout, precision: Precision | Literal["auto"] = "float32"
-) -> Model | PairModel:
+) -> Model | Loaded[Any]:
     blueprint, weights, folder, step = stored
     if isinstance(blueprint, FlowBlueprint):
         base = opened(Stored(blueprint.base, base_weights(weights), None), layout, precision)
@@ -105,6 +111,10 @@ def opened(
     weights = weights | frozen_weights(blueprint, layout)
     if isinstance(blueprint, Blueprint):
         return Model(Runner(blueprint, weights, layout), folder, step, word_tags)
+    if isinstance(blueprint, SequenceBlueprint):
+        return sequence_model(SequenceRunner(blueprint, weights, layout), folder, step)
+    if isinstance(blueprint, FeatureBlueprint):
+        return FeatureModel(FeatureRunner(blueprint, weights, layout), folder, step)
     return pair_model(TaskRunner(blueprint, weights, layout), folder, step)
 
 

@@ -7,7 +7,9 @@ from typing import Any
 
 from lvae_jax.heads.pairs import Joint, PairHead
 from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.feature_network import FeatureBlueprint
 from lvae_jax.model.flow_blueprint import FlowBlueprint
+from lvae_jax.model.sequence_blueprint import SequenceBlueprint
 from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.objectives.flow_targets import Definitions
 from lvae_jax.storage.run_folder import AnyBlueprint
@@ -21,10 +23,13 @@ _SCORES = (
     "nll",
     "kl",
     "active_units",
+    "code_usage",
+    "bits_per_sentence",
     "spearman",
     "accuracy",
     "triplet_accuracy",
 )
+_WARNING = "\nDecoded text can be wrong, or repeat the training text."
 _SPLITS = {"validation": "held-out validation sentences", "seen": "sentences that it trained on"}
 
 _TEXT = """\
@@ -57,6 +62,10 @@ The backbones' own licences apply to them, and to weights that were trained from
 def model_card(blueprint: AnyBlueprint, scores: Mapping[str, Any]) -> str:
     if isinstance(blueprint, FlowBlueprint):
         own, blueprint = _flow(blueprint), blueprint.base
+    elif isinstance(blueprint, SequenceBlueprint):
+        own = _sequence(blueprint)
+    elif isinstance(blueprint, FeatureBlueprint):
+        own = _features(blueprint)
     else:
         own = _autoencoder(blueprint) if isinstance(blueprint, Blueprint) else _encoder(blueprint)
     parts = [*map(blueprint.describe, blueprint.config.sides), *own.pop("parts")]
@@ -76,7 +85,7 @@ def _autoencoder(blueprint: Blueprint) -> dict[str, Any]:
         "purpose": f"It encodes a sentence of up to {blueprint.max_length('decoder')} tokens as "
         f"{size} numbers, and decodes such vectors to text.",
         "example": 'model.decode(model.encode(["a sentence to try"]))',
-        "warning": "\nDecoded text can be wrong, or repeat the training text.",
+        "warning": _WARNING,
         "parts": [
             f"bottleneck: {config.bottleneck.kind}",
             f"injections: {', '.join(part.kind for part in config.injections)}",
@@ -91,6 +100,38 @@ def _flow(blueprint: FlowBlueprint) -> dict[str, Any]:
         own["title"], own["example"] = "A definition model", 'model.lookup("a young dog")'
         own["purpose"] = "It defines a word, and finds the words that fit a definition."
     return own
+
+
+def _sequence(blueprint: SequenceBlueprint) -> dict[str, Any]:
+    task = blueprint.config.task
+    own = {
+        "warning": _WARNING,
+        "parts": [f"bottleneck: {blueprint.config.bottleneck.kind}", f"type: {task.type_as}"],
+    }
+    if task.source == "text":
+        return own | {
+            "tag": "autoencoder",
+            "title": "A sentence autoencoder",
+            "purpose": f"It reconstructs sentences of up to {blueprint.config.max_length} tokens.",
+            "example": 'model.reconstruct(["a sentence to try"])',
+        }
+    return own | {
+        "tag": "text-generation",
+        "title": "An inference model",
+        "purpose": "It writes a conclusion from premises, which need not follow from them.",
+        "example": f"model.infer({json.dumps(['a premise', 'another one'][: task.premises])})",
+    }
+
+
+def _features(blueprint: FeatureBlueprint) -> dict[str, Any]:
+    return {
+        "tag": "text-generation",
+        "title": "A language model with codebook features",
+        "purpose": "Its layers pass on sums of codes, which can be listed and switched on.",
+        "example": "model.sample(3)",
+        "warning": _WARNING,
+        "parts": [f"codebooks: {', '.join(blueprint.skeleton.abstract.sites)}"],
+    }
 
 
 def _encoder(blueprint: TaskBlueprint) -> dict[str, Any]:

@@ -15,8 +15,17 @@ from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.files import write_text
 from lvae_jax.model.blueprint import Blueprint
-from lvae_jax.model.config import AnyConfig, Config, FlowConfig, TaskConfig
+from lvae_jax.model.config import (
+    AnyConfig,
+    Config,
+    FeatureConfig,
+    FlowConfig,
+    SequenceConfig,
+    TaskConfig,
+)
+from lvae_jax.model.feature_network import FeatureBlueprint
 from lvae_jax.model.flow_blueprint import FlowBlueprint
+from lvae_jax.model.sequence_blueprint import SequenceBlueprint
 from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.storage.run_log import LOG
 from lvae_jax.storage.version import FORMAT_VERSION, check_version
@@ -24,7 +33,14 @@ from lvae_jax.storage.version import FORMAT_VERSION, check_version
 DESCRIPTION = "model.json"
 WEIGHTS, BACKBONES = "weights", "backbones"  # only model folders have these
 
-AnyBlueprint = Blueprint | TaskBlueprint | FlowBlueprint
+AnyBlueprint = Blueprint | TaskBlueprint | FlowBlueprint | SequenceBlueprint | FeatureBlueprint
+
+_KINDS: dict[str, tuple[Any, Any]] = {
+    "head": (TaskConfig, TaskBlueprint),
+    "task": (SequenceConfig, SequenceBlueprint),
+    "codebooks": (FeatureConfig, FeatureBlueprint),
+}
+"""By the setting that only that kind of model has. Any other is an autoencoder."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,7 +84,8 @@ class Run:
             version = saved["format_version"]
         check_version(version, path)
         with _reading(path):
-            kind = TaskConfig if "head" in saved["config"] else Config
+            marked = (kinds for name, kinds in _KINDS.items() if name in saved["config"])
+            kind, blueprint_of = next(marked, (Config, Blueprint))
         tokenizers = {}
         for side in kind.sides:
             with _reading(file := folder / "tokenizers" / f"{side}.json"):
@@ -80,9 +97,7 @@ class Run:
             places = {side: folder.resolve() / BACKBONES / side for side in sides}
             copies = {backbones[side].sha256: x for side, x in places.items() if x.is_dir()}
             rest = saved["precision"], backbones, tokenizers, copies
-            if isinstance(config, TaskConfig):
-                return cls(TaskBlueprint(config, *rest), saved["data_sha256"], version)
-            blueprint = _with_flow(Blueprint(config, *rest), saved.get("flow"))
+            blueprint = _with_flow(blueprint_of(config, *rest), saved.get("flow"))
             return cls(blueprint, saved["data_sha256"], version)
 
     def check_same(self, config: AnyConfig, data_sha256: str | None, folder: Path | str) -> None:

@@ -21,6 +21,8 @@ class Lessons:
     criterion: str
     held_out: bool
     fitted: Weights = dataclasses.field(default_factory=dict)
+    started: Weights = dataclasses.field(default_factory=dict)
+    """First values of trained weights that come from the data."""
 
 
 @dataclasses.dataclass(frozen=True)

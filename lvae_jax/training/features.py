@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,28 +13,39 @@ from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.files import cache_dir, replacing
 from lvae_jax.base.notices import Tally
 from lvae_jax.data.on_disk import DiskArray, DiskTexts, DiskTokens, row_blocks
+from lvae_jax.data.tokens import TokenRows
 from lvae_jax.model.base_blueprint import BaseBlueprint
-from lvae_jax.model.blueprint import SIDES, Blueprint
+from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.feature_network import FeatureBlueprint
 from lvae_jax.model.runner import Runner
 from lvae_jax.parallel import hosts
 
 _CACHE_VERSION = 2
 
 
-def tokenized(blueprint: Blueprint, texts: DiskTexts) -> dict[Side, DiskTokens]:
-    tokens, tally = {side: DiskTokens() for side in SIDES}, Tally("tokenised", len(texts))
+def tokenized(blueprint: Blueprint | FeatureBlueprint, texts: DiskTexts) -> dict[Side, DiskTokens]:
+    sides = blueprint.config.sides
+    blocks = ({side: blueprint.tokenize(x, side) for side in sides} for x in texts.blocks())
+    return stored_tokens(blueprint, blocks, len(texts))
+
+
+def stored_tokens(
+    blueprint: BaseBlueprint[Any], blocks: Iterable[Mapping[Side, TokenRows]], count: int
+) -> dict[Side, DiskTokens]:
+    """Warns once of all the rows that were cut."""
+    sides = blueprint.config.sides
+    tokens, tally = {side: DiskTokens() for side in sides}, Tally("tokenised", count)
     cut, first_cut = 0, None
-    for block in texts.blocks():
-        rows = {side: blueprint.tokenize(block, side) for side in SIDES}
-        lost = rows["encoder"].cut | rows["decoder"].cut
+    for rows in blocks:
+        lost = np.any([rows[side].cut for side in sides], axis=0)
         if first_cut is None and lost.any():
             first_cut = len(tokens["decoder"]) + int(lost.argmax())
         cut += int(lost.sum())
-        for side in SIDES:
+        for side in sides:
             tokens[side].append(rows[side])
-        tally.add(len(block))
+        tally.add(len(lost))
     if first_cut is not None:
-        blueprint.warn_of_cut(cut, len(texts), first_cut, SIDES)
+        blueprint.warn_of_cut(cut, count, first_cut, sides)
     return tokens
 
 

@@ -57,7 +57,9 @@ def read_base(name: str) -> Stored:
     if not name:
         raise InputError("this recipe builds on a trained model; name one with --base")
     if not isinstance((stored := read_stored(name, Layout.local())).blueprint, Blueprint):
-        raise InputError(f"--base {name}: must be an autoencoder, and not itself a flow")
+        raise InputError(
+            f"--base {name}: must be an autoencoder with a Gaussian latent, and not itself a flow"
+        )
     return stored._replace(weights=jax.device_get(stored.weights))
 
 

@@ -23,10 +23,14 @@ def learning_rate(
     return training.learning_rate * rising * falling
 
 
-def make_optimizer(training: Training, pretrained: Collection[str]) -> optax.GradientTransformation:
+def make_optimizer(
+    training: Training, pretrained: Collection[str], tracked: Collection[str] = ()
+) -> optax.GradientTransformation:
     """Gives updates for a learning rate of 1. The step scales them, since a run may be timed."""
 
     def group(name: str, weight: Array) -> str:
+        if name in tracked:
+            return "tracked"
         if name in pretrained:
             return "pretrained"
         return "muon" if training.optimizer == "muon" and weight.ndim == 2 else "adamw"
@@ -49,6 +53,7 @@ def make_optimizer(training: Training, pretrained: Collection[str]) -> optax.Gra
         return optax.tree.scale(factor, grads)
 
     rules = {
+        "tracked": optax.set_to_zero(),
         "adamw": optax.chain(optax.scale_by_adam(), finish(1.0)),
         "pretrained": optax.chain(optax.scale_by_adam(), finish(training.backbone_rate)),
         "muon": optax.chain(

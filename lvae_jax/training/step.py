@@ -1,7 +1,7 @@
 """The one training step, for one device or many. It takes a module and terms, not a VAE."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +20,12 @@ from lvae_jax.training.optimizer import learning_rate
 class State(NamedTuple):
     trained: Weights
     optimizer: optax.OptState
+
+
+@runtime_checkable
+class SelfUpdating(Protocol):
+    def after_step(self, outputs: Any) -> tuple[Weights, Logs]:
+        """The weights that it sets by its own rule, from the whole batch on all devices."""
 
 
 Step = Callable[[State, Weights, Any, Any, Any], tuple[State, Logs]]
@@ -58,19 +64,22 @@ def make_step(
             return term(outputs, progress)
 
         values, logs = zip(*map(share, terms), strict=True)
-        return sum(values), {name: value for log in logs for name, value in log.items()}
+        return sum(values), ({name: x for log in logs for name, x in log.items()}, outputs)
 
     def train_step(
         state: State, fixed: Weights, batch: Any, step: Array, progress: Array
     ) -> tuple[State, Logs]:
         with layout.in_use():
-            (total, logs), grads = jax.value_and_grad(loss, has_aux=True)(
+            (total, (logs, outputs)), grads = jax.value_and_grad(loss, has_aux=True)(
                 state.trained, fixed, batch, step, progress
             )
         grads = jax.lax.with_sharding_constraint(grads, layout.for_weights(grads))
         updates, moments = optimizer.update(grads, state.optimizer, state.trained)
         rate = learning_rate(training, step, progress)
         trained = jax.tree.map(lambda old, update: old + rate * update, state.trained, updates)
+        if isinstance(module := skeleton.fill(trained | fixed), SelfUpdating):
+            renewed, facts = module.after_step(outputs)
+            trained, logs = trained | renewed, logs | facts
         state = State(trained, moments)
         return jax.lax.with_sharding_constraint(state, layout.for_weights(state)), {
             "loss": total,

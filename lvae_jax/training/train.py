@@ -14,7 +14,14 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.notices import log
 from lvae_jax.data.sources import Data
-from lvae_jax.model.config import AnyConfig, Config, FlowConfig, Training
+from lvae_jax.model.config import (
+    AnyConfig,
+    Config,
+    FeatureConfig,
+    FlowConfig,
+    SequenceConfig,
+    Training,
+)
 from lvae_jax.model.first_weights import (
     frozen_weights,
     initial_fitted_weights,
@@ -24,7 +31,7 @@ from lvae_jax.model.model import Model
 from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.weights import Fitted, Weights
+from lvae_jax.nn.weights import Fitted, Seeded, Tracked, Weights
 from lvae_jax.parallel import hosts
 from lvae_jax.parallel.connection import connect
 from lvae_jax.parallel.mesh import Layout
@@ -38,9 +45,11 @@ from lvae_jax.training.comparing import Comparing
 from lvae_jax.training.course import Course, Setting
 from lvae_jax.training.flow_syllabuses import flow_course
 from lvae_jax.training.interrupts import stop_requests
+from lvae_jax.training.language_modelling import LanguageModelling
 from lvae_jax.training.loop import Budget, Loop
 from lvae_jax.training.optimizer import by_name, from_names, make_optimizer
 from lvae_jax.training.options import Options
+from lvae_jax.training.sequencing import Sequencing
 from lvae_jax.training.step import State, first_state, make_step
 from lvae_jax.training.taking_over import agreed, take_over
 
@@ -104,6 +113,10 @@ def train_folder(
         return run_course(lambda: Autoencoding(config, data, column), out, options)
     if isinstance(config, FlowConfig):
         return run_course(lambda: flow_course(config, data, column), out, options)
+    if isinstance(config, SequenceConfig):
+        return run_course(lambda: Sequencing(config, data, column), out, options)
+    if isinstance(config, FeatureConfig):
+        return run_course(lambda: LanguageModelling(config, data, column), out, options)
     home = run_course(lambda: Comparing(config, data, column), out, options, [WHOLE_ENCODER])
     if isinstance(home.root, Path):
         _complete_encoder(home.root, Layout.parse(options.mesh))
@@ -147,7 +160,8 @@ def run_course(
 
         for side in config.sides:
             log.info(blueprint.describe(side))
-        optimizer = make_optimizer(training, blueprint.pretrained_names)
+        slow = blueprint.pretrained_names.union(blueprint.skeleton.shapes(Seeded))
+        optimizer = make_optimizer(training, slow, blueprint.skeleton.shapes(Tracked))
         if not start.step and initial is not None:
             state, fitted = first_state(initial[0], optimizer, layout), initial[1]
         else:
@@ -178,7 +192,7 @@ def run_course(
             home=home,
         )
         with stop_requests() as stop, claim:  # the claim ends before a signal ends the process
-            loop.run(state, start, stop)
+            loop.run(state._replace(trained=state.trained | lessons.started), start, stop)
     return home
 
 

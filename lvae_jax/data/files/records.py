@@ -11,7 +11,7 @@ from lvae_jax.data.cleaning import check_printable, clean
 from lvae_jax.data.example import Example
 
 TEXT_NAMES = ("text", "sentence", "texts", "sentences")
-LAST_RESORT_NAMES = ("gloss", "definition")
+LAST_RESORT_NAMES = ("gloss", "definition", "conclusion")
 
 
 def plain_name(name: str) -> str:

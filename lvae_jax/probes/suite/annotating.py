@@ -11,7 +11,10 @@ from lvae_jax.data.example import Example
 from lvae_jax.parallel import hosts
 
 _DECODE_ROLES = {"interpolation", "arithmetic", "edits"}
-_USED_BY = {"roles": {"disentanglement", "clusters", *_DECODE_ROLES}, "tree": {"linguistic"}}
+_USED_BY = {
+    "roles": {"codes", "disentanglement", "clusters", *_DECODE_ROLES},
+    "tree": {"linguistic"},
+}
 
 
 class Annotated(NamedTuple):

@@ -20,20 +20,25 @@ def arithmetic(case: Case) -> Finding:
         raise UnsupportedError("no three sentences share a role's content, or a content word")
     rows = np.array([x.rows for x in shared])
     unrelated = np.c_[rows[:, 0], random.integers(len(case.codes), size=(len(rows), 2))]
-    operands = np.stack([case.codes[rows], case.noise[rows], case.codes[unrelated]])
-    results = np.einsum("oi,stid->ostd", np.array([*OPERATIONS.values()], operands.dtype), operands)
-    norms = np.linalg.norm(results[:, 0], axis=-1)
+    points, noise = case.sides
+    operands = [
+        [[side[row] for row in own] for own in sets]
+        for side, sets in [(points, rows), (noise, rows), (points, unrelated)]
+    ]
+    results = [
+        [[case.subject.combined(own, signs) for own in side] for side in operands]
+        for signs in OPERATIONS.values()
+    ]
+    measured = {"inputs": [points[row] for row in rows.flat]}
+    measured |= {name: sides[0] for name, sides in zip(OPERATIONS, results, strict=True)}
 
     what = "content word" if shared[0].role == roles.ANY_ROLE else "role and its content"
     finding = Finding(notes=[f"On {len(shared)} sets of sentences that share a {what}."])
     finding.details = {
         "examples": [],
-        "norms": {
-            "inputs": float(np.linalg.norm(operands[0], axis=-1).mean()),
-            **dict(zip(OPERATIONS, norms.mean(axis=1).tolist(), strict=True)),
-        },
+        "norms": {k: float(np.mean([*map(np.linalg.norm, own)])) for k, own in measured.items()},
     }
-    for (name, signs), sides in zip(OPERATIONS.items(), case.subject.decode(results), strict=True):
+    for (name, signs), sides in zip(OPERATIONS.items(), case.subject.say(results), strict=True):
         for measure, labeller in roles.possible(shared, study.measures).items():
             found, of_noise, of_unrelated = (
                 roles.kept(shared, [[text] for text in side], labeller)[:, 0] for side in sides

@@ -13,8 +13,9 @@ from lvae_jax.data.example import Example
 from lvae_jax.data.pairs import Group
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
 from lvae_jax.metrics.word_movers import WordVectors
+from lvae_jax.probes.code_subject import CodeSubject
 from lvae_jax.probes.language_models import LanguageModel
-from lvae_jax.probes.subject import Codes, Encoded, Subject
+from lvae_jax.probes.subject import Codes, Encoded, Points, Subject
 from lvae_jax.probes.suite.roles import Measures, RoleContents
 
 
@@ -73,6 +74,15 @@ class Case:
     def noise(self) -> Codes:
         """Random codes, one for each sentence."""
         return random_codes(self.codes, self.study.random("codes"))
+
+    @functools.cached_property
+    def sides(self) -> tuple[Points, Points]:
+        """Each sentence's point, and a random one: with a code a token, of others' tokens."""
+        if not isinstance(self.subject, CodeSubject):
+            return self.codes, self.noise
+        points, random = self.subject.points(self.study.texts), self.study.random("tokens")
+        tokens = np.concatenate(points)
+        return points, [np.r_[random.choice(tokens, len(x) - 1), x[-1:]] for x in points]
 
     def mean(
         self,

@@ -7,6 +7,7 @@ from lvae_jax.annotators.examples import Labeller
 from lvae_jax.control import Edit, Request, edit_many, roles_of
 from lvae_jax.model.codec import Codec
 from lvae_jax.model.model import Model
+from lvae_jax.probes.code_subject import CodeSubject
 from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
 from lvae_jax.probes.suite.role_changes import Change, draw_changes, is_as_asked
 
@@ -15,6 +16,8 @@ SHOWN, ROUNDS = 8, 2
 
 def edits(case: Case) -> Finding:
     study, codec = case.study, case.subject.codec
+    if isinstance(case.subject, CodeSubject):
+        raise UnsupportedError("edits move one vector, and this model has a code a token")
     if not (changes := draw_changes(study.examples, 2 * study.trials, study.random("edits"))):
         raise UnsupportedError("it needs a role that has two different phrases")
     labeller = study.measures.get("role_kept")

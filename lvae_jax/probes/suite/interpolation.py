@@ -6,7 +6,6 @@ import numpy as np
 
 from lvae_jax.probes.interpolation import Interpolation, measured
 from lvae_jax.probes.language_models import Trigrams
-from lvae_jax.probes.paths import PATHS
 from lvae_jax.probes.suite import roles
 from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
 
@@ -35,7 +34,7 @@ def interpolation(case: Case) -> Finding:
         if language_model
         else "No quality: too few sentences are left to fit a language model."
     )
-    for name, sides in zip(PATHS, _decoded(case, pairs), strict=True):
+    for name, sides in zip(case.subject.paths, _decoded(case, pairs), strict=True):
         flat = [sentence for side in sides for path in side for sentence in path]
         losses = np.reshape(language_model(flat), (2, count, STEPS)) if language_model else None
         found, of_noise = (
@@ -55,9 +54,12 @@ def interpolation(case: Case) -> Finding:
 
 def _decoded(case: Case, pairs: np.ndarray) -> list[list[list[list[str]]]]:
     """By kind of path, then for the codes and for noise, then by pair."""
-    sides = case.codes[pairs], case.noise[pairs]
-    points = [[[path(a, b, STEPS) for a, b in ends] for ends in sides] for path in PATHS.values()]
-    return case.subject.decode(np.array(points))
+    return case.subject.say([_walked(case, pairs, path, STEPS) for path in case.subject.paths])
+
+
+def _walked(case: Case, pairs: np.ndarray, path: str, steps: int) -> list[list[list[np.ndarray]]]:
+    walk = case.subject.paths[path]
+    return [[list(walk(side[a], side[b], steps)) for a, b in pairs] for side in case.sides]
 
 
 def _score(
@@ -83,9 +85,8 @@ def _score_retention(case: Case, finding: Finding) -> None:
     study = case.study
     if shared := study.contents.draw_shared(study.trials, 2, study.random("retention")):
         pairs = np.array([x.rows for x in shared])
-        ends = np.stack([case.codes[pairs], case.noise[pairs]])
-        paths = np.linspace(ends[:, :, 0], ends[:, :, 1], RETENTION_STEPS, axis=2)
-        inner = case.subject.decode(paths[:, :, 1:-1])
+        sides = _walked(case, pairs, "linear", RETENTION_STEPS)
+        inner = case.subject.say([[path[1:-1] for path in paths] for paths in sides])
         for measure, labeller in roles.possible(shared, study.measures).items():
             shares = [roles.kept(shared, said, labeller).mean(axis=1) for said in inner]
             finding.scores[f"linear/{measure}"] = case.mean(*shares)

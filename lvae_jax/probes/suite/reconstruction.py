@@ -11,7 +11,7 @@ SHOWN = 6
 def reconstruction(case: Case) -> Finding:
     texts = case.study.texts[: 8 * case.study.trials]
     order = np.argsort([len(text) for text in texts], kind="stable")  # so batches end together
-    said, of_noise = case.subject.decode(np.stack([case.codes[order], case.noise[order]]))
+    said, of_noise = case.subject.say([[side[row] for row in order] for side in case.sides])
     wanted = [texts[row] for row in order]
     measures = {"bleu1": bleu1, "exact_match": lambda a, b: a.split() == b.split()}
     return Finding(

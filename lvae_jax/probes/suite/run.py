@@ -6,10 +6,12 @@ from typing import Any
 
 from lvae_jax.base.errors import unknown
 from lvae_jax.base.notices import log
+from lvae_jax.probes.code_subject import CodeSubject
 from lvae_jax.probes.subject import Subject
 from lvae_jax.probes.suite.arithmetic import arithmetic
 from lvae_jax.probes.suite.case import Case, Finding, Study, UnsupportedError
 from lvae_jax.probes.suite.clusters import clusters
+from lvae_jax.probes.suite.codes import codes
 from lvae_jax.probes.suite.dimensions import dimensions
 from lvae_jax.probes.suite.disentanglement import disentanglement
 from lvae_jax.probes.suite.edits import edits
@@ -23,6 +25,7 @@ PROBES: dict[str, Callable[[Case], Finding]] = {
     probe.__name__: probe
     for probe in (
         reconstruction,
+        codes,
         dimensions,
         disentanglement,
         clusters,
@@ -65,6 +68,7 @@ def examine(name: str, subject: Subject, study: Study, probes: Iterable[str]) ->
     return {
         "name": name,
         "latent_size": case.codes.shape[1],
+        **({"discrete": True} if isinstance(subject, CodeSubject) else {}),
         "training": _curves(subject.training_log()),
         "probes": found,
         "skipped": skipped,
@@ -74,7 +78,7 @@ def examine(name: str, subject: Subject, study: Study, probes: Iterable[str]) ->
 def _curves(records: list[dict[str, Any]]) -> dict[str, dict[str, list[list[float]]]]:
     """By measure and split, pairs of a step and a value; thinned evenly if there are many."""
     curves: dict[str, dict[str, list[list[float]]]] = {}
-    for measure in ("loss", "nll", "kl", "bleu1"):
+    for measure in ("loss", "nll", "kl", "code_perplexity", "bleu1"):
         for record in records:
             point: list[Any] = [record["step"], record.get(measure)]
             if all(isinstance(x, int | float) and abs(x) < float("inf") for x in point):

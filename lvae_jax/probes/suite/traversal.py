@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from lvae_jax.probes.code_subject import CodeSubject
 from lvae_jax.probes.paths import along, random_walk
 from lvae_jax.probes.suite.case import Case, Finding
 from lvae_jax.probes.traversal import PULL
@@ -13,6 +14,8 @@ STEP_SIZE = 0.6
 
 
 def traversal(case: Case) -> Finding:
+    if isinstance(case.subject, CodeSubject):
+        return _among_codes(case, case.subject)
     centre, spread = case.codes.mean(axis=0), case.codes.std(axis=0)
     widest, random = np.argsort(-spread, kind="stable")[:DIMENSIONS], case.study.random("walks")
     walks: list[dict[str, Any]] = []
@@ -32,5 +35,21 @@ def traversal(case: Case) -> Finding:
         walk |= {"decoded": own[walk["start"]], "sentences": sentences}
     return Finding(
         notes=["The dimensions shown are those that vary most over the data."],
+        details={"walks": walks},
+    )
+
+
+def _among_codes(case: Case, subject: CodeSubject) -> Finding:
+    walks: list[dict[str, Any]] = []
+    paths = []
+    for text, states in zip(case.study.texts[:STARTS], case.sides[0], strict=False):
+        for place in subject.telling_places(states)[:DIMENSIONS]:
+            paths.append(list(rows := subject.around(states, place, STEPS)))
+            walks.append({"walk": "codes", "dimension": place, "start": text})
+            walks[-1]["positions"] = rows[:, place].tolist()
+    for walk, sentences in zip(walks, subject.say(paths), strict=True):
+        walk |= {"decoded": sentences[0], "sentences": sentences}
+    return Finding(
+        notes=["One token takes its nearest codes in turn; the number is the code."],
         details={"walks": walks},
     )

@@ -1,0 +1,97 @@
+"""From two premises to a conclusion on EntailmentBank, with and without an inference type.
+
+    python experiments/conclusions.py [--models NAME...]
+
+Writes results/conclusions.json. Types are model-labelled, and the labeller that made them also
+judges whether a conclusion has the type that was asked for.
+"""
+
+import argparse
+import functools
+from pathlib import Path
+
+import numpy as np
+from recording import RESULTS, Record, mean, share, trained
+
+import lvae_jax as lvae
+from lvae_jax.annotators.inference import inference_types
+from lvae_jax.data.sources import read_examples
+from lvae_jax.metrics.text import bleu1
+
+EPOCH, SHORT = 150, 50
+COMMON_TYPES = ("ARG-SUB", "PRED-SUB", "FRAME-SUB", "COND-FRAME", "ARG-INS", "FRAME-CONJ")
+MODELS = {
+    "none": (lvae.recipes.t5_inference(type_as="none"), EPOCH),
+    "encoder_prefix": (lvae.recipes.t5_inference(), EPOCH),
+    "decoder_prefix": (lvae.recipes.t5_inference(type_as="decoder_prefix"), SHORT),
+    "decoder_suffix": (lvae.recipes.t5_inference(type_as="decoder_suffix"), SHORT),
+    "t5-bottleneck": (lvae.recipes.t5_bottleneck(), SHORT),
+    "t5vqvae": (lvae.recipes.t5vqvae(), SHORT),
+}
+
+
+def steps(split: str) -> tuple[list[list[str]], list[str], list[str]]:
+    examples = read_examples(f"entailmentbank:{split}")
+    premises, conclusions = (
+        [x.annotations["premises"] for x in examples],
+        [x.text for x in examples],
+    )
+    return premises, conclusions, inference_types(list(zip(premises, conclusions, strict=True)))
+
+
+def scores(name: str, runs: Path) -> dict:
+    model, training = trained(*MODELS[name], "entailmentbank", runs / name)
+    premises, wanted, types = steps("test")
+
+    def each(**options) -> list[float]:
+        said = [x.text for x in model.infer(premises, **options)]
+        return list(map(bleu1, said, wanted))
+
+    row = {
+        "test": lvae.evaluate(model, "entailmentbank:test"),
+        "without_type": mean(plain := each()),
+    }
+    if model.config.task.takes_type:
+        typed = each(type=types)
+        row |= {"with_type": mean(typed), "gain": mean(np.subtract(typed, plain))}
+    return row | {"training": training}
+
+
+def control(name: str, runs: Path) -> dict:
+    """Each step is asked for every common type but its own."""
+    model, _ = trained(*MODELS[name], "entailmentbank", runs / name)
+    premises, _, own = steps("test")
+
+    def labelled(rows: list[list[str]], types: list[str] | None) -> tuple[list[str], np.ndarray]:
+        said = [x.text for x in model.infer(rows, type=types)]
+        return said, np.array(inference_types(list(zip(rows, said, strict=True))))
+
+    cases = [(row, kind) for row, its in enumerate(own) for kind in COMMON_TYPES if kind != its]
+    rows, asked = map(np.array, zip(*cases, strict=True))
+    said, found = labelled([premises[row] for row in rows], asked.tolist())
+    usual, of_own = labelled(premises, own)
+    unasked = labelled(premises, None)[1]
+    return {
+        "own_type": share(of_own == own),
+        "another_type": share(found == asked),
+        "that_type_unasked": share(unasked[rows] == asked),
+        "conclusion_changes": share([x != usual[row] for x, row in zip(said, rows, strict=True)]),
+        "by_type": {kind: share((found == asked)[asked == kind]) for kind in COMMON_TYPES},
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--runs", type=Path, default=Path("runs/conclusions"))
+    parser.add_argument("--result", type=Path, default=RESULTS / "conclusions.json")
+    options = parser.parse_args()
+    record = Record(options.result)
+    for name in options.models:
+        record.add(name, functools.partial(scores, name, options.runs))
+        if name == "encoder_prefix":
+            record.add(f"{name}: control", functools.partial(control, name, options.runs))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""T5VQVAE on WorldTree: reconstruction and rate, and its paths beside a Gaussian model's.
+
+    python experiments/discrete_codes.py [--models NAME...]
+
+Writes results/discrete_codes.json. All paths are measured with the word vectors of T5.
+"""
+
+import argparse
+import functools
+from pathlib import Path
+
+from recording import RESULTS, Record, mean, shuffled, trained
+
+import lvae_jax as lvae
+from lvae_jax.data.sources import read_texts
+from lvae_jax.probes.code_subject import subject_of
+from lvae_jax.probes.interpolation import measured
+
+PAIRS, POINTS, SOME = 100, 11, 500
+BRIEF = {"training.buckets": 1}
+MODELS = {
+    "t5vqvae": (lvae.recipes.t5vqvae(), 150, None),
+    "gaussian": (lvae.recipes.default().with_training(buckets=3), 400, SOME),
+    "ema, brief": (lvae.recipes.t5vqvae().with_settings(BRIEF), 40, SOME),
+    "gumbel, brief": (lvae.recipes.t5vqvae(codebook="gumbel").with_settings(BRIEF), 40, SOME),
+    "no neighbours, brief": (
+        lvae.recipes.t5vqvae().with_settings({**BRIEF, "bottleneck.neighbours": 0}),
+        40,
+        SOME,
+    ),
+}
+"""Each with its steps, and how many test sentences it is scored on."""
+PATHS = {"t5vqvae": ("linear", "stepwise"), "gaussian": ("linear",)}
+
+
+@functools.cache
+def opened(name: str, runs: Path) -> tuple:
+    return trained(*MODELS[name][:2], "worldtree", runs / name.replace(", ", "-").replace(" ", "-"))
+
+
+def scores(name: str, runs: Path) -> dict:
+    model, training = opened(name, runs)
+    texts = shuffled(read_texts("worldtree:test"))[: MODELS[name][2]]
+    return {"test": lvae.evaluate(model, texts), "training": training}
+
+
+def paths(name: str, path: str, runs: Path) -> dict:
+    """As `lvae.probes.interpolate` does, with all the pairs decoded together."""
+    subject = subject_of(opened(name, runs)[0])
+    points = subject.points(shuffled(read_texts("worldtree:test"))[: 2 * PAIRS])
+    ends = zip(points[::2], points[1::2], strict=True)
+    said = subject.say([list(subject.paths[path](a, b, POINTS)) for a, b in ends])
+    found = [measured(own, opened("t5vqvae", runs)[0].word_vectors, None) for own in said]
+    return {
+        measure: mean([value for x in found if (value := getattr(x, measure)) is not None])
+        for measure in ("smoothness", "largest_step", "distinct")
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--runs", type=Path, default=Path("runs/codes"))
+    parser.add_argument("--result", type=Path, default=RESULTS / "discrete_codes.json")
+    options = parser.parse_args()
+    record = Record(options.result)
+    for name in options.models:
+        record.add(name, functools.partial(scores, name, options.runs))
+        for path in PATHS.get(name, ()):
+            record.add(f"{name}: {path}", functools.partial(paths, name, path, options.runs))
+
+
+if __name__ == "__main__":
+    main()

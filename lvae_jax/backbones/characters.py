@@ -1,0 +1,46 @@
+"""Teaches a SentencePiece vocabulary the characters that it lacks, such as T5's `\\ ^ { }`."""
+
+import dataclasses
+import itertools
+import json
+import string
+from collections.abc import Iterable
+
+import tokenizers
+
+from lvae_jax.backbones.tokenizer import Tokenizer
+from lvae_jax.base.errors import InputError
+
+_MOST_OF_VOCABULARY = 0.1
+
+
+def with_characters(tokenizer: Tokenizer, texts: Iterable[str]) -> Tokenizer:
+    """One that spells ASCII punctuation and all of `texts`.
+
+    Each new character takes the id of one of the rarest longer pieces, whose text shorter ones
+    still spell. So the table keeps its size, and the character has an embedding that was trained.
+    """
+    backend = tokenizer.backend
+    if not isinstance(backend.model, tokenizers.models.Unigram):
+        return tokenizer
+    saved = json.loads(backend.to_str())
+    vocabulary, characters = saved["model"]["vocab"], set(string.punctuation)
+    for text in texts:
+        characters.update(backend.normalizer.normalize_str(text) if backend.normalizer else text)
+    known = {piece for piece, _ in vocabulary}
+    missing = sorted(x for x in characters - known if not x.isspace())
+    if saved["model"].get("byte_fallback") or not missing:
+        return tokenizer
+    spare = (x for x in vocabulary if len(x[0]) > 3 and x[0].isalpha() and set(x[0]) <= known)
+    most = int(_MOST_OF_VOCABULARY * len(vocabulary))
+    rarest = list(itertools.islice(sorted(spare, key=lambda entry: entry[1]), most))
+    needed = [x for x in missing if x not in string.punctuation]
+    if len(needed) > len(rarest):
+        raise InputError(
+            f"the tokenizer lacks {len(needed):,} characters of the text, such as {needed[0]!r}, "
+            f"and has room for {len(rarest):,}; choose a multilingual backbone"
+        )
+    in_order = sorted(missing, key=lambda x: x in string.punctuation)
+    for entry, character in zip(rarest, in_order, strict=False):
+        entry[0] = character
+    return dataclasses.replace(tokenizer, backend=tokenizers.Tokenizer.from_str(json.dumps(saved)))

@@ -1,0 +1,72 @@
+"""The scores of a sequence model on sentences, or on steps of inference."""
+
+import math
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+import numpy as np
+
+from lvae_jax.annotators.steps import with_our_types
+from lvae_jax.base.errors import InputError
+from lvae_jax.bottlenecks.codebook import Codebook
+from lvae_jax.data.example import Example
+from lvae_jax.data.on_disk import row_blocks
+from lvae_jax.data.steps import Step, steps_of
+from lvae_jax.data.task import Conclusion
+from lvae_jax.generation.strategy import Decoding
+from lvae_jax.metrics.text import reconstruction_scores
+from lvae_jax.model.sequence_runner import SequenceRunner
+from lvae_jax.nn.quantizing import usage
+from lvae_jax.semantics.inference.types import TYPES
+
+
+def evaluate_steps(
+    runner: SequenceRunner, examples: Sequence[Example], name: str
+) -> dict[str, float]:
+    blueprint, task = runner.blueprint, runner.blueprint.config.task
+    steps = [Step((example.text,), example.text) for example in examples]
+    if task.source == "premises":
+        steps = list(steps_of(examples, task.type_column if task.types else None, name))
+    if (most := max(len(step.premises) for step in steps)) > task.premises:
+        raise InputError(f"{name}: a step has {most} premises, but the model takes {task.premises}")
+    if task.types and set(task.types) <= set(TYPES) and not any(step.type for step in steps):
+        steps = with_our_types(steps)
+    rows = blueprint.sources(steps), blueprint.targets(steps)
+    truncated = blueprint.report_cut({"encoder": rows[0], "decoder": rows[1]})
+    return {"examples": len(steps), **step_scores(runner, steps), "truncated": truncated}
+
+
+def step_scores(runner: SequenceRunner, steps: Sequence[Step]) -> dict[str, float]:
+    """Only a model with the type as its encoder's prefix is told it. Others must find it."""
+    blueprint, task = runner.blueprint, runner.blueprint.config.task
+    steps = [step if step.type in task.types else step._replace(type=None) for step in steps]
+    codebook = blueprint.config.bottleneck
+    said, nll, tokens = list[Conclusion](), 0.0, 0
+    counts = np.zeros(codebook.size) if isinstance(codebook, Codebook) else None
+    for block in row_blocks(len(steps)):
+        latents = runner.latents(blueprint.sources(steps[block]))
+        targets = blueprint.targets(steps[block])
+        said += map(task.parsed, runner.say(latents, Decoding(), 0))
+        nll, tokens = nll + float(runner.nll(targets, latents).sum()), tokens + len(targets.ids)
+        if counts is not None:
+            counts += np.bincount(np.concatenate(latents), minlength=len(counts))
+    wanted = [step.conclusion for step in steps]
+    scores = reconstruction_scores([x.text for x in said], wanted)
+    scores |= {"nll": nll / len(steps), "nll_per_token": nll / tokens}
+    named = [x.type == step.type for x, step in zip(said, steps, strict=True) if step.type]
+    if task.says_type and named:
+        scores["type_accuracy"] = float(np.mean(named))
+    if task.source == "premises":
+        longer = [max(step.premises, key=len) for step in steps]
+        scores |= {f"copy_{k}": x for k, x in reconstruction_scores(longer, wanted).items()}
+    return scores if counts is None else scores | _rate(counts, len(steps))
+
+
+def _rate(counts: np.ndarray, sentences: int) -> dict[str, float]:
+    """Bits at a fixed length a code, and if each code cost what its frequency here deserves."""
+    found = {name: float(x) for name, x in usage(jnp.asarray(counts)).items()}
+    codes = float(counts.sum()) / sentences
+    return found | {
+        "bits_per_sentence": codes * math.log2(len(counts)),
+        "entropy_bits_per_sentence": codes * math.log2(found["code_perplexity"]),
+    }

@@ -1,0 +1,140 @@
+"""Which words and roles each code stands for."""
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from lvae_jax.annotators.examples import word_tags
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.settings import checked_count
+from lvae_jax.data.cleaning import listed
+from lvae_jax.data.example import Example, role_tags
+from lvae_jax.data.sources import Data, read_examples
+from lvae_jax.data.tags import WordTags
+from lvae_jax.model.code_model import CodeModel
+from lvae_jax.model.feature_model import FeatureModel, place_of
+from lvae_jax.model.loaded import origin_of
+
+MARKER = "(marker)"
+SENTENCES, MOST_SENTENCES = 2000, 100_000
+_WORDS, _ROLES, _EXAMPLES = 5, 3, 3
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CodeMeaning:
+    code: str
+    count: int
+    """The words at which it is active. A word of several tokens counts once."""
+    words: dict[str, float]
+    """The commonest, each with its share of `count`."""
+    roles: dict[str, float]
+    """Likewise, which is the code's precision as a sign of each role."""
+    recall: dict[str, float]
+    """For the same roles, the share of their words at which it is active."""
+    examples: list[str]
+    """Sentences, with the word in square brackets."""
+
+
+def code_meanings(
+    model: CodeModel | FeatureModel,
+    data: Data,
+    *,
+    column: str | None = None,
+    limit: int = SENTENCES,
+    codes: Iterable[str | int] | str | int = (),
+    word: str | None = None,
+    n: int = 20,
+    annotate: bool = True,
+) -> list[CodeMeaning]:
+    """What activates codes in the first `limit` sentences (of a corpus, its test split).
+
+    Those listed are the given `codes`, or the `n` that best mark `word`, or the `n` commonest.
+    Unless `annotate` is false, our labeller supplies roles if the data has none.
+    """
+    if not isinstance(model, CodeModel | FeatureModel):
+        raise InputError("this model has no codes; those of t5vqvae and codebook-features do")
+    given = [codes] if isinstance(codes, str | int) else codes
+    asked, count = [_name(model, str(code)) for code in given], checked_count("n", n, 1)
+    if asked and word is not None:
+        raise InputError("give either codes or a word, not both")
+    examples = read_examples(data, "test", column, checked_count("limit", limit, 1, MOST_SENTENCES))
+    tags = word_tags("roles", examples) if annotate else list(map(role_tags, examples))
+    found = Activations(model, examples, tags)
+    if not asked:
+        asked = found.commonest() if word is None else found.marking(listed(word)[0])
+        asked = asked[:count]
+    return [found.meaning(code) for code in asked]
+
+
+class Activations:
+    def __init__(
+        self, model: CodeModel | FeatureModel, examples: Sequence[Example], tags: Sequence[WordTags]
+    ) -> None:
+        self._words, self._tags = [example.text.split() for example in examples], tags
+        self._role_sizes = Counter(tag for own in tags for tag in own or ())
+        self.places: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        """By code, each sentence and word at which it is active; -1 is a marker."""
+        for row, active in enumerate(_active(model, [example.text for example in examples])):
+            for code, number in active:
+                self.places[code].append((row, number))
+
+    def commonest(self) -> list[str]:
+        return sorted(self.places, key=lambda code: -len(self.places[code]))
+
+    def marking(self, word: str) -> list[str]:
+        """By the F1 of a code as a sign of the word."""
+        wanted = word.casefold()
+        if not (total := sum(x.casefold() == wanted for own in self._words for x in own)):
+            raise InputError(f"word: {word[:40]!r} is not in these sentences")
+        hits = {
+            code: sum(self._word(*x) == wanted for x in own) for code, own in self.places.items()
+        }
+        f1 = {code: 2 * x / (total + len(self.places[code])) for code, x in hits.items() if x}
+        return sorted(f1, key=lambda code: -f1[code])
+
+    def meaning(self, code: str) -> CodeMeaning:
+        places = self.places.get(code, [])
+        words = Counter(self._word(*place) for place in places).most_common(_WORDS)
+        roles = Counter(filter(None, (self.role(*place) for place in places))).most_common(_ROLES)
+        return CodeMeaning(
+            code=code,
+            count=len(places),
+            words={word: count / len(places) for word, count in words},
+            roles={role: count / len(places) for role, count in roles},
+            recall={role: count / self._role_sizes[role] for role, count in roles},
+            examples=[
+                " ".join(f"[{x}]" if n == number else x for n, x in enumerate(self._words[row]))
+                for row, number in places[:_EXAMPLES]
+            ],
+        )
+
+    def role(self, row: int, number: int) -> str | None:
+        return tags[number] if number >= 0 and (tags := self._tags[row]) else None
+
+    def _word(self, row: int, number: int) -> str:
+        return self._words[row][number].casefold() if number >= 0 else MARKER
+
+
+def _name(model: CodeModel | FeatureModel, code: str) -> str:
+    if isinstance(model, CodeModel):
+        return str(checked_count("code", code, 0, len(model.codebook) - 1))  # type: ignore[arg-type]
+    site, number = place_of(model, code.strip())
+    return f"{model.codebooks[site]}.{number}"
+
+
+def _active(model: Any, texts: list[str]) -> Iterator[Iterable[tuple[str, int]]]:
+    """For each sentence, each code with the number of its word."""
+    if is_sequence := isinstance(model, CodeModel):
+        found = [list(row[row >= 0]) for row in model.encode(texts, indices=True)]
+    else:
+        found = model.active_codes(texts)
+    blueprint, side = origin_of(model)[0].blueprint, "encoder" if is_sequence else "decoder"
+    for text, codes in zip(texts, found, strict=True):
+        numbers = blueprint.tokenizers[side].word_numbers(text, blueprint.max_length(side))
+        names = ([str(x)] if is_sequence else _names(model.codebooks, x) for x in codes)
+        yield dict.fromkeys((x, n) for own, n in zip(names, numbers, strict=False) for x in own)
+
+
+def _names(codebooks: Sequence[str], codes: Any) -> list[str]:
+    return [f"{name}.{x}" for name, own in zip(codebooks, codes.tolist(), strict=True) for x in own]

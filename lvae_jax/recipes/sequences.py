@@ -1,0 +1,69 @@
+"""Models with a state or a code for each token."""
+
+from lvae_jax.bottlenecks.codebook import Codebook
+from lvae_jax.bottlenecks.layer_codebooks import LayerCodebooks
+from lvae_jax.bottlenecks.vector import Vector
+from lvae_jax.data.task import Task
+from lvae_jax.decoders.causal import Decoder
+from lvae_jax.encoders.per_token import PerToken
+from lvae_jax.model.config import FeatureConfig, SequenceConfig, Training
+from lvae_jax.objectives.mismatch import Commitment, Rebuilding
+from lvae_jax.objectives.reconstruction import Reconstruction
+from lvae_jax.recipes.core import DISTILGPT2
+
+T5_SMALL = "google-t5/t5-small"
+
+_TRAINING = Training(
+    epochs=2,
+    buckets=2,
+    optimizer="muon",
+    learning_rate=3e-3,
+    backbone_rate=0.1,
+    warmup_steps=5,
+    decay=0.7,
+)
+
+
+def t5vqvae(
+    *, encoder: str | None = None, decoder: str | None = None, codebook: str = "ema"
+) -> SequenceConfig:
+    """T5VQVAE (Zhang et al. 2024): one code a token, which the decoder attends to."""
+    config = _t5(encoder, decoder).with_settings(
+        {"bottleneck": Codebook(), "terms": (Reconstruction(), Commitment())}
+    )
+    return config.with_settings({"bottleneck": codebook})
+
+
+def t5_inference(
+    *, encoder: str | None = None, decoder: str | None = None, type_as: str = "encoder_prefix"
+) -> SequenceConfig:
+    """T5 from premises to a conclusion, steered by an inference type (Zhang et al. 2023)."""
+    config = _t5(encoder, decoder).with_settings({"task": Task(source="premises")})
+    return config.with_settings({"task.type_as": type_as})
+
+
+def t5_bottleneck(
+    *, encoder: str | None = None, decoder: str | None = None, latent_size: int = 512
+) -> SequenceConfig:
+    """T5 with one vector between its encoder and its decoder (Zhang et al. 2023)."""
+    return _t5(encoder, decoder).with_settings(
+        {"bottleneck": Vector(size=latent_size), "terms": (Reconstruction(), Rebuilding())}
+    )
+
+
+def codebook_features(*, decoder: str = DISTILGPT2) -> FeatureConfig:
+    """Codebook features (Tamkin et al. 2023): a language model's layers speak in codes."""
+    return FeatureConfig(
+        decoder=Decoder(backbone=decoder, tuning="lora"),
+        codebooks=LayerCodebooks(),
+        training=_TRAINING,
+    ).with_training(epochs=1, buckets=4)
+
+
+def _t5(encoder: str | None, decoder: str | None) -> SequenceConfig:
+    """A backbone that is given for one side serves both."""
+    return SequenceConfig(
+        encoder=PerToken(backbone=encoder or decoder or T5_SMALL, tuning="lora"),
+        decoder=Decoder(backbone=decoder or encoder or T5_SMALL, tuning="lora"),
+        training=_TRAINING,
+    )

@@ -1,0 +1,156 @@
+"""The course of a sequence model: sentences, or premises and their conclusion."""
+
+import functools
+import heapq
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from lvae_jax.annotators.steps import with_our_types
+from lvae_jax.backbones.architecture import Side
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
+from lvae_jax.bottlenecks.codebook import Quantizer
+from lvae_jax.data.on_disk import DiskTexts, DiskTokens
+from lvae_jax.data.sources import Data, data_name, own_validation, stream_examples
+from lvae_jax.data.splits import split_key, stable_rank
+from lvae_jax.data.steps import TYPE_COLUMN, Step, has_premises, steps_of
+from lvae_jax.data.task import Task
+from lvae_jax.data.tokens import TokenRows
+from lvae_jax.data.training_text import held_out_keys
+from lvae_jax.evaluation.sequences import step_scores
+from lvae_jax.model.config import SequenceConfig
+from lvae_jax.model.resolve import resolve_sequence
+from lvae_jax.model.sequence_blueprint import SequenceBlueprint
+from lvae_jax.model.sequence_network import BOTTLENECK
+from lvae_jax.model.sequence_runner import SequenceRunner
+from lvae_jax.nn.weights import Weights
+from lvae_jax.parallel import hosts
+from lvae_jax.parallel.mesh import Layout
+from lvae_jax.semantics.inference.types import TYPES
+from lvae_jax.training.batches import Batches
+from lvae_jax.training.code_start import starting_states
+from lvae_jax.training.course import Lessons, Setting
+from lvae_jax.training.features import stored_tokens
+
+MOST_TYPES = 100
+
+
+class _Steps:
+    """On disk, and read as often as need be."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self.lines = DiskTexts(step.to_line() for step in steps)
+
+    def blocks(self) -> Iterator[list[Step]]:
+        return (list(map(Step.from_line, block)) for block in self.lines.blocks())
+
+    def __iter__(self) -> Iterator[Step]:
+        return itertools.chain.from_iterable(self.blocks())
+
+
+class Sequencing:
+    def __init__(self, config: SequenceConfig, data: Data, column: str | None) -> None:
+        task, steps = _read(config.task, data, column)
+        if own := own_validation(data):
+            self._train, validation = steps, list(_read(task, own, column)[1])
+        else:
+            held = held_out_keys(_source(step) for step in steps)
+            self._train = _Steps(x for x in steps if split_key(_source(x)) not in held)
+            validation = [x for x in steps if split_key(_source(x)) in held]
+        self._held_out = bool(validation)
+        self._validation = heapq.nsmallest(
+            config.training.validation_examples,
+            validation or self._train,
+            key=lambda step: stable_rank(_source(step)),
+        )
+        most = max(len(step.premises) for step in itertools.chain(steps, validation))
+        task = _with_types(task.with_settings({"premises": most}), self._train, data_name(data))
+        self.config, self.sha256 = config.with_settings({"task": task}), self._train.lines.sha256
+
+    def resolved(self) -> SequenceBlueprint:
+        task = self.config.task
+        texts = DiskTexts(
+            x for step in self._train for x in (*task.inputs(step), task.target(step))
+        )
+        return resolve_sequence(self.config, texts)
+
+    def lessons(self, setting: Setting) -> Lessons:
+        blueprint, layout, training = setting.run.blueprint, setting.layout, self.config.training
+        assert isinstance(blueprint, SequenceBlueprint)
+        count = len(self._train.lines)
+        blocks = (self._tokenized(blueprint, steps) for steps in self._train.blocks())
+        source, target = stored_tokens(blueprint, blocks, count).values()
+        runner = SequenceRunner(blueprint, setting.weights, layout)
+        parts, wide = setting.execution.micro_batches, blueprint.wide_sides
+        what = "sentences" if self.config.task.source == "text" else "steps of inference"
+        return Lessons(
+            batches=Batches(source, target, training, layout, micro_batches=parts, packable=wide),
+            examples=f"{count:,} {what}",
+            validate=functools.partial(_validate, blueprint, layout, self._validation),
+            criterion="nll",
+            held_out=self._held_out,
+            started=_first_codes(runner, source) if setting.is_new else {},
+        )
+
+    def _tokenized(self, blueprint: SequenceBlueprint, steps: list[Step]) -> dict[Side, TokenRows]:
+        dropped = round(1000 * self.config.task.type_dropout)
+        read = [
+            x._replace(type=None) if stable_rank(x.to_line()) % 1000 < dropped else x for x in steps
+        ]
+        return {"encoder": blueprint.sources(read), "decoder": blueprint.targets(steps)}
+
+
+def _source(step: Step) -> str:
+    return " ".join(sorted(step.premises))
+
+
+def _read(task: Task, data: Data, column: str | None) -> tuple[Task, _Steps]:
+    examples = stream_examples(data, column=column)
+    examples, name = itertools.chain([first := next(examples)], examples), data_name(data)
+    if task.source == "text" or (task.source == "auto" and not has_premises(first)):
+        steps = _Steps(Step((example.text,), example.text) for example in examples)
+        return task.with_settings({"source": "text"}), steps
+    typed = task.type_as != "none"
+    steps = _Steps(steps_of(examples, task.type_column if typed else None, name))
+    if typed and not any(step.type for step in steps):
+        if task.type_column != TYPE_COLUMN:
+            raise InputError(f"{name}: has no column {task.type_column!r} (task.type_column)")
+        if any(len(step.premises) == 2 for step in steps):
+            log.info(f"{name} has no inference types, so they are model-labelled")
+            steps = _Steps(step for block in steps.blocks() for step in with_our_types(block))
+    return task.with_settings({"source": "premises"}), steps
+
+
+def _with_types(task: Task, steps: _Steps, name: str) -> Task:
+    counts = Counter(step.type for step in steps if step.type)
+    if len(counts) > MOST_TYPES:
+        raise InputError(f"{name}: has {len(counts):,} types, but the limit is {MOST_TYPES}")
+    if task.type_as != "none" and not counts:
+        log.info("no step has two premises or a type, so the model learns without types")
+        return task.with_settings({"type_as": "none", "types": ()})
+    types = [x for x in TYPES if x in counts] + sorted(counts.keys() - set(TYPES))
+    return task.with_settings({"types": types})
+
+
+def _first_codes(runner: SequenceRunner, tokens: DiskTokens) -> Weights:
+    if not isinstance(quantizer := runner.blueprint.skeleton.abstract.bottleneck, Quantizer):
+        return {}
+    seed = runner.blueprint.config.training.seed
+    states = starting_states(tokens, runner.states, quantizer.config.size, seed)
+    first = quantizer.started(hosts.from_first(states))
+    return runner.layout.place_weights({BOTTLENECK + name: x for name, x in first.items()})
+
+
+def _validate(
+    blueprint: SequenceBlueprint,
+    layout: Layout,
+    steps: Sequence[Step],
+    weights: Weights,
+    progress: float,
+) -> dict[str, float]:
+    scores = step_scores(SequenceRunner(blueprint, weights, layout), steps)
+    shown = ("bleu1", "exact_match", "nll", "code_usage", "code_perplexity")
+    line = "  ".join(f"{name} {scores[name]:.4g}" for name in shown if name in scores)
+    log.info(f"{progress:4.0%}  scores on {len(steps)} examples: {line}")
+    return scores
