@@ -39,7 +39,7 @@ from lvae_jax.injections.memory import Memory
 from lvae_jax.injections.remainder import Remainder
 from lvae_jax.objectives.flow_targets import Target
 from lvae_jax.objectives.kl import KL
-from lvae_jax.objectives.mismatch import Mismatch, Rebuilding
+from lvae_jax.objectives.mismatch import Commitment, Mismatch, Rebuilding
 from lvae_jax.objectives.reconstruction import Reconstruction
 from lvae_jax.objectives.term import Supervised, Term
 
@@ -196,7 +196,8 @@ class FeatureConfig(_Budgeted):
 
     decoder: Decoder
     codebooks: LayerCodebooks = dataclasses.field(default_factory=LayerCodebooks)
-    terms: tuple[Term, ...] = (Reconstruction(), Rebuilding())
+    terms: tuple[Term, ...] = (Reconstruction(), Rebuilding(), Commitment())
+    """Codes are chosen by cosine, so only the commitment keeps activations from growing."""
     max_length: int = bounded(64, least=1)
     training: Training = dataclasses.field(default_factory=lambda: Training(epochs=1))
 

@@ -5,7 +5,7 @@ import pytest
 
 import lvae_jax as lvae
 from lvae_jax.parallel.mesh import Layout
-from tests.parallel import roles_on_a_mesh
+from tests.parallel import codes_on_a_mesh, roles_on_a_mesh
 from tests.support import SENTENCES, python, records, small_config
 
 # Batches of 6 and 4 do not divide over 8 devices, and both noise and dropout are on.
@@ -77,3 +77,24 @@ def test_conditions_role_groups_and_flows_train_on_eight_devices_as_on_one(tmp_p
     for name, one in roles_on_a_mesh.trained(tmp_path / "one").items():
         np.testing.assert_allclose(eight[name]["loss"], one["loss"], rtol=1e-3, err_msg=name)
         np.testing.assert_allclose(eight[name]["z"], one["z"], atol=2e-2, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("name", "mesh"),
+    [
+        ("ema", "data=8"),
+        *(
+            pytest.param(name, "data=2,fsdp=2,tensor=2", marks=pytest.mark.large)
+            for name in codes_on_a_mesh.CONFIGS
+        ),
+    ],
+)
+def test_all_devices_hold_one_codebook_after_start_up_updates_and_revival(name, mesh, tmp_path):
+    script = ("-m", "tests.parallel.codes_on_a_mesh", name, tmp_path / "eight", mesh)
+    eight = json.loads(python(*script, JAX_NUM_CPU_DEVICES="8"))
+    one = codes_on_a_mesh.trained(name, tmp_path / "one")
+    assert eight["agreed"] == [True] * 8 * len(one["agreed"]) != []
+    assert name == "features" or sum(record["codes_revived"] for record in eight["log"]) > 0
+    losses = [[record["loss"] for record in run["log"]] for run in (eight, one)]
+    np.testing.assert_allclose(*losses, rtol=1e-3)
+    np.testing.assert_allclose(eight["codes"], one["codes"], atol=1e-2)

@@ -1,0 +1,65 @@
+"""T5 over joined premises, against PyTorch transformers."""
+
+import numpy as np
+import pytest
+import tokenizers
+import torch
+import transformers
+
+import lvae_jax as lvae
+from lvae_jax.data.steps import Step
+from lvae_jax.generation.strategy import Decoding
+from lvae_jax.model import first_weights
+from lvae_jax.model.resolve import resolve_sequence
+from lvae_jax.model.sequence_runner import SequenceRunner
+from lvae_jax.parallel.mesh import Layout
+from tests.hf_folders import WORDS
+from tests.parity.models import tiny
+from tests.support import SENTENCES
+
+STEPS = [Step((SENTENCES[n], SENTENCES[15 - 2 * n]), SENTENCES[3 * n]) for n in range(4)]
+
+
+def write_tokenizer(folder):
+    words = ["<pad>", "</s>", "<unk>", *WORDS]
+    words += [f"w{n}" for n in range(len(words), 50)]
+    model = tokenizers.models.WordLevel({word: n for n, word in enumerate(words)}, "<unk>")
+    backend = tokenizers.Tokenizer(model)
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    backend.post_processor = tokenizers.processors.TemplateProcessing(
+        "$A </s>", special_tokens=[("</s>", 1)]
+    )
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend, eos_token="</s>", pad_token="<pad>"
+    )
+    tokenizer.save_pretrained(folder)
+    return tokenizer
+
+
+@pytest.fixture(scope="module")
+def both(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("t5")
+    theirs, tokenizer = tiny("t5", folder, decoder_start_token_id=0), write_tokenizer(folder)
+    config = lvae.recipes.t5_inference(encoder=str(folder), type_as="none").with_settings(
+        {"task.premises": 2, "max_length": 8, "training.precision": "float32"}
+    )
+    blueprint, layout = resolve_sequence(config, SENTENCES), Layout.parse()
+    weights = first_weights.initial_trained_weights(blueprint, layout)
+    weights |= first_weights.frozen_weights(blueprint, layout)
+    return SequenceRunner(blueprint, weights, layout), theirs, tokenizer
+
+
+def test_a_padded_batch_scores_and_generates_as_each_row_does_alone(both):
+    runner, theirs, tokenizer = both
+    latents = runner.latents(runner.blueprint.sources(STEPS))
+    nll = runner.nll(runner.blueprint.targets(STEPS), latents)
+    for step, ours, said in zip(STEPS, nll, runner.say(latents, Decoding(), 0), strict=True):
+        source, target = (
+            tokenizer(text, return_tensors="pt").input_ids
+            for text in (" </s> ".join(step.premises), step.conclusion)
+        )
+        with torch.no_grad():
+            loss = theirs(input_ids=source, labels=target).loss.item()
+            [ids] = theirs.generate(source, max_new_tokens=8, do_sample=False)
+        np.testing.assert_allclose(ours, loss * target.shape[1], rtol=1e-4)
+        assert said == tokenizer.decode(ids, skip_special_tokens=True)
