@@ -18,15 +18,15 @@ from lvae_jax.annotators.inference import inference_types
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.text import bleu1
 
-EPOCH, SHORT = 150, 50
+TWO_EPOCHS = 300
 COMMON_TYPES = ("ARG-SUB", "PRED-SUB", "FRAME-SUB", "COND-FRAME", "ARG-INS", "FRAME-CONJ")
 MODELS = {
-    "none": (lvae.recipes.t5_inference(type_as="none"), EPOCH),
-    "encoder_prefix": (lvae.recipes.t5_inference(), EPOCH),
-    "decoder_prefix": (lvae.recipes.t5_inference(type_as="decoder_prefix"), SHORT),
-    "decoder_suffix": (lvae.recipes.t5_inference(type_as="decoder_suffix"), SHORT),
-    "t5-bottleneck": (lvae.recipes.t5_bottleneck(), SHORT),
-    "t5vqvae": (lvae.recipes.t5vqvae(), SHORT),
+    "none": lvae.recipes.t5_inference(type_as="none"),
+    "encoder_prefix": lvae.recipes.t5_inference(),
+    "decoder_prefix": lvae.recipes.t5_inference(type_as="decoder_prefix"),
+    "decoder_suffix": lvae.recipes.t5_inference(type_as="decoder_suffix"),
+    "t5-bottleneck": lvae.recipes.t5_bottleneck(),
+    "t5vqvae": lvae.recipes.t5vqvae(),
 }
 
 
@@ -40,7 +40,7 @@ def steps(split: str) -> tuple[list[list[str]], list[str], list[str]]:
 
 
 def scores(name: str, runs: Path) -> dict:
-    model, training = trained(*MODELS[name], "entailmentbank", runs / name)
+    model, training = trained(MODELS[name], TWO_EPOCHS, "entailmentbank", runs / name)
     premises, wanted, types = steps("test")
 
     def each(**options) -> list[float]:
@@ -59,7 +59,7 @@ def scores(name: str, runs: Path) -> dict:
 
 def control(name: str, runs: Path) -> dict:
     """Each step is asked for every common type but its own."""
-    model, _ = trained(*MODELS[name], "entailmentbank", runs / name)
+    model, _ = trained(MODELS[name], TWO_EPOCHS, "entailmentbank", runs / name)
     premises, _, own = steps("test")
 
     def labelled(rows: list[list[str]], types: list[str] | None) -> tuple[list[str], np.ndarray]:

@@ -20,7 +20,7 @@ PAIRS, POINTS, SOME = 100, 11, 500
 BRIEF = {"training.buckets": 1}
 MODELS = {
     "t5vqvae": (lvae.recipes.t5vqvae(), 150, None),
-    "gaussian": (lvae.recipes.default().with_training(buckets=3), 400, SOME),
+    "gaussian": (lvae.recipes.default().with_training(buckets=3), 800, SOME),
     "ema, brief": (lvae.recipes.t5vqvae().with_settings(BRIEF), 40, SOME),
     "gumbel, brief": (lvae.recipes.t5vqvae(codebook="gumbel").with_settings(BRIEF), 40, SOME),
     "no neighbours, brief": (

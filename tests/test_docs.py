@@ -29,6 +29,8 @@ def tiny_by_any_name(name, side, revision=None):
 
 
 def two_sentences(corpus, split):
+    if corpus in ("entailmentbank", "math-inference"):
+        return [Example("cats sleep", {"premises": ["cats", "sleep"], "type": "ARG-SUB"})] * 2
     if corpus not in ("snli", "stsb"):
         return [Example("cats sleep")] * 2
     return [
@@ -90,6 +92,7 @@ def test_every_setting_is_documented():
     config = lvae.recipes.default().with_settings({"injections": kinds})
     supervised = config.with_settings({"terms": "role_presence"})
     recipes = [getattr(lvae.recipes, name)() for name in lvae.recipes.__all__]
+    recipes.append(lvae.recipes.t5vqvae(codebook="gumbel"))
     keys = {key for own in (config, supervised, *recipes) for key in own.flat()}
     text = PAGES["settings.md"].read_text()
     assert [key for key in keys if not re.search(rf"[`.]{key.split('.')[-1]}`", text)] == []
