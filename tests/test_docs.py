@@ -88,7 +88,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_setting_is_documented():
-    kinds = "memory,embedding,remainder,cross,product,window"
+    kinds = "memory,embedding,remainder,cross,product,window,addition,fusion"
     config = lvae.recipes.default().with_settings({"injections": kinds})
     supervised = config.with_settings({"terms": "role_presence"})
     recipes = [getattr(lvae.recipes, name)() for name in lvae.recipes.__all__]

@@ -8,6 +8,7 @@ from lvae_jax.annotators.trained import MOST_WORDS, labelled
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.example import Example, plain_tag
 from lvae_jax.data.tags import Layer, WordTags, tags_in
+from lvae_jax.data.trees import TreeKind, has_tree, place_of
 from lvae_jax.semantics.definitions.rules import definition_of
 from lvae_jax.semantics.roles import Roles
 from lvae_jax.semantics.words import split_words
@@ -54,6 +55,19 @@ def with_layers(examples: Sequence[Example], layers: Sequence[str]) -> list[Exam
         dataclasses.replace(x, annotations={**x.annotations, **{n: added[n][row] for n in added}})
         for row, x in enumerate(examples)
     ]
+
+
+def with_trees(examples: Sequence[Example], kind: TreeKind, max_nodes: int) -> list[Example]:
+    """Our parser's, if none has its own. Formulas are parsed when their trees are read."""
+    if kind == "expression" or any(has_tree(x, kind) for x in examples):
+        return list(examples)
+    for number, example in enumerate(examples, start=1):
+        if (words := len(split_words(example.text))) > max_nodes:  # now, since parsing it is slow
+            raise InputError(
+                f"{place_of(example, number)}: has {words:,} words, so its tree is past "
+                f"syntax.max_nodes ({max_nodes})"
+            )
+    return with_layers(examples, ["tree"])
 
 
 def word_tags(layer: Layer, examples: Sequence[Example]) -> list[WordTags]:

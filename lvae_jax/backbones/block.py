@@ -13,7 +13,7 @@ from lvae_jax.nn.fused_attention import fused_attend, supports
 from lvae_jax.nn.layers import ACTIVATIONS, Adaptation, Norm, Projection
 from lvae_jax.nn.packing import Packing, packed, padded
 from lvae_jax.nn.positions import Heads, Rotation
-from lvae_jax.nn.steering import Sublayer, Values
+from lvae_jax.nn.steering import Remap, Sublayer, Values, unmapped
 from lvae_jax.parallel.rules import along
 
 
@@ -49,8 +49,10 @@ class Attention(nnx.Module):
         x = packed(x, packing)
         return KeyValues(*(self._by_head(padded(f(x), packing)) for f in (self.key, self.value)))
 
-    def attended(self, x: Hidden, context: KeyValues, sight: Sight) -> Hidden:
-        queries = self._by_head(padded(self.query(x), sight.packing))
+    def attended(
+        self, x: Hidden, context: KeyValues, sight: Sight, remap: Remap = unmapped
+    ) -> Hidden:
+        queries = self._by_head(remap("query", padded(self.query(x), sight.packing)))
         queries = queries if sight.rotation is None else sight.rotation(queries)
         precision, scaled = self.adaptation.precision, self.architecture.scaled_attention
         width, kernel = queries.shape[-1], sight.kernel
@@ -94,21 +96,21 @@ class Block(Attention):
         x: Hidden,
         sight: Sight,
         past: LayerCache,
-        map_values: Callable[[Values], Values],
+        remap: Remap,
         write_at: Int[Array, ""] | None = None,
         recode: Callable[[Sublayer, Hidden], Hidden] = lambda _, x: x,
     ) -> tuple[Hidden, LayerCache]:
         """The tokens' keys and values follow `past`, or go into its slots from `write_at` on."""
         inputs = self._before(self.attention_norm, x)
-        keys = self._by_head(padded(self.key(inputs), sight.packing))
+        keys = self._by_head(remap("key", padded(self.key(inputs), sight.packing)))
         own = KeyValues(
             keys if sight.rotation is None else sight.rotation(keys),
-            self._by_head(map_values(padded(self.value(inputs), sight.packing))),
+            self._by_head(remap("value", padded(self.value(inputs), sight.packing))),
         )
         if past.own is not None:
             own = past.own.followed_by(own) if write_at is None else past.own.written(own, write_at)
         x = self._after(
-            self.attention_norm, x + recode("attention", self.attended(inputs, own, sight))
+            self.attention_norm, x + recode("attention", self.attended(inputs, own, sight, remap))
         )
         if past.cross is not None:
             across = Sight(sight.context_visible, packing=sight.packing)

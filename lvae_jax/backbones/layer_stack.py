@@ -1,7 +1,7 @@
 """Runs a transformer's layers over whole sequences: one after another, or as one scanned layer."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -11,7 +11,7 @@ from flax import nnx
 from lvae_jax.backbones.block import Block, LayerCache, Sight
 from lvae_jax.backbones.network import Hidden
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.steering import Steering, Values
+from lvae_jax.nn.steering import Projected, Remap, Steering, Values
 from lvae_jax.parallel.rules import along
 
 
@@ -29,18 +29,14 @@ def run_layers(
     if steering.recode:  # what it notes could not leave a scanned or recomputed layer
         execution = Execution()
     graph, weights = nnx.graphdef(blocks[0]), [nnx.state(block) for block in blocks]
-    maps = [functools.partial(steering.mapped_values, layer) for layer in range(len(blocks))]
+    maps = [functools.partial(steering.mapped, layer) for layer in range(len(blocks))]
 
-    def through(
-        map_values: Callable[[Values], Values], x: Hidden, *own: Any, number: int = 0
-    ) -> Hidden:
+    def through(remap: Remap, x: Hidden, *own: Any, number: int = 0) -> Hidden:
         recode = functools.partial(steering.recoded, number)
 
         def layer(x: Hidden, weights: Any, past: LayerCache) -> Hidden:
             block = nnx.merge(graph, weights)
-            return along(
-                block(along(x, "batch"), sight, past, map_values, recode=recode)[0], "batch"
-            )
+            return along(block(along(x, "batch"), sight, past, remap, recode=recode)[0], "batch")
 
         wrapped = (
             jax.checkpoint(layer, prevent_cse=not execution.scan) if execution.remat else layer
@@ -58,10 +54,15 @@ def run_layers(
     offsets = jnp.stack([*later, jnp.zeros_like(x)]) if later else None
 
     def scanned(x: Hidden, own: tuple[Any, ...]) -> tuple[Hidden, Hidden]:
-        layer, switched = own[0], functools.partial(jax.lax.switch, own[0], maps)
+        layer = own[0]
+
+        def switched(projected: Projected, x: Values) -> Values:
+            each = [functools.partial(remap, projected) for remap in maps]
+            return jax.lax.switch(layer, each, x) if steering.maps_of(projected) else x
+
         if offsets is not None:  # layer 0 takes the last, which is zero
             x += offsets[jnp.minimum(layer - 1, len(later))]
-        x = through(switched if steering.value_maps else maps[0], x, *own[1:])
+        x = through(switched, x, *own[1:])
         return x, x
 
     stacked = (jax.tree.map(lambda *each: jnp.stack(each), *trees) for trees in (weights, given))

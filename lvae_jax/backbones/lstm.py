@@ -2,12 +2,11 @@
 
 Each layer's cells are projected back to the embeddings' width. A memory slot's key and value are
 added to the output and the cells just before the first token that would see it, so a plain slot
-is the first state. Context states are averaged into the input, and value maps act on the
-candidate cells.
+is the first state. Context states are averaged into the input. Maps of values act on the
+candidate cells, of keys on the gate that writes them, and of queries on the gate that shows them.
 """
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -21,7 +20,7 @@ from lvae_jax.backbones.network import Cache, Hidden, Network
 from lvae_jax.nn.layers import Dense, Embedding
 from lvae_jax.nn.packing import Packing
 from lvae_jax.nn.precision import Precision, contract
-from lvae_jax.nn.steering import UNSTEERED, Steering, Values
+from lvae_jax.nn.steering import UNSTEERED, Remap, Steering, unmapped
 
 
 class State(NamedTuple):
@@ -47,7 +46,7 @@ class Layer(nnx.Module):
         mask: Bool[Array, "batch seq"],
         state: State,
         added: State | None = None,
-        map_values: Callable[[Values], Values] = lambda values: values,
+        remap: Remap = unmapped,
         *,
         reverse: bool = False,
     ) -> tuple[Hidden, State]:
@@ -57,7 +56,8 @@ class Layer(nnx.Module):
             gates, is_real, more = token
             state = old if more is None else State(*map(jnp.add, old, more))
             write, keep, candidate, show = jnp.split(gates + self.recurrent(state.output), 4, -1)
-            candidate = map_values(jnp.tanh(candidate)[:, None])[:, 0]
+            candidate = remap("value", jnp.tanh(candidate)[:, None])[:, 0]
+            write, show = remap("key", write[:, None])[:, 0], remap("query", show[:, None])[:, 0]
             cells = jax.nn.sigmoid(keep) * state.cells + jax.nn.sigmoid(write) * candidate
             new = State(jax.nn.sigmoid(show) * jnp.tanh(cells), cells)
             kept = jax.tree.map(functools.partial(jnp.where, is_real[:, None]), new, old)
@@ -123,8 +123,8 @@ class Lstm(Network):
             x = steering.entering(index, states[-1])
             if index == 0 and steering.context is not None:
                 x += steering.context.mean(axis=1, keepdims=True)
-            map_values = functools.partial(steering.mapped_values, index)
-            y, state = layer(x, mask, state, _arriving(steering, index, numbers), map_values)
+            remap = functools.partial(steering.mapped, index)
+            y, state = layer(x, mask, state, _arriving(steering, index, numbers), remap)
             if not self.architecture.causal:
                 y += self.reverse_layers[index](x, mask, layer.empty(len(ids)), reverse=True)[0]
             states.append(y)

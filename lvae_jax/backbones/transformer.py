@@ -94,9 +94,9 @@ class Transformer(Network):
         sight = self._sight(jnp.concatenate(seen, axis=-1)[None], positions, number, steering)
         x, slot, updated = self._embed(ids[:, None], positions), steering.slots + index, []
         for layer, (block, past) in enumerate(zip(self.blocks, cache, strict=True)):
-            map_values = functools.partial(steering.mapped_values, layer)
+            remap = functools.partial(steering.mapped, layer)
             recode = functools.partial(steering.recoded, layer)
-            x, kept = block(steering.entering(layer, x), sight, past, map_values, slot, recode)
+            x, kept = block(steering.entering(layer, x), sight, past, remap, slot, recode)
             updated.append(kept)
         return self._finish(x, steering)[:, 0], tuple(updated)
 

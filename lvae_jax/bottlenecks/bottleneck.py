@@ -8,6 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from lvae_jax.base.settings import Part, bounded
+from lvae_jax.distributions.density import Density
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 
 Z = Float[Array, "*batch latent"]
@@ -16,8 +17,13 @@ Z = Float[Array, "*batch latent"]
 class Densities(NamedTuple):
     """q(z|x) and p(z). Where a part of z depends on earlier parts, these are given them."""
 
-    posterior: DiagonalGaussian
-    prior: DiagonalGaussian
+    posterior: Density
+    prior: Density
+
+    @property
+    def moments(self) -> DiagonalGaussian:
+        """The posterior's, as plain arrays."""
+        return DiagonalGaussian(self.posterior.mean, self.posterior.log_variance)
 
     @property
     def kl(self) -> Z:
@@ -30,6 +36,11 @@ class Densities(NamedTuple):
 class LatentSpace(nnx.Module):
     size: int
 
+    @property
+    def groups(self) -> dict[str, slice]:
+        """By name, if it has several."""
+        return {}
+
     def evidence(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
         """All that the posterior takes from a sentence."""
         raise NotImplementedError
@@ -37,6 +48,9 @@ class LatentSpace(nnx.Module):
     def draw(self, evidence: DiagonalGaussian, key: PRNGKeyArray | None) -> Z:
         """From the posterior or, without a key, its mean."""
         raise NotImplementedError
+
+    def draw_in_training(self, evidence: DiagonalGaussian, key: PRNGKeyArray) -> Z:
+        return self.draw(evidence, key)
 
     def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
         raise NotImplementedError

@@ -60,7 +60,7 @@ class _Layered(LatentSpace):
         def choose(layer: int, densities: Densities) -> Z:
             if key is None:
                 return densities.posterior.mean
-            return densities.posterior.sample(jax.random.fold_in(key, layer))
+            return densities.moments.sample(jax.random.fold_in(key, layer))
 
         return self._walk(evidence, evidence.mean.shape[:-1], choose)[0]
 
@@ -70,6 +70,7 @@ class _Layered(LatentSpace):
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
         def choose(layer: int, densities: Densities) -> Z:
+            assert isinstance(densities.prior, DiagonalGaussian)
             return densities.prior.sample(jax.random.fold_in(key, layer))
 
         return self._walk(DiagonalGaussian.standard(self.size), (count,), choose)[0]

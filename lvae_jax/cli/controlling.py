@@ -81,6 +81,27 @@ def edit(
         print_sentences([found.text])
 
 
+def transfer(
+    model: ModelName,
+    meaning: Annotated[str, Option(metavar="A", help="The sentence whose content is kept.")],
+    form: Annotated[str, Option(metavar="B", help="The sentence whose form it takes.")],
+    tree: Annotated[
+        str | None, Option(metavar="BRACKETS", help="B's tree, in place of our parser's.")
+    ] = None,
+    beams: Beams = 1,
+    as_json: Json = False,
+) -> None:
+    """Say one sentence in the form of another."""
+    given_sentences([meaning, form])
+    if not (isinstance(loaded := lvae.load(model), lvae.Model) and loaded.groups):
+        raise InputError(f"{model}: has no syntax group; train one with graph-vae")
+    [text] = lvae.control.transfer(loaded, meaning, form, trees=tree, beams=beams)
+    if as_json:
+        print_json({"text": text, "meaning": meaning, "form": form})
+    else:
+        print_sentences([text])
+
+
 def define(
     model: ModelName,
     words: Annotated[list[str], Argument(metavar="WORD...", help="Quote one that has a space.")],

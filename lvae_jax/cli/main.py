@@ -52,6 +52,7 @@ for command in (
     probing.traverse,
     probing.arithmetic,
     controlling.edit,
+    controlling.transfer,
     controlling.define,
     controlling.lookup,
     inferring.infer,

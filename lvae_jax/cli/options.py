@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
+from lvae_jax.data.example import Example
 
 if TYPE_CHECKING:
     from lvae_jax.model.model import Model
@@ -69,13 +70,17 @@ def check_one_source(texts: list[str] | None, data: str | None, column: str | No
         raise InputError("--column applies to a file given with --data")
 
 
-def given_sentences(
+def given_examples(
     texts: list[str] | None, data: str | None = None, column: str | None = None
-) -> list[str]:
-    from lvae_jax.data.sources import read_texts
+) -> list[Example]:
+    from lvae_jax.data.sources import read_examples
 
     check_one_source(texts, data, column)
     for number, text in enumerate(texts or (), start=1):
         if not text.strip():
             raise InputError(f"sentence {number} is empty")
-    return texts or read_texts(str(data), column=column)
+    return list(map(Example, texts)) if texts else read_examples(str(data), column=column)
+
+
+def given_sentences(texts: list[str]) -> list[str]:
+    return [example.text for example in given_examples(texts)]

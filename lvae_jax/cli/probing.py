@@ -75,6 +75,9 @@ def traverse(
     pull: Annotated[
         float | None, Option(help="How fast an ou walk is drawn back. Default: 0.3.")
     ] = None,
+    group: Annotated[
+        str | None, Option(help="Move only semantic or syntax, and hold the other.")
+    ] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -89,6 +92,7 @@ def traverse(
         scale=scale,
         step_size=step_size,
         pull=pull,
+        group=group,
         seed=seed,
     )
     if as_json:

@@ -21,9 +21,11 @@ from lvae_jax.cli.options import (
     TopK,
     TopP,
     autoencoder,
+    given_examples,
     given_sentences,
 )
 from lvae_jax.cli.output import print_json, print_sentences, print_table
+from lvae_jax.data.example import Example
 
 _FEATURES = "For codebook-features"
 
@@ -48,15 +50,15 @@ def encode(
 
     if out.suffix != ".npy":  # so that a slip cannot overwrite the text it reads
         raise InputError(f"--out {out}: the name must end in .npy")
-    sentences = given_sentences(texts, data, column)
+    examples = given_examples(texts, data, column)
     if isinstance(loaded := lvae.load(model), lvae.CrossEncoder):
         raise InputError(f"{model}: a cross-encoder scores pairs and has no vectors; see compare")
     if isinstance(loaded, lvae.FeatureModel):
         raise InputError(f"{model}: has no encoder; see lvae codes")
     if indices and not isinstance(loaded, lvae.CodeModel):
         raise InputError(f"--indices: {model} has no codebook; t5vqvae does")
-    options: dict[str, Any] = {"indices": True} if indices else {}
-    z = loaded.encode(sentences, **options)
+    options: dict[str, Any] = {"indices": True} if indices else _trees(loaded, examples)
+    z = loaded.encode([example.text for example in examples], **options)
     write_latents(out, z)
     log.info(f"wrote {len(z):,} x {z.shape[1]} numbers to {out}")
     if as_json:
@@ -107,9 +109,9 @@ def reconstruct(
     as_json: Json = False,
 ) -> None:
     """Encode sentences, then decode them."""
-    sentences = given_sentences(texts, data, column)
-    decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
-    print_sentences(autoencoder(model).reconstruct(sentences, seed=seed, **decoding), as_json)
+    examples, loaded = given_examples(texts, data, column), autoencoder(model)
+    options = _decoding(temperature, top_k, top_p, beams, length_penalty) | _trees(loaded, examples)
+    print_sentences(loaded.reconstruct([x.text for x in examples], seed=seed, **options), as_json)
 
 
 def sample(
@@ -173,6 +175,13 @@ def _roles(model: object, roles: str | None) -> dict[str, Any]:
     if roles is not None and not isinstance(model, lvae.Model):
         raise InputError("roles: this model's decoder takes none; that of cvae does")
     return {} if roles is None else {"roles": roles}
+
+
+def _trees(model: object, examples: list[Example]) -> dict[str, Any]:
+    from lvae_jax.model.model import own_trees
+
+    trees = own_trees(model, examples) if isinstance(model, lvae.Model) else None
+    return {} if trees is None else {"trees": trees}
 
 
 def _decoding(*values: float | None) -> dict[str, Any]:

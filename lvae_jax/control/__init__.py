@@ -2,5 +2,6 @@
 
 from lvae_jax.control.editing import edit, edit_many, roles_of
 from lvae_jax.control.request import Edit, Request
+from lvae_jax.control.transferring import transfer
 
-__all__ = ["Edit", "Request", "edit", "edit_many", "roles_of"]
+__all__ = ["Edit", "Request", "edit", "edit_many", "roles_of", "transfer"]

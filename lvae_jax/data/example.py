@@ -12,6 +12,8 @@ SPLITS = ("train", "validation", "test")
 class Example:
     text: str
     annotations: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    origin: str = dataclasses.field(default="", compare=False, repr=False)
+    """Its file and line, if it has any, for errors that are found later."""
 
     def to_json(self) -> dict[str, Any]:
         return {"text": self.text, **self.annotations}

@@ -32,7 +32,7 @@ def read_training_text(
     def texts_of(data: Data) -> Iterable[str]:
         for example in stream_examples(data, column=column):
             if own := {x: example.annotations[x] for x in kept if x in example.annotations}:
-                annotated.setdefault(example.text, Example(example.text, own))
+                annotated.setdefault(example.text, Example(example.text, own, example.origin))
             yield example.text
 
     def some(texts: Iterable[str]) -> list[str]:

@@ -2,7 +2,8 @@
 
 import abc
 import dataclasses
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
 
 from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -30,6 +31,24 @@ class Injector(nnx.Module):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Injection(Part, abc.ABC):
+    reads: Literal["all", "semantic", "syntax"] = "all"
+    """The group of the latent that it is given."""
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return (self.reads,)
+
+    def routed(
+        self,
+        groups: Mapping[str, slice],
+        decoder: Architecture,
+        precision: Precision,
+        rngs: nnx.Rngs,
+    ) -> tuple[Injector, slice]:
+        """With the part of the latent that it must be given."""
+        span = groups[self.reads]
+        return self.build(span.stop - span.start, decoder, precision, rngs), span
+
     @abc.abstractmethod
     def build(
         self, latent: int, decoder: Architecture, precision: Precision, rngs: nnx.Rngs

@@ -1,6 +1,7 @@
 """The network: encoder, bottleneck, injections and decoder, joined."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -32,6 +33,8 @@ class Batch(NamedTuple):
     labels: dict[str, Float[Array | np.ndarray, "batch width"]] | None = None
     """By kind, those of each supervised term."""
     tags: TagIds | None = None
+    partners: Any = None
+    """For a latent of two groups."""
 
 
 class Autoencoder(nnx.Module):
@@ -39,12 +42,15 @@ class Autoencoder(nnx.Module):
         self,
         encoder: PooledEncoder,
         bottleneck: LatentSpace,
-        injections: dict[str, Injector],
+        injections: Mapping[str, tuple[Injector, slice]],
         decoder: CausalDecoder,
         condition: Conditioner,
     ) -> None:
+        """Each injection comes with the part of the latent that it reads."""
         self.encoder, self.bottleneck, self.decoder = encoder, bottleneck, decoder
-        self.injections, self.condition = nnx.Dict(injections), condition
+        self.injections = nnx.Dict({kind: own for kind, (own, _) in injections.items()})
+        self.routes = tuple((kind, x.start, x.stop) for kind, (_, x) in sorted(injections.items()))
+        self.condition = condition
 
     @property
     def reads_features(self) -> bool:
@@ -55,7 +61,7 @@ class Autoencoder(nnx.Module):
         """One training pass, with a sampled latent."""
         noise_key, dropout_key = jax.random.split(key)
         evidence = self.evidence(batch.source, batch.tags)
-        z = self.bottleneck.draw(evidence, noise_key)
+        z = self.bottleneck.draw_in_training(evidence, noise_key)
         word_key, tag_key = (
             jax.random.fold_in(dropout_key, len(self.injections) + n) for n in (0, 1)
         )
@@ -64,7 +70,7 @@ class Autoencoder(nnx.Module):
         hidden = self.decoder.hidden(batch.target, self.steer(z, dropout_key, tags), word_key)
         nll = self.decoder.nll_given(hidden, batch.target)
         return Outputs(
-            posterior=densities.posterior,
+            posterior=densities.moments,
             z=z,
             kl=densities.kl,
             nll=nll + self.condition.loss(hidden, batch.target, tags),
@@ -75,11 +81,12 @@ class Autoencoder(nnx.Module):
     def pooled(self, tokens: Tokens) -> Float[Array, "batch pooled"]:
         return self.encoder.pooled(tokens)
 
-    def evidence(self, source: Source, tags: TagIds | None = None) -> DiagonalGaussian:
+    def features(self, source: Source) -> Float[Array, "batch features"]:
         pooled = self.pooled(source) if isinstance(source, Tokens) else jnp.asarray(source)
-        return self.bottleneck.evidence(
-            self.condition.features(self.encoder.features(pooled), tags)
-        )
+        return self.encoder.features(pooled)
+
+    def evidence(self, source: Source, tags: TagIds | None = None) -> DiagonalGaussian:
+        return self.bottleneck.evidence(self.condition.features(self.features(source), tags))
 
     def densities(
         self, evidence: DiagonalGaussian, z: Float[Array, "batch latent"], tags: TagIds | None
@@ -115,9 +122,9 @@ class Autoencoder(nnx.Module):
     ) -> Steer:
         def steering(said: Said) -> Steering:
             parts = []
-            for index, kind in enumerate(sorted(self.injections)):
+            for index, (kind, start, stop) in enumerate(self.routes):
                 key = None if dropout_key is None else jax.random.fold_in(dropout_key, index)
-                parts.append(self.injections[kind](Cue(z, said.total, key)))
+                parts.append(self.injections[kind](Cue(z[:, start:stop], said.total, key)))
             return functools.reduce(Steering.joined, [*parts, self.condition.steering(tags, said)])
 
         return steering

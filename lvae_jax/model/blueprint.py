@@ -8,21 +8,28 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Int
 
-from lvae_jax.backbones.architecture import Side
+from lvae_jax.backbones.architecture import Architecture, Side
 from lvae_jax.base.errors import InputError
 from lvae_jax.bottlenecks.role_groups import RoleGroups
+from lvae_jax.bottlenecks.two_groups import TwoGroups
 from lvae_jax.conditions.condition import OnTags, Sizes
 from lvae_jax.conditions.given import Given
 from lvae_jax.data.tags import TagReader, WordTags, tag_rows
 from lvae_jax.data.tokens import TokenRows
+from lvae_jax.decoders.causal import CausalDecoder
 from lvae_jax.encoders.pooled import PooledEncoder
+from lvae_jax.injections.injection import Injector
 from lvae_jax.injections.remainder import Remainder, Telling
 from lvae_jax.model.autoencoder import Autoencoder
 from lvae_jax.model.base_blueprint import BaseBlueprint
 from lvae_jax.model.config import Config
 from lvae_jax.model.grouped import GroupedAutoencoder
+from lvae_jax.model.split import SplitAutoencoder
 from lvae_jax.nn.word_starts import WordStarts
 from lvae_jax.objectives.term import Supervised
+from lvae_jax.syntax.group import Sizes as SyntaxSizes
+from lvae_jax.syntax.group import SyntaxGroup
+from lvae_jax.syntax.terms import Separating
 
 SIDES: tuple[Side, Side] = ("encoder", "decoder")
 
@@ -59,6 +66,12 @@ class Blueprint(BaseBlueprint[Autoencoder]):
     def encodes_tags(self) -> bool:
         return isinstance(self.tag_reader, RoleGroups | Given)
 
+    @property
+    def tree_reader(self) -> SyntaxGroup | None:
+        """The part that needs a sentence's tree to encode it."""
+        syntax = self.config.syntax
+        return syntax if isinstance(syntax, SyntaxGroup) and syntax.reads_trees else None
+
     def tag_ids(self, sentences: Sequence[WordTags]) -> Int[np.ndarray, "rows words"]:
         assert self.tag_reader is not None
         return tag_rows(self.tag_reader, sentences, self.max_length("decoder"))
@@ -93,11 +106,35 @@ class Blueprint(BaseBlueprint[Autoencoder]):
             telling = Telling(remainder.gates, groups.due_size, steered, self.precision, rngs)
             space = groups.build(steered.width, 1, rngs)
             return GroupedAutoencoder(encoder, space, telling, decoder, self._word_starts)
-        injections = {
-            part.kind: part.build(latent, steered, self.precision, rngs)
-            for part in config.injections
-        }
+        if isinstance(config.syntax, SyntaxGroup):
+            return self._split(config.syntax, encoder, decoder, rngs)
+        injections = self._injections({"all": slice(0, latent)}, steered, rngs)
         bottleneck = config.bottleneck.build(encoder.width, states, rngs)
         sizes = Sizes(encoder.width, latent, self.max_length("decoder"), steered)
         condition = config.condition.build(sizes, self._word_starts, self.precision, rngs)
         return Autoencoder(encoder, bottleneck, injections, decoder, condition)
+
+    def _split(
+        self, syntax: SyntaxGroup, encoder: PooledEncoder, decoder: CausalDecoder, rngs: nnx.Rngs
+    ) -> SplitAutoencoder:
+        semantic = self.config.bottleneck.build(encoder.width, len(encoder.states), rngs)
+        sizes = SyntaxSizes(
+            encoder.width,
+            semantic.size,
+            self.max_length("decoder"),
+            encoder.backbone.architecture,
+            steered := decoder.backbone.architecture,
+        )
+        reader = syntax.build(sizes, rngs)
+        of_form = syntax.space.build(reader.width, 1, rngs)
+        space = TwoGroups(semantic, of_form, syntax.prior, syntax.width, rngs)
+        injections = self._injections({"all": slice(0, space.size), **space.groups}, steered, rngs)
+        terms = (term for term in self.config.terms if isinstance(term, Separating))
+        judges = {term.kind: term.build(syntax, sizes, rngs) for term in terms}
+        return SplitAutoencoder(encoder, reader, space, injections, decoder, judges)
+
+    def _injections(
+        self, groups: dict[str, slice], steered: Architecture, rngs: nnx.Rngs
+    ) -> dict[str, tuple[Injector, slice]]:
+        parts = self.config.injections
+        return {part.kind: part.routed(groups, steered, self.precision, rngs) for part in parts}

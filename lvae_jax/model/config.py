@@ -7,16 +7,22 @@ from typing import Any, ClassVar, Literal, Self
 # Importing a part is what lets a saved config name it.
 import lvae_jax.bottlenecks.gumbel
 import lvae_jax.bottlenecks.layered
+import lvae_jax.bottlenecks.sphere
 import lvae_jax.bottlenecks.vector
 import lvae_jax.conditions.predicted
 import lvae_jax.heads.chart
 import lvae_jax.heads.pairs
 import lvae_jax.heads.roles
+import lvae_jax.injections.attention_inputs
 import lvae_jax.injections.cross
 import lvae_jax.injections.embedding
 import lvae_jax.injections.product
 import lvae_jax.injections.window
-import lvae_jax.objectives.role_presence  # noqa: F401
+import lvae_jax.objectives.role_presence
+import lvae_jax.syntax.adversaries
+import lvae_jax.syntax.from_brackets
+import lvae_jax.syntax.from_text
+import lvae_jax.syntax.paraphrasing  # noqa: F401
 from lvae_jax.backbones.architecture import Side
 from lvae_jax.backbones.locations import is_lstm
 from lvae_jax.base.errors import InputError
@@ -42,6 +48,8 @@ from lvae_jax.objectives.kl import KL
 from lvae_jax.objectives.mismatch import Commitment, Mismatch, Rebuilding
 from lvae_jax.objectives.reconstruction import Reconstruction
 from lvae_jax.objectives.term import Supervised, Term
+from lvae_jax.syntax.group import Syntax, SyntaxGroup
+from lvae_jax.syntax.terms import OfTwoGroups
 
 BUDGETS = ("steps", "epochs", "minutes")
 
@@ -98,6 +106,7 @@ class Config(_Budgeted):
 
     encoder: Encoder
     bottleneck: Bottleneck = dataclasses.field(default_factory=Gaussian)
+    syntax: Syntax = dataclasses.field(default_factory=Syntax)
     injections: tuple[Injection, ...] = (Memory(),)
     decoder: Decoder
     condition: Condition = dataclasses.field(default_factory=Condition)
@@ -127,6 +136,20 @@ class Config(_Budgeted):
             }
             if unmet := [setting for setting, holds in needs.items() if not holds]:
                 raise InputError(f"bottleneck=role_groups needs {' and '.join(unmet)}")
+        self._check_groups()
+
+    def _check_groups(self) -> None:
+        if not isinstance(syntax := self.syntax, SyntaxGroup):
+            parts = [f"injections.{x.kind}" for x in self.injections if set(x.groups) != {"all"}]
+            parts += [f"terms.{x.kind}" for x in self.terms if isinstance(x, OfTwoGroups)]
+            if parts:
+                raise InputError(f"{parts[0]} needs a syntax group, as in the graph-vae recipe")
+        elif isinstance(self.condition, OnTags):
+            raise InputError("a syntax group needs condition=none")
+        elif any(isinstance(space, RoleGroups) for space in (self.bottleneck, syntax.space)):
+            raise InputError("a syntax group cannot go with role_groups")
+        elif syntax.prior == "syntax_first" and not isinstance(self.bottleneck, Gaussian):
+            raise InputError("syntax.prior=syntax_first needs bottleneck=gaussian")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -214,7 +237,9 @@ def _check_kinds(name: str, parts: Sequence[Part]) -> None:
 
 def _check_without_posterior(config: SequenceConfig | FeatureConfig) -> None:
     _check_kinds("terms", config.terms)
-    if foreign := [term.kind for term in config.terms if isinstance(term, KL | Supervised)]:
+    if foreign := [
+        term.kind for term in config.terms if isinstance(term, KL | Supervised | OfTwoGroups)
+    ]:
         raise InputError(f"terms.{foreign[0]} needs a posterior, and this model has none")
     for side in config.sides:
         if is_lstm(getattr(config, side).backbone):

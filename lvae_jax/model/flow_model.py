@@ -69,6 +69,11 @@ class OverBase(Model):
 class FlowModel(OverBase):
     """`encode` gives T(z), and `decode` takes it."""
 
+    @property
+    def groups(self) -> dict[str, slice]:
+        """None: the flow mixes any that its base has."""
+        return {}
+
     def _means(self, tokens: TokenRows, tags: Tags) -> Latents:
         return self._flow.forward(super()._means(tokens, tags))
 

@@ -27,7 +27,9 @@ class GroupedAutoencoder(Autoencoder):
         decoder: CausalDecoder,
         starts: WordStarts,
     ) -> None:
-        super().__init__(encoder, space, {"remainder": telling}, decoder, Conditioner())
+        super().__init__(
+            encoder, space, {"remainder": (telling, slice(None))}, decoder, Conditioner()
+        )
         self.starts = starts
 
     @property

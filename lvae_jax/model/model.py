@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -17,14 +17,23 @@ from lvae_jax.data.cleaning import listed
 from lvae_jax.data.example import Example
 from lvae_jax.data.tags import Layer, WordTags
 from lvae_jax.data.tokens import TokenRows
+from lvae_jax.data.trees import COLUMNS, TreeKind, TreeRows, has_tree, trees_of
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.config import Config
 from lvae_jax.model.given_roles import GivenRoles, roles_of_rows, roles_of_texts
 from lvae_jax.model.runner import Runner, Tags
+from lvae_jax.semantics.trees import Tree
 
 MOST_SAMPLES = 1_000_000
 
-Tagger = Callable[[Layer, Sequence[Example]], Sequence[WordTags]]
+GivenTrees = str | Tree | Iterable[str | Tree]
+
+
+class Tagger(NamedTuple):
+    """Our labellers, which are built on this package's models and so must be handed in."""
+
+    word_tags: Callable[[Layer, Sequence[Example]], Sequence[WordTags]]
+    with_trees: Callable[[Sequence[Example], TreeKind, int], Sequence[Example]]
 
 
 class Model:
@@ -35,6 +44,7 @@ class Model:
 
     A model that reads roles labels sentences itself, unless `roles` gives a tag for each word
     between spaces. One that is conditioned on them also decodes to the `roles` that it is given.
+    One that reads trees parses sentences itself, unless `trees` gives one for each.
     """
 
     def __init__(
@@ -54,12 +64,21 @@ class Model:
     def latent_size(self) -> int:
         return self._runner.blueprint.skeleton.abstract.bottleneck.size
 
+    @property
+    def groups(self) -> dict[str, slice]:
+        """The columns of the `semantic` and the `syntax` group. Most models have none."""
+        return self._runner.blueprint.skeleton.abstract.bottleneck.groups
+
     def encode(
-        self, texts: str | Iterable[str], *, roles: GivenRoles | None = None
+        self,
+        texts: str | Iterable[str],
+        *,
+        roles: GivenRoles | None = None,
+        trees: GivenTrees | None = None,
     ) -> Float[np.ndarray, "batch latent"]:
         """Posterior means, one row a sentence."""
         sentences = listed(texts)
-        tags = self._tags(sentences, roles)
+        tags = self._tags(sentences, roles, trees)
         return self._means(self._tokenize(sentences, "encoder")["encoder"], tags)
 
     def decode(
@@ -74,12 +93,16 @@ class Model:
         texts: str | Iterable[str],
         *,
         roles: GivenRoles | None = None,
+        trees: GivenTrees | None = None,
         seed: int = 0,
         **decoding: Any,
     ) -> list[str]:
         """`decode(encode(texts))`, each to its own roles, and faster on many sentences."""
         sentences = listed(texts)
-        tokens, tags = self._tokenize(sentences, "encoder", "decoder"), self._tags(sentences, roles)
+        tokens, tags = (
+            self._tokenize(sentences, "encoder", "decoder"),
+            self._tags(sentences, roles, trees),
+        )
         z = self._means(tokens["encoder"], tags)
         return self._decode(z, seed, decoding, tags, tokens["decoder"].lengths)
 
@@ -101,12 +124,24 @@ class Model:
         encoder, decoder = config.encoder.backbone, config.decoder.backbone
         return f"<{type(self).__name__} {encoder} -> {self.latent_size} numbers -> {decoder}>"
 
-    def _tags(self, sentences: Sequence[str], roles: GivenRoles | None) -> Tags:
+    def _tags(
+        self, sentences: Sequence[str], roles: GivenRoles | None, trees: GivenTrees | None = None
+    ) -> Tags:
+        examples = list(map(Example, sentences)) if trees is None else self._with(sentences, trees)
         if roles is None:
-            return tags_of(self, list(map(Example, sentences)))
+            return tags_of(self, examples)
         if not self._runner.blueprint.encodes_tags:
             raise InputError("roles: this model reads none; cvae and role-groups do")
         return self._runner.blueprint.tag_ids(roles_of_texts(roles, sentences))
+
+    def _with(self, sentences: Sequence[str], trees: GivenTrees) -> list[Example]:
+        if (reader := self._runner.blueprint.tree_reader) is None:
+            raise InputError("trees: this model reads none; graph-vae does")
+        given = list([trees] if isinstance(trees, str | Tree) else trees)
+        if len(given) != len(sentences):
+            raise InputError(f"trees: {len(given)} are given for {len(sentences)} sentences")
+        column = COLUMNS[reader.tree_kind]
+        return [Example(text, {column: x}) for text, x in zip(sentences, given, strict=True)]
 
     def _wanted(self, roles: GivenRoles | None, rows: int) -> Tags:
         if roles is None:
@@ -145,9 +180,21 @@ class Model:
 def tags_of(model: Model, examples: Sequence[Example]) -> Tags:
     """For a model that reads them: the examples' own, or else our labellers'."""
     blueprint = model._runner.blueprint
+    if reader := blueprint.tree_reader:
+        kind, most = reader.tree_kind, reader.max_nodes
+        examples = model._tagger.with_trees(examples, kind, most) if model._tagger else examples
+        return TreeRows.of(trees_of(examples, kind, most), reader.labels, most)
     if not (blueprint.encodes_tags and blueprint.tag_reader and model._tagger):
         return None
-    return blueprint.tag_ids(model._tagger(blueprint.tag_reader.layer, examples))
+    return blueprint.tag_ids(model._tagger.word_tags(blueprint.tag_reader.layer, examples))
+
+
+def own_trees(model: Model, examples: Sequence[Example]) -> list[Tree] | None:
+    """If the model reads trees, and the examples have them."""
+    reader = model._runner.blueprint.tree_reader
+    if not (reader and any(has_tree(example, reader.tree_kind) for example in examples)):
+        return None
+    return list(trees_of(examples, reader.tree_kind, reader.max_nodes))
 
 
 def runner_of(model: Model) -> Runner:
@@ -163,11 +210,20 @@ def encoded_examples(
     return model._means(tokens, tags_of(model, examples))
 
 
-def encoded_in_detail(model: Model, texts: Iterable[str]) -> tuple[np.ndarray, ...]:
+def encoded_without_form(model: Model, texts: Sequence[str]) -> Float[np.ndarray, "batch latent"]:
+    """Only the `semantic` group is the sentences' own. That spares parsing them."""
+    bare = [Tree("S", ())] * len(texts)
+    trees = TreeRows.of(bare, (), 1) if model._runner.blueprint.tree_reader else None
+    return model._means(model._tokenize(texts, "encoder")["encoder"], trees)
+
+
+def encoded_in_detail(
+    model: Model, texts: Iterable[str], trees: GivenTrees | None = None
+) -> tuple[np.ndarray, ...]:
     """As `encode`, with the rest of what `Autoencoder.in_detail` gives."""
     sentences = listed(texts)
     tokens = model._tokenize(sentences, "encoder")["encoder"]
-    return model._runner.in_detail(tokens, model._tags(sentences, None))
+    return model._runner.in_detail(tokens, model._tags(sentences, None, trees))
 
 
 def folder_of(model: Model) -> Path | None:

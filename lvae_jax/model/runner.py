@@ -12,6 +12,7 @@ from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.notices import Tally
 from lvae_jax.bottlenecks.bottleneck import LatentSpace
 from lvae_jax.data.tokens import TokenRows, Tokens
+from lvae_jax.data.trees import TreeRows
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.autoencoder import Autoencoder
@@ -20,7 +21,8 @@ from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.compiled import power_of_two
 
 Latents = Float[np.ndarray, "rows latent"]
-Tags = Int[np.ndarray, "rows words"] | None
+Tags = Int[np.ndarray, "rows words"] | TreeRows | None
+"""What a model reads beside each sentence. Only words' tags go on to the prior and the decoder."""
 
 _SHORTEST = 16
 _LEAST_ROOM = 64
@@ -56,12 +58,15 @@ class Runner(BatchRunner[Blueprint]):
     ) -> Any:
         inputs = self._padder(tokens, "encoder")
         return self._all(
-            method, tokens.lengths, lambda rows: (inputs(rows), *_of(tags, rows)), tally=tally
+            method,
+            tokens.lengths,
+            lambda rows: (inputs(rows), *(() if tags is None else (tags[rows],))),
+            tally=tally,
         )
 
     def prior(self, tags: Tags) -> DiagonalGaussian | None:
         """Each row's, if it depends on the tags."""
-        if tags is None:
+        if not isinstance(tags, np.ndarray):
             return None
         return self._all(Autoencoder.prior, np.zeros(len(tags)), lambda rows: (tags[rows],))
 
@@ -103,7 +108,7 @@ class Runner(BatchRunner[Blueprint]):
 
 
 def _of(tags: Tags, rows: Rows) -> tuple[np.ndarray, ...]:
-    return () if tags is None else (tags[rows],)
+    return (tags[rows],) if isinstance(tags, np.ndarray) else ()
 
 
 def _room_for(tokens: int) -> int:

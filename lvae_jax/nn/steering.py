@@ -11,6 +11,8 @@ from lvae_jax.nn.attention import KeyValues
 
 Offset = Float[Array, "batch #seq embed"]
 Values = Float[Array, "batch seq values"]
+Projected = Literal["query", "key", "value"]
+Remap = Callable[[Projected, Values], Values]
 Sublayer = Literal["attention", "mlp"]
 Recode = Callable[[int, Sublayer, Float[Array, "batch seq embed"]], Float[Array, "batch seq embed"]]
 
@@ -49,6 +51,9 @@ class Steering(NamedTuple):
     """If given, those that are seen fit into this many places, and only they are computed."""
     recode: Recode | None = None
     """Replaces what a layer's attention or MLP is about to add to the states."""
+    query_maps: tuple[Callable[[int, Values], Values], ...] = ()
+    key_maps: tuple[Callable[[int, Values], Values], ...] = ()
+    """As `value_maps`. They act before any rotation, and not on cross-attention."""
 
     @property
     def slots(self) -> int:
@@ -79,6 +84,8 @@ class Steering(NamedTuple):
             context_mask=masks[0] if masks else None,
             context_room=self.context_room or other.context_room,
             recode=self.recode or other.recode,
+            query_maps=self.query_maps + other.query_maps,
+            key_maps=self.key_maps + other.key_maps,
         )
 
     def slots_seen(self, tokens: Int[Array, "*rows"]) -> Bool[Array, "*rows slots"]:
@@ -89,13 +96,20 @@ class Steering(NamedTuple):
     def entering(self, layer: int, x: Float[Array, "batch seq embed"]) -> Array:
         return x + self.offsets[layer] if layer < len(self.offsets) else x
 
-    def mapped_values(self, layer: int, values: Values) -> Values:
-        for value_map in self.value_maps:
-            values = value_map(layer, values)
-        return values
+    def maps_of(self, projected: Projected) -> tuple[Callable[[int, Values], Values], ...]:
+        return {"query": self.query_maps, "key": self.key_maps, "value": self.value_maps}[projected]
+
+    def mapped(self, layer: int, projected: Projected, x: Values) -> Values:
+        for own in self.maps_of(projected):
+            x = own(layer, x)
+        return x
 
     def recoded(self, layer: int, sublayer: Sublayer, x: Float[Array, "batch seq embed"]) -> Array:
         return x if self.recode is None else self.recode(layer, sublayer, x)
+
+
+def unmapped(projected: Projected, x: Values) -> Values:
+    return x
 
 
 UNSTEERED = Steering()

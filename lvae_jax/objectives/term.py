@@ -31,7 +31,7 @@ class Outputs(NamedTuple):
 
     def average(self, values: Float[Array, "batch ..."]) -> Float[Array, "..."]:
         """The mean over real sentences."""
-        return _average(values, self.weights)
+        return weighted_mean(values, self.weights)
 
 
 class CodedOutputs(NamedTuple):
@@ -45,10 +45,10 @@ class CodedOutputs(NamedTuple):
     """What its codebooks chose, if it has any."""
 
     def average(self, values: Float[Array, "batch ..."]) -> Float[Array, "..."]:
-        return _average(values, self.weights)
+        return weighted_mean(values, self.weights)
 
 
-def _average(values: Float[Array, "batch ..."], weights: Float[Array, " batch"]) -> Array:
+def weighted_mean(values: Float[Array, "batch ..."], weights: Float[Array, " batch"]) -> Array:
     return (weights.reshape(-1, *[1] * (values.ndim - 1)) * values).sum(axis=0) / weights.sum()
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError
+from lvae_jax.data.example import Example
 from lvae_jax.model.codec import Codec, check_codec
 from lvae_jax.model.loaded import Loaded, origin_of
-from lvae_jax.model.model import Model, checked_latents, encoded_in_detail, folder_of
+from lvae_jax.model.model import Model, checked_latents, encoded_in_detail, folder_of, own_trees
 from lvae_jax.probes.paths import PATHS
 from lvae_jax.storage.run_log import read_records
 
@@ -37,6 +38,10 @@ class Subject:
     @property
     def paths(self) -> Mapping[str, Callable[..., Points]]:
         return PATHS
+
+    @property
+    def groups(self) -> dict[str, slice]:
+        return self.codec.groups if isinstance(self.codec, Model) else {}
 
     def points(self, texts: Sequence[str]) -> Points:
         return self.encode(texts)
@@ -66,11 +71,11 @@ class Subject:
             raise InputError(f"decode must give one string a row; it was given {len(points)} rows")
         return np.array(said, object).reshape(z.shape[:-1]).tolist()
 
-    def examine(self, texts: Sequence[str]) -> Encoded:
-        """All that one pass of the encoder tells."""
+    def examine(self, texts: Sequence[str], examples: Sequence[Example] = ()) -> Encoded:
+        """All that one pass of the encoder tells. The texts' `examples` may have their trees."""
         if self._model is None:
             return Encoded(self.encode(texts))
-        return Encoded(*encoded_in_detail(self._model, texts))
+        return Encoded(*encoded_in_detail(self._model, texts, own_trees(self._model, examples)))
 
     def training_log(self) -> list[dict[str, Any]]:
         folder = self._model and folder_of(self._model)

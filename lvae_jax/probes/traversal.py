@@ -44,12 +44,15 @@ def traverse(
     step_size: float | None = None,
     pull: float | None = None,
     seed: int = 0,
+    group: str | None = None,
 ) -> Traversal:
     """Decodes `steps` points near a sentence's vector.
 
     The `dimension` walk sweeps each of `dimensions` (by default the one farthest from 0) over the
     range of the `prior` or the `posterior`. A `brownian` walk adds noise of `step_size` to every
     coordinate; an `ou` walk is also drawn back to its start at the rate `pull`.
+
+    Only the named `group` moves, if one is given. Dimensions count from the whole latent's start.
 
     With one code a token, a dimension is a token's position, and takes its `steps` nearest codes.
     """
@@ -65,14 +68,27 @@ def traverse(
     ]:
         if value is not None and walk not in walks:
             raise InputError(f"{name} applies to the {' or '.join(walks)} walk, not to {walk}")
-    if isinstance(subject := subject_of(model), CodeSubject):
+    subject = subject_of(model)
+    if group is not None and group not in subject.groups:
+        lacking = InputError("group: this model's latent is one group; graph-vae's has two")
+        raise unknown("group", str(group), subject.groups) if subject.groups else lacking
+    if isinstance(subject, CodeSubject):
         if walk != "dimension" or scale is not None:
             raise InputError("with one code a token there is only the dimension walk, and no scale")
         return _among_codes(subject, text, dimensions, steps)
     [start] = subject.encode([text])
     swept = values = None
+    moving = np.zeros(len(start), bool)
+    moving[subject.groups[group] if group else slice(None)] = True
     if walk == "dimension":
-        chosen = _dimensions(dimensions, int(abs(start).argmax()), len(start), steps)
+        chosen = _dimensions(
+            dimensions, int(np.where(moving, abs(start), -1).argmax()), len(start), steps
+        )
+        if outside := [dimension for dimension in chosen if not moving[dimension]]:
+            first, last = np.flatnonzero(moving)[[0, -1]]
+            raise InputError(
+                f"dimension {outside[0]} is not in {group}, which is {first} to {last}"
+            )
         centres, scales = _range(subject, text, start, scale or "prior")
         path = np.concatenate([along(start, d, centres[d], scales[d], steps) for d in chosen])
         swept = [dimension for dimension in chosen for _ in range(steps)]
@@ -80,6 +96,7 @@ def traverse(
     else:
         size = _rate("step_size", step_size, STEP_SIZE)
         path = random_walk(start, steps, size, _rate("pull", pull, PULL) * (walk == "ou"), random)
+        path = np.where(moving, path, start)
     return Traversal(
         sentences=subject.decode(path),
         distances=np.linalg.norm(path - start, axis=1).tolist(),

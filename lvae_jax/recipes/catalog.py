@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lvae_jax.base.errors import unknown
 from lvae_jax.model.config import AnyConfig, Config
-from lvae_jax.recipes import core, flows, roles, sequences, similarity
+from lvae_jax.recipes import core, flows, roles, sequences, similarity, syntax
 
 AUTOENCODERS: dict[str, Callable[..., Config]] = {
     "default": core.default,
@@ -17,6 +17,11 @@ AUTOENCODERS: dict[str, Callable[..., Config]] = {
     "role-groups": roles.role_groups,
     "cvae": roles.cvae,
     "dsr-vae": roles.dsr_vae,
+    "graph-vae": syntax.graph_vae,
+    "dss-vae": syntax.dss_vae,
+    "vgvae": syntax.vgvae,
+    "sivae": syntax.sivae,
+    "hrq-vae": syntax.hrq_vae,
 }
 RECIPES: dict[str, Callable[..., AnyConfig]] = {
     **AUTOENCODERS,

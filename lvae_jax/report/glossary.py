@@ -16,6 +16,11 @@ PROBES = {
         "Whether a sentence comes back from its vector. Everything else that decodes relies on it.",
     ),
     "codes": Entry("Codes", "The words and roles that the commonest codes stand for."),
+    "groups": Entry(
+        "Groups",
+        "What each group of the latent knows. Syntax should lead on trees, and semantic on words "
+        "and similarity.",
+    ),
     "dimensions": Entry(
         "Dimensions", "What each dimension carries. One with a KL near 0 is not used."
     ),
@@ -111,6 +116,13 @@ SCORES = {
     ),
     "length": Entry("Length", "Which of up to six bands the number of words falls in."),
     "tree_depth": Entry("Tree depth", "How deep the sentence's tree is."),
+    "depth_f1": Entry("Tree depth, F1", "The same, averaged over depths so that rare ones count."),
+    "tree_distance": Entry(
+        "Tree distance", "The rank correlation of distances with tree edit distances.", (-1, 1)
+    ),
+    "cluster_error": Entry(
+        "k-means error", "The share of variance that ten clusters leave. Lower is tighter."
+    ),
     "top_constituents": Entry("Top constituents", "Which phrases stand right under the root."),
     "tense": Entry("Tense", "The tense of the main clause."),
     "number": Entry("Number", "Whether the subject is singular or plural."),

@@ -70,6 +70,8 @@ def probe(
     skipped = chosen("probe", skip, PROBES)
     if only is None and not any(isinstance(x, CodeSubject) for x in subjects.values()):
         skipped.append("codes")
+    if only is None and not any(subject.groups for subject in subjects.values()):
+        skipped.append("groups")
     if not (probes := [name for name in chosen("probe", only, PROBES) if name not in skipped]):
         raise InputError("only and skip leave no probe to run")
     if role_factors not in (None, *ROLE_FACTORS):

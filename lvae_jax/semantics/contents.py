@@ -2,7 +2,9 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+from lvae_jax.semantics.morphology import listed_lemmas
 
 _STOP_WORDS = """a an the this that these those of to in on at by for from with as into and or but
     if than so is are was were be been being am do does did has have had will would can it its
@@ -11,6 +13,9 @@ STOP_WORDS = frozenset(_STOP_WORDS.split())
 _LINKS = """about above across after against around before behind below between during inside near
     not over through under when where which while who without"""
 FUNCTION_WORDS = STOP_WORDS | frozenset(_LINKS.split())
+_OF_FORM = """a an the is are was were be been being am do does did has have had will not
+    i you he she it we they"""
+_FORM_WORDS = frozenset(_OF_FORM.split())
 _PLURAL = re.compile(r"(?<=..[^aeiou])ies$|(?:(?<=ss)|(?<=[cs]h)|(?<=x))es$|(?<=..[^siu])s$")
 _WORD = re.compile(r"\w+(?:[-']\w+)*")
 
@@ -22,6 +27,19 @@ def stem(word: str) -> str:
 
 def stems(text: str) -> list[str]:
     return [stem(word) for word in _WORD.findall(text)]
+
+
+def content_lemmas(text: str) -> list[str]:
+    """What is left of a sentence without its inflections, auxiliaries, pronouns and "not"."""
+    words = (word for word in _WORD.findall(text.lower()) if word not in _FORM_WORDS)
+    return [
+        min((stem(x), *listed_lemmas(x, "VB"), *listed_lemmas(x, "NN")), key=_base_first(x))
+        for x in words
+    ]
+
+
+def _base_first(word: str) -> Callable[[str], tuple[bool, int, str]]:
+    return lambda form: (form == word, len(form), form)
 
 
 def heads(text: str, tags: Sequence[str]) -> dict[str, str]:

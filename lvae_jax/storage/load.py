@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from flax import nnx
 
-from lvae_jax.annotators.examples import word_tags
+from lvae_jax.annotators.examples import with_trees, word_tags
 from lvae_jax.backbones.sentence_pipeline import has_sentence_pipeline
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError, unknown
@@ -24,7 +24,7 @@ from lvae_jax.model.first_weights import frozen_weights, initial_fitted_weights
 from lvae_jax.model.flow_blueprint import FlowBlueprint, base_weights
 from lvae_jax.model.flow_model import FlowModel, FlowRunner
 from lvae_jax.model.loaded import Loaded
-from lvae_jax.model.model import Model, runner_of
+from lvae_jax.model.model import Model, Tagger, runner_of
 from lvae_jax.model.pair_models import pair_model
 from lvae_jax.model.resolve import resolve_task
 from lvae_jax.model.runner import Runner
@@ -45,6 +45,7 @@ from lvae_jax.storage.run_log import LOG
 
 Checkpoint = int | str
 
+_TAGGER = Tagger(word_tags, with_trees)
 _PRECISIONS = ("auto", "float32", "bfloat16")
 _LONGEST_SENTENCE = 256
 _HUB_FILES = (
@@ -101,16 +102,14 @@ def opened(
         base = opened(Stored(blueprint.base, base_weights(weights), None), layout, precision)
         assert isinstance(base, Model)
         kind = DefinitionModel if isinstance(blueprint.config.target, Definitions) else FlowModel
-        return kind(
-            FlowRunner(blueprint, weights, layout), runner_of(base), folder, step, word_tags
-        )
+        return kind(FlowRunner(blueprint, weights, layout), runner_of(base), folder, step, _TAGGER)
     use_compilation_cache()
     chosen = agreed_precision() if precision == "auto" else precision
     if chosen != blueprint.precision:
         blueprint = dataclasses.replace(blueprint, precision=chosen)
     weights = weights | frozen_weights(blueprint, layout)
     if isinstance(blueprint, Blueprint):
-        return Model(Runner(blueprint, weights, layout), folder, step, word_tags)
+        return Model(Runner(blueprint, weights, layout), folder, step, _TAGGER)
     if isinstance(blueprint, SequenceBlueprint):
         return sequence_model(SequenceRunner(blueprint, weights, layout), folder, step)
     if isinstance(blueprint, FeatureBlueprint):

@@ -88,6 +88,7 @@ def _autoencoder(blueprint: Blueprint) -> dict[str, Any]:
         "warning": _WARNING,
         "parts": [
             f"bottleneck: {config.bottleneck.kind}",
+            f"syntax: {config.syntax.kind}",
             f"injections: {', '.join(part.kind for part in config.injections)}",
         ],
     }

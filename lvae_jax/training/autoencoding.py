@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from lvae_jax.encoders.whitening import fit_whitening
 from lvae_jax.model.blueprint import Blueprint, tag_reader_of
 from lvae_jax.model.config import Config
 from lvae_jax.model.resolve import resolve
-from lvae_jax.model.runner import Runner
+from lvae_jax.model.runner import Runner, Tags
 from lvae_jax.nn.weights import Weights
 from lvae_jax.objectives.term import Supervised
 from lvae_jax.parallel import hosts
@@ -30,12 +31,14 @@ from lvae_jax.training.validation import Validator
 
 
 class Autoencoding:
-    def __init__(self, config: Config, data: Data, column: str | None) -> None:
+    def __init__(
+        self, config: Config, data: Data, column: str | None, also_kept: Sequence[str] = ()
+    ) -> None:
         self.config = config
         self._supervised = [term for term in config.terms if isinstance(term, Supervised)]
         readers = filter(None, [*self._supervised, tag_reader_of(config)])
         layers = sorted({part.layer for part in readers})
-        kept = [name for layer in layers for name in GIVEN_BY[layer]]
+        kept = [*(name for layer in layers for name in GIVEN_BY[layer]), *also_kept]
         self._text = read_training_text(data, column, config.training.validation_examples, kept)
         self.sha256 = self._text.train.sha256
         if own := [example.to_json() for example in self._text.annotated.values()]:
@@ -60,18 +63,26 @@ class Autoencoding:
         order = Format1Order if setting.run.version == 1 else BucketedOrder
         parts, wide = setting.execution.micro_batches, blueprint.wide_sides
         training, labels = self.config.training, self._labels(blueprint)
-        held_out = self._text.validation
-        tags = self._tags(blueprint, self._annotated(held_out)) if blueprint.encodes_tags else None
         return Lessons(
-            batches=Batches(
+            batches=self._batches(
                 source, tokens["decoder"], training, layout, order, parts, wide, *labels
             ),
             examples=f"{len(self._text.train):,} sentences",
-            validate=Validator(blueprint, layout, held_out, tags),
+            validate=Validator(
+                blueprint, layout, self._text.validation, self._validation_tags(blueprint)
+            ),
             criterion="nll",
             held_out=self._text.held_out,
             fitted=fitted,
         )
+
+    def _batches(self, *arguments: Any) -> Batches:
+        return Batches(*arguments)
+
+    def _validation_tags(self, blueprint: Blueprint) -> Tags:
+        if not blueprint.encodes_tags:
+            return None
+        return self._tags(blueprint, self._annotated(self._text.validation))
 
     def _labels(self, blueprint: Blueprint) -> tuple[dict[str, DiskArray], DiskArray | None]:
         """Those of each supervised term, and the words' tags."""

@@ -108,10 +108,7 @@ class Batches(StepBatches):
         if isinstance(source, DiskTokens):
             self._tokens["encoder"] = source
 
-        def lengths(rows: slice) -> Rows:
-            return np.max([x.lengths(rows) for x in self._tokens.values()], axis=0)
-
-        super().__init__(lengths, len(target), training, layout, micro_batches, order)
+        super().__init__(self._lengths, len(target), training, layout, micro_batches, order)
         whole = layout.mesh.size == micro_batches == 1  # or tokens would move between the parts
         self._rooms = {
             side: {
@@ -131,6 +128,9 @@ class Batches(StepBatches):
             labels={kind: own[rows] for kind, own in self._labels.items()} or None,
             tags=None if self._tags is None else self._tags[rows].astype(np.int32),
         )
+
+    def _lengths(self, rows: slice) -> Rows:
+        return np.max([x.lengths(rows) for x in self._tokens.values()], axis=0)
 
     def _padded(self, side: Side, rows: Rows, length: int) -> Tokens:
         tokens = self._tokens[side]

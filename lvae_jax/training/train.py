@@ -40,6 +40,7 @@ from lvae_jax.storage.home import Home
 from lvae_jax.storage.load import load, read_stored, saved_weights
 from lvae_jax.storage.run_folder import AnyBlueprint, Run, check_usable
 from lvae_jax.storage.trained_encoder import write_encoder
+from lvae_jax.syntax.group import SyntaxGroup
 from lvae_jax.training.autoencoding import Autoencoding
 from lvae_jax.training.comparing import Comparing
 from lvae_jax.training.course import Course, Setting
@@ -50,6 +51,7 @@ from lvae_jax.training.loop import Budget, Loop
 from lvae_jax.training.optimizer import by_name, from_names, make_optimizer
 from lvae_jax.training.options import Options
 from lvae_jax.training.sequencing import Sequencing
+from lvae_jax.training.splitting import Splitting
 from lvae_jax.training.step import State, first_state, make_step
 from lvae_jax.training.taking_over import agreed, take_over
 
@@ -110,7 +112,8 @@ def train_folder(
 ) -> Home:
     """As `train`, without opening the result."""
     if isinstance(config, Config):
-        return run_course(lambda: Autoencoding(config, data, column), out, options)
+        course = Splitting if isinstance(config.syntax, SyntaxGroup) else Autoencoding
+        return run_course(lambda: course(config, data, column), out, options)
     if isinstance(config, FlowConfig):
         return run_course(lambda: flow_course(config, data, column), out, options)
     if isinstance(config, SequenceConfig):

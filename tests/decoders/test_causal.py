@@ -37,7 +37,7 @@ DECODERS = {
     "bart": _shared(family="bart", norm_first=False, cross_attention=True, rescaled=True),
     "lstm": lstm_architecture(LstmSize(width=12, cells=5, depth=2), 200, "decoder", False),
 }  # fmt: skip
-KINDS = ["memory", "embedding", "remainder", "cross", "product", "window"]
+KINDS = ["memory", "embedding", "remainder", "cross", "product", "window", "addition", "fusion"]
 PARTS = small_config(
     injections=KINDS, injections__memory__slots=2, injections__window__slots=9
 ).injections

@@ -17,7 +17,7 @@ from tests.support import SENTENCES, small_config, untrained
 CONFIG = small_config(
     decoder__layers=2,
     encoder__whiten=0,
-    injections="memory,embedding,product",
+    injections="memory,embedding,product,addition,fusion",
     bottleneck__initial_log_variance=-20,  # so that the noise is as good as fixed
     terms__kl__threshold=9.6,  # on a mean over the batch, and met by some dimensions only
     training__warmup_steps=0,

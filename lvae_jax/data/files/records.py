@@ -62,7 +62,7 @@ def to_example(values: Mapping[str, Any], column: str, where: str) -> Example:
     }
     if roles := annotations.pop("roles", None):
         annotations["roles"] = _roles(roles, len(text.split()), where)
-    return Example(text, dict(sorted(annotations.items())))
+    return Example(text, dict(sorted(annotations.items())), where)
 
 
 def _roles(value: Any, words: int, where: str) -> list[str]:

@@ -8,12 +8,13 @@ from lvae_jax.annotators.trained import opened
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.data.example import Example
+from lvae_jax.data.trees import has_tree
 from lvae_jax.parallel import hosts
 
 _DECODE_ROLES = {"interpolation", "arithmetic", "edits"}
 _USED_BY = {
     "roles": {"codes", "disentanglement", "clusters", *_DECODE_ROLES},
-    "tree": {"linguistic"},
+    "tree": {"linguistic", "groups"},
 }
 
 
@@ -29,6 +30,8 @@ def annotated(
 ) -> Annotated:
     """Without the labellers' backbone, as when offline, the probes do what they can."""
     added = lacking(examples, [x for x, users in _USED_BY.items() if users.intersection(probes)])
+    if any(has_tree(example, "expression") for example in examples):
+        added = [layer for layer in added if layer != "tree"]
     decodes = not has_labeller and bool(_DECODE_ROLES.intersection(probes))
     problem = None
     try:

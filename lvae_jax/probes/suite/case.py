@@ -64,7 +64,8 @@ class Case:
 
     @functools.cached_property
     def encoded(self) -> Encoded:
-        return self.subject.examine(self.study.texts)._replace(pooled=None)  # which is large
+        found = self.subject.examine(self.study.texts, self.study.examples)
+        return found._replace(pooled=None)  # which is large
 
     @property
     def codes(self) -> Codes:

@@ -37,7 +37,7 @@ def properties(examples: Sequence[Example]) -> dict[str, Values]:
         "top_constituents": from_trees(lambda nodes: " ".join(x for d, x in nodes if d == 1)),
         "tense": from_column("tense") or from_trees(_tense),
         "number": from_column("number") or from_trees(_subject_number),
-        "word_content": _word_content(examples),
+        "word_content": word_content(examples),
     }
 
 
@@ -47,7 +47,7 @@ def _lengths(examples: Sequence[Example]) -> Values:
     return [f"up to {edges[place]}" for place in np.searchsorted(edges, lengths)]
 
 
-def _word_content(examples: Sequence[Example]) -> Values:
+def word_content(examples: Sequence[Example]) -> Values:
     """Which of some fairly common words a sentence has, if it has just one of them."""
     bags = [sorted(set(stems(example.text)) - STOP_WORDS) for example in examples]
     counts = Counter(word for bag in bags for word in bag).most_common()

@@ -15,6 +15,7 @@ from lvae_jax.probes.suite.codes import codes
 from lvae_jax.probes.suite.dimensions import dimensions
 from lvae_jax.probes.suite.disentanglement import disentanglement
 from lvae_jax.probes.suite.edits import edits
+from lvae_jax.probes.suite.groups import groups
 from lvae_jax.probes.suite.interpolation import interpolation
 from lvae_jax.probes.suite.linguistic import linguistic
 from lvae_jax.probes.suite.reconstruction import reconstruction
@@ -26,6 +27,7 @@ PROBES: dict[str, Callable[[Case], Finding]] = {
     for probe in (
         reconstruction,
         codes,
+        groups,
         dimensions,
         disentanglement,
         clusters,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.pairs import Group, groups_for
@@ -32,23 +32,28 @@ def read_stsb() -> list[Group]:
         raise UnsupportedError(f"STS-B could not be read ({error})") from error
 
 
-def similarity(case: Case) -> Finding:
+def scored_pairs(case: Case) -> tuple[np.ndarray, list[str], Int[np.ndarray, "pairs 2"]]:
+    """People's scores, the distinct sentences, and each pair's two among those."""
     pairs = case.study.pairs()
     judged = np.array([pair.target for pair in pairs])
     if len(pairs) < FEWEST_PAIRS or not np.ptp(judged):
         raise UnsupportedError(f"it needs {FEWEST_PAIRS} pairs, with scores that vary")
     both = [text for pair in pairs for text in pair.sentences]
     texts = {text: row for row, text in enumerate(dict.fromkeys(both))}
-    rows, random = np.reshape([texts[x] for x in both], (-1, 2)), case.study.random("similarity")
-    codes, *_, pooled = case.subject.examine(list(texts))
-    controls = {"word_overlap": spearman(judged, _overlaps(both))}
+    return judged, list(texts), np.reshape([texts[x] for x in both], (-1, 2))
+
+
+def similarity(case: Case) -> Finding:
+    (judged, texts, rows), random = scored_pairs(case), case.study.random("similarity")
+    codes, *_, pooled = case.subject.examine(texts)
+    controls = {"word_overlap": spearman(judged, _overlaps([texts[x] for x in rows.ravel()]))}
     if pooled is not None:
-        controls["encoder"] = spearman(judged, _cosines(pooled[rows]))
-    drawn = bootstrap(spearman, random, judged, _cosines(codes[rows]))
-    chance = spearman(judged, _cosines(random_codes(codes, random)[rows]))
+        controls["encoder"] = spearman(judged, cosines(pooled[rows]))
+    drawn = bootstrap(spearman, random, judged, cosines(codes[rows]))
+    chance = spearman(judged, cosines(random_codes(codes, random)[rows]))
     return Finding(
         scores={"spearman": Score.of(drawn, chance, (-1, 1), controls)},
-        notes=[f"On {len(pairs):,} pairs: {case.study.pairs_name}."],
+        notes=[f"On {len(judged):,} pairs: {case.study.pairs_name}."],
     )
 
 
@@ -59,7 +64,7 @@ def spearman(first: np.ndarray, second: np.ndarray) -> float:
     return float(spearmanr(first, second).statistic) if np.ptp(first) and np.ptp(second) else 0.0
 
 
-def _cosines(pairs: Float[np.ndarray, "pairs 2 width"]) -> Float[np.ndarray, " pairs"]:
+def cosines(pairs: Float[np.ndarray, "pairs 2 width"]) -> Float[np.ndarray, " pairs"]:
     wide = pairs.astype(np.float64)
     lengths = np.linalg.norm(wide, axis=2).prod(axis=1)
     return wide.prod(axis=1).sum(axis=1) / np.where(lengths > 0, lengths, 1)

@@ -25,10 +25,16 @@ def traversal(case: Case) -> Finding:
             paths.append(along(start, dimension, centre[dimension], spread[dimension], STEPS))
             walks.append({"walk": "dimension", "dimension": dimension, "start": text})
             walks[-1]["positions"] = paths[-1][:, dimension].tolist()
-        for name, pull in [("brownian", 0.0), ("ou", PULL)]:
-            paths.append(random_walk(start, STEPS, STEP_SIZE * spread, pull, random))
+        kinds = [("brownian", 0.0, None), ("ou", PULL, None)]
+        for name, pull, group in [*kinds, *(("ou", PULL, x) for x in case.subject.groups)]:
+            moved = case.subject.groups[group] if group else slice(None)
+            paths.append(np.tile(start, (STEPS, 1)))
+            paths[-1][:, moved] = random_walk(start, STEPS, STEP_SIZE * spread, pull, random)[
+                :, moved
+            ]
             distances = np.linalg.norm(paths[-1] - start, axis=1).tolist()
             walks.append({"walk": name, "start": text, "positions": distances})
+            walks[-1] |= {"group": group} if group else {}
     said = case.subject.decode(np.stack(paths))
     own = {w["start"]: s[0] for w, s in zip(walks, said, strict=True) if w["walk"] == "ou"}
     for walk, sentences in zip(walks, said, strict=True):

@@ -1,0 +1,110 @@
+"""Syntax encoders and injections at equal budgets, and what each group knows.
+
+    python experiments/separation.py [--corpora NAME...] [--models NAME...]
+
+Writes results/separation.json. Every model has a latent of 192 numbers.
+"""
+
+import argparse
+import functools
+from pathlib import Path
+
+from recording import RESULTS, Record, mean, trained
+
+import lvae_jax as lvae
+from lvae_jax.data.sources import read_examples
+from lvae_jax.metrics.text import bleu1
+
+STEPS, TEST_SENTENCES, LONG = 250, 512, 2000
+CORPORA = {"worldtree": "worldtree-parses:test", "math": "math:eval"}
+
+
+def graph_vae(**changes) -> lvae.Config:
+    return lvae.recipes.graph_vae().with_settings({"injections": "remainder", **changes})
+
+
+def into_attention(kind: str, key_values: str) -> lvae.Config:
+    """Where keys and values get nothing, the semantic group is a memory slot."""
+    settings = {f"injections.{kind}.reads": "syntax", f"injections.{kind}.key_values": key_values}
+    if key_values == "none":
+        return graph_vae(
+            injections=[kind, "memory"], **settings, **{"injections.memory.reads": "semantic"}
+        )
+    return graph_vae(injections=[kind], **settings)
+
+
+PLAIN = lvae.recipes.default(latent_size=192)
+MODELS = {
+    "attention, remainder": graph_vae(),
+    "attention, addition QKV": into_attention("addition", "semantic"),
+    "attention, addition Q": into_attention("addition", "none"),
+    "attention, fusion QKV": into_attention("fusion", "semantic"),
+    "attention, fusion Q": into_attention("fusion", "none"),
+    "attention, memory": graph_vae(injections="memory"),
+    "plain, remainder": PLAIN,
+    "plain, memory": PLAIN.with_settings({"injections": "memory"}),
+    **{f"{x}, remainder": graph_vae(**{"syntax.convolution": x}) for x in ("gcn", "sage")},
+    **{f"{x}, remainder": graph_vae(syntax=x) for x in ("lstm", "vgae", "siamese")},
+}
+
+
+def reconstruction(model, data: str, count: int | None) -> dict:
+    """With the corpus's own trees."""
+    examples = read_examples(data, limit=count)
+    texts, column = [x.text for x in examples], "tree" if "worldtree" in data else "expression_tree"
+    reads_trees = getattr(model.config.syntax, "reads_trees", False)
+    trees = [x.annotations[column] for x in examples] if reads_trees else None
+    said = model.reconstruct(texts, trees=trees)
+    return {
+        "bleu1": mean(list(map(bleu1, said, texts))),
+        "exact": sum(a == b for a, b in zip(said, texts, strict=True)) / len(texts),
+    }
+
+
+def knowledge(model, data: str, **options) -> dict:
+    return lvae.probe(model, data, only="groups", **options)["models"][0]["probes"]["groups"]
+
+
+def row(corpus: str, name: str, runs: Path) -> dict:
+    data, config = CORPORA[corpus], MODELS[name].with_training(buckets=2 - (corpus == "math"))
+    run = runs / f"{corpus} {name}".replace(",", "").replace(" ", "-")
+    model, training = trained(config, STEPS, data.partition(":")[0], run)
+    found = reconstruction(model, data, TEST_SENTENCES)
+    if model.groups and name.endswith("remainder"):
+        # Without pairs to score, the probe leaves out similarity, which would parse all of STS-B.
+        found["groups"] = knowledge(model, data, pairs=unscored(runs))["scores"]
+    return found | {"training": training}
+
+
+def unscored(runs: Path) -> Path:
+    (path := runs / "pairs.csv").write_text("text,other,score\na,b,1\n")
+    return path
+
+
+def recipe(runs: Path) -> dict:
+    data, config = CORPORA["worldtree"], lvae.recipes.graph_vae().with_training(buckets=3)
+    model, training = trained(config, LONG, "worldtree-parses", runs / "graph-vae")
+    return {
+        **reconstruction(model, data, None),
+        "groups": knowledge(model, data),
+        "training": training,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpora", nargs="*", choices=CORPORA, default=list(CORPORA))
+    parser.add_argument("--models", nargs="+", choices=[*MODELS, "graph-vae"])
+    parser.add_argument("--runs", type=Path, default=Path("runs/separation"))
+    parser.add_argument("--result", type=Path, default=RESULTS / "separation.json")
+    options = parser.parse_args()
+    record = Record(options.result)
+    for name in options.models or [*MODELS, "graph-vae"]:
+        if name == "graph-vae":
+            record.add(name, functools.partial(recipe, options.runs))
+        for corpus in options.corpora if name in MODELS else ():
+            record.add(f"{corpus}: {name}", functools.partial(row, corpus, name, options.runs))
+
+
+if __name__ == "__main__":
+    main()

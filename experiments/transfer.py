@@ -1,0 +1,155 @@
+"""How often `transfer` gives one sentence's content in another's form.
+
+    python experiments/transfer.py [--rows NAME...] [--split validation]
+
+Writes results/transfer.json. Sentences are given raw, so a model that reads trees uses our parser.
+The WorldTree row takes the `graph-vae` run that separation.py leaves.
+"""
+
+import argparse
+import functools
+import json
+from pathlib import Path
+
+import numpy as np
+from recording import RESULTS, Record, mean, share, shuffled, trained
+
+import lvae_jax as lvae
+from lvae_jax.data.corpora import dsentences, grammar_parser
+from lvae_jax.data.example import Example
+from lvae_jax.data.sources import read_examples
+from lvae_jax.data.trees import plain_tree
+from lvae_jax.semantics.contents import is_content, stems
+from lvae_jax.semantics.tree_distance import tree_distance
+
+PAIRS, STEPS = 250, 400
+CONTENT, FORM = (
+    ("subject", "verb", "object", "modifier"),
+    ("number", "tense", "negation", "question"),
+)
+MEANINGS, SENTENCES_EACH = 300, 40
+"""Of dSentences, how many verbs with their objects, and how many of each one's forms."""
+RECIPES = {
+    "graph-vae": lvae.recipes.graph_vae(),
+    "graph-vae, no form columns": lvae.recipes.graph_vae().with_settings(
+        {"syntax.form_columns": ()}
+    ),
+    "graph-vae, no partners": lvae.recipes.graph_vae().with_settings(
+        {"syntax.form_columns": (), "syntax.paraphrases": 0}
+    ),
+    "dss-vae": lvae.recipes.dss_vae(),
+    "vgvae": lvae.recipes.vgvae(),
+    "sivae": lvae.recipes.sivae(),
+    "hrq-vae": lvae.recipes.hrq_vae(),
+}
+
+
+def paired(examples: list[Example]) -> list[tuple[Example, Example]]:
+    drawn = shuffled(examples)[: 2 * PAIRS]
+    return list(zip(drawn[::2], drawn[1::2], strict=True))
+
+
+def transferred(model, pairs: list[tuple[Example, Example]]) -> list[str]:
+    return lvae.control.transfer(model, [a.text for a, _ in pairs], [b.text for _, b in pairs])
+
+
+def model_of(name: str, data: str, run: Path) -> tuple:
+    return trained(RECIPES[name].with_training(buckets=1), STEPS, data, run)
+
+
+def on_grammar(name: str, split: str, runs: Path) -> dict:
+    model, training = model_of(name, "grammar", runs / name.replace(",", "").replace(" ", "-"))
+    pairs = paired(read_examples(f"grammar:{split}"))
+    parses = [grammar_parser.parse(text) or {} for text in transferred(model, pairs)]
+
+    def kept(side: int, names: tuple[str, ...]) -> np.ndarray:
+        found = zip(parses, pairs, strict=True)
+        return np.array(
+            [all(x.get(n) == pair[side].annotations[n] for n in names) for x, pair in found]
+        )
+
+    content, form = kept(0, CONTENT), kept(1, FORM)
+    return {
+        "exact": share(content & form),
+        "content": share(content),
+        "form": share(form),
+        "training": training,
+    }
+
+
+def on_dsentences(name: str, split: str, runs: Path) -> dict:
+    """Some sentences stand for several forms, and any of those is right."""
+    every = {
+        own: [
+            x for x in read_examples(f"dsentences:{own}") if x.annotations["verb_object"] < MEANINGS
+        ]
+        for own in ("train", "validation", "test")
+    }
+    runs.mkdir(parents=True, exist_ok=True)
+    rows = shuffled(every["train"])[: MEANINGS * SENTENCES_EACH]
+    (data := runs / "dsentences.jsonl").write_text("\n".join(json.dumps(x.to_json()) for x in rows))
+    model, training = model_of(name, str(data), runs / f"dsentences-{name}")
+    text_of, factors_of = {}, {}
+    for example in (x for own in every.values() for x in own):
+        text_of[factors := tuple(example.annotations[x] for x in dsentences.FACTORS)] = example.text
+        factors_of.setdefault(example.text, []).append(factors)
+    pairs, seen = paired(list({x.text: x for x in every[split]}.values())), {x.text for x in rows}
+    right = [
+        {text_of[a.annotations["verb_object"], *form[1:]] for form in factors_of[b.text]}
+        for a, b in pairs
+    ]
+    return {
+        "exact": share([x in own for x, own in zip(transferred(model, pairs), right, strict=True)]),
+        "answer_in_training": share([bool(own & seen) for own in right]),
+        "training": training,
+    }
+
+
+def on_worldtree(split: str, run: Path) -> dict:
+    """No answer is known, so the output is compared with A and B, beside saying A again."""
+    pairs = paired(read_examples(f"worldtree-parses:{split}"))
+    meanings, forms = ([x.text for x in side] for side in zip(*pairs, strict=True))
+    said = transferred(lvae.load(run), pairs)
+    trees = [list(map(plain_tree, lvae.annotate("tree", x))) for x in (said, meanings, forms)]
+
+    def words_of(sources: list[str]) -> dict:
+        bags = (
+            (set(filter(is_content, stems(a))), set(stems(b)))
+            for a, b in zip(sources, said, strict=True)
+        )
+        return mean([len(own & found) / len(own) for own, found in bags if own])
+
+    return {
+        "words_of_meaning": words_of(meanings),
+        "words_of_form": words_of(forms),
+        "edits_to_meaning": mean(list(map(tree_distance, trees[0], trees[1]))),
+        "edits_to_form": mean(list(map(tree_distance, trees[0], trees[2]))),
+        "edits_between_inputs": mean(list(map(tree_distance, trees[1], trees[2]))),
+        "examples": list(zip(meanings, forms, said, strict=True))[:5],
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", nargs="+", metavar="NAME", help="such as 'grammar: graph-vae'")
+    parser.add_argument("--split", choices=("validation", "test"), default="test")
+    parser.add_argument("--runs", type=Path, default=Path("runs/transfer"))
+    parser.add_argument("--worldtree", type=Path, default=Path("runs/separation/graph-vae"))
+    parser.add_argument("--result", type=Path, default=RESULTS / "transfer.json")
+    options = parser.parse_args()
+    rest = options.split, options.runs
+    rows = {
+        **{f"grammar: {x}": functools.partial(on_grammar, x, *rest) for x in RECIPES},
+        **{
+            f"dsentences: {x}": functools.partial(on_dsentences, x, *rest)
+            for x in ("graph-vae", "vgvae", "hrq-vae")
+        },
+        "worldtree: graph-vae": functools.partial(on_worldtree, options.split, options.worldtree),
+    }
+    record = Record(options.result)
+    for name in options.rows or rows:
+        record.add(name, rows[name])
+
+
+if __name__ == "__main__":
+    main()
