@@ -80,6 +80,19 @@ def control(name: str, runs: Path) -> dict:
     }
 
 
+def exact_control(runs: Path) -> dict:
+    """On generated steps, whose premises have a conclusion for each of several types."""
+    model, training = trained(MODELS["encoder_prefix"], 125, "syllogisms", runs / "syllogisms")
+    test = read_examples("syllogisms:test")
+    premises, types = ([x.annotations[key] for x in test] for key in ("premises", "type"))
+
+    def right(asked: list[str] | None) -> dict:
+        said = model.infer(premises, type=asked)
+        return share([x.text == example.text for x, example in zip(said, test, strict=True)])
+
+    return {"exact_with_type": right(types), "exact_without": right(None), "training": training}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
@@ -89,8 +102,9 @@ def main() -> None:
     record = Record(options.result)
     for name in options.models:
         record.add(name, functools.partial(scores, name, options.runs))
-        if name == "encoder_prefix":
+        if name in ("encoder_prefix", "decoder_prefix"):
             record.add(f"{name}: control", functools.partial(control, name, options.runs))
+    record.add("syllogisms", functools.partial(exact_control, options.runs))
 
 
 if __name__ == "__main__":
