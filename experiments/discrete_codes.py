@@ -17,20 +17,25 @@ from lvae_jax.probes.code_subject import subject_of
 from lvae_jax.probes.interpolation import measured
 
 PAIRS, POINTS, SOME = 100, 11, 500
-BRIEF = {"training.buckets": 1}
+CODES = lvae.recipes.t5vqvae()
+NO_LOCKSTEP = CODES.with_settings({"bottleneck.lockstep": 0})
 MODELS = {
-    "t5vqvae": (lvae.recipes.t5vqvae(), 150, None),
-    "gaussian": (lvae.recipes.default().with_training(buckets=3), 800, SOME),
-    "ema, brief": (lvae.recipes.t5vqvae().with_settings(BRIEF), 40, SOME),
-    "gumbel, brief": (lvae.recipes.t5vqvae(codebook="gumbel").with_settings(BRIEF), 40, SOME),
-    "no neighbours, brief": (
-        lvae.recipes.t5vqvae().with_settings({**BRIEF, "bottleneck.neighbours": 0}),
-        40,
+    "t5vqvae": (CODES, 150, None),
+    "no lockstep": (NO_LOCKSTEP, 150, None),
+    "no lockstep, no neighbours": (
+        NO_LOCKSTEP.with_settings({"bottleneck.neighbours": 0}),
+        150,
         SOME,
     ),
+    "gumbel": (lvae.recipes.t5vqvae(codebook="gumbel"), 150, SOME),
+    "gaussian": (lvae.recipes.default().with_training(buckets=3), 800, SOME),
 }
 """Each with its steps, and how many test sentences it is scored on."""
-PATHS = {"t5vqvae": ("linear", "stepwise"), "gaussian": ("linear",)}
+PATHS = {
+    "t5vqvae": ("linear", "stepwise", "aligned"),
+    "no lockstep": ("linear", "stepwise"),
+    "gaussian": ("linear",),
+}
 
 
 @functools.cache

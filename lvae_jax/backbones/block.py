@@ -28,6 +28,7 @@ class Sight(NamedTuple):
     packing: Packing | None = None
     """If given, states are packed, and only attention has them in rows."""
     context_visible: Bool[Array, "batch 1 states"] | None = None
+    context_bias: Float[Array, "#heads seq states"] | None = None
 
 
 class LayerCache(NamedTuple):
@@ -111,7 +112,7 @@ class Block(Attention):
             self.attention_norm, x + recode("attention", self.attended(inputs, own, sight))
         )
         if past.cross is not None:
-            across = Sight(sight.context_visible, packing=sight.packing)
+            across = Sight(sight.context_visible, sight.context_bias, packing=sight.packing)
             read = self.cross.attended(self._before(self.cross_norm, x), past.cross, across)
             x = self._after(self.cross_norm, x + read)
         added = recode("mlp", self._mlp(self._before(self.mlp_norm, x)))

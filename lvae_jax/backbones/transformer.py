@@ -142,7 +142,9 @@ class Transformer(Network):
             bias = jnp.pad(bias, ((0, 0), (0, 0), (slots, 0)))
         if frequencies := architecture.rotary_frequencies:
             rotation = Rotation.at(positions, frequencies, architecture.rotary_gain)
-        return Sight(visible, bias, rotation, context_visible=across)
+        return Sight(
+            visible, bias, rotation, context_visible=across, context_bias=steering.context_bias
+        )
 
     def _embed(
         self,

@@ -35,6 +35,8 @@ class Codebook(Passage):
     """A code whose running count is lower moves to a badly served token; 0 moves none."""
     neighbours: int = bounded(2, least=0, most=16)
     """The decoder sees each code with a learned map of this many on either side."""
+    lockstep: float = bounded(3.0, least=0)
+    """In an autoencoder, cross-attention loses this much for each place that a code is away."""
 
     def build(self, width: int, precision: Precision, rngs: nnx.Rngs) -> "Quantizer":
         return _Averaging(self, width, precision, rngs)

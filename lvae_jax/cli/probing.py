@@ -40,7 +40,9 @@ def interpolate(
     first: Annotated[str, Argument(metavar="A", help="The sentence to start from.")],
     second: Annotated[str, Argument(metavar="B", help="The sentence to end at.")],
     steps: Annotated[int, Option(min=2, help="Points on the path, ends included.")] = 11,
-    path: Annotated[str, Option(help="linear, spherical or, among codes, stepwise.")] = "linear",
+    path: Annotated[
+        str, Option(help="linear, spherical or, among codes, stepwise or aligned.")
+    ] = "linear",
     language_model: LanguageModel = None,
     as_json: Json = False,
 ) -> None:

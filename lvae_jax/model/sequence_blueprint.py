@@ -7,6 +7,7 @@ import numpy as np
 from flax import nnx
 
 from lvae_jax.backbones.architecture import Side
+from lvae_jax.bottlenecks.codebook import Codebook
 from lvae_jax.data.steps import Step
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.encoders.per_token import TokenEncoder
@@ -62,4 +63,8 @@ class SequenceBlueprint(BaseBlueprint[SequenceNetwork]):
         if reads.width != writes.width:
             bridge = Dense(reads.width, writes.width, precision=precision, rngs=rngs)
         bottleneck = config.bottleneck.build(reads.width, precision, rngs)
-        return SequenceNetwork(encoder, bottleneck, bridge, decoder)
+        is_copy = (
+            config.task.source == "text" and config.encoder.backbone == config.decoder.backbone
+        )
+        lockstep = config.bottleneck.lockstep if isinstance(config.bottleneck, Codebook) else 0
+        return SequenceNetwork(encoder, bottleneck, bridge, decoder, lockstep * is_copy)

@@ -15,11 +15,13 @@ from lvae_jax.encoders.per_token import TokenEncoder
 from lvae_jax.generation.search import search
 from lvae_jax.model.autoencoder import Batch
 from lvae_jax.nn.layers import Dense
-from lvae_jax.nn.steering import Steering
+from lvae_jax.nn.steering import Said, Steering
 from lvae_jax.nn.weights import Weights
 from lvae_jax.objectives.term import CodedOutputs, Logs
 
 BOTTLENECK = "bottleneck/"
+
+_FARTHEST = 6  # places; a code beyond them is no harder to see
 
 
 class SequenceNetwork(nnx.Module):
@@ -29,10 +31,11 @@ class SequenceNetwork(nnx.Module):
         bottleneck: Channel,
         bridge: Dense | None,
         decoder: CausalDecoder,
+        lockstep: float,
     ) -> None:
         """`bridge` joins backbones of unlike widths."""
         self.encoder, self.bottleneck = encoder, bottleneck
-        self.bridge, self.decoder = bridge, decoder
+        self.bridge, self.decoder, self.lockstep = bridge, decoder, lockstep
 
     def __call__(self, batch: Batch, key: PRNGKeyArray) -> CodedOutputs:
         assert isinstance(batch.source, Tokens)
@@ -67,4 +70,9 @@ class SequenceNetwork(nnx.Module):
     def _steer(self, context: TokenValues) -> Steer:
         states = context.values if self.bridge is None else self.bridge(context.values)
         steering = Steering(context=states, context_mask=context.mask, context_room=context.room)
-        return lambda _: steering
+
+        def in_step(said: Said) -> Steering:
+            apart = jnp.minimum(abs(said.at[:, None] - jnp.arange(states.shape[1])), _FARTHEST)
+            return steering._replace(context_bias=-self.lockstep * apart[None])
+
+        return in_step if self.lockstep else lambda _: steering

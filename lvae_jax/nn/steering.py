@@ -47,6 +47,8 @@ class Steering(NamedTuple):
     """Which states of `context` are seen. By default, all are."""
     context_room: int | None = None
     """If given, those that are seen fit into this many places, and only they are computed."""
+    context_bias: Float[Array, "#heads seq states"] | None = None
+    """Added to the scores of cross-attention, by a decoder that has that."""
     recode: Recode | None = None
     """Replaces what a layer's attention or MLP is about to add to the states."""
 
@@ -78,6 +80,7 @@ class Steering(NamedTuple):
             lookback=min(self.lookback, other.lookback),
             context_mask=masks[0] if masks else None,
             context_room=self.context_room or other.context_room,
+            context_bias=self.context_bias if self.context is not None else other.context_bias,
             recode=self.recode or other.recode,
         )
 

@@ -12,6 +12,8 @@ from lvae_jax.probes.paths import Path, Point
 
 States = Float[np.ndarray, "tokens embed"]
 
+_GAP = 0.5  # so that replacing a token by an unrelated one costs a deletion and an insertion
+
 
 def by_position(
     start: np.ndarray, end: np.ndarray, steps: int, path: Callable[[Point, Point, int], Path]
@@ -41,6 +43,41 @@ def stepwise(
         aim = ((1 - t) * codebook[codes[-1]] + t * codebook[end]).astype(codebook.dtype)
         codes.append(int((codebook @ aim - halves).argmax()))
     return np.array(codes)
+
+
+def aligned(start: States, end: States, steps: int) -> list[States]:
+    """Makes the cheapest edits from one to the other, from left to right and evenly by cost.
+
+    Every state is one of the two sentences' own, so no third word can come in on the way.
+    """
+    units = [x[:-1] / np.linalg.norm(x[:-1], axis=1, keepdims=True) for x in (start, end)]
+    edits = _cheapest_edits(1 - units[0] @ units[1].T)
+    costs = np.maximum([cost for *_, cost in edits], 1e-6)
+    due = (costs.cumsum() - costs / 2) / (costs.sum() or 1)
+    path = []
+    for t in np.linspace(0, 1, steps):
+        said = (
+            end[new] if at < t else start[old] for (old, new, _), at in zip(edits, due, strict=True)
+        )
+        path.append(np.concatenate([*said, (end if t > 0.5 else start)[-1:]]))
+    return path
+
+
+def _cheapest_edits(replacing: Float[np.ndarray, "old new"]) -> list[tuple[slice, slice, float]]:
+    """Each has its old token, its new one or both, and its cost (Needleman and Wunsch 1970)."""
+    rows, columns = replacing.shape
+    totals, last = {(0, 0): 0.0}, {}
+    for i, j in list(np.ndindex(rows + 1, columns + 1))[1:]:
+        moves = [(i - 1, j, _GAP)] * (i > 0) + [(i, j - 1, _GAP)] * (j > 0)
+        moves += [(i - 1, j - 1, float(replacing[i - 1, j - 1]))] if i and j else []
+        last[i, j] = best = min(moves, key=lambda move: totals[move[:2]] + move[2])
+        totals[i, j] = totals[best[:2]] + best[2]
+    edits, i, j = [], rows, columns
+    while i or j:
+        old, new, cost = last[i, j]
+        edits.append((slice(old, i), slice(new, j), cost))
+        i, j = old, new
+    return edits[::-1]
 
 
 def weighted_sum(sentences: Sequence[States], weights: Sequence[float]) -> States:

@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from lvae_jax.model.code_model import CodeModel, best_codes, states_of
 from lvae_jax.model.codec import Codec
 from lvae_jax.model.loaded import origin_of
-from lvae_jax.probes.code_paths import States, by_position, stepwise, weighted_sum
+from lvae_jax.probes.code_paths import States, aligned, by_position, stepwise, weighted_sum
 from lvae_jax.probes.paths import PATHS
 from lvae_jax.probes.subject import Codes, Points, Subject
 
@@ -28,7 +28,7 @@ class CodeSubject(Subject):
     @property
     def paths(self) -> dict[str, Callable[..., Points]]:
         mixing = {name: functools.partial(by_position, path=x) for name, x in PATHS.items()}
-        return {**mixing, "stepwise": self._stepwise}
+        return {**mixing, "stepwise": self._stepwise, "aligned": aligned}
 
     def encode(self, texts: Sequence[str]) -> Codes:
         """The mean of each sentence's codes, for the probes that need one vector."""

@@ -48,6 +48,7 @@ def interpolate(
     needs a `language_model`: a backbone, or a function from sentences to their losses a token.
 
     With one code a token, each position takes such a path, or a `stepwise` one from code to code.
+    An `aligned` path makes the cheapest edits instead.
     """
     steps = checked_count("steps", steps, 2, MOST_STEPS)
     if path not in (subject := subject_of(model)).paths:

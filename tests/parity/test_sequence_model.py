@@ -1,5 +1,7 @@
 """T5 over joined premises, against PyTorch transformers."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import tokenizers
@@ -7,6 +9,7 @@ import torch
 import transformers
 
 import lvae_jax as lvae
+from lvae_jax.bottlenecks.codebook import Codebook
 from lvae_jax.data.steps import Step
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model import first_weights
@@ -63,3 +66,22 @@ def test_a_padded_batch_scores_and_generates_as_each_row_does_alone(both):
             [ids] = theirs.generate(source, max_new_tokens=8, do_sample=False)
         np.testing.assert_allclose(ours, loss * target.shape[1], rtol=1e-4)
         assert said == tokenizer.decode(ids, skip_special_tokens=True)
+
+
+def test_in_lockstep_each_token_is_made_from_its_own_code(both):
+    """In cached steps as in one pass, and whatever follows."""
+    runner = both[0]
+    config = runner.blueprint.config.with_settings(
+        {"task.source": "text", "bottleneck": Codebook(size=9, neighbours=0, lockstep=1e4)}
+    )
+    blueprint = dataclasses.replace(runner.blueprint, config=config)
+    vectors = np.random.default_rng(0).normal(size=(9, 32)).astype("f")
+    weights = runner.weights | {"bottleneck/sums": vectors, "bottleneck/counts": np.ones(9, "f")}
+    runner = SequenceRunner(blueprint, weights, runner.layout)
+    codes = [np.array([0, 1, 2, *rest]) for rest in ([3, 4, 5], [6, 7, 8])]
+    said = [text.split() for text in runner.say(codes, Decoding(), 0)]
+    assert said[0][:3] == said[1][:3]
+    assert said[0] != said[1]
+    short, long = (runner.nll(blueprint.targets([Step((), x)] * 2), codes) for x in SENTENCES[:2])
+    assert short[0] == pytest.approx(short[1], rel=1e-5)
+    assert long[0] != pytest.approx(long[1], rel=1e-5)

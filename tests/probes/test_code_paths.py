@@ -3,7 +3,7 @@ import functools
 import numpy as np
 import pytest
 
-from lvae_jax.probes.code_paths import by_position, stepwise, weighted_sum
+from lvae_jax.probes.code_paths import aligned, by_position, stepwise, weighted_sum
 from lvae_jax.probes.paths import PATHS
 
 RANDOM = np.random.default_rng(0)
@@ -34,6 +34,16 @@ def test_a_path_joins_its_ends_whatever_their_lengths(lengths, name):
     np.testing.assert_allclose(path[0], start, atol=1e-9)
     np.testing.assert_allclose(path[-1], end, atol=1e-9)
     assert len(path[2]) == sum(lengths) / 2
+
+
+def test_an_aligned_path_keeps_what_the_sentences_share_and_edits_the_rest_in_turn():
+    words = np.eye(7)
+    words[5] += 2 * words[4]  # near enough to replace it
+    path = aligned(words[[0, 1, 2, 4, 6]], words[[1, 2, 3, 5, 6]], 50)
+    found = [tuple((x[:, None] == words).all(axis=2).argmax(axis=1)) for x in path]
+    wanted = [(0, 1, 2, 4, 6), (1, 2, 4, 6), (1, 2, 3, 4, 6), (1, 2, 3, 5, 6)]
+    assert list(dict.fromkeys(found)) == wanted
+    assert [len(x) for x in aligned(words[[6]], words[[6]], 2)] == [1, 1]
 
 
 def test_end_markers_go_with_each_other():

@@ -93,7 +93,7 @@ def test_a_gumbel_codebook_learns_too(tmp_path):
     assert model.decode(model.encode(SENTENCES)) == SENTENCES
 
 
-@pytest.mark.parametrize("path", ["linear", "spherical", "stepwise"])
+@pytest.mark.parametrize("path", ["linear", "spherical", "stepwise", "aligned"])
 def test_a_path_leads_from_one_sentence_to_the_other(codes, path):
     found = lvae.probes.interpolate(codes, A, B, path=path, steps=16)
     assert (found.sentences[0], found.sentences[-1]) == (A, B)
