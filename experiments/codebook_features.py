@@ -38,7 +38,7 @@ def role_sign(role: str, known: Activations, test: Activations, sizes: list[int]
 
 
 def results(runs: Path) -> dict:
-    config = lvae.recipes.codebook_features().with_training(buckets=3)
+    config = lvae.recipes.codebook_features().with_training(buckets=1)
     model, training = trained(config, STEPS, "worldtree", runs)
     sets = (
         read_examples("worldtree:validation"),

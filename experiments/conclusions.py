@@ -18,7 +18,7 @@ from lvae_jax.annotators.inference import inference_types
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.text import bleu1
 
-TWO_EPOCHS = 300
+TWO_EPOCHS, BRIEF = 300, 100
 COMMON_TYPES = ("ARG-SUB", "PRED-SUB", "FRAME-SUB", "COND-FRAME", "ARG-INS", "FRAME-CONJ")
 MODELS = {
     "none": lvae.recipes.t5_inference(type_as="none"),
@@ -39,8 +39,14 @@ def steps(split: str) -> tuple[list[list[str]], list[str], list[str]]:
     return premises, conclusions, inference_types(list(zip(premises, conclusions, strict=True)))
 
 
+def model_of(name: str, runs: Path) -> tuple:
+    if name in ("none", "encoder_prefix"):
+        return trained(MODELS[name], TWO_EPOCHS, "entailmentbank", runs / name)
+    return trained(MODELS[name].with_training(buckets=1), BRIEF, "entailmentbank", runs / name)
+
+
 def scores(name: str, runs: Path) -> dict:
-    model, training = trained(MODELS[name], TWO_EPOCHS, "entailmentbank", runs / name)
+    model, training = model_of(name, runs)
     premises, wanted, types = steps("test")
 
     def each(**options) -> list[float]:
@@ -59,7 +65,7 @@ def scores(name: str, runs: Path) -> dict:
 
 def control(name: str, runs: Path) -> dict:
     """Each step is asked for every common type but its own."""
-    model, _ = trained(MODELS[name], TWO_EPOCHS, "entailmentbank", runs / name)
+    model, _ = model_of(name, runs)
     premises, _, own = steps("test")
 
     def labelled(rows: list[list[str]], types: list[str] | None) -> tuple[list[str], np.ndarray]:
@@ -82,7 +88,9 @@ def control(name: str, runs: Path) -> dict:
 
 def exact_control(runs: Path) -> dict:
     """On generated steps, whose premises have a conclusion for each of several types."""
-    model, training = trained(MODELS["encoder_prefix"], 125, "syllogisms", runs / "syllogisms")
+    model, training = trained(
+        MODELS["encoder_prefix"].with_training(buckets=1), 125, "syllogisms", runs / "syllogisms"
+    )
     test = read_examples("syllogisms:test")
     premises, types = ([x.annotations[key] for x in test] for key in ("premises", "type"))
 
@@ -102,7 +110,7 @@ def main() -> None:
     record = Record(options.result)
     for name in options.models:
         record.add(name, functools.partial(scores, name, options.runs))
-        if name in ("encoder_prefix", "decoder_prefix"):
+        if name == "encoder_prefix":
             record.add(f"{name}: control", functools.partial(control, name, options.runs))
     record.add("syllogisms", functools.partial(exact_control, options.runs))
 

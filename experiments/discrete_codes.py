@@ -22,13 +22,8 @@ NO_LOCKSTEP = CODES.with_settings({"bottleneck.lockstep": 0})
 MODELS = {
     "t5vqvae": (CODES, 150, None),
     "no lockstep": (NO_LOCKSTEP, 150, None),
-    "no lockstep, no neighbours": (
-        NO_LOCKSTEP.with_settings({"bottleneck.neighbours": 0}),
-        150,
-        SOME,
-    ),
-    "gumbel": (lvae.recipes.t5vqvae(codebook="gumbel"), 150, SOME),
-    "gaussian": (lvae.recipes.default().with_training(buckets=3), 800, SOME),
+    "gumbel": (lvae.recipes.t5vqvae(codebook="gumbel").with_training(buckets=1), 60, SOME),
+    "gaussian": (lvae.recipes.default().with_training(buckets=1), 600, SOME),
 }
 """Each with its steps, and how many test sentences it is scored on."""
 PATHS = {

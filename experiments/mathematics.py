@@ -20,7 +20,7 @@ from lvae_jax.metrics.text import bleu1
 
 SPLITS = ("eval", "var", "easy", "eq", "len")
 SUPPLIED_ROWS = 600
-TASKS = {"autoencoding": ("math", 200, 1), "derivation": ("math-inference", 700, 2)}
+TASKS = {"autoencoding": ("math", 120, 1), "derivation": ("math-inference", 600, 2)}
 """Each with its corpus, steps and buckets."""
 
 
