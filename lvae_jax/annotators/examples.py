@@ -8,7 +8,7 @@ from lvae_jax.annotators.trained import MOST_WORDS, labelled
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.example import Example, plain_tag
 from lvae_jax.data.tags import Layer, WordTags, tags_in
-from lvae_jax.data.trees import TreeKind, has_tree, place_of
+from lvae_jax.data.trees import TreeError, TreeKind, has_tree, place_of
 from lvae_jax.semantics.definitions.rules import definition_of
 from lvae_jax.semantics.roles import Roles
 from lvae_jax.semantics.words import split_words
@@ -63,7 +63,7 @@ def with_trees(examples: Sequence[Example], kind: TreeKind, max_nodes: int) -> l
         return list(examples)
     for number, example in enumerate(examples, start=1):
         if (words := len(split_words(example.text))) > max_nodes:  # now, since parsing it is slow
-            raise InputError(
+            raise TreeError(
                 f"{place_of(example, number)}: has {words:,} words, so its tree is past "
                 f"syntax.max_nodes ({max_nodes})"
             )

@@ -133,6 +133,7 @@ def _convert(hint: Any, value: Any, key: str) -> Any:
         return None if is_none(value) else _convert(arguments[0], value, key)
     if origin is tuple:
         items = _split(value) if isinstance(value, str) else value
+        items = () if isinstance(value, str) and is_none(value) else items
         if not isinstance(items, list | tuple):
             raise _Invalid(key, f"must be a list, not {value!r}")
         return tuple(_convert(arguments[0], item, _item_key(key, item)) for item in items)

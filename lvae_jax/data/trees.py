@@ -27,6 +27,10 @@ _FEWEST_NODES = 32
 _FUNCTION_TAG = re.compile(r"(?<=[A-Z])[-=].*")
 
 
+class TreeError(InputError):
+    """A sentence's tree is malformed or too large."""
+
+
 class Trees(NamedTuple):
     graphs: jraph.GraphsTuple
     """Each row is a padded jraph graph of its own, so all arrays split with the batch.
@@ -52,7 +56,7 @@ def trees_of(examples: Sequence[Example], kind: TreeKind, max_nodes: int) -> Ite
                     f"its tree has {nodes:,} nodes, but syntax.max_nodes is {max_nodes}"
                 )
         except InputError as error:
-            raise InputError(f"{place_of(example, number)}: {error}") from error
+            raise TreeError(f"{place_of(example, number)}: {error}") from error
         yield tree
 
 

@@ -33,7 +33,7 @@ class IntoAttention(Injection):
     """The group that goes into keys and values, through one map."""
 
     @property
-    def groups(self) -> tuple[str, ...]:
+    def latent_groups(self) -> tuple[str, ...]:
         return (self.reads,) if self.key_values == "none" else (self.reads, self.key_values)
 
     def build(
@@ -48,7 +48,7 @@ class IntoAttention(Injection):
         precision: Precision,
         rngs: nnx.Rngs,
     ) -> tuple[Injector, slice]:
-        spans = [(groups[name].start, groups[name].stop) for name in self.groups]
+        spans = [(groups[name].start, groups[name].stop) for name in self.latent_groups]
         widths = (x * decoder.head_width for x in (decoder.heads, decoder.memory_heads))
         mixers = [
             [self._mixer(stop - start, width, precision, rngs) for _ in range(decoder.layers)]

@@ -35,7 +35,7 @@ class Injection(Part, abc.ABC):
     """The group of the latent that it is given."""
 
     @property
-    def groups(self) -> tuple[str, ...]:
+    def latent_groups(self) -> tuple[str, ...]:
         return (self.reads,)
 
     def routed(

@@ -140,7 +140,9 @@ class Config(_Budgeted):
 
     def _check_groups(self) -> None:
         if not isinstance(syntax := self.syntax, SyntaxGroup):
-            parts = [f"injections.{x.kind}" for x in self.injections if set(x.groups) != {"all"}]
+            parts = [
+                f"injections.{x.kind}" for x in self.injections if set(x.latent_groups) != {"all"}
+            ]
             parts += [f"terms.{x.kind}" for x in self.terms if isinstance(x, OfTwoGroups)]
             if parts:
                 raise InputError(f"{parts[0]} needs a syntax group, as in the graph-vae recipe")

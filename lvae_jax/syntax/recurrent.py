@@ -1,6 +1,5 @@
 """Small LSTMs that read a tree's brackets, or predict them from a vector."""
 
-
 import jax.numpy as jnp
 import optax
 from flax import nnx

@@ -73,3 +73,9 @@ def test_a_new_budget_replaces_the_old():
 def test_bad_settings_are_named(changes, message):
     with pytest.raises(lvae.InputError, match=message):
         lvae.recipes.default().with_settings(changes)
+
+
+def test_none_clears_a_list():
+    changes = {"encoder.states": "none", "syntax.form_columns": "None"}
+    config = lvae.recipes.graph_vae().with_settings(changes)
+    assert config.encoder.states == config.syntax.form_columns == ()

@@ -5,7 +5,7 @@ import pytest
 
 import lvae_jax as lvae
 from lvae_jax.parallel.mesh import Layout
-from tests.parallel import codes_on_a_mesh, roles_on_a_mesh
+from tests.parallel import codes_on_a_mesh, roles_on_a_mesh, trees_on_a_mesh
 from tests.support import SENTENCES, python, records, small_config
 
 # Batches of 6 and 4 do not divide over 8 devices, and both noise and dropout are on.
@@ -98,3 +98,13 @@ def test_all_devices_hold_one_codebook_after_start_up_updates_and_revival(name, 
     losses = [[record["loss"] for record in run["log"]] for run in (eight, one)]
     np.testing.assert_allclose(*losses, rtol=1e-3)
     np.testing.assert_allclose(eight["codes"], one["codes"], atol=1e-2)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("recipe", ["graph_vae", "vgvae"])
+def test_graphs_and_partners_are_sharded_with_the_batch(recipe, tmp_path):
+    script = ("-m", "tests.parallel.trees_on_a_mesh", recipe, tmp_path / "eight")
+    eight = json.loads(python(*script, JAX_NUM_CPU_DEVICES="8"))
+    one = trees_on_a_mesh.trained(recipe, tmp_path / "one")
+    np.testing.assert_allclose(eight["loss"], one["loss"], rtol=1e-3)
+    np.testing.assert_allclose(eight["z"], one["z"], atol=2e-2)

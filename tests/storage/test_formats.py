@@ -66,3 +66,33 @@ def test_a_flow_and_its_base_open(name):
     assert model.decode(z, roles=given) == expected["decoded"]
     if name == "dictionary_over_groups":
         assert model.define(expected["words"]) == expected["defined"]
+
+
+def opened_with_its_record(name):
+    return lvae.load(stored(2) / name), json.loads(
+        (stored(2) / f"{name}_expected.json").read_text()
+    )
+
+
+@pytest.mark.parametrize("name", ["averaged_codes", "typed_gumbel_codes"])
+def test_a_model_of_codes_opens(name):
+    model, expected = opened_with_its_record(name)
+    assert model.encode(expected["texts"], indices=True).tolist() == expected["z"]
+    assert model.decode(expected["z"]) == expected["decoded"]
+
+
+def test_a_t5_bottleneck_opens():
+    check_model(*opened_with_its_record("one_vector"))
+
+
+def test_codebook_features_open():
+    model, expected = opened_with_its_record("codebook_features")
+    assert [x.tolist() for x in model.active_codes(expected["texts"])] == expected["codes"]
+
+
+@pytest.mark.parametrize("name", ["graph_vae", "sivae", "codes_beside_a_sphere"])
+def test_a_model_with_a_syntax_group_opens(name):
+    model, expected = opened_with_its_record(name)
+    z = model.encode(expected["texts"], trees=expected["trees"])
+    np.testing.assert_allclose(z, expected["z"], atol=1e-4)
+    assert model.decode(expected["z"]) == expected["decoded"]

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lvae_jax.base.errors import InputError
-from lvae_jax.data.trees import TreeKind, has_tree, trees_of
+from lvae_jax.data.trees import TreeError, TreeKind, has_tree, trees_of
 from lvae_jax.metrics import spaces
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
 from lvae_jax.probes.subject import Codes
@@ -62,7 +61,7 @@ def _trees(case: Case) -> list[Tree]:
     kind = next((kind for kind in kinds if all(has_tree(x, kind) for x in examples)), None)
     try:
         return list(trees_of(examples, kind, MOST_NODES)) if kind else []
-    except InputError as error:
+    except TreeError as error:
         raise UnsupportedError(str(error)) from error
 
 
@@ -116,7 +115,7 @@ def _follow_people(case: Case, trees: list[Tree], finding: Finding) -> None:
     try:
         judged, texts, rows = scored_pairs(case)
         codes = case.subject.encode(texts)
-    except (UnsupportedError, InputError) as error:  # a model of formulas cannot parse these
+    except (UnsupportedError, TreeError) as error:
         raise UnsupportedError(f"similarity is skipped: {error}") from error
     _correlate(case, "spearman", judged, codes, lambda own: cosines(own[rows]), finding)
     finding.notes.append(f"Similarity is on {len(judged):,} pairs: {case.study.pairs_name}.")

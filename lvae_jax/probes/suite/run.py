@@ -6,6 +6,7 @@ from typing import Any
 
 from lvae_jax.base.errors import unknown
 from lvae_jax.base.notices import log
+from lvae_jax.data.trees import TreeError
 from lvae_jax.probes.code_subject import CodeSubject
 from lvae_jax.probes.subject import Subject
 from lvae_jax.probes.suite.arithmetic import arithmetic
@@ -59,17 +60,18 @@ def listed(asked: Iterable[str]) -> list[str]:
 
 def examine(name: str, subject: Subject, study: Study, probes: Iterable[str]) -> dict[str, Any]:
     case, found, skipped = Case(study, subject), {}, {}
+    size = case.codes.shape[1]  # first, so that a bad tree in the data is an error and no skip
     for probe in probes:
         began = time.monotonic()
         try:
             found[probe] = PROBES[probe](case).to_json()
             log.info(f"{name}: {probe} took {time.monotonic() - began:.0f} s")
-        except UnsupportedError as error:
+        except (UnsupportedError, TreeError) as error:
             skipped[probe] = str(error)
             log.info(f"{name}: {probe} is skipped: {error}")
     return {
         "name": name,
-        "latent_size": case.codes.shape[1],
+        "latent_size": size,
         **({"discrete": True} if isinstance(subject, CodeSubject) else {}),
         "training": _curves(subject.training_log()),
         "probes": found,
