@@ -18,7 +18,7 @@ from lvae_jax.annotators.inference import inference_types
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.text import bleu1
 
-TWO_EPOCHS, BRIEF = 300, 100
+TWO_EPOCHS, BRIEF = 300, 60
 COMMON_TYPES = ("ARG-SUB", "PRED-SUB", "FRAME-SUB", "COND-FRAME", "ARG-INS", "FRAME-CONJ")
 MODELS = {
     "none": lvae.recipes.t5_inference(type_as="none"),
