@@ -16,7 +16,7 @@ from lvae_jax.data.example import role_tags
 from lvae_jax.data.sources import read_examples
 from lvae_jax.probes.meanings import Activations
 
-STEPS, TEST_SENTENCES, SAMPLES = 100, 600, 32
+STEPS, TEST_SENTENCES, SAMPLES = 150, 600, 32
 WORDS = ("water", "energy", "animals", "plants", "heat", "food")
 ROLES = ("ARG0", "V", "ARG1", "ARG2")
 STRENGTHS = (1, 3)
@@ -38,7 +38,9 @@ def role_sign(role: str, known: Activations, test: Activations, sizes: list[int]
 
 
 def results(runs: Path) -> dict:
-    config = lvae.recipes.codebook_features().with_training(buckets=1)
+    config = lvae.recipes.codebook_features().with_settings(
+        {"training.buckets": 1, "max_length": 20}
+    )
     model, training = trained(config, STEPS, "worldtree", runs)
     sets = (
         read_examples("worldtree:validation"),

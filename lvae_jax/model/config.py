@@ -196,7 +196,7 @@ class FeatureConfig(_Budgeted):
 
     decoder: Decoder
     codebooks: LayerCodebooks = dataclasses.field(default_factory=LayerCodebooks)
-    terms: tuple[Term, ...] = (Reconstruction(), Rebuilding(), Commitment())
+    terms: tuple[Term, ...] = (Reconstruction(), Rebuilding(), Commitment(weight=3))
     """Codes are chosen by cosine, so only the commitment keeps activations from growing."""
     max_length: int = bounded(64, least=1)
     training: Training = dataclasses.field(default_factory=lambda: Training(epochs=1))

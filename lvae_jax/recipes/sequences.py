@@ -54,10 +54,12 @@ def t5_bottleneck(
 def codebook_features(*, decoder: str = DISTILGPT2) -> FeatureConfig:
     """Codebook features (Tamkin et al. 2023): a language model's layers speak in codes."""
     return FeatureConfig(
-        decoder=Decoder(backbone=decoder, tuning="lora"),
+        decoder=Decoder(
+            backbone=decoder, tuning="lora", lora_targets=("query", "key", "value", "output")
+        ),
         codebooks=LayerCodebooks(),
         training=_TRAINING,
-    ).with_training(epochs=1, buckets=4)
+    ).with_training(epochs=1, buckets=4, learning_rate=1.5e-3, backbone_rate=3)
 
 
 def _t5(encoder: str | None, decoder: str | None) -> SequenceConfig:
