@@ -15,7 +15,7 @@ import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.text import bleu1
 
-STEPS, TEST_SENTENCES, LONG = 250, 512, 2000
+STEPS, TEST_SENTENCES, LONG = 150, 256, 1200
 CORPORA = {"worldtree": "worldtree-parses:test", "math": "math:eval"}
 
 
