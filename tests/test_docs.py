@@ -134,16 +134,46 @@ def test_the_stated_scores_of_labellers_and_encoders_are_the_recorded_ones():
         assert f"| {100 * row['stsb:test']['spearman']:.1f} |" in PAGES["encoders.md"].read_text()
 
 
+def stated(page, name, key, cell):
+    cells = [cell(row) for row in recorded(f"{name}.json").values() if key in row]
+    assert cells
+    assert [x for x in cells if x not in PAGES[page].read_text()] == []
+
+
+def percent(share):
+    return f"{share['value']:.1%} ({100 * share['low']:.1f} to {100 * share['high']:.1f})"
+
+
+def interval(mean):
+    return f"{mean['value']:.3f} ({mean['low']:.3f} to {mean['high']:.3f})"
+
+
+def test_the_stated_scores_of_codes_and_conclusions_are_the_recorded_ones():
+    stated("codes.md", "discrete_codes", "test", lambda row: f"| {row['test']['bleu1']:.3f} |")
+    stated("codes.md", "discrete_codes", "smoothness", lambda row: interval(row["smoothness"]))
+    for share in recorded("codebook_features.json")["distilgpt2"]["samples_with_the_word"].values():
+        assert percent(share) in PAGES["codes.md"].read_text()
+    for key, shown in [
+        ("without_type", interval),
+        ("with_type", interval),
+        ("another_type", percent),
+        ("exact_with_type", percent),
+    ]:
+        stated(
+            "inference.md", "conclusions", key, lambda row, key=key, shown=shown: shown(row[key])
+        )
+    for task in ("autoencoding", "derivation"):
+        for row in recorded("mathematics.json")[task]["splits"].values():
+            cells = f"| {row['exact']['value']:.1%} | {row['bleu1']['value']:.3f} |"
+            assert cells in PAGES["inference.md"].read_text()
+    for name, model in [("discrete_codes", "t5vqvae"), ("conclusions", "encoder_prefix")]:
+        assert (
+            f"{recorded(f'{name}.json')[model]['test']['bleu1']:.3f}"
+            in PAGES["README.md"].read_text()
+        )
+
+
 def test_the_stated_scores_of_edits_conditions_and_flows_are_the_recorded_ones():
-    def stated(page, name, key, cell):
-        rows = recorded(f"{name}.json").values()
-        cells = [cell(row) for row in rows if key in row]
-        assert cells
-        assert [x for x in cells if x not in PAGES[page].read_text()] == []
-
-    def percent(share):
-        return f"{share['value']:.1%} ({100 * share['low']:.1f} to {100 * share['high']:.1f})"
-
     for key in ("success", "wrongly_verified"):
         stated("editing.md", "edits", key, lambda row, key=key: percent(row[key]))
     stated("conditions.md", "cvae_roles", "same_tags", lambda row: percent(row["same_tags"]))
