@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from lvae_jax.base.errors import InputError
 from lvae_jax.cli import training
 from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
 from lvae_jax.cli.options import Column, Data, Json, Mesh
@@ -38,6 +39,8 @@ def bench(
 ) -> None:
     """Measure how fast a recipe trains, encodes and decodes here."""
     config = training.autoencoder_config(recipe, encoder, decoder, settings)
+    if config.syntax.kind != "none":
+        raise InputError(f"{recipe}: this command takes a recipe without a syntax group")
     config = config.with_training(batch_size=batch_size, precision=precision)
     from lvae_jax.benchmarking.bench import bench
     from lvae_jax.data.sources import read_texts

@@ -149,8 +149,6 @@ def autoencoder_config(
         raise InputError(
             f"{recipe}: this command takes an autoencoder's recipe with a Gaussian latent"
         )
-    if config.syntax.kind != "none":
-        raise InputError(f"{recipe}: this command takes a recipe without a syntax group")
     return config
 
 

@@ -8,12 +8,16 @@ from flax import nnx
 
 from lvae_jax.backbones.architecture import Side
 from lvae_jax.data.tokens import Tokens
+from lvae_jax.data.trees import TreeRows
 from lvae_jax.model.autoencoder import Batch
 from lvae_jax.model.config import Config
 from lvae_jax.model.resolve import outline
+from lvae_jax.model.split import Partners
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.weights import Fitted, Frozen
 from lvae_jax.parallel.mesh import Layout
+from lvae_jax.semantics.trees import Tree
+from lvae_jax.syntax.group import SyntaxGroup
 from lvae_jax.training.optimizer import make_optimizer
 from lvae_jax.training.step import State, make_step
 
@@ -49,6 +53,10 @@ def abstract_step(config: Config, layout: Layout, execution: Execution) -> Abstr
     source = features if skeleton.abstract.reads_features else tokens("encoder")
     tags = by_rows(np.int32, blueprint.max_length("decoder")) if blueprint.tag_reader else None
     batch = Batch(source, tokens("decoder"), by_rows(np.float32), tags=tags)
+    if isinstance(syntax := config.syntax, SyntaxGroup):
+        one = TreeRows.of([Tree("S", ())], (), 1).padded(np.zeros(1, int), syntax.max_nodes)
+        trees = jax.tree.map(lambda x: by_rows(np.int32, *x.shape[1:]), one)
+        batch = batch._replace(partners=Partners(source, source, trees, source, by_rows(np.int32)))
     when = (jax.ShapeDtypeStruct((), x, sharding=layout.replicated) for x in (np.int32, np.float32))
     return AbstractStep(
         make_step(skeleton, config.terms, optimizer, training, layout, execution),

@@ -1,31 +1,25 @@
 """The course of an autoencoder with two groups: sentences, their trees and their partners."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from lvae_jax.annotators.examples import with_trees
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.data.buckets import Rows
 from lvae_jax.data.example import Example
 from lvae_jax.data.files.records import plain_name
-from lvae_jax.data.on_disk import DiskTokens
 from lvae_jax.data.partners import FORM_COLUMNS, Classes, by_columns, by_content
 from lvae_jax.data.sources import Data, data_name
 from lvae_jax.data.trees import COLUMNS, TreeRows, commonest_labels, has_tree, trees_of
-from lvae_jax.model.autoencoder import Batch, Source
 from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.config import Config
 from lvae_jax.model.runner import Tags
-from lvae_jax.model.split import Partners
 from lvae_jax.semantics.trees import Tree
 from lvae_jax.syntax.group import SyntaxGroup
 from lvae_jax.syntax.terms import Separating
 from lvae_jax.training.autoencoding import Autoencoding
 from lvae_jax.training.batches import Batches
+from lvae_jax.training.partner_batches import Kin, PartnerBatches
 
 
 class Splitting(Autoencoding):
@@ -56,16 +50,18 @@ class Splitting(Autoencoding):
         trees = _trees(examples, syntax) if used or by_template else []
         own = trees[: len(train)]
         self._syntax = syntax.with_settings({"form_columns": form, "labels": commonest_labels(own)})
-        self._trees = self._rows(own) if used else None
         self._held_out = self._rows(trees[len(train) :]) if syntax.reads_trees else None
-        self._meanings = by_columns(train, meaning) if meaning else by_content(train)
-        self._forms = Classes(map(str, own)) if by_template else by_columns(train, form)
-        self._with_paraphrase = any(term.needs_paraphrases for term in terms)
+        self._kin = Kin(
+            self._syntax,
+            trees=self._rows(own) if used else None,
+            meanings=by_columns(train, meaning) if meaning else by_content(train),
+            forms=Classes(map(str, own)) if by_template else by_columns(train, form),
+            with_paraphrase=any(term.needs_paraphrases for term in terms),
+        )
         self.config = config.with_settings({"syntax": self._syntax})
         log.info(
-            f"{self._meanings.share_with_partner:.0%} of the sentences have a paraphrase, by their "
-            f"{', '.join(meaning) or 'content words'}"
-            + f"; forms are told by {', '.join(form) or 'trees'}"
+            f"{self._kin.meanings.share_with_partner:.0%} of the sentences have a paraphrase, by their "
+            f"{', '.join(meaning) or 'content words'}; forms are told by {', '.join(form) or 'trees'}"
         )
 
     def resolved(self) -> Blueprint:
@@ -83,7 +79,7 @@ class Splitting(Autoencoding):
         return self._held_out
 
     def _batches(self, *arguments: Any) -> Batches:
-        return _WithPartners(self, *arguments)
+        return PartnerBatches(self._kin, self.config.training.seed, *arguments)
 
 
 def _trees(examples: Sequence[Example], syntax: SyntaxGroup) -> list[Tree]:
@@ -91,42 +87,3 @@ def _trees(examples: Sequence[Example], syntax: SyntaxGroup) -> list[Tree]:
         log.info(f"the data has no {COLUMNS[syntax.tree_kind]}, so ours are used")
     parsed = with_trees(examples, syntax.tree_kind, syntax.max_nodes)
     return list(trees_of(parsed, syntax.tree_kind, syntax.max_nodes))
-
-
-class _WithPartners(Batches):
-    def __init__(self, course: Splitting, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._course, self._seed = course, course.config.training.seed
-
-    def read(self, step: int) -> Batch:
-        course, syntax = self._course, self._course._syntax
-        real, length = self.order[step]
-        rows = np.resize(real, self.size)[self._own]
-        # For the real rows alone, so that no draw depends on the number of devices.
-        draws = np.random.default_rng([self._seed, step]).random((len(real), 4))
-        draws = draws[np.resize(np.arange(len(real)), self.size)[self._own]].T
-        paraphrase = course._meanings.partners(rows, draws[0])
-        exemplar = course._forms.partners(rows, draws[1])
-        meaning = np.where(draws[2] < syntax.paraphrases, paraphrase, rows)
-        form = np.where(draws[3] < syntax.exemplars, exemplar, rows)
-        partners = Partners(
-            self._sentences(meaning) if syntax.paraphrases else None,
-            self._sentences(form) if syntax.exemplars and not syntax.reads_trees else None,
-            None if course._trees is None else course._trees.padded(form, self._nodes[length]),
-            self._sentences(paraphrase) if course._with_paraphrase else None,
-            course._meanings.ids[rows],
-        )
-        return self.of(real, length)._replace(partners=partners)
-
-    @functools.cached_property
-    def _nodes(self) -> dict[int, int]:
-        """By padded length, the most that a batch can need: trees add no shapes of their own."""
-        assert self._course._trees is not None
-        needed = self._course._forms.largest(self._course._trees.labels.lengths)
-        lengths = self._lengths(slice(None))
-        return {length: int(needed[lengths <= length].max()) for length in self.order.boundaries}
-
-    def _sentences(self, rows: Rows) -> Source:
-        if isinstance(self._source, DiskTokens):
-            return self._source[rows].padded(np.arange(len(rows)), self._source.longest)
-        return np.asarray(self._source[rows])

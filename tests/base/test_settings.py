@@ -13,6 +13,7 @@ def test_configs_round_trip_through_json_and_through_their_flat_form(name):
     assert again == config
     assert hash(again) == hash(config)
     others = (lvae.recipes.langvae(), lvae.recipes.sbert(), lvae.recipes.inn())
+    others += (lvae.recipes.t5vqvae(codebook="gumbel"), lvae.recipes.codebook_features(decoder="a"))
     [other] = (own for own in others if type(own) is type(config))
     assert other.with_settings(config.flat()) == config
 

@@ -28,6 +28,8 @@ def test_recipes_and_show(result):
     listed = result("recipes")
     names = {"default", "langvae", "optimus", "llamavae", "della", "bowman", "beta-vae"}
     names |= {"role-groups", "cvae", "dsr-vae", "inn", "inn-cluster", "invertible-cvae"}
+    names |= {"t5vqvae", "t5-inference", "t5-bottleneck", "codebook-features"}
+    names |= {"graph-vae", "dss-vae", "vgvae", "sivae", "hrq-vae"}
     assert {recipe["name"] for recipe in listed} == names | {"sbert", "cross-encoder"}
     assert all(recipe["summary"] for recipe in listed)
     assert result("recipes", "optimus")["injections.memory.tied"] is True

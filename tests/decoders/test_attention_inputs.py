@@ -44,7 +44,9 @@ def test_fusion_sums_products_and_does_not_multiply_sums():
     own = injector.queries[1]
     left = (X @ own.of_x.kernel[...] + own.of_x.bias[...]).reshape(3, 5, 3, 12)
     right = (Z @ own.of_z.kernel[...] + own.of_z.bias[...]).reshape(3, 1, 3, 12)
-    wanted = (left.at[:, :, 0].add(X) * right.at[:, :, 0].add(1)).sum(axis=2)
+    left[:, :, 0] += X
+    right[:, :, 0] += 1
+    wanted = (left * right).sum(axis=2)
     np.testing.assert_allclose(steering.mapped(1, "query", X), wanted, rtol=1e-4, atol=1e-4)
 
 

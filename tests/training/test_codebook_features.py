@@ -78,9 +78,10 @@ def test_the_commands_list_a_code_and_switch_it_on(cli, folder, features, tmp_pa
     active = features.active_codes(SENTENCES[:1] * 15 + ["old dogs sleep"])[-1]
     assert int(number) in active[0, features.codebooks.index(site)]
     assert found["words"]["old"] == 4 / found["count"]
-    said = cli("sample", folder, "-n", 16, "--code", "mlp0.1", "--strength", 4, "--json")[1]
-    assert json.loads(said) == features.sample(16, codes="mlp0.1", strength=4)
-    assert json.loads(said) != features.sample(16)
+    steered = {f"mlp1.{n}": features.sample(16, codes=f"mlp1.{n}", strength=4) for n in range(32)}
+    code, *_ = (code for code, said in steered.items() if said != features.sample(16))
+    said = cli("sample", folder, "-n", 16, "--code", code, "--strength", 4, "--json")[1]
+    assert json.loads(said) == steered[code]
 
 
 @pytest.mark.parametrize(

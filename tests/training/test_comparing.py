@@ -140,7 +140,7 @@ def test_a_model_of_the_wrong_kind_is_named(sbert, run, scored, cli, tmp_path):
     for arguments, message in [
         (("reconstruct", sbert, "a"), "has no decoder"),
         (("probe", sbert, "--data", scored, "--out", tmp_path / "r"), "has no decoder"),
-        (("compare", run, "a", "b"), "is an autoencoder"),
+        (("compare", run, "a", "b"), "scores no pairs"),
         (("bench", "sbert"), "takes an autoencoder's recipe"),
         (("evaluate", sbert, "--data", table(tmp_path / "a.csv", [["text"], ["a"]])), "needs"),
         (("train", "sbert", "--data", scored, "--out", run), "another kind of model"),
