@@ -60,8 +60,9 @@ class Splitting(Autoencoding):
         )
         self.config = config.with_settings({"syntax": self._syntax})
         log.info(
-            f"{self._kin.meanings.share_with_partner:.0%} of the sentences have a paraphrase, by their "
-            f"{', '.join(meaning) or 'content words'}; forms are told by {', '.join(form) or 'trees'}"
+            f"{self._kin.meanings.share_with_partner:.0%} of the sentences have a paraphrase, by "
+            f"their {', '.join(meaning) or 'content words'}; forms are told by "
+            f"{', '.join(form) or 'trees'}"
         )
 
     def resolved(self) -> Blueprint:

@@ -38,10 +38,10 @@ def groups(case: Case) -> Finding:
         except UnsupportedError as error:
             finding.notes.append(f"{error}.")
     for name, span in spans.items():
-        errors = (
+        found, by_chance = (
             spaces.cluster_errors(x[:, span], case.study.seed) for x in (case.codes, case.noise)
         )
-        finding.scores[f"{name}/cluster_error"] = case.mean(*errors, bounds=(0, np.inf))
+        finding.scores[f"{name}/cluster_error"] = case.mean(found, by_chance, bounds=(0, np.inf))
     both, of_noise = ([x[:, span] for span in spans.values()] for x in (case.codes, case.noise))
     between = {name: measure(*both) for name, measure in _BETWEEN.items()}
     between["shared_information_of_noise"] = spaces.shared_information(*of_noise)
