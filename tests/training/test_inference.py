@@ -88,7 +88,16 @@ def test_a_decoder_names_the_type_of_its_conclusion(type_as, data, tmp_path):
 
 @pytest.mark.large
 @pytest.mark.parametrize(
-    "config", [small(lvae.recipes.t5_bottleneck(latent_size=64)), small_codes()], ids=["z", "codes"]
+    "config",
+    [
+        small(
+            lvae.recipes.t5_bottleneck(latent_size=64),
+            training__learning_rate=1e-3,
+            training__steps=300,
+        ),
+        small_codes(),
+    ],
+    ids=["z", "codes"],
 )
 def test_a_conclusion_is_decoded_from_the_latent_of_its_premises(config, tmp_path):
     data = write_rows(tmp_path / "steps.jsonl", STEPS[::2] * 16)
