@@ -47,7 +47,9 @@ def steps_of(examples: Iterable[Example], type_column: str | None, name: str) ->
         labels = filter(None, (as_label(fields.get(column)) for column in columns))
         if len(label := next(labels, "")) > LONGEST_TYPE:
             raise InputError(f"{where}: a type has at most {LONGEST_TYPE} characters")
-        yield Step(checked_premises(_premises(fields), where), example.text, plain_type(label))
+        yield Step(
+            checked_premises(_premises(fields, where), where), example.text, plain_type(label)
+        )
 
 
 def plain_type(name: str) -> str | None:
@@ -67,9 +69,11 @@ def checked_premises(premises: Any, where: str) -> tuple[str, ...]:
     return found
 
 
-def _premises(fields: Any) -> Any:
+def _premises(fields: Any, where: str) -> Any:
     if (listed := fields.get("premises")) is None:
         numbered = {int(x[1] or 0): fields[n] for n in fields if (x := _PREMISE.fullmatch(n))}
+        if (first := min(numbered, default=0)) > 1:
+            raise InputError(f"{where}: has premise{first}, but no premise1")
         return [numbered[place] for place in sorted(numbered) if numbered[place] is not None]
     if not isinstance(listed, str):
         return listed

@@ -37,6 +37,7 @@ def test_a_type_column_of_ones_own_may_have_gaps(tmp_path):
     ("fields", "message"),
     [
         ('"premises": []', "has no premise"),
+        ('"premise2": "a"', "has premise2, but no premise1"),
         ('"premises": [1, 2]', "must be a list of sentences"),
         ('"premises": "[\'a\', "', "must be a list of sentences"),
         (f'"premises": "{list("abcdefghi")}"', "9 premises, but the limit is 8"),
