@@ -125,7 +125,6 @@ def on_worldtree(split: str, run: Path) -> dict:
         "edits_to_meaning": mean(list(map(tree_distance, trees[0], trees[1]))),
         "edits_to_form": mean(list(map(tree_distance, trees[0], trees[2]))),
         "edits_between_inputs": mean(list(map(tree_distance, trees[1], trees[2]))),
-        "examples": list(zip(meanings, forms, said, strict=True))[:5],
     }
 
 

@@ -173,6 +173,13 @@ def test_the_stated_scores_of_codes_and_conclusions_are_the_recorded_ones():
         )
 
 
+def test_the_stated_scores_of_syntax_groups_are_the_recorded_ones():
+    stated("syntax.md", "transfer", "exact", lambda row: percent(row["exact"]))
+    found = recorded("separation.json")["graph-vae"]
+    for score in (found["bleu1"], *found["groups"]["scores"].values()):
+        assert interval(score) in PAGES["syntax.md"].read_text()
+
+
 def test_the_stated_scores_of_edits_conditions_and_flows_are_the_recorded_ones():
     for key in ("success", "wrongly_verified"):
         stated("editing.md", "edits", key, lambda row, key=key: percent(row[key]))
