@@ -63,7 +63,7 @@ def test_a_padded_batch_scores_and_generates_as_each_row_does_alone(both):
         )
         with torch.no_grad():
             loss = theirs(input_ids=source, labels=target).loss.item()
-            [ids] = theirs.generate(source, max_new_tokens=8, do_sample=False)
+            [ids] = theirs.generate(source, max_new_tokens=8, do_sample=False, use_cache=False)
         np.testing.assert_allclose(ours, loss * target.shape[1], rtol=1e-4)
         assert said == tokenizer.decode(ids, skip_special_tokens=True)
 
