@@ -8,10 +8,8 @@ from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from lvae_jax.base.settings import Part, bounded
-from lvae_jax.distributions.density import Density
+from lvae_jax.distributions.density import Density, Z
 from lvae_jax.distributions.gaussian import DiagonalGaussian
-
-Z = Float[Array, "*batch latent"]
 
 
 class Densities(NamedTuple):

@@ -99,9 +99,11 @@ class Autoencoding:
                 tags.append(self._tags(blueprint, examples))
         return labels, tags
 
+    def _examples(self, texts: Sequence[str]) -> list[Example]:
+        return [self._text.annotated.get(text) or Example(text) for text in texts]
+
     def _annotated(self, texts: Sequence[str]) -> list[Example]:
-        examples = [self._text.annotated.get(text) or Example(text) for text in texts]
-        return with_layers(examples, self._lacking)
+        return with_layers(self._examples(texts), self._lacking)
 
     def _tags(self, blueprint: Blueprint, examples: Sequence[Example]) -> np.ndarray:
         reader = blueprint.tag_reader

@@ -70,9 +70,6 @@ class Splitting(Autoencoding):
         blueprint.skeleton.shapes()  # so that a limit that the backbone sets is named now
         return blueprint
 
-    def _examples(self, texts: Sequence[str]) -> list[Example]:
-        return [self._text.annotated.get(text) or Example(text) for text in texts]
-
     def _rows(self, trees: Sequence[Tree]) -> TreeRows:
         return TreeRows.of(trees, self._syntax.labels, self._syntax.max_nodes)
 

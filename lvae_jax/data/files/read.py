@@ -48,5 +48,5 @@ def read_file(name: str, column: str | None = None) -> Iterator[Example]:
 def _read_plain(lines: Lines) -> Iterator[Example]:
     for number, line in lines:
         for part in re.split("[\x85\u2028\u2029]", line):  # Unicode's own line ends
-            if sentence := clean(part, lines.at(number)):
-                yield Example(sentence, origin=lines.at(number))
+            if sentence := clean(part, where := lines.at(number)):
+                yield Example(sentence, origin=where)

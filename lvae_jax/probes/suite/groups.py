@@ -59,10 +59,7 @@ def _trees(case: Case) -> list[Tree]:
     examples = case.study.examples
     kinds: list[TreeKind] = ["expression", "constituency"]
     kind = next((kind for kind in kinds if all(has_tree(x, kind) for x in examples)), None)
-    try:
-        return list(trees_of(examples, kind, MOST_NODES)) if kind else []
-    except TreeError as error:
-        raise UnsupportedError(str(error)) from error
+    return list(trees_of(examples, kind, MOST_NODES)) if kind else []
 
 
 def _classify(case: Case, trees: list[Tree], finding: Finding) -> None:
