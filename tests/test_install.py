@@ -44,6 +44,20 @@ def test_every_import_is_a_declared_dependency():
         assert set(map(canonicalize_name, providers[module])) & set(REQUIRED), module
 
 
+def test_scripts_and_tests_that_run_apart_import_only_what_the_package_has():
+    folders = ("experiments", "benchmarks", "tests")
+    paths = [path for folder in folders for path in (ROOT / folder).rglob("*.py")]
+    missing = [
+        f"{path.name}: {node.module}.{alias.name}"
+        for path in paths
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("lvae_jax")
+        for alias in node.names
+        if not hasattr(__import__(node.module, fromlist=[alias.name]), alias.name)
+    ]
+    assert missing == []
+
+
 def test_only_public_names_of_jax_are_used():
     private = re.compile(r"\._src|jax\.(experimental|core|interpreters|lib)\b")
     # These have no stable counterpart. Each is imported only by the function that needs it.
