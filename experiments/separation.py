@@ -17,6 +17,7 @@ from lvae_jax.metrics.text import bleu1
 
 STEPS, TEST_SENTENCES, LONG = 150, 256, 1200
 CORPORA = {"worldtree": "worldtree-parses:test", "math": "math:eval"}
+TRAINING = {"worldtree": {"buckets": 2}, "math": {"buckets": 1, "batch_size": 16}}
 
 
 def graph_vae(**changes) -> lvae.Config:
@@ -66,7 +67,7 @@ def knowledge(model, data: str, **options) -> dict:
 
 
 def row(corpus: str, name: str, runs: Path) -> dict:
-    data, config = CORPORA[corpus], MODELS[name].with_training(buckets=2 - (corpus == "math"))
+    data, config = CORPORA[corpus], MODELS[name].with_training(**TRAINING[corpus])
     run = runs / f"{corpus} {name}".replace(",", "").replace(" ", "-")
     model, training = trained(config, STEPS, data.partition(":")[0], run)
     found = reconstruction(model, data, TEST_SENTENCES)

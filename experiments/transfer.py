@@ -22,20 +22,21 @@ from lvae_jax.data.trees import plain_tree
 from lvae_jax.semantics.contents import is_content, stems
 from lvae_jax.semantics.tree_distance import tree_distance
 
-PAIRS, STEPS = 250, 400
+PAIRS, STEPS, STEPS_OF_OTHERS = 250, 400, 150
 CONTENT, FORM = (
     ("subject", "verb", "object", "modifier"),
     ("number", "tense", "negation", "question"),
 )
 MEANINGS, SENTENCES_EACH = 300, 40
 """Of dSentences, how many verbs with their objects, and how many of each one's forms."""
+IN_A_TREE = [
+    n for n, x in enumerate(dsentences.FACTORS) if n and x not in ("gender", "number", "person")
+]
+"""A tree has one label for every pronoun."""
 RECIPES = {
     "graph-vae": lvae.recipes.graph_vae(),
     "graph-vae, no form columns": lvae.recipes.graph_vae().with_settings(
         {"syntax.form_columns": ()}
-    ),
-    "graph-vae, no partners": lvae.recipes.graph_vae().with_settings(
-        {"syntax.form_columns": (), "syntax.paraphrases": 0}
     ),
     "dss-vae": lvae.recipes.dss_vae(),
     "vgvae": lvae.recipes.vgvae(),
@@ -54,7 +55,8 @@ def transferred(model, pairs: list[tuple[Example, Example]]) -> list[str]:
 
 
 def model_of(name: str, data: str, run: Path) -> tuple:
-    return trained(RECIPES[name].with_training(buckets=1), STEPS, data, run)
+    steps = STEPS if name == "graph-vae" else STEPS_OF_OTHERS
+    return trained(RECIPES[name].with_training(buckets=1), steps, data, run)
 
 
 def on_grammar(name: str, split: str, runs: Path) -> dict:
@@ -98,8 +100,18 @@ def on_dsentences(name: str, split: str, runs: Path) -> dict:
         {text_of[a.annotations["verb_object"], *form[1:]] for form in factors_of[b.text]}
         for a, b in pairs
     ]
+    said = transferred(model, pairs)
+    but_for_the_subject = [
+        any(
+            own[0] == a.annotations["verb_object"] and all(own[n] == form[n] for n in IN_A_TREE)
+            for own in factors_of.get(text, [])
+            for form in factors_of[b.text]
+        )
+        for text, (a, b) in zip(said, pairs, strict=True)
+    ]
     return {
-        "exact": share([x in own for x, own in zip(transferred(model, pairs), right, strict=True)]),
+        "exact": share([x in own for x, own in zip(said, right, strict=True)]),
+        "but_for_the_subject": share(but_for_the_subject),
         "answer_in_training": share([bool(own & seen) for own in right]),
         "training": training,
     }
@@ -139,10 +151,7 @@ def main() -> None:
     rest = options.split, options.runs
     rows = {
         **{f"grammar: {x}": functools.partial(on_grammar, x, *rest) for x in RECIPES},
-        **{
-            f"dsentences: {x}": functools.partial(on_dsentences, x, *rest)
-            for x in ("graph-vae", "vgvae", "hrq-vae")
-        },
+        "dsentences: graph-vae": functools.partial(on_dsentences, "graph-vae", *rest),
         "worldtree: graph-vae": functools.partial(on_worldtree, options.split, options.worldtree),
     }
     record = Record(options.result)
