@@ -15,7 +15,7 @@ import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.text import bleu1
 
-STEPS, TEST_SENTENCES, LONG = 150, 256, 1200
+STEPS, TEST_SENTENCES, LONG = {"worldtree": 150, "math": 100}, 256, 1200
 CORPORA = {"worldtree": "worldtree-parses:test", "math": "math:eval"}
 TRAINING = {"worldtree": {"buckets": 2}, "math": {"buckets": 1, "batch_size": 16}}
 
@@ -69,7 +69,7 @@ def knowledge(model, data: str, **options) -> dict:
 def row(corpus: str, name: str, runs: Path) -> dict:
     data, config = CORPORA[corpus], MODELS[name].with_training(**TRAINING[corpus])
     run = runs / f"{corpus} {name}".replace(",", "").replace(" ", "-")
-    model, training = trained(config, STEPS, data.partition(":")[0], run)
+    model, training = trained(config, STEPS[corpus], data.partition(":")[0], run)
     found = reconstruction(model, data, TEST_SENTENCES)
     if model.groups and name.endswith("remainder"):
         # Without pairs to score, the probe leaves out similarity, which would parse all of STS-B.
