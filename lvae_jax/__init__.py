@@ -15,7 +15,14 @@ if TYPE_CHECKING:
     from lvae_jax.importing.langvae import import_langvae
     from lvae_jax.model.code_model import CodeModel
     from lvae_jax.model.codec import Codec
-    from lvae_jax.model.config import Config, FeatureConfig, FlowConfig, SequenceConfig, TaskConfig
+    from lvae_jax.model.config import (
+        Config,
+        FeatureConfig,
+        FlowConfig,
+        SamplerConfig,
+        SequenceConfig,
+        TaskConfig,
+    )
     from lvae_jax.model.definition_model import DefinitionModel
     from lvae_jax.model.feature_model import FeatureModel
     from lvae_jax.model.model import Model
@@ -40,6 +47,7 @@ __all__ = [
     "FlowConfig",
     "InputError",
     "Model",
+    "SamplerConfig",
     "SentenceEncoder",
     "SequenceConfig",
     "SequenceModel",
@@ -73,6 +81,7 @@ _HOMES = {
     "FlowConfig": "model.config",
     "InputError": "base.errors",
     "Model": "model.model",
+    "SamplerConfig": "model.config",
     "SentenceEncoder": "model.pair_models",
     "SequenceConfig": "model.config",
     "SequenceModel": "model.sequence_model",

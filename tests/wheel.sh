@@ -17,4 +17,5 @@ ls env/lib/*/site-packages/lvae_jax/annotators/weights/{NOTICE,roles.safetensors
 
 "${pip[@]}" install --no-compile pytest hypothesis
 cd "$checkout"
-"$work/env/bin/pytest" -q tests/test_install.py tests/nn tests/training/test_execution.py
+"$work/env/bin/pytest" -q tests/test_install.py tests/nn tests/training/test_execution.py \
+  tests/samplers/test_samplers.py::test_latentops_solves_its_ode_for_any_set_of_attributes

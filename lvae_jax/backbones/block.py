@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
@@ -10,7 +11,7 @@ from lvae_jax.backbones.architecture import Architecture, Role
 from lvae_jax.backbones.network import Hidden
 from lvae_jax.nn.attention import KeyValues, attend
 from lvae_jax.nn.fused_attention import fused_attend, supports
-from lvae_jax.nn.layers import ACTIVATIONS, Adaptation, Norm, Projection
+from lvae_jax.nn.layers import ACTIVATIONS, Adaptation, Dense, Norm, Projection
 from lvae_jax.nn.packing import Packing, packed, padded
 from lvae_jax.nn.positions import Heads, Rotation
 from lvae_jax.nn.steering import Remap, Sublayer, Values, unmapped
@@ -91,6 +92,11 @@ class Block(Attention):
         if architecture.cross_attention:
             self.cross = Attention(architecture, adaptation, rngs)
             self.cross_norm = make_norm(architecture, adaptation)
+        if size := adaptation.adapter_size:
+            self.adapter_in = Dense(width, size, precision=adaptation.precision, rngs=rngs)
+            self.adapter_out = Dense(
+                size, width, precision=adaptation.precision, rngs=rngs, scale=0
+            )
 
     def __call__(
         self,
@@ -117,8 +123,10 @@ class Block(Attention):
             across = Sight(sight.context_visible, sight.context_bias, packing=sight.packing)
             read = self.cross.attended(self._before(self.cross_norm, x), past.cross, across)
             x = self._after(self.cross_norm, x + read)
-        added = recode("mlp", self._mlp(self._before(self.mlp_norm, x)))
-        x = self._after(self.mlp_norm, x + added)
+        added = self._mlp(inputs := self._before(self.mlp_norm, x))
+        if self.adaptation.adapter_size:  # beside the MLP, as in He et al. (2022)
+            added += self.adapter_out(jax.nn.relu(self.adapter_in(inputs)))
+        x = self._after(self.mlp_norm, x + recode("mlp", added))
         return x, LayerCache(own, past.cross)
 
     def slots_of(self, states: Hidden) -> KeyValues:

@@ -28,11 +28,12 @@ class LstmSize(Settings):
 class Tuned(Part):
     backbone: str
     """A Hugging Face id, a local folder, `tiny` or `lstm`."""
-    tuning: Literal["frozen", "lora", "full"] = "frozen"
+    tuning: Literal["frozen", "lora", "adapter", "full"] = "frozen"
     layers: int | None = bounded(None, least=1)
     """Run at most this many of the backbone's first layers."""
     lora_rank: int = bounded(16, least=1)
     lora_targets: tuple[Role, ...] = ROLES
+    adapter_size: int = bounded(128, least=1, most=65_536)
     lstm: LstmSize = dataclasses.field(default_factory=LstmSize)
 
     def __post_init__(self) -> None:
@@ -54,5 +55,6 @@ class Tuned(Part):
             trained=self.tuning == "full",
             lora_rank=self.lora_rank,
             lora_targets=self.lora_targets if self.tuning == "lora" else (),
+            adapter_size=self.adapter_size if self.tuning == "adapter" else 0,
         )
         return Transformer(self.shortened(architecture), adaptation, rngs)

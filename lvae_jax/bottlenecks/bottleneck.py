@@ -8,15 +8,18 @@ from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from lvae_jax.base.settings import Part, bounded
-from lvae_jax.distributions.density import Density, Z
+from lvae_jax.distributions.density import Density, Likelihood, Z
 from lvae_jax.distributions.gaussian import DiagonalGaussian
+
+Geometry = list[tuple[int, float]]
+"""For each run of dimensions, its size and its curvature. Of a sphere's, only the sign counts."""
 
 
 class Densities(NamedTuple):
     """q(z|x) and p(z). Where a part of z depends on earlier parts, these are given them."""
 
     posterior: Density
-    prior: Density
+    prior: Likelihood
 
     @property
     def moments(self) -> DiagonalGaussian:
@@ -39,6 +42,15 @@ class LatentSpace(nnx.Module):
         """By name, if it has several."""
         return {}
 
+    @property
+    def width(self) -> int:
+        """Of what the decoder is given."""
+        return self.size
+
+    @property
+    def geometry(self) -> Geometry:
+        return [(self.size, 0.0)]
+
     def evidence(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
         """All that the posterior takes from a sentence."""
         raise NotImplementedError
@@ -49,6 +61,14 @@ class LatentSpace(nnx.Module):
 
     def draw_in_training(self, evidence: DiagonalGaussian, key: PRNGKeyArray) -> Z:
         return self.draw(evidence, key)
+
+    def unfolded(self, z: Z) -> Z:
+        """What the decoder is given."""
+        return z
+
+    def relaxed(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
+        """As `unfolded`, with a gradient, for the z that training drew with this key."""
+        return self.unfolded(z)
 
     def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
         raise NotImplementedError
@@ -62,6 +82,7 @@ class Bottleneck(Part, abc.ABC):
     size: int = bounded(128, least=1, most=65_536)
 
     def latent_size(self, states: int) -> int:
+        """As the decoder is given it."""
         return self.size
 
     @abc.abstractmethod

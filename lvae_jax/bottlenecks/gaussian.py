@@ -1,8 +1,8 @@
-"""A diagonal Gaussian posterior under a standard normal prior."""
+"""A diagonal Gaussian posterior under a standard normal prior or a learned one."""
 
 import dataclasses
 import functools
-from typing import Literal
+from typing import Any, Literal
 
 import jax.numpy as jnp
 from flax import nnx
@@ -10,6 +10,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from lvae_jax.base.settings import bounded
 from lvae_jax.bottlenecks.bottleneck import Bottleneck, Densities, LatentSpace, Z
+from lvae_jax.bottlenecks.priors import Prior
+from lvae_jax.distributions.density import Drawable, Estimated
 from lvae_jax.distributions.gaussian import LOG_VARIANCE_LIMIT, DiagonalGaussian
 from lvae_jax.nn.layers import Dense
 
@@ -23,9 +25,14 @@ class Gaussian(Bottleneck):
     initial_log_variance: float = bounded(0.0, least=-LOG_VARIANCE_LIMIT, most=LOG_VARIANCE_LIMIT)
     start: Literal["random", "leading"] = "random"
     """`leading` starts the mean as the first features: if whitened, the principal components."""
+    prior: Prior = dataclasses.field(default_factory=Prior)
 
     def build(self, features: int, states: int, rngs: nnx.Rngs) -> LatentSpace:
-        return _Gaussian(self, features, rngs)
+        return GaussianSpace(self, features, rngs)
+
+
+def is_plain_gaussian(bottleneck: Bottleneck) -> bool:
+    return type(bottleneck) is Gaussian and bottleneck.prior == Prior()
 
 
 class UnderStandardPrior(LatentSpace):
@@ -41,7 +48,7 @@ class UnderStandardPrior(LatentSpace):
         return DiagonalGaussian.standard(self.size).sample(key, (count,))
 
 
-class _Gaussian(UnderStandardPrior):
+class GaussianSpace(LatentSpace):
     def __init__(self, config: Gaussian, features: int, rngs: nnx.Rngs) -> None:
         self.config, self.size = config, config.size
         # Always float32: the maps are small, and rounding here would blur every latent.
@@ -55,6 +62,7 @@ class _Gaussian(UnderStandardPrior):
             self.log_variance = dense(scale=0.1)
         else:
             self.shared_log_variance = nnx.Param(jnp.zeros(config.size))
+        self.prior = config.prior.build(config.size, features, rngs)
 
     def evidence(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
         mean = self.mean(features)
@@ -62,5 +70,25 @@ class _Gaussian(UnderStandardPrior):
             change = self.log_variance(features)
         else:
             change = jnp.broadcast_to(self.shared_log_variance[...], mean.shape)
-        log_variance = self.config.initial_log_variance + change
-        return DiagonalGaussian(mean, log_variance.clip(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT))
+        return DiagonalGaussian(mean, self.config.initial_log_variance + change).clipped()
+
+    def posterior(self, evidence: DiagonalGaussian) -> Drawable:
+        return evidence
+
+    def draw(self, evidence: DiagonalGaussian, key: PRNGKeyArray | None) -> Z:
+        posterior = self.posterior(evidence)
+        return posterior.mean if key is None else posterior.sample(key)
+
+    def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
+        posterior, prior = self.posterior(evidence), self._prior
+        if isinstance(posterior, DiagonalGaussian) and isinstance(prior, DiagonalGaussian):
+            return Densities(posterior, prior)
+        return Densities(Estimated(posterior, z), prior)
+
+    def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
+        prior = self._prior
+        return prior.sample(key, (count,)) if self.prior is None else prior.draw(count, key)
+
+    @property
+    def _prior(self) -> Any:
+        return self.prior.under(self) if self.prior else DiagonalGaussian.standard(self.size)

@@ -8,7 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from lvae_jax.base.settings import bounded
-from lvae_jax.bottlenecks.bottleneck import Bottleneck, Densities, LatentSpace, Z
+from lvae_jax.bottlenecks.bottleneck import Bottleneck, Densities, Geometry, LatentSpace, Z
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.distributions.sphere import VonMisesFisher
 from lvae_jax.nn.layers import Dense, unit_rms
@@ -30,6 +30,10 @@ class _Sphere(LatentSpace):
         self.size, self.concentration = config.size, config.concentration
         self.mean = Dense(features, config.size, precision="float32", rngs=rngs, scale=0.1)
         self.mean.kernel[...] += jnp.eye(features, config.size)
+
+    @property
+    def geometry(self) -> Geometry:
+        return [(self.size, 1.0)]
 
     def evidence(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
         direction = unit_rms(self.mean(features), 1e-12)

@@ -35,7 +35,7 @@ def edit(
     ] = None,
     attribute: Annotated[
         list[str] | None,
-        Option(metavar="NAME=VALUE", help="tense=past, negation=negative, or a label of --data."),
+        Option(metavar="NAME=VALUE", help="The model's own, a label of --data, tense or negation."),
     ] = None,
     data: Annotated[
         str | None, Option("--data", metavar="DATA", help="Sentences labelled with the attribute.")
@@ -44,7 +44,9 @@ def edit(
     tags: Annotated[
         str | None, Option(help="The role of each word of TEXT, if ours are not right.")
     ] = None,
-    method: Annotated[str, Option(help="auto, groups, arithmetic or clusters.")] = "auto",
+    method: Annotated[
+        str, Option(help="auto, groups, arithmetic, clusters or attributes.")
+    ] = "auto",
     rounds: Annotated[int, Option(metavar="N", help="Up to N more rounds of 8 candidates.")] = 4,
     seed: Seed = 0,
     as_json: Json = False,
@@ -72,7 +74,7 @@ def edit(
     )
     if not found.verified:
         reasons = one_line("; ".join(found.problems))
-        if found.method != "groups" and data is None:
+        if found.method in ("arithmetic", "clusters") and data is None:
             reasons += ". A model of the role-groups recipe edits more reliably"
         log.warning(f"not verified: of {found.candidates} decoded, this is the best, but {reasons}")
     if as_json:

@@ -41,8 +41,9 @@ def interpolate(
     second: Annotated[str, Argument(metavar="B", help="The sentence to end at.")],
     steps: Annotated[int, Option(min=2, help="Points on the path, ends included.")] = 11,
     path: Annotated[
-        str, Option(help="linear, spherical or, among codes, stepwise or aligned.")
-    ] = "linear",
+        str | None,
+        Option(help="linear, spherical, a curved space's geodesic, or codes' stepwise or aligned."),
+    ] = None,
     language_model: LanguageModel = None,
     as_json: Json = False,
 ) -> None:

@@ -51,7 +51,7 @@ def train(
     encoder: Backbone = None,
     decoder: Backbone = None,
     base: Annotated[
-        str | None, Option(metavar="MODEL", help="The trained model that a flow builds on.")
+        str | None, Option(metavar="MODEL", help="The trained model that the recipe builds on.")
     ] = None,
     steps: Annotated[int | None, Option(min=1, help="Train for this many steps.")] = None,
     epochs: Annotated[int | None, Option(min=1, help="Or this many passes over the data.")] = None,

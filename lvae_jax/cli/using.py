@@ -20,6 +20,7 @@ from lvae_jax.cli.options import (
     Texts,
     TopK,
     TopP,
+    assignments,
     autoencoder,
     given_examples,
     given_sentences,
@@ -57,7 +58,7 @@ def encode(
         raise InputError(f"{model}: has no encoder; see lvae codes")
     if indices and not isinstance(loaded, lvae.CodeModel):
         raise InputError(f"--indices: {model} has no codebook; t5vqvae does")
-    options: dict[str, Any] = {"indices": True} if indices else _trees(loaded, examples)
+    options: dict[str, Any] = {"indices": True} if indices else _beside(loaded, examples)
     z = loaded.encode([example.text for example in examples], **options)
     write_latents(out, z)
     log.info(f"wrote {len(z):,} x {z.shape[1]} numbers to {out}")
@@ -69,6 +70,7 @@ def decode(
     model: ModelName,
     latents: Annotated[Path, Argument(metavar="Z.npy", help="One latent a row.")],
     roles: Roles = None,
+    prompt: Annotated[str | None, Option(help="What a conditional model is given.")] = None,
     temperature: Temperature = None,
     top_k: TopK = None,
     top_p: TopP = None,
@@ -92,6 +94,10 @@ def decode(
     except InputError as error:
         raise InputError(f"{latents}: {error}") from error
     decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
+    if prompt is not None:
+        if not isinstance(loaded, lvae.Model):
+            raise InputError("--prompt: this model takes none; transformer-cvae and t-cvae do")
+        decoding["prompts"] = prompt
     print_sentences(loaded.decode(rows, seed=seed, **_roles(loaded, roles), **decoding), as_json)
 
 
@@ -110,14 +116,25 @@ def reconstruct(
 ) -> None:
     """Encode sentences, then decode them."""
     examples, loaded = given_examples(texts, data, column), autoencoder(model)
-    options = _decoding(temperature, top_k, top_p, beams, length_penalty) | _trees(loaded, examples)
+    options = _decoding(temperature, top_k, top_p, beams, length_penalty) | _beside(
+        loaded, examples
+    )
     print_sentences(loaded.reconstruct([x.text for x in examples], seed=seed, **options), as_json)
 
 
 def sample(
     model: ModelName,
     n: Annotated[int, Option("-n", min=1, help="How many.")] = 10,
+    attribute: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="As in sentiment=positive. Repeatable.")
+    ] = None,
     roles: Roles = None,
+    prompt: Annotated[
+        str | None,
+        Option(
+            help="What a conditional model is given, or how a language model's sentences begin."
+        ),
+    ] = None,
     code: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="Switch it on, as in mlp3.17.", rich_help_panel=_FEATURES),
@@ -127,9 +144,6 @@ def sample(
         Option(
             min=1, help="The places that each code takes. Default: 1.", rich_help_panel=_FEATURES
         ),
-    ] = None,
-    prompt: Annotated[
-        str | None, Option(help="How each sentence begins.", rich_help_panel=_FEATURES)
     ] = None,
     temperature: Temperature = None,
     top_k: TopK = None,
@@ -141,13 +155,20 @@ def sample(
 ) -> None:
     """Decode draws from the prior, or from a language model with codebook features."""
     decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
-    steering = {"codes": code or None, "strength": strength, "prompt": prompt}
+    attributes = assignments("--attribute", attribute, "NAME=VALUE, as in sentiment=positive")
+    steering: dict[str, Any] = {"codes": code or None, "strength": strength}
     steering = {name: value for name, value in steering.items() if value is not None}
     if not isinstance(loaded := lvae.load(model), lvae.Model | lvae.FeatureModel):
         lacks = "prior" if isinstance(loaded, lvae.SequenceModel) else "decoder"
         raise InputError(f"{model}: has no {lacks}, so there is nothing to sample from")
-    if steering and isinstance(loaded, lvae.Model):
-        raise InputError("--code, --strength and --prompt apply to a codebook-features model")
+    if isinstance(loaded, lvae.Model):
+        if steering:
+            raise InputError("--code and --strength apply to a codebook-features model")
+        steering = {"prompts": prompt, "attributes": attributes}
+    elif attributes:
+        raise InputError("--attribute applies to an autoencoder; for this model, see --code")
+    elif prompt is not None:
+        steering["prompt"] = prompt
     options: dict[str, Any] = steering | _roles(loaded, roles) | decoding
     print_sentences(loaded.sample(n, seed=seed, **options), as_json)
 
@@ -177,11 +198,13 @@ def _roles(model: object, roles: str | None) -> dict[str, Any]:
     return {} if roles is None else {"roles": roles}
 
 
-def _trees(model: object, examples: list[Example]) -> dict[str, Any]:
-    from lvae_jax.model.model import own_trees
+def _beside(model: object, examples: list[Example]) -> dict[str, Any]:
+    """The examples' own trees or prompts, if the model reads any."""
+    from lvae_jax.model.model import own_prompts, own_trees
 
-    trees = own_trees(model, examples) if isinstance(model, lvae.Model) else None
-    return {} if trees is None else {"trees": trees}
+    if not isinstance(model, lvae.Model):
+        return {}
+    return {"trees": own_trees(model, examples), "prompts": own_prompts(model, examples)}
 
 
 def _decoding(*values: float | None) -> dict[str, Any]:

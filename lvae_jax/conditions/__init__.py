@@ -1,1 +1,1 @@
-"""What an autoencoder does with a tag for each word: it is given them, or learns to say them."""
+"""What an autoencoder is given beside a sentence, or learns to say: words' tags, or a prompt."""

@@ -1,13 +1,13 @@
 """What every condition provides. The plain one does nothing."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from lvae_jax.backbones.architecture import Architecture
-from lvae_jax.backbones.network import Hidden
+from lvae_jax.backbones.network import Hidden, Network
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import Part
 from lvae_jax.data.example import plain_tag
@@ -40,7 +40,11 @@ class Sizes(NamedTuple):
 
 
 class Conditioner(nnx.Module):
-    def features(self, features: Features, tags: TagIds | None) -> Features:
+    def read(self, tags: Any, decoder: Network, key: PRNGKeyArray | None = None) -> Any:
+        """The tags as the methods below take them. Given its own result, it returns that."""
+        return tags
+
+    def features(self, features: Features, tags: Any) -> Features:
         """What the bottleneck reads."""
         return features
 
@@ -48,11 +52,11 @@ class Conditioner(nnx.Module):
         """The tags that the prior and the decoder get."""
         return tags
 
-    def prior(self, tags: TagIds | None) -> DiagonalGaussian | None:
+    def prior(self, tags: Any) -> DiagonalGaussian | None:
         """In place of the bottleneck's own."""
         return None
 
-    def steering(self, tags: TagIds | None, said: Said) -> Steering:
+    def steering(self, tags: Any, said: Said) -> Steering:
         return UNSTEERED
 
     def loss(self, hidden: Hidden, target: Tokens, tags: TagIds | None) -> Array | float:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from lvae_jax.base.settings import bounded
 from lvae_jax.conditions.condition import Conditioner, Features, OnTags, Sizes
 from lvae_jax.data.tags import UNKNOWN, TagIds
-from lvae_jax.distributions.gaussian import LOG_VARIANCE_LIMIT, DiagonalGaussian
+from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.nn.layers import Dense, Embedding
 from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.steering import Said, Steering
@@ -72,8 +72,7 @@ class _Given(Conditioner):
     def prior(self, tags: TagIds | None) -> DiagonalGaussian | None:
         if tags is None or self.config.prior == "independent":
             return None
-        mean, log_variance = jnp.split(self.to_prior(self._summary(tags)), 2, axis=1)
-        return DiagonalGaussian(mean, log_variance.clip(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT))
+        return DiagonalGaussian.halves(self.to_prior(self._summary(tags)))
 
     def steering(self, tags: TagIds | None, said: Said) -> Steering:
         known = (

@@ -12,22 +12,19 @@ import numpy as np
 from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError, unknown
-from lvae_jax.data.cleaning import as_label, folded
+from lvae_jax.data.attributes import MOST_VALUES, labels_of
+from lvae_jax.data.cleaning import folded
 from lvae_jax.data.example import Example
 from lvae_jax.data.splits import stable_rank
 from lvae_jax.model.codec import Codec
 from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.verb_forms import verb_lemmas
 
-_FEWEST, _MOST_ENCODED, _MOST_JUDGED, _MOST_VALUES = 5, 500, 5000, 64
+_FEWEST, _MOST_ENCODED, _MOST_JUDGED = 5, 500, 5000
 _MOST_KEPT, _MOST_KEPT_VALUES = 8, 8
 _TELLING_RATIO, _MOST_SHARED, _SURE = 4, 0.05, 0.75
 _SUPPORTS = frozenset(("be", "do", "have"))
 _TOKEN = r"\w+|\?"
-
-
-def labels_of(examples: Sequence[Example], name: str) -> list[str | None]:
-    return [(label := as_label(x.annotations.get(name))) and folded(label) for x in examples]
 
 
 @functools.lru_cache(maxsize=65536)
@@ -49,9 +46,9 @@ class Attribute:
             for value, own in sorted(texts.items())
             if len(own) >= _FEWEST
         }
-        if not 2 <= len(self._texts) <= _MOST_VALUES:
+        if not 2 <= len(self._texts) <= MOST_VALUES:
             raise InputError(
-                f"{where}: {name} needs from 2 to {_MOST_VALUES} values that each have {_FEWEST} "
+                f"{where}: {name} needs from 2 to {MOST_VALUES} values that each have {_FEWEST} "
                 f"sentences, not {len(self._texts)}"
             )
         self._means: dict[str, np.ndarray] = {}

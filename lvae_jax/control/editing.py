@@ -8,6 +8,7 @@ from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.control.attributes import Attribute, bystanders
 from lvae_jax.control.goal import BUILT_IN, Goal, by_role, goal_of, has_rule, taken
 from lvae_jax.control.moves import mover_for
+from lvae_jax.control.own_attributes import METHOD, steered
 from lvae_jax.control.request import Edit, Request
 from lvae_jax.control.search import Search
 from lvae_jax.data.cleaning import as_label, clean, folded, listed
@@ -16,6 +17,7 @@ from lvae_jax.data.files.records import plain_name
 from lvae_jax.data.sources import Data, data_name, read_examples
 from lvae_jax.model.codec import Codec, check_codec
 from lvae_jax.model.given_roles import roles_of_texts
+from lvae_jax.model.model import Model
 from lvae_jax.semantics.phrases import Phrase, phrases_of
 
 ROUNDS, MOST_WORDS = 4, 200
@@ -69,14 +71,19 @@ def edit_many(
 ) -> list[Edit]:
     """Many edits in shared batches.
 
-    An attribute is learned from its column of `data`; `tense` and `negation` need none. `method` is
-    `groups`, `arithmetic` or `clusters`. Up to `rounds` of 8 more candidates follow the first.
+    An attribute is one of `model.attributes`, or is learned from its column of `data`; `tense` and
+    `negation` need neither. `method` is `groups`, `arithmetic`, `clusters` or `attributes`. Up to
+    `rounds` of 8 more candidates follow the first.
     `labeller` replaces ours: it gives a role for each word between spaces of each sentence.
     """
     check_codec(model)
-    mover, labeller = mover_for(model, method), labeller or label_roles
     rounds, seed = checked_count("rounds", rounds, 0, 100), checked_seed(seed)
-    if not (asked := list(map(_cleaned, requests))):
+    asked = list(map(_cleaned, requests))
+    if _is_the_models_own(model, asked, (data, column) != (None, None), method):
+        assert isinstance(model, Model)
+        return steered(model, asked, rounds) if asked else []
+    mover, labeller = mover_for(model, method), labeller or label_roles
+    if not asked:
         return []
     attributes = _learned(asked, data, column)
     unlabelled = [x.text for x in asked if x.tags is None]
@@ -92,6 +99,17 @@ def roles_of(
     sentences = listed(texts)
     phrases = _phrases(sentences, labeller or label_roles)
     return [by_role(phrases[text]) for text in sentences]
+
+
+def _is_the_models_own(
+    model: Codec, requests: Sequence[Request], with_data: bool, method: str
+) -> bool:
+    known = model.attributes if isinstance(model, Model) else {}
+    possible = bool(known) and not with_data and not any(x.roles or x.take for x in requests)
+    if method == METHOD and not possible:
+        raise InputError(f"the method {METHOD} needs a model that has some, and no role or data")
+    by_rule = any(x in BUILT_IN and x not in known for own in requests for x in own.attributes)
+    return method == METHOD or (method == "auto" and possible and not by_rule)
 
 
 def _phrases(texts: Sequence[str], labeller: Labeller) -> dict[str, list[Phrase]]:

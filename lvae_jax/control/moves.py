@@ -153,7 +153,7 @@ def mover_for(codec: Codec, method: str) -> Mover:
     if method == "auto":
         method = "groups" if _role_groups(codec) else "arithmetic"
     if method not in METHODS:
-        raise unknown("method", str(method), ["auto", *METHODS])
+        raise unknown("method", str(method), ["auto", *METHODS, "attributes"])
     return METHODS[method](codec)
 
 

@@ -30,7 +30,7 @@ class Edit:
     problems: list[str]
     """Why it is not verified."""
     roles: dict[str, str]
-    """Its phrases, as the labeller sees them."""
+    """Its phrases, as the labeller sees them. The method `attributes` labels none."""
     method: str
     first: str
     """The first candidate."""

@@ -47,9 +47,11 @@ def steps_of(examples: Iterable[Example], type_column: str | None, name: str) ->
         labels = filter(None, (as_label(fields.get(column)) for column in columns))
         if len(label := next(labels, "")) > LONGEST_TYPE:
             raise InputError(f"{where}: a type has at most {LONGEST_TYPE} characters")
-        yield Step(
-            checked_premises(_premises(fields, where), where), example.text, plain_type(label)
-        )
+        yield Step(premises_of(example, where), example.text, plain_type(label))
+
+
+def premises_of(example: Example, where: str) -> tuple[str, ...]:
+    return checked_premises(_premises(example.annotations, where), where)
 
 
 def plain_type(name: str) -> str | None:

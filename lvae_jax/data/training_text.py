@@ -23,15 +23,18 @@ class TrainingText(NamedTuple):
 
 
 def read_training_text(
-    data: Data, column: str | None, validation_examples: int, kept: Collection[str] = ()
+    data: Data, column: str | None, validation_examples: int, kept: Collection[str] | None = ()
 ) -> TrainingText:
-    """A corpus's own splits, or a file with a fixed part held out. A small file keeps all."""
+    """A corpus's own splits, or a file with a fixed part held out. A small file keeps all.
 
+    `kept` names the annotations that are asked for; None means all.
+    """
     annotated: dict[str, Example] = {}
 
     def texts_of(data: Data) -> Iterable[str]:
         for example in stream_examples(data, column=column):
-            if own := {x: example.annotations[x] for x in kept if x in example.annotations}:
+            names = example.annotations if kept is None else kept
+            if own := {x: example.annotations[x] for x in names if x in example.annotations}:
                 annotated.setdefault(example.text, Example(example.text, own, example.origin))
             yield example.text
 

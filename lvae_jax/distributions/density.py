@@ -1,11 +1,11 @@
-"""What a posterior or a prior provides, and two that are made of others or of nothing."""
+"""What a posterior or a prior provides, and those that are made of others or of nothing."""
 
 import dataclasses
 from typing import Any, Protocol
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from lvae_jax.distributions.gaussian import LOG_VARIANCE_LIMIT
 
@@ -14,21 +14,62 @@ Z = Float[Array, "*batch latent"]
 _IMPOSSIBLE = -1e9
 
 
-class Density(Protocol):
+class Likelihood(Protocol):
+    def log_prob(self, z: Z) -> Float[Array, "*batch"]: ...
+
+
+class Moments(Likelihood, Protocol):
     @property
     def mean(self) -> Z: ...
 
     @property
     def log_variance(self) -> Z: ...
 
-    def log_prob(self, z: Z) -> Float[Array, "*batch"]: ...
 
+class Drawable(Moments, Protocol):
+    def sample(self, key: PRNGKeyArray) -> Z: ...
+
+
+class Density(Moments, Protocol):
     def kl(self, other: Any) -> Z:
         """Of each dimension or, where those cannot be told apart, spread evenly over them."""
 
 
 @dataclasses.dataclass(frozen=True)
-class SideBySide:
+class Estimated:
+    """A posterior whose KL has no closed form, and is taken at a draw. It may be negative there."""
+
+    posterior: Moments
+    drawn: Z
+
+    @property
+    def mean(self) -> Z:
+        return self.posterior.mean
+
+    @property
+    def log_variance(self) -> Z:
+        return self.posterior.log_variance
+
+    def log_prob(self, z: Z) -> Float[Array, "*batch"]:
+        return self.posterior.log_prob(z)
+
+    def kl(self, other: Likelihood) -> Z:
+        return _spread(self.log_prob(self.drawn) - other.log_prob(self.drawn), self.mean)
+
+
+@dataclasses.dataclass(frozen=True)
+class Product:
+    first: Likelihood
+    second: Likelihood
+    border: int
+
+    def log_prob(self, z: Z) -> Float[Array, "*batch"]:
+        first, second = jnp.split(z, np.array([self.border]), axis=-1)
+        return self.first.log_prob(first) + self.second.log_prob(second)
+
+
+@dataclasses.dataclass(frozen=True)
+class SideBySide(Product):
     first: Density
     second: Density
 
@@ -40,11 +81,7 @@ class SideBySide:
     def log_variance(self) -> Z:
         return jnp.concatenate([self.first.log_variance, self.second.log_variance], axis=-1)
 
-    def log_prob(self, z: Z) -> Float[Array, "*batch"]:
-        first, second = jnp.split(z, np.array([self.first.mean.shape[-1]]), axis=-1)
-        return self.first.log_prob(first) + self.second.log_prob(second)
-
-    def kl(self, other: "SideBySide") -> Z:
+    def kl(self, other: Product) -> Z:
         return jnp.concatenate([self.first.kl(other.first), self.second.kl(other.second)], axis=-1)
 
 
@@ -64,4 +101,8 @@ class Atom:
 
     def kl(self, other: "Atom") -> Z:
         """This one must have all its mass at the point."""
-        return jnp.broadcast_to(-other.log_mass[..., None] / self.mean.shape[-1], self.mean.shape)
+        return _spread(-other.log_mass, self.mean)
+
+
+def _spread(nats: Float[Array, "*batch"], like: Z) -> Z:
+    return jnp.broadcast_to(nats[..., None] / like.shape[-1], like.shape)

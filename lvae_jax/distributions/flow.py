@@ -31,12 +31,12 @@ class Coupling(Settings):
 
 
 class _Block(nnx.Module):
-    def __init__(self, config: Coupling, size: int, rngs: nnx.Rngs) -> None:
+    def __init__(self, config: Coupling, size: int, fitted: bool, rngs: nnx.Rngs) -> None:
         dense = functools.partial(Dense, precision="float32", rngs=rngs)
         self.config, self.kept = config, size // 2
         self.hidden = dense(self.kept, config.hidden)
         self.out = dense(config.hidden, 2 * (size - self.kept), scale=0.0)
-        self.order = Fitted(jnp.arange(size, dtype=jnp.int32))
+        self.order = Fitted(jnp.arange(size, dtype=jnp.int32)) if fitted else None
         self.shift, self.log_scale = nnx.Param(jnp.zeros(size)), nnx.Param(jnp.zeros(size))
 
     def bijectors(self, key: PRNGKeyArray | None) -> list[Any]:
@@ -52,7 +52,7 @@ class _Block(nnx.Module):
             (shift, raw), limit = jnp.split(both, 2, axis=-1), self.config.scale_limit
             return distrax.ScalarAffine(shift, log_scale=limit * jnp.tanh(raw / limit))
 
-        order = self.order[...]
+        order = jnp.arange(len(self.shift[...]))[::-1] if self.order is None else self.order[...]
         permutation = distrax.Lambda(
             forward=lambda x: x[..., order],
             inverse=lambda y: y[..., jnp.argsort(order)],
@@ -70,23 +70,31 @@ class _Block(nnx.Module):
 
 
 class Flow(nnx.Module):
-    """ActNorm's start from data is kept apart from what it learns, so nothing can redo it."""
+    """ActNorm's start from data is kept apart from what it learns, so nothing can redo it.
 
-    def __init__(self, config: Coupling, size: int, rngs: nnx.Rngs) -> None:
+    One that is not `fitted` has no such start, and reverses the dimensions after each coupling.
+    """
+
+    def __init__(self, config: Coupling, size: int, rngs: nnx.Rngs, *, fitted: bool = True) -> None:
         if size < 2:
             raise InputError(f"a flow needs a latent of at least 2 numbers, not {size}")
-        self.blocks = nnx.List([_Block(config, size, rngs) for _ in range(config.blocks)])
-        self.source, self.target = Fitted(jnp.zeros((2, size))), Fitted(jnp.zeros((2, size)))
-        """The mean and the log-deviation of each side."""
+        self.blocks = nnx.List([_Block(config, size, fitted, rngs) for _ in range(config.blocks)])
+        self.fitted = fitted
+        if fitted:
+            self.source, self.target = Fitted(jnp.zeros((2, size))), Fitted(jnp.zeros((2, size)))
+            """The mean and the log-deviation of each side."""
 
     def bijector(self, key: PRNGKeyArray | None = None) -> Any:
         """Only a key brings dropout."""
         import distrax  # slow to import
 
-        steps = [distrax.Inverse(_scaling(*self.source[...]))]
+        steps = []
         for index, block in enumerate(self.blocks):
             steps += block.bijectors(None if key is None else jax.random.fold_in(key, index))
-        return distrax.Chain([*steps, _scaling(*self.target[...])][::-1])
+        if self.fitted:
+            first, last = _scaling(*self.source[...]), _scaling(*self.target[...])
+            steps = [distrax.Inverse(first), *steps, last]
+        return distrax.Chain(steps[::-1])
 
 
 def _scaling(shift: Array, log_scale: Array) -> Any:

@@ -16,6 +16,15 @@ class DiagonalGaussian(NamedTuple):
     def standard(cls, size: int) -> "DiagonalGaussian":
         return cls(jnp.zeros(size), jnp.zeros(size))
 
+    @classmethod
+    def halves(cls, both: Float[Array, "*batch both"]) -> "DiagonalGaussian":
+        """From a network's outputs: the means, and then the log-variances."""
+        return cls(*jnp.split(both, 2, axis=-1)).clipped()
+
+    def clipped(self) -> "DiagonalGaussian":
+        limited = self.log_variance.clip(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT)
+        return self._replace(log_variance=limited)
+
     def sample(
         self, key: PRNGKeyArray, shape: tuple[int, ...] = ()
     ) -> Float[Array, "*batch latent"]:
@@ -23,7 +32,11 @@ class DiagonalGaussian(NamedTuple):
         return jnp.asarray(self._normal().sample(seed=key, sample_shape=shape))
 
     def log_prob(self, z: Float[Array, "*batch latent"]) -> Float[Array, "*batch"]:
-        return jnp.sum(self._normal().log_prob(z), axis=-1)
+        return jnp.sum(self.log_probs(z), axis=-1)
+
+    def log_probs(self, z: Float[Array, "*batch latent"]) -> Float[Array, "*batch latent"]:
+        """Of each dimension."""
+        return jnp.asarray(self._normal().log_prob(z))
 
     def kl(self, other: "DiagonalGaussian") -> Float[Array, "*batch latent"]:
         """KL(self || other) of each dimension, in nats."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from lvae_jax.backbones.architecture import Architecture
 from lvae_jax.backbones.network import Hidden, Network
@@ -14,6 +14,7 @@ from lvae_jax.backbones.tuning import Tuned
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import bounded
 from lvae_jax.data.tokens import Tokens
+from lvae_jax.encoders.noise import Noise
 from lvae_jax.encoders.pooling import AttentionPooling, Mask, Pooled, pool
 from lvae_jax.encoders.stages import Stages
 from lvae_jax.encoders.whitening import Whitening
@@ -40,6 +41,7 @@ class Encoder(Tuned):
     """The decoder's network is the encoder's too."""
     round_trip: bool = False
     """Read what is left of a text after the decoder's tokenizer has cut it, as LangVAE does."""
+    noise: Noise = dataclasses.field(default_factory=Noise)
 
     def build(
         self, architecture: Architecture, precision: Precision, rngs: nnx.Rngs
@@ -85,8 +87,12 @@ class PooledEncoder(nnx.Module):
 
     @property
     def is_fixed(self) -> bool:
-        """Nothing in it learns, so its output can be cached."""
-        return not nnx.to_flat_state(nnx.state(self, nnx.Param))
+        """Nothing in it learns or is drawn, so its output can be cached."""
+        return not (self.config.noise or nnx.to_flat_state(nnx.state(self, nnx.Param)))
+
+    def noised(self, tokens: Tokens, key: PRNGKeyArray) -> Tokens:
+        noise = self.config.noise
+        return noise(tokens, self.backbone.architecture.vocabulary, key) if noise else tokens
 
     def read(self, tokens: Tokens) -> list[Hidden]:
         """The costly part: each token's chosen states."""

@@ -2,6 +2,7 @@
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.bottlenecks.dictionary import Dictionary
 from lvae_jax.data.example import Example
 from lvae_jax.data.sources import Data, data_name, has_columns, read_examples
 from lvae_jax.evaluation.baseline import baseline_scores
@@ -62,6 +63,8 @@ def evaluate(
         return {"examples": len(texts), **feature_scores(origin_of(model)[0], texts)}
     known = None if baseline is None else [example.text for example in _known(baseline, column)]
     runner = runner_of(model)
+    if samples and isinstance(runner.blueprint.config.bottleneck, Dictionary):
+        raise InputError("importance_samples: a dictionary prior has no density")
     scored = Scored(runner, texts, checked_seed(seed), tags_of(model, examples))
     truncated = runner.blueprint.report_cut(scored.tokens)
     return {

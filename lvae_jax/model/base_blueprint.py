@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Generic
@@ -15,11 +16,12 @@ from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.data.tokens import TokenRows
-from lvae_jax.model.config import AnyConfig, FlowConfig
+from lvae_jax.model.config import AnyConfig, OverConfig
 from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.weights import M, Skeleton
 
 _WIDE = 256
+_ADDED = re.compile("/(lora|adapter)_")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +76,7 @@ class BaseBlueprint(abc.ABC, Generic[M]):
         return count
 
     def warn_of_cut(self, count: int, total: int, first: int, sides: Sequence[Side]) -> None:
-        assert not isinstance(self.config, FlowConfig)
+        assert not isinstance(self.config, OverConfig)
         limit = min(self.config.max_length, *map(self.max_length, sides))
         log.warning(
             f"{count:,} of {total:,} sentences are longer than the limit of {limit} tokens "
@@ -91,4 +93,4 @@ class BaseBlueprint(abc.ABC, Generic[M]):
         pretrained = (side for side, x in self.backbones.items() if not x.architecture.recurrent)
         prefixes = tuple(f"{side}/backbone/" for side in pretrained)
         names = self.skeleton.variables
-        return frozenset(n for n in names if n.startswith(prefixes) and "/lora_" not in n)
+        return frozenset(n for n in names if n.startswith(prefixes) and not _ADDED.search(n))

@@ -53,7 +53,7 @@ class BatchRunner(Generic[B]):
         encoder = self.blueprint.skeleton.fill(self.weights).encoder
         return np.asarray(self.layout.fetch(encoder.backbone.tokens.table[...]))
 
-    def _on_this_host(self, module: M) -> M:
+    def on_this_host(self, module: M) -> M:
         """Whole, for small computations that need no batching."""
         graph, weights = nnx.split(module)
         return nnx.merge(graph, jax.tree.map(jnp.asarray, self.layout.fetch(weights)))

@@ -10,11 +10,15 @@ from jaxtyping import Int
 
 from lvae_jax.backbones.architecture import Architecture, Side
 from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
+from lvae_jax.bottlenecks.attributed import Attributed
+from lvae_jax.bottlenecks.bottleneck import LatentSpace
 from lvae_jax.bottlenecks.role_groups import RoleGroups
 from lvae_jax.bottlenecks.two_groups import TwoGroups
 from lvae_jax.conditions.condition import OnTags, Sizes
 from lvae_jax.conditions.given import Given
-from lvae_jax.data.tags import TagReader, WordTags, tag_rows
+from lvae_jax.conditions.prompted import Prompted
+from lvae_jax.data.tags import PAST_END, TagReader, WordTags, tag_rows
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.decoders.causal import CausalDecoder
 from lvae_jax.encoders.pooled import PooledEncoder
@@ -27,6 +31,7 @@ from lvae_jax.model.grouped import GroupedAutoencoder
 from lvae_jax.model.split import SplitAutoencoder
 from lvae_jax.nn.word_starts import WordStarts
 from lvae_jax.objectives.term import Supervised
+from lvae_jax.reviewers.review import Reviewed, Vocabulary
 from lvae_jax.syntax.group import Sizes as SyntaxSizes
 from lvae_jax.syntax.group import SyntaxGroup
 from lvae_jax.syntax.terms import Separating
@@ -76,11 +81,48 @@ class Blueprint(BaseBlueprint[Autoencoder]):
         assert self.tag_reader is not None
         return tag_rows(self.tag_reader, sentences, self.max_length("decoder"))
 
+    @property
+    def prompted(self) -> Prompted | None:
+        return self.config.condition if isinstance(self.config.condition, Prompted) else None
+
+    def prompt_ids(self, prompts: Sequence[str]) -> Int[np.ndarray, "rows tokens"]:
+        """Each begins with the start token, but an empty one is `PAST_END` throughout."""
+        assert self.prompted is not None
+        tokenizer = self.tokenizers["decoder"]
+        most = min(self.prompted.length, self.backbones["decoder"].architecture.positions - 1)
+        rows = np.full((len(prompts), most + 1), PAST_END, np.int32)
+        pieces = tokenizer.pieces(prompts)
+        for row, ids in zip(rows, pieces, strict=True):
+            row[: len(ids) + bool(ids)] = np.array([tokenizer.start, *ids[:most]]) + 1
+        if cut := sum(len(ids) > most for ids in pieces):
+            log.warning(
+                f"{cut:,} of {len(prompts):,} prompts are longer than the limit of {most} tokens "
+                "(condition.length) and were truncated"
+            )
+        return rows
+
     @functools.cached_property
     def _word_starts(self) -> WordStarts | None:
         return WordStarts(self.tokenizers["decoder"].word_starts()) if self.tag_reader else None
 
     def _build(self, rngs: nnx.Rngs) -> Autoencoder:
+        network, end = self._joined(rngs), self.tokenizers["decoder"].end
+        assert end is not None
+        whole, vocabulary = network.bottleneck, network.decoder.backbone.architecture.vocabulary
+        space = whole.semantic if isinstance(whole, TwoGroups) else whole
+        for term in self.config.terms:
+            if isinstance(term, Reviewed):
+                network.reviewers[term.kind] = term.build(space, Vocabulary(vocabulary, end), rngs)
+        return network
+
+    def _space(self, encoder: PooledEncoder, rngs: nnx.Rngs) -> LatentSpace:
+        if isinstance(bottleneck := self.config.bottleneck, Attributed):
+            # A step is planned, and timed, without any labels.
+            counts = self.config.attributes.counts or (2,)
+            return bottleneck.build_for(counts, encoder.width, rngs)
+        return bottleneck.build(encoder.width, len(encoder.states), rngs)
+
+    def _joined(self, rngs: nnx.Rngs) -> Autoencoder:
         config, start = self.config, self.tokenizers["decoder"].start
         assert start is not None
         # The order of building decides which random numbers each part starts from.
@@ -92,8 +134,10 @@ class Blueprint(BaseBlueprint[Autoencoder]):
             self.backbones["decoder"].architecture, start, self.precision, rngs
         )
         encoder = encoder or PooledEncoder(config.encoder, decoder.backbone, rngs)
-        states, steered = len(encoder.states), decoder.backbone.architecture
-        latent = config.bottleneck.latent_size(states)
+        steered = decoder.backbone.architecture
+        latent = config.bottleneck.latent_size(len(encoder.states))
+        if isinstance(config.bottleneck, Attributed):
+            latent = nnx.eval_shape(lambda: self._space(encoder, nnx.Rngs(0))).width
         for term in config.terms:
             if isinstance(term, Supervised) and term.width > latent:
                 raise InputError(
@@ -109,7 +153,7 @@ class Blueprint(BaseBlueprint[Autoencoder]):
         if isinstance(config.syntax, SyntaxGroup):
             return self._split(config.syntax, encoder, decoder, rngs)
         injections = self._injections({"all": slice(0, latent)}, steered, rngs)
-        bottleneck = config.bottleneck.build(encoder.width, states, rngs)
+        bottleneck = self._space(encoder, rngs)
         sizes = Sizes(encoder.width, latent, self.max_length("decoder"), steered)
         condition = config.condition.build(sizes, self._word_starts, self.precision, rngs)
         return Autoencoder(encoder, bottleneck, injections, decoder, condition)
@@ -117,7 +161,7 @@ class Blueprint(BaseBlueprint[Autoencoder]):
     def _split(
         self, syntax: SyntaxGroup, encoder: PooledEncoder, decoder: CausalDecoder, rngs: nnx.Rngs
     ) -> SplitAutoencoder:
-        semantic = self.config.bottleneck.build(encoder.width, len(encoder.states), rngs)
+        semantic = self._space(encoder, rngs)
         sizes = SyntaxSizes(
             encoder.width,
             semantic.size,

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 # Importing a part is what lets a saved config name it.
+import lvae_jax.bottlenecks.ball
+import lvae_jax.bottlenecks.dictionary
 import lvae_jax.bottlenecks.gumbel
 import lvae_jax.bottlenecks.layered
 import lvae_jax.bottlenecks.sphere
@@ -17,8 +19,15 @@ import lvae_jax.injections.attention_inputs
 import lvae_jax.injections.cross
 import lvae_jax.injections.embedding
 import lvae_jax.injections.product
+import lvae_jax.injections.readout
 import lvae_jax.injections.window
 import lvae_jax.objectives.role_presence
+import lvae_jax.reviewers.adversarial
+import lvae_jax.reviewers.attributes
+import lvae_jax.reviewers.bounds
+import lvae_jax.reviewers.factors
+import lvae_jax.samplers.latent_ops
+import lvae_jax.samplers.plug_ins
 import lvae_jax.syntax.adversaries
 import lvae_jax.syntax.from_brackets
 import lvae_jax.syntax.from_text
@@ -27,13 +36,17 @@ from lvae_jax.backbones.architecture import Side
 from lvae_jax.backbones.locations import is_lstm
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import LARGEST_SEED, Part, Settings, bounded, is_none
+from lvae_jax.bottlenecks.attributed import Attributed
 from lvae_jax.bottlenecks.bottleneck import Bottleneck
-from lvae_jax.bottlenecks.gaussian import Gaussian
+from lvae_jax.bottlenecks.gaussian import Gaussian, is_plain_gaussian
+from lvae_jax.bottlenecks.joint import Joint
 from lvae_jax.bottlenecks.layer_codebooks import LayerCodebooks
 from lvae_jax.bottlenecks.passage import Passage
 from lvae_jax.bottlenecks.role_groups import RoleGroups
-from lvae_jax.conditions.condition import Condition, OnTags
+from lvae_jax.conditions.condition import Condition
 from lvae_jax.conditions.given import Given
+from lvae_jax.conditions.prompted import Prompted
+from lvae_jax.data.attributes import Attributes
 from lvae_jax.data.task import Task
 from lvae_jax.decoders.causal import Decoder
 from lvae_jax.distributions.flow import Coupling
@@ -47,11 +60,17 @@ from lvae_jax.objectives.flow_targets import Target
 from lvae_jax.objectives.kl import KL
 from lvae_jax.objectives.mismatch import Commitment, Mismatch, Rebuilding
 from lvae_jax.objectives.reconstruction import Reconstruction
+from lvae_jax.objectives.sharpness import Sharpness
 from lvae_jax.objectives.term import Supervised, Term
+from lvae_jax.reviewers.review import Reviewed
+from lvae_jax.samplers.sampler import Sampler
 from lvae_jax.syntax.group import Syntax, SyntaxGroup
 from lvae_jax.syntax.terms import OfTwoGroups
 
 BUDGETS = ("steps", "epochs", "minutes")
+
+_PLAIN = "bottleneck=gaussian and its standard prior"
+_ALONE = RoleGroups | Joint | Attributed
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -110,6 +129,7 @@ class Config(_Budgeted):
     injections: tuple[Injection, ...] = (Memory(),)
     decoder: Decoder
     condition: Condition = dataclasses.field(default_factory=Condition)
+    attributes: Attributes = dataclasses.field(default_factory=Attributes)
     terms: tuple[Term, ...] = (Reconstruction(), KL())
     max_length: int = bounded(64, least=1)
     """Tokens of a sentence on either side, without start and end markers."""
@@ -121,22 +141,33 @@ class Config(_Budgeted):
         _check_kinds("terms", self.terms)
         if foreign := [term.kind for term in self.terms if isinstance(term, Mismatch)]:
             raise InputError(f"terms.{foreign[0]} needs a codebook, as in the t5vqvae recipe")
-        if (
-            isinstance(self.condition, Given)
-            and self.condition.prior == "dependent"
-            and not isinstance(self.bottleneck, Gaussian)
-        ):
-            raise InputError("condition.prior=dependent needs bottleneck=gaussian")
+        for term in self.terms:
+            if isinstance(term, Reviewed) and (needed := term.unmet(self.bottleneck)):
+                raise InputError(f"terms.{term.kind} needs {needed}")
+        if self.attributes != Attributes() and not isinstance(self.bottleneck, Attributed):
+            raise InputError("attributes need bottleneck=coded, labelled or dictionary")
         if isinstance(self.bottleneck, RoleGroups):
             needs = {
                 "encoder.shared=true": self.encoder.shared,
                 "encoder.whiten=0": not self.encoder.whiten,
                 "injections=remainder": [type(x) for x in self.injections] == [Remainder],
-                "condition=none": not isinstance(self.condition, OnTags),
+                "condition=none": self.condition == Condition(),
+                "no encoder.noise": not self.encoder.noise,
             }
             if unmet := [setting for setting, holds in needs.items() if not holds]:
                 raise InputError(f"bottleneck=role_groups needs {' and '.join(unmet)}")
+        self._check_condition()
         self._check_groups()
+
+    def _check_condition(self) -> None:
+        condition, plain = self.condition, is_plain_gaussian(self.bottleneck)
+        if isinstance(condition, Given) and condition.prior == "dependent" and not plain:
+            raise InputError(f"condition.prior=dependent needs {_PLAIN}")
+        if isinstance(condition, Prompted):
+            if not plain:
+                raise InputError(f"condition=prompt needs {_PLAIN}")
+            if is_lstm(self.decoder.backbone) or any(x.kind == "cross" for x in self.injections):
+                raise InputError("condition=prompt needs a transformer, and no cross injection")
 
     def _check_groups(self) -> None:
         if not isinstance(syntax := self.syntax, SyntaxGroup):
@@ -146,12 +177,12 @@ class Config(_Budgeted):
             parts += [f"terms.{x.kind}" for x in self.terms if isinstance(x, OfTwoGroups)]
             if parts:
                 raise InputError(f"{parts[0]} needs a syntax group, as in the graph-vae recipe")
-        elif isinstance(self.condition, OnTags):
+        elif self.condition != Condition():
             raise InputError("a syntax group needs condition=none")
-        elif any(isinstance(space, RoleGroups) for space in (self.bottleneck, syntax.space)):
-            raise InputError("a syntax group cannot go with role_groups")
-        elif syntax.prior == "syntax_first" and not isinstance(self.bottleneck, Gaussian):
-            raise InputError("syntax.prior=syntax_first needs bottleneck=gaussian")
+        elif odd := [x for x in (self.bottleneck, syntax.space) if isinstance(x, _ALONE)]:
+            raise InputError(f"a syntax group cannot go with {odd[0].kind}")
+        elif syntax.prior == "syntax_first" and not is_plain_gaussian(self.bottleneck):
+            raise InputError(f"syntax.prior=syntax_first needs {_PLAIN}")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -169,28 +200,46 @@ class TaskConfig(_Budgeted):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("whiten", "shared", "round_trip"):
+        for name in ("whiten", "shared", "round_trip", "noise"):
             if getattr(self.encoder, name):
                 raise InputError(f"encoder.{name} applies to an autoencoder only")
+        if self.encoder.tuning == "adapter":  # it is saved whole, and they cannot be added in
+            raise InputError("encoder.tuning=adapter applies to an autoencoder only; use lora")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class FlowConfig(_Budgeted):
-    """An invertible network over the latents of a trained autoencoder."""
+class OverConfig(_Budgeted):
+    """A network over the latents of a trained autoencoder."""
 
     sides: ClassVar[tuple[Side, ...]] = ()
     terms: ClassVar[tuple[Term, ...]] = (Supervision(),)
 
     base: str
     """That model's folder or Hub id. The result holds a copy of it."""
-    flow: Coupling = dataclasses.field(default_factory=Coupling)
-    target: Target
     training: Training = dataclasses.field(default_factory=lambda: Training(epochs=1))
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.training.precision == "bfloat16":
-            raise InputError("training.precision: a flow is always float32, or it would not invert")
+            raise InputError("training.precision: a flow or a sampler is always float32")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FlowConfig(OverConfig):
+    """An invertible network over the latents of a trained autoencoder."""
+
+    flow: Coupling = dataclasses.field(default_factory=Coupling)
+    target: Target
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SamplerConfig(OverConfig):
+    """A network that draws and moves the latents of a trained autoencoder."""
+
+    sampler: Sampler
+    attributes: Attributes = dataclasses.field(default_factory=Attributes)
+    examples: int = bounded(20_000, least=1)
+    """The most sentences of the data that are encoded."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -239,13 +288,12 @@ def _check_kinds(name: str, parts: Sequence[Part]) -> None:
 
 def _check_without_posterior(config: SequenceConfig | FeatureConfig) -> None:
     _check_kinds("terms", config.terms)
-    if foreign := [
-        term.kind for term in config.terms if isinstance(term, KL | Supervised | OfTwoGroups)
-    ]:
+    of_posteriors = KL | Supervised | OfTwoGroups | Reviewed | Sharpness
+    if foreign := [term.kind for term in config.terms if isinstance(term, of_posteriors)]:
         raise InputError(f"terms.{foreign[0]} needs a posterior, and this model has none")
     for side in config.sides:
         if is_lstm(getattr(config, side).backbone):
             raise InputError(f"{side}.backbone must be a transformer, not lstm")
 
 
-AnyConfig = Config | TaskConfig | FlowConfig | SequenceConfig | FeatureConfig
+AnyConfig = Config | TaskConfig | OverConfig | SequenceConfig | FeatureConfig

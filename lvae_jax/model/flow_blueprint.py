@@ -1,8 +1,8 @@
-"""A flow over a frozen autoencoder: its network, and all that is needed to build it."""
+"""A network over a frozen autoencoder, such as a flow, and all that is needed to build it."""
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from lvae_jax.distributions.flow import Flow, Points
 from lvae_jax.heads.head import Losses, TaskBatch
 from lvae_jax.model.base_blueprint import BaseBlueprint
 from lvae_jax.model.blueprint import Blueprint
-from lvae_jax.model.config import FlowConfig
+from lvae_jax.model.config import FlowConfig, OverConfig
 from lvae_jax.nn.weights import Fitted, Weights
 from lvae_jax.objectives.flow_targets import Definitions
 
@@ -24,15 +24,24 @@ Tables = Mapping[str, tuple[str, tuple[int, ...]]]
 """By name, the type and shape of what the target keeps of its data."""
 
 
-class FlowNetwork(nnx.Module):
+class OverNetwork(nnx.Module):
     """It holds the base model's own weights too, so that its folder needs no other."""
 
-    def __init__(self, config: FlowConfig, flow: Flow, base: Any, tables: Any) -> None:
-        self.config, self.flow = config, flow
-        self.base, self.tables = (
-            nnx.Dict({name: Fitted(jnp.zeros(x.shape, x.dtype)) for name, x in shapes.items()})
-            for shapes in (base, tables)
+    def __init__(self, blueprint: "OverBlueprint") -> None:
+        base = blueprint.base.skeleton.shapes(nnx.Param, Fitted)
+        self.base = nnx.Dict({n: Fitted(jnp.zeros(x.shape, x.dtype)) for n, x in base.items()})
+        self.tables = nnx.Dict(
+            {
+                name: Fitted(jnp.zeros(shape, kind))
+                for name, (kind, shape) in blueprint.tables.items()
+            }
         )
+
+
+class FlowNetwork(OverNetwork):
+    def __init__(self, blueprint: "FlowBlueprint", rngs: nnx.Rngs) -> None:
+        super().__init__(blueprint)
+        self.config, self.flow = blueprint.config, Flow(blueprint.config.flow, blueprint.size, rngs)
 
     def __call__(
         self, batch: TaskBatch, key: PRNGKeyArray | None = None
@@ -55,13 +64,16 @@ class FlowNetwork(nnx.Module):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class FlowBlueprint(BaseBlueprint[FlowNetwork]):
-    config: FlowConfig
+class OverBlueprint(BaseBlueprint[Any]):
+    entry: ClassVar[str]
+    """Its name in a folder's description."""
+
+    config: OverConfig
     base: Blueprint
     tables: Tables
 
     @classmethod
-    def over(cls, base: Blueprint, config: FlowConfig, tables: Tables) -> "FlowBlueprint":
+    def over(cls, base: Blueprint, config: OverConfig, tables: Tables) -> Self:
         return cls(
             config=config,
             precision="float32",
@@ -75,11 +87,19 @@ class FlowBlueprint(BaseBlueprint[FlowNetwork]):
     def max_length(self, side: Side) -> int:
         return self.base.max_length(side)
 
+    @property
+    def size(self) -> int:
+        return self.base.skeleton.abstract.bottleneck.size
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FlowBlueprint(OverBlueprint):
+    entry: ClassVar[str] = "flow"
+
+    config: FlowConfig
+
     def _build(self, rngs: nnx.Rngs) -> FlowNetwork:
-        base = self.base.skeleton
-        flow = Flow(self.config.flow, base.abstract.bottleneck.size, rngs)
-        tables = {n: jax.ShapeDtypeStruct(shape, kind) for n, (kind, shape) in self.tables.items()}
-        return FlowNetwork(self.config, flow, base.shapes(nnx.Param, Fitted), tables)
+        return FlowNetwork(self, rngs)
 
 
 def base_weights(weights: Weights) -> Weights:

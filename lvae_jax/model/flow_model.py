@@ -9,11 +9,13 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from lvae_jax.bottlenecks.bottleneck import Geometry
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.model.compiled import run
-from lvae_jax.model.flow_blueprint import TABLES, FlowBlueprint, FlowNetwork
+from lvae_jax.model.flow_blueprint import TABLES, FlowNetwork, OverBlueprint
 from lvae_jax.model.model import Model, Tagger
 from lvae_jax.model.runner import Latents, Runner, Tags
+from lvae_jax.model.steerer import Steerer
 from lvae_jax.nn.weights import Weights
 from lvae_jax.objectives.flow_targets import Clusters
 from lvae_jax.parallel.mesh import Layout
@@ -23,7 +25,7 @@ _FEWEST_ROWS, _MOST_ROWS = 64, 1024
 
 @dataclasses.dataclass(frozen=True)
 class FlowRunner:
-    blueprint: FlowBlueprint
+    blueprint: OverBlueprint
     weights: Weights
     layout: Layout
 
@@ -73,6 +75,14 @@ class FlowModel(OverBase):
     def groups(self) -> dict[str, slice]:
         """None: the flow mixes any that its base has."""
         return {}
+
+    @property
+    def _geometry(self) -> Geometry:
+        return [(self.latent_size, 0.0)]
+
+    @property
+    def _steerer(self) -> Steerer | None:
+        return None
 
     def _means(self, tokens: TokenRows, tags: Tags) -> Latents:
         return self._flow.forward(super()._means(tokens, tags))

@@ -1,5 +1,7 @@
 """The network of a latent with one group a role, which is written from the decoder's own tokens."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
@@ -47,11 +49,8 @@ class GroupedAutoencoder(Autoencoder):
         embeddings = self.decoder.backbone.content(ids)
         return self.bottleneck.evidence(self.bottleneck.written(embeddings, groups * is_text))
 
-    def steer(
-        self,
-        z: Float[Array, "batch latent"],
-        dropout_key: PRNGKeyArray | None = None,
-        tags: TagIds | None = None,
+    def _steer(
+        self, z: Float[Array, "batch unfolded"], dropout_key: PRNGKeyArray | None, tags: Any
     ) -> Steer:
         telling = self.injections["remainder"]
         assert isinstance(telling, Telling)

@@ -1,6 +1,6 @@
 """The trained model that users hold."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +12,13 @@ from numpy.typing import ArrayLike
 from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.bottlenecks.attributed import AttributedSpace
+from lvae_jax.bottlenecks.bottleneck import Geometry
 from lvae_jax.conditions.given import Given
+from lvae_jax.data.attributes import NONE_KNOWN
 from lvae_jax.data.cleaning import listed
 from lvae_jax.data.example import Example
+from lvae_jax.data.prompts import prompt_of
 from lvae_jax.data.tags import Layer, WordTags
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.data.trees import COLUMNS, TreeKind, TreeRows, has_tree, trees_of
@@ -22,11 +26,13 @@ from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.config import Config
 from lvae_jax.model.given_roles import GivenRoles, roles_of_rows, roles_of_texts
 from lvae_jax.model.runner import Runner, Tags
+from lvae_jax.model.steerer import Steerer
 from lvae_jax.semantics.trees import Tree
 
 MOST_SAMPLES = 1_000_000
 
 GivenTrees = str | Tree | Iterable[str | Tree]
+GivenPrompts = str | Iterable[str]
 
 
 class Tagger(NamedTuple):
@@ -45,6 +51,7 @@ class Model:
     A model that reads roles labels sentences itself, unless `roles` gives a tag for each word
     between spaces. One that is conditioned on them also decodes to the `roles` that it is given.
     One that reads trees parses sentences itself, unless `trees` gives one for each.
+    One that is conditioned on text takes `prompts`: one for all rows, or one for each.
     """
 
     def __init__(
@@ -69,24 +76,36 @@ class Model:
         """The columns of the `semantic` and the `syntax` group. Most models have none."""
         return self._runner.blueprint.skeleton.abstract.bottleneck.groups
 
+    @property
+    def attributes(self) -> dict[str, tuple[str, ...]]:
+        """Those that it can sample and edit by itself, with their values. Most models have none."""
+        return self._steerer.attributes.by_name if self._steerer else {}
+
     def encode(
         self,
         texts: str | Iterable[str],
         *,
         roles: GivenRoles | None = None,
         trees: GivenTrees | None = None,
+        prompts: GivenPrompts | None = None,
     ) -> Float[np.ndarray, "batch latent"]:
         """Posterior means, one row a sentence."""
         sentences = listed(texts)
-        tags = self._tags(sentences, roles, trees)
+        tags = self._tags(sentences, roles, trees, prompts)
         return self._means(self._tokenize(sentences, "encoder")["encoder"], tags)
 
     def decode(
-        self, z: ArrayLike, *, roles: GivenRoles | None = None, seed: int = 0, **decoding: Any
+        self,
+        z: ArrayLike,
+        *,
+        roles: GivenRoles | None = None,
+        prompts: GivenPrompts | None = None,
+        seed: int = 0,
+        **decoding: Any,
     ) -> list[str]:
         """One sentence for each row of `z`. A single vector counts as one row."""
         rows = checked_latents(z, self.latent_size)
-        return self._decode(rows, seed, decoding, self._wanted(roles, len(rows)))
+        return self._decode(rows, seed, decoding, self._wanted(roles, prompts, len(rows)))
 
     def reconstruct(
         self,
@@ -94,6 +113,7 @@ class Model:
         *,
         roles: GivenRoles | None = None,
         trees: GivenTrees | None = None,
+        prompts: GivenPrompts | None = None,
         seed: int = 0,
         **decoding: Any,
     ) -> list[str]:
@@ -101,19 +121,29 @@ class Model:
         sentences = listed(texts)
         tokens, tags = (
             self._tokenize(sentences, "encoder", "decoder"),
-            self._tags(sentences, roles, trees),
+            self._tags(sentences, roles, trees, prompts),
         )
         z = self._means(tokens["encoder"], tags)
         return self._decode(z, seed, decoding, tags, tokens["decoder"].lengths)
 
     def sample(
-        self, n: int = 1, *, roles: GivenRoles | None = None, seed: int = 0, **decoding: Any
+        self,
+        n: int = 1,
+        *,
+        roles: GivenRoles | None = None,
+        prompts: GivenPrompts | None = None,
+        attributes: Mapping[str, str] | None = None,
+        seed: int = 0,
+        **decoding: Any,
     ) -> list[str]:
-        """Decodes `n` draws from the prior."""
+        """Decodes `n` draws from the prior, or from the part of it that has the `attributes`."""
         key = jax.random.fold_in(jax.random.key(checked_seed(seed)), 2**31)  # no row has this key
         count = checked_count("n", n, 1, MOST_SAMPLES)
-        tags = self._wanted(roles, count)
-        return self._decode(np.asarray(self._drawn(count, key, tags)), seed, decoding, tags)
+        tags = self._wanted(roles, prompts, count)
+        if attributes:
+            return self._decode(self._drawn_with(attributes, count, key), seed, decoding, tags)
+        z = self._drawn(count, key, tags)
+        return self._decode(np.asarray(z), seed, decoding, tags)
 
     def word_vectors(self, words: Sequence[str]) -> Float[np.ndarray, "words embed"]:
         """For each word, the mean of the encoder's input embeddings of its pieces."""
@@ -124,10 +154,26 @@ class Model:
         encoder, decoder = config.encoder.backbone, config.decoder.backbone
         return f"<{type(self).__name__} {encoder} -> {self.latent_size} numbers -> {decoder}>"
 
+    @property
+    def _geometry(self) -> Geometry:
+        return self._runner.blueprint.skeleton.abstract.bottleneck.geometry
+
+    @property
+    def _steerer(self) -> Steerer | None:
+        if not isinstance(space := self._runner.bottleneck, AttributedSpace):
+            return None
+        return Steerer(space, self.config.attributes)
+
     def _tags(
-        self, sentences: Sequence[str], roles: GivenRoles | None, trees: GivenTrees | None = None
+        self,
+        sentences: Sequence[str],
+        roles: GivenRoles | None,
+        trees: GivenTrees | None = None,
+        prompts: GivenPrompts | None = None,
     ) -> Tags:
         examples = list(map(Example, sentences)) if trees is None else self._with(sentences, trees)
+        if prompts is not None:
+            return self._wanted(roles, prompts, len(sentences))
         if roles is None:
             return tags_of(self, examples)
         if not self._runner.blueprint.encodes_tags:
@@ -143,13 +189,26 @@ class Model:
         column = COLUMNS[reader.tree_kind]
         return [Example(text, {column: x}) for text, x in zip(sentences, given, strict=True)]
 
-    def _wanted(self, roles: GivenRoles | None, rows: int) -> Tags:
+    def _wanted(self, roles: GivenRoles | None, prompts: GivenPrompts | None, rows: int) -> Tags:
+        prompted = None if prompts is None else self._prompted(prompts, rows)
         if roles is None:
-            return None
+            return prompted
         if not isinstance(condition := self._runner.blueprint.config.condition, Given):
             raise InputError("roles: this model's decoder takes none; that of cvae does")
         most = self._runner.blueprint.max_length("decoder")
         return self._runner.blueprint.tag_ids(roles_of_rows(roles, rows, condition.listed, most))
+
+    def _prompted(self, prompts: GivenPrompts, rows: int) -> Tags:
+        if not self._runner.blueprint.prompted:
+            raise InputError("prompts: this model takes none; transformer-cvae and t-cvae do")
+        if len(given := listed(prompts)) not in (1, rows):
+            raise InputError(f"prompts: {len(given)} are given for {rows} rows")
+        ids = self._runner.blueprint.prompt_ids(given)
+        return np.broadcast_to(ids, (rows, ids.shape[1]))
+
+    def _drawn_with(self, attributes: Mapping[str, str], count: int, key: jax.Array) -> np.ndarray:
+        steerer = steerer_of(self)
+        return steerer.drawn(np.tile(steerer.asked(attributes), (count, 1)), key)
 
     def _drawn(self, count: int, key: jax.Array, tags: Tags) -> ArrayLike:
         prior = self._runner.prior(tags)
@@ -180,6 +239,8 @@ class Model:
 def tags_of(model: Model, examples: Sequence[Example]) -> Tags:
     """For a model that reads them: the examples' own, or else our labellers'."""
     blueprint = model._runner.blueprint
+    if prompts := own_prompts(model, examples):
+        return blueprint.prompt_ids(prompts)
     if reader := blueprint.tree_reader:
         kind, most = reader.tree_kind, reader.max_nodes
         examples = model._tagger.with_trees(examples, kind, most) if model._tagger else examples
@@ -189,12 +250,29 @@ def tags_of(model: Model, examples: Sequence[Example]) -> Tags:
     return blueprint.tag_ids(model._tagger.word_tags(blueprint.tag_reader.layer, examples))
 
 
+def own_prompts(model: Model, examples: Sequence[Example]) -> list[str] | None:
+    """If the model takes prompts, and any example has one."""
+    prompted = model._runner.blueprint.prompted
+    prompts = [prompt_of(example, prompted.column) for example in examples] if prompted else []
+    return prompts if any(prompts) else None
+
+
 def own_trees(model: Model, examples: Sequence[Example]) -> list[Tree] | None:
     """If the model reads trees, and the examples have them."""
     reader = model._runner.blueprint.tree_reader
     if not (reader and any(has_tree(example, reader.tree_kind) for example in examples)):
         return None
     return list(trees_of(examples, reader.tree_kind, reader.max_nodes))
+
+
+def steerer_of(model: Model) -> Steerer:
+    if (steerer := model._steerer) is None:
+        raise InputError(NONE_KNOWN)
+    return steerer
+
+
+def geometry_of(model: Model) -> Geometry:
+    return model._geometry
 
 
 def runner_of(model: Model) -> Runner:

@@ -36,7 +36,7 @@ class Runner(BatchRunner[Blueprint]):
 
     @functools.cached_property
     def bottleneck(self) -> LatentSpace:
-        return self._on_this_host(self.network.bottleneck)
+        return self.on_this_host(self.network.bottleneck)
 
     def pooled(
         self, tokens: TokenRows, tally: Tally | None = None

@@ -30,7 +30,7 @@ class SequenceRunner(RowRunner[SequenceBlueprint]):
     def quantizer(self) -> Quantizer:
         bottleneck = self.blueprint.skeleton.fill(self.weights).bottleneck
         assert isinstance(bottleneck, Quantizer)
-        return self._on_this_host(bottleneck)
+        return self.on_this_host(bottleneck)
 
     def states(self, tokens: TokenRows) -> Ragged:
         return self._read(SequenceNetwork.states, tokens)

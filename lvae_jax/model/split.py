@@ -9,7 +9,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from lvae_jax.bottlenecks.two_groups import TwoGroups, joined
+from lvae_jax.bottlenecks.pair import joined
+from lvae_jax.bottlenecks.two_groups import TwoGroups
 from lvae_jax.conditions.condition import Conditioner
 from lvae_jax.data.trees import Trees
 from lvae_jax.decoders.causal import CausalDecoder
@@ -17,6 +18,8 @@ from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.encoders.pooled import PooledEncoder
 from lvae_jax.injections.injection import Injector
 from lvae_jax.model.autoencoder import Autoencoder, Batch, Source
+from lvae_jax.nn.weights import held
+from lvae_jax.reviewers.review import Seen
 from lvae_jax.syntax.group import Features, Given, Losses, SyntaxEncoder
 from lvae_jax.syntax.terms import Judge, Latent, Paraphrases, Passed, SplitOutputs
 
@@ -51,8 +54,12 @@ class SplitAutoencoder(Autoencoder):
 
     def __call__(self, batch: Batch, key: PRNGKeyArray) -> SplitOutputs:  # type: ignore[override]
         noise_key, dropout_key, word_key, tree_key, other_key = jax.random.split(key, 5)
-        partners, space, own = batch.partners, self.bottleneck, self.features(batch.source)
-        meaning, form = (own if x is None else self.features(x) for x in partners[:2])
+        source_key, review_key = jax.random.split(jax.random.fold_in(other_key, 1))
+        partners, space = batch.partners, self.bottleneck
+        own = self.features(self._noised(batch.source, source_key))
+        meaning, form = (
+            own if x is None else self.features(self._noised(x, source_key)) for x in partners[:2]
+        )
         evidence = self._evidence(meaning, form, partners.trees)
         semantic, syntax = space.apart(z := space.draw_in_training(evidence, noise_key))
 
@@ -60,22 +67,34 @@ class SplitAutoencoder(Autoencoder):
             steer = self.steer(joined(semantic, syntax), dropout_key)
             return self.decoder.nll(batch.target, steer, word_key)
 
-        graph, weights = nnx.split(self.decoder.backbone)
-        held = nnx.merge(graph, jax.lax.stop_gradient(weights))
-        paraphrases = self._paraphrases(own, partners, other_key)
-        passed = Passed(semantic, syntax, batch.target, partners.trees, paraphrases, held, nll_with)
+        paraphrases, decoder = (
+            self._paraphrases(own, partners, other_key),
+            held(self.decoder.backbone),
+        )
+        passed = Passed(
+            semantic, syntax, batch.target, partners.trees, paraphrases, decoder, nll_with
+        )
+        nll, of_meaning = nll_with(semantic), space.each(evidence)[0]
+        seen = Seen(
+            *(space.semantic, of_meaning, semantic, semantic, nll, batch.target, None, review_key),
+            decoder=self.decoder,
+            densities=lambda z: space.semantic_densities(of_meaning, z, syntax),
+            steer=lambda z: self.steer(joined(z, syntax)),
+            say=lambda z, end: self._greedy(batch, joined(z, syntax), end),
+        )
         densities = space.densities(evidence, z)
         kl, syntax_kl = space.apart(densities.kl)
         return SplitOutputs(
             posterior=densities.moments,
             z=z,
             kl=kl,
-            nll=nll_with(semantic),
+            nll=nll,
             tokens=jnp.sum(batch.target.mask, axis=1, dtype=jnp.float32),
             weights=jnp.asarray(batch.weights),
             syntax_kl=syntax_kl,
             tree_loss=self.syntax.loss(syntax, partners.trees, tree_key),
-            by_term={kind: judge(passed) for kind, judge in self.judges.items()},
+            by_term={kind: judge(passed) for kind, judge in self.judges.items()}
+            | self._reviewed(seen),
         )
 
     def evidence(self, source: Source, tags: Any = None) -> DiagonalGaussian:

@@ -74,6 +74,7 @@ class Adaptation:
     lora_rank: int = 0
     lora_targets: tuple[str, ...] = ()
     stored_as: Precision = "float32"
+    adapter_size: int = 0
 
     def placeholder(self, *shape: int, multiplied: bool = False) -> nnx.Variable[Array]:
         """A weight that a file will fill.

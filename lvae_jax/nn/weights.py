@@ -30,6 +30,12 @@ class Seeded(nnx.Param[Array]):
     """It starts from the training text, and then learns as slowly as a pretrained weight."""
 
 
+def held(module: M) -> M:
+    """A copy whose weights take no gradient."""
+    graph, weights = nnx.split(module)
+    return nnx.merge(graph, jax.lax.stop_gradient(weights))
+
+
 def named_variables(module: nnx.Module) -> dict[str, nnx.Variable[Any]]:
     flat = nnx.to_flat_state(nnx.state(module))
     return {"/".join(map(str, path)): variable for path, variable in flat}

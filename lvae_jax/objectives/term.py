@@ -5,11 +5,12 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from lvae_jax.base.settings import Part
+from lvae_jax.base.settings import Part, bounded
 from lvae_jax.data.example import Example
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.nn.quantizing import Gaps
@@ -28,6 +29,8 @@ class Outputs(NamedTuple):
     tokens: Float[Array, " batch"]
     weights: Float[Array, " batch"]
     """1 for a sentence, 0 for a row that only fills the batch."""
+    by_term: Any = None
+    """By kind, what the network found for each row, for the terms that need more than this."""
 
     def average(self, values: Float[Array, "batch ..."]) -> Float[Array, "..."]:
         """The mean over real sentences."""
@@ -52,11 +55,29 @@ def weighted_mean(values: Float[Array, "batch ..."], weights: Float[Array, " bat
     return (weights.reshape(-1, *[1] * (values.ndim - 1)) * values).sum(axis=0) / weights.sum()
 
 
+def log_mean_exp(
+    logs: Float[Array, "*draws batch variables"], weights: Float[Array, " batch"]
+) -> Float[Array, "*draws variables"]:
+    """Over the real rows."""
+    return jax.nn.logsumexp(logs, axis=-2, where=weights[:, None] > 0) - jnp.log(weights.sum())
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Term(Part, abc.ABC):
     @abc.abstractmethod
     def __call__(self, outputs: Any, progress: Float[Array, ""]) -> tuple[Float[Array, ""], Logs]:
         """Its weighted share of the loss, and values to log. `progress` runs from 0 to 1."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ByRows(Term):
+    """The network does its work, and by default gives a loss for each row."""
+
+    weight: float = bounded(1.0, least=0)
+
+    def __call__(self, outputs: Any, progress: Float[Array, ""]) -> tuple[Array, Logs]:
+        loss = outputs.average(outputs.by_term[self.kind])
+        return self.weight * loss, {self.kind: loss}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -52,6 +52,8 @@ def abstract_step(config: Config, layout: Layout, execution: Execution) -> Abstr
     features = by_rows(np.float32, skeleton.abstract.encoder.pooled_width)
     source = features if skeleton.abstract.reads_features else tokens("encoder")
     tags = by_rows(np.int32, blueprint.max_length("decoder")) if blueprint.tag_reader else None
+    if blueprint.prompted:
+        tags = by_rows(np.int32, blueprint.prompt_ids([]).shape[1])
     batch = Batch(source, tokens("decoder"), by_rows(np.float32), tags=tags)
     if isinstance(syntax := config.syntax, SyntaxGroup):
         one = TreeRows.of([Tree("S", ())], (), 1).padded(np.zeros(1, int), syntax.max_nodes)

@@ -38,11 +38,13 @@ def interpolate(
     second: str,
     *,
     steps: int = 11,
-    path: str = "linear",
+    path: str | None = None,
     word_vectors: WordVectors | None = None,
     language_model: PathLike | LanguageModel | None = None,
 ) -> Interpolation:
     """Decodes `steps` points on a `linear` or `spherical` path between two sentences' vectors.
+
+    By default it is `linear`, but in a curved space the `geodesic`.
 
     Distances use `word_vectors`, or else the model's method of that name if it has one. Quality
     needs a `language_model`: a backbone, or a function from sentences to their losses a token.
@@ -51,7 +53,10 @@ def interpolate(
     An `aligned` path makes the cheapest edits instead.
     """
     steps = checked_count("steps", steps, 2, MOST_STEPS)
-    if path not in (subject := subject_of(model)).paths:
+    subject = subject_of(model)
+    if path is None:
+        path = "geodesic" if "geodesic" in subject.paths else "linear"
+    if path not in subject.paths:
         raise unknown("path", path, subject.paths)
     start, end = subject.points([first, second])
     sentences = subject.say(list(subject.paths[path](start, end, steps)))

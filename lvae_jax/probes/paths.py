@@ -5,6 +5,8 @@ from statistics import NormalDist
 import numpy as np
 from jaxtyping import Float
 
+from lvae_jax.bottlenecks.bottleneck import Geometry
+
 Point = Float[np.ndarray, " latent"]
 Path = Float[np.ndarray, "steps latent"]
 
@@ -28,6 +30,32 @@ def spherical(start: Point, end: Point, steps: int) -> Path:
     path = np.linspace(lengths[0], lengths[1], steps)[:, None] * directions
     path[0], path[-1] = start, end
     return np.asarray(path)
+
+
+def hyperbolic(start: Point, end: Point, steps: int, curvature: float) -> Path:
+    """At an even pace. A point is its direction times its distance from the origin."""
+    ends, root = np.array([start, end], np.float64), (-curvature) ** 0.5
+    radii = np.maximum(root * np.linalg.norm(ends, axis=1), 1e-12)
+    places = root * ends * (np.sinh(radii) / radii)[:, None]  # on the hyperboloid
+    distance = np.arccosh(max(np.cosh(radii).prod() - places[0] @ places[1], 1))
+    if distance < 1e-6:
+        return linear(start, end, steps)
+    shares = np.sinh(np.linspace([distance, 0], [0, distance], steps)) / np.sinh(distance)
+    lengths = np.maximum(np.linalg.norm(mixed := shares @ places, axis=1, keepdims=True), 1e-12)
+    path = mixed * np.arcsinh(lengths) / lengths / root
+    path[0], path[-1] = ends
+    return np.asarray(path)
+
+
+def geodesic(start: Point, end: Point, steps: int, geometry: Geometry) -> Path:
+    borders, parts = np.cumsum([size for size, _ in geometry])[:-1], []
+    ends = zip(np.split(start, borders), np.split(end, borders), geometry, strict=True)
+    for first, last, (_, curvature) in ends:
+        if curvature < 0:
+            parts.append(hyperbolic(first, last, steps, curvature))
+        else:
+            parts.append((spherical if curvature else linear)(first, last, steps))
+    return np.concatenate(parts, axis=1)
 
 
 PATHS = {"linear": linear, "spherical": spherical}

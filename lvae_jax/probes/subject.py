@@ -1,5 +1,6 @@
 """The codec under study: its answers are checked, and a model of ours tells a little more."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,8 +11,15 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.data.example import Example
 from lvae_jax.model.codec import Codec, check_codec
 from lvae_jax.model.loaded import Loaded, origin_of
-from lvae_jax.model.model import Model, checked_latents, encoded_in_detail, folder_of, own_trees
-from lvae_jax.probes.paths import PATHS
+from lvae_jax.model.model import (
+    Model,
+    checked_latents,
+    encoded_in_detail,
+    folder_of,
+    geometry_of,
+    own_trees,
+)
+from lvae_jax.probes.paths import PATHS, geodesic
 from lvae_jax.storage.run_log import read_records
 
 Codes = Float[np.ndarray, "rows latent"]
@@ -37,7 +45,10 @@ class Subject:
 
     @property
     def paths(self) -> Mapping[str, Callable[..., Points]]:
-        return PATHS
+        geometry = geometry_of(self.codec) if isinstance(self.codec, Model) else []
+        if not any(curvature for _, curvature in geometry):
+            return PATHS
+        return {**PATHS, "geodesic": functools.partial(geodesic, geometry=geometry)}
 
     @property
     def groups(self) -> dict[str, slice]:

@@ -4,7 +4,18 @@ from collections.abc import Callable
 
 from lvae_jax.base.errors import unknown
 from lvae_jax.model.config import AnyConfig, Config
-from lvae_jax.recipes import core, flows, roles, sequences, similarity, syntax
+from lvae_jax.recipes import (
+    attributes,
+    baselines,
+    core,
+    flows,
+    prompts,
+    roles,
+    sequences,
+    similarity,
+    spaces,
+    syntax,
+)
 
 AUTOENCODERS: dict[str, Callable[..., Config]] = {
     "default": core.default,
@@ -22,6 +33,22 @@ AUTOENCODERS: dict[str, Callable[..., Config]] = {
     "vgvae": syntax.vgvae,
     "sivae": syntax.sivae,
     "hrq-vae": syntax.hrq_vae,
+    "dae": baselines.dae,
+    "aae": baselines.aae,
+    "laae": baselines.laae,
+    "daae": baselines.daae,
+    "vmf-vae": spaces.vmf_vae,
+    "apo-vae": spaces.apo_vae,
+    "flow-prior": spaces.flow_prior,
+    "dg-vae": spaces.dg_vae,
+    "adavae": spaces.adavae,
+    "joint-vae": spaces.joint_vae,
+    "dctc": spaces.dctc,
+    "controlled-vae": attributes.controlled_vae,
+    "dprior": attributes.dprior,
+    "vae-dprior": attributes.vae_dprior,
+    "transformer-cvae": prompts.transformer_cvae,
+    "t-cvae": prompts.t_cvae,
 }
 RECIPES: dict[str, Callable[..., AnyConfig]] = {
     **AUTOENCODERS,
@@ -34,6 +61,9 @@ RECIPES: dict[str, Callable[..., AnyConfig]] = {
     "inn": flows.inn,
     "inn-cluster": flows.inn_cluster,
     "invertible-cvae": flows.invertible_cvae,
+    "ppvae": attributes.ppvae,
+    "latentops": attributes.latentops,
+    "flow-matching": attributes.flow_matching,
 }
 
 

@@ -2,16 +2,19 @@
 
 from lvae_jax.backbones.architecture import LSTM
 from lvae_jax.backbones.tuning import LstmSize
+from lvae_jax.bottlenecks.bottleneck import Bottleneck
 from lvae_jax.bottlenecks.gaussian import Gaussian
 from lvae_jax.bottlenecks.layered import Layered
 from lvae_jax.decoders.causal import Decoder
 from lvae_jax.encoders.pooled import Encoder
+from lvae_jax.injections.embedding import Embedding
 from lvae_jax.injections.memory import Memory
 from lvae_jax.injections.product import Product
 from lvae_jax.injections.remainder import Remainder
 from lvae_jax.model.config import Config, Training
 from lvae_jax.objectives.kl import KL
 from lvae_jax.objectives.reconstruction import Reconstruction
+from lvae_jax.objectives.term import Term
 
 BERT = "google-bert/bert-base-cased"
 GPT2 = "openai-community/gpt2"
@@ -125,4 +128,18 @@ def bowman(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 13) -
         decoder=Decoder(backbone=decoder, tuning="full", word_dropout=0.38, lstm=size),
         terms=(Reconstruction(), KL(rest=0, rise=0.8, shape="sigmoid")),
         training=Training(epochs=10, learning_rate=2e-3, backbone_rate=0.03, decay=0.2),
+    )
+
+
+def from_scratch(encoder: str, decoder: str, space: Bottleneck, *terms: Term) -> Config:
+    """LSTMs that several papers share: z sets the decoder's first state and joins its inputs."""
+    return Config(
+        encoder=Encoder(backbone=encoder, tuning="full", pooling="sqrt_mean", bidirectional=True),
+        bottleneck=space,
+        injections=(Memory(), Embedding()),
+        decoder=Decoder(backbone=decoder, tuning="full"),
+        terms=(Reconstruction(), *terms),
+        training=Training(
+            epochs=10, batch_size=64, learning_rate=2e-3, backbone_rate=0.03, decay=0.3
+        ),
     )

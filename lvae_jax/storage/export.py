@@ -16,7 +16,7 @@ from lvae_jax.base.files import PathLike, check_free, new_folder, write_text
 from lvae_jax.base.notices import log
 from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.first_weights import frozen_weights, verified_source
-from lvae_jax.model.flow_blueprint import FlowBlueprint
+from lvae_jax.model.flow_blueprint import OverBlueprint
 from lvae_jax.model.flow_model import OverBase, flow_of
 from lvae_jax.model.loaded import Loaded, origin_of
 from lvae_jax.model.model import Model, folder_of, runner_of, step_of
@@ -87,7 +87,7 @@ def write_model_folder(stored: Stored, out: Path, *, with_backbones: bool = Fals
     with new_folder(out) as folder:
         if isinstance(blueprint, TaskBlueprint):
             write_encoder(folder, blueprint, weights | frozen_weights(blueprint, Layout.local()))
-        if isinstance(blueprint, FlowBlueprint):  # where its base lay is not for others to know
+        if isinstance(blueprint, OverBlueprint):  # where its base lay is not for others to know
             blueprint = dataclasses.replace(
                 blueprint, config=blueprint.config.with_settings({"base": ""})
             )
@@ -125,7 +125,7 @@ def _origin(model: Model | Loaded[Any]) -> tuple[Any, Path | None, int | None]:
 
 
 def _needed_sides(blueprint: AnyBlueprint) -> list[Side]:
-    if isinstance(blueprint, FlowBlueprint):
+    if isinstance(blueprint, OverBlueprint):
         return _needed_sides(blueprint.base)
     frozen = blueprint.skeleton.shapes(Frozen)
     return [
@@ -140,10 +140,10 @@ def _local_backbones(blueprint: AnyBlueprint) -> list[str]:
 
 def _copy_backbones(blueprint: AnyBlueprint, folder: Path) -> AnyBlueprint:
     """The copies are the original files, so the recorded hashes hold for them."""
-    if isinstance(blueprint, FlowBlueprint):
+    if isinstance(blueprint, OverBlueprint):
         base = _copy_backbones(blueprint.base, folder)
         assert isinstance(base, Blueprint)
-        return FlowBlueprint.over(base, blueprint.config, blueprint.tables)
+        return blueprint.over(base, blueprint.config, blueprint.tables)
     copied: dict[str, str] = {}
     for side in _needed_sides(blueprint):
         if (sha256 := blueprint.backbones[side].sha256) in copied:

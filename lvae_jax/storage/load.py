@@ -16,18 +16,19 @@ from lvae_jax.encoders.pooled import Encoder
 from lvae_jax.heads.pairs import Siamese
 from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.code_model import sequence_model
-from lvae_jax.model.config import TaskConfig, Training
+from lvae_jax.model.config import FlowConfig, TaskConfig, Training
 from lvae_jax.model.definition_model import DefinitionModel
 from lvae_jax.model.feature_model import FeatureModel, FeatureRunner
 from lvae_jax.model.feature_network import FeatureBlueprint
 from lvae_jax.model.first_weights import frozen_weights, initial_fitted_weights
-from lvae_jax.model.flow_blueprint import FlowBlueprint, base_weights
-from lvae_jax.model.flow_model import FlowModel, FlowRunner
+from lvae_jax.model.flow_blueprint import OverBlueprint, base_weights
+from lvae_jax.model.flow_model import FlowModel, FlowRunner, OverBase
 from lvae_jax.model.loaded import Loaded
 from lvae_jax.model.model import Model, Tagger, runner_of
 from lvae_jax.model.pair_models import pair_model
 from lvae_jax.model.resolve import resolve_task
 from lvae_jax.model.runner import Runner
+from lvae_jax.model.sampler_model import SamplerModel
 from lvae_jax.model.sequence_blueprint import SequenceBlueprint
 from lvae_jax.model.sequence_runner import SequenceRunner
 from lvae_jax.model.task_runner import TaskRunner
@@ -98,10 +99,12 @@ def opened(
     stored: Stored, layout: Layout, precision: Precision | Literal["auto"] = "float32"
 ) -> Model | Loaded[Any]:
     blueprint, weights, folder, step = stored
-    if isinstance(blueprint, FlowBlueprint):
+    if isinstance(blueprint, OverBlueprint):
         base = opened(Stored(blueprint.base, base_weights(weights), None), layout, precision)
         assert isinstance(base, Model)
-        kind = DefinitionModel if isinstance(blueprint.config.target, Definitions) else FlowModel
+        kind: type[OverBase] = SamplerModel
+        if isinstance(config := blueprint.config, FlowConfig):
+            kind = DefinitionModel if isinstance(config.target, Definitions) else FlowModel
         return kind(FlowRunner(blueprint, weights, layout), runner_of(base), folder, step, _TAGGER)
     use_compilation_cache()
     chosen = agreed_precision() if precision == "auto" else precision

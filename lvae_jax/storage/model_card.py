@@ -7,8 +7,9 @@ from typing import Any
 
 from lvae_jax.heads.pairs import Joint, PairHead
 from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.config import FlowConfig, SamplerConfig
 from lvae_jax.model.feature_network import FeatureBlueprint
-from lvae_jax.model.flow_blueprint import FlowBlueprint
+from lvae_jax.model.flow_blueprint import OverBlueprint
 from lvae_jax.model.sequence_blueprint import SequenceBlueprint
 from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.objectives.flow_targets import Definitions
@@ -60,8 +61,8 @@ The backbones' own licences apply to them, and to weights that were trained from
 
 
 def model_card(blueprint: AnyBlueprint, scores: Mapping[str, Any]) -> str:
-    if isinstance(blueprint, FlowBlueprint):
-        own, blueprint = _flow(blueprint), blueprint.base
+    if isinstance(blueprint, OverBlueprint):
+        own, blueprint = _over(blueprint), blueprint.base
     elif isinstance(blueprint, SequenceBlueprint):
         own = _sequence(blueprint)
     elif isinstance(blueprint, FeatureBlueprint):
@@ -94,8 +95,13 @@ def _autoencoder(blueprint: Blueprint) -> dict[str, Any]:
     }
 
 
-def _flow(blueprint: FlowBlueprint) -> dict[str, Any]:
+def _over(blueprint: OverBlueprint) -> dict[str, Any]:
     own, config = _autoencoder(blueprint.base), blueprint.config
+    if isinstance(config, SamplerConfig):
+        attributes = ", ".join(config.attributes.columns) or "none"
+        own["parts"] += [f"sampler: {config.sampler.kind}", f"attributes: {attributes}"]
+        return own | {"example": "model.sample(3)"}
+    assert isinstance(config, FlowConfig)
     own["parts"].append(f"flow: {config.flow.blocks} couplings, trained for {config.target.kind}")
     if isinstance(config.target, Definitions):
         own["title"], own["example"] = "A definition model", 'model.lookup("a young dog")'

@@ -20,11 +20,14 @@ from lvae_jax.model.config import (
     Config,
     FeatureConfig,
     FlowConfig,
+    OverConfig,
+    SamplerConfig,
     SequenceConfig,
     TaskConfig,
 )
 from lvae_jax.model.feature_network import FeatureBlueprint
-from lvae_jax.model.flow_blueprint import FlowBlueprint
+from lvae_jax.model.flow_blueprint import FlowBlueprint, OverBlueprint
+from lvae_jax.model.sampler_model import SamplerBlueprint
 from lvae_jax.model.sequence_blueprint import SequenceBlueprint
 from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.storage.run_log import LOG
@@ -33,7 +36,7 @@ from lvae_jax.storage.version import FORMAT_VERSION, check_version
 DESCRIPTION = "model.json"
 WEIGHTS, BACKBONES = "weights", "backbones"  # only model folders have these
 
-AnyBlueprint = Blueprint | TaskBlueprint | FlowBlueprint | SequenceBlueprint | FeatureBlueprint
+AnyBlueprint = Blueprint | TaskBlueprint | OverBlueprint | SequenceBlueprint | FeatureBlueprint
 
 _KINDS: dict[str, tuple[Any, Any]] = {
     "head": (TaskConfig, TaskBlueprint),
@@ -41,6 +44,10 @@ _KINDS: dict[str, tuple[Any, Any]] = {
     "codebooks": (FeatureConfig, FeatureBlueprint),
 }
 """By the setting that only that kind of model has. Any other is an autoencoder."""
+_OVER: dict[type[OverBlueprint], type[OverConfig]] = {
+    FlowBlueprint: FlowConfig,
+    SamplerBlueprint: SamplerConfig,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,15 +65,15 @@ class Run:
         (folder / "tokenizers").mkdir(exist_ok=True)
         for side, tokenizer in self.blueprint.tokenizers.items():
             write_text(folder / "tokenizers" / f"{side}.json", tokenizer.to_json())
-        network, flow = self.blueprint, {}
-        if isinstance(network, FlowBlueprint):
-            flow = {"flow": {"config": network.config.to_json(), "tables": network.tables}}
+        network, over = self.blueprint, {}
+        if isinstance(network, OverBlueprint):
+            over = {network.entry: {"config": network.config.to_json(), "tables": network.tables}}
             network = network.base
         description = {
             "format_version": FORMAT_VERSION,
             "config": network.config.to_json(),
             "precision": network.precision,
-            **flow,
+            **over,
             "backbones": {side: x.to_json() for side, x in self.blueprint.backbones.items()},
             "data_sha256": self.data_sha256,
         }
@@ -97,7 +104,7 @@ class Run:
             places = {side: folder.resolve() / BACKBONES / side for side in sides}
             copies = {backbones[side].sha256: x for side, x in places.items() if x.is_dir()}
             rest = saved["precision"], backbones, tokenizers, copies
-            blueprint = _with_flow(blueprint_of(config, *rest), saved.get("flow"))
+            blueprint = _with_top(blueprint_of(config, *rest), saved)
             return cls(blueprint, saved["data_sha256"], version)
 
     def check_same(self, config: AnyConfig, data_sha256: str | None, folder: Path | str) -> None:
@@ -121,15 +128,16 @@ class Run:
                 "choose another folder"
             )
         if data_sha256 != self.data_sha256:
-            what = "data or base model" if isinstance(config, FlowConfig) else "data"
+            what = "data or base model" if isinstance(config, OverConfig) else "data"
             raise InputError(f"{folder} holds a run on different {what}; choose another folder")
 
 
-def _with_flow(base: Blueprint, saved: Any) -> Blueprint | FlowBlueprint:
-    if saved is None:
-        return base
-    tables = {name: (kind, tuple(shape)) for name, (kind, shape) in saved["tables"].items()}
-    return FlowBlueprint.over(base, FlowConfig.from_json(saved["config"]), tables)
+def _with_top(base: Blueprint, saved: Any) -> Blueprint | OverBlueprint:
+    for blueprint, config in _OVER.items():
+        if own := saved.get(blueprint.entry):
+            tables = {name: (kind, tuple(shape)) for name, (kind, shape) in own["tables"].items()}
+            return blueprint.over(base, config.from_json(own["config"]), tables)
+    return base
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from lvae_jax.data.tokens import Tokens
 from lvae_jax.data.trees import Trees
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.objectives.kl import KL
-from lvae_jax.objectives.term import Logs, Term, weighted_mean
+from lvae_jax.objectives.term import ByRows, Logs, Term, weighted_mean
 from lvae_jax.syntax.group import Losses, Sizes, SyntaxGroup
 
 Latent = Float[Array, "batch latent"]
@@ -93,17 +93,11 @@ class TreeLoss(OfTwoGroups):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Separating(OfTwoGroups):
-    """A term with a network of its own, which by default gives a loss for each row."""
+class Separating(ByRows, OfTwoGroups):
+    """A term with a network of its own."""
 
     needs_trees: ClassVar[bool] = False
     needs_paraphrases: ClassVar[bool] = False
 
-    weight: float = bounded(1.0, least=0)
-
     def build(self, syntax: SyntaxGroup, sizes: Sizes, rngs: nnx.Rngs) -> Judge:
         raise NotImplementedError
-
-    def __call__(self, outputs: SplitOutputs, progress: Float[Array, ""]) -> tuple[Array, Logs]:
-        loss = outputs.average(outputs.by_term[self.kind])
-        return self.weight * loss, {self.kind: loss}

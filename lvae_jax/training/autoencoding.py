@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,13 @@ import numpy as np
 from lvae_jax.annotators.examples import GIVEN_BY, LABELLED_BY, lacking, with_layers
 from lvae_jax.annotators.trained import opened
 from lvae_jax.base.notices import log
+from lvae_jax.bottlenecks.attributed import Attributed
+from lvae_jax.conditions.prompted import Prompted
 from lvae_jax.data.buckets import BucketedOrder, Format1Order
 from lvae_jax.data.example import Example
 from lvae_jax.data.on_disk import DiskArray, DiskTokens
-from lvae_jax.data.sources import Data
+from lvae_jax.data.prompts import prompt_column, prompt_of
+from lvae_jax.data.sources import Data, data_name
 from lvae_jax.data.tags import tags_in
 from lvae_jax.data.training_text import read_training_text
 from lvae_jax.encoders.whitening import fit_whitening
@@ -39,7 +42,13 @@ class Autoencoding:
         readers = filter(None, [*self._supervised, tag_reader_of(config)])
         layers = sorted({part.layer for part in readers})
         kept = [*(name for layer in layers for name in GIVEN_BY[layer]), *also_kept]
-        self._text = read_training_text(data, column, config.training.validation_examples, kept)
+        parts = config.bottleneck, config.condition
+        searches = any(isinstance(part, Attributed | Prompted) for part in parts)
+        self._text = read_training_text(
+            data, column, config.training.validation_examples, None if searches else kept
+        )
+        if searches:
+            self.config = _with_columns(config, self._examples(self._text.train), data_name(data))
         self.sha256 = self._text.train.sha256
         if own := [example.to_json() for example in self._text.annotated.values()]:
             self.sha256 = hashlib.sha256(json.dumps([self.sha256, own]).encode()).hexdigest()
@@ -48,7 +57,9 @@ class Autoencoding:
             opened(LABELLED_BY[layer])  # now, so that a failed download leaves no folder behind
 
     def resolved(self) -> Blueprint:
-        return resolve(self.config, self._text.train)
+        blueprint = resolve(self.config, self._text.train)
+        blueprint.skeleton.shapes()  # so that parts that do not fit are named before any is saved
+        return blueprint
 
     def lessons(self, setting: Setting) -> Lessons:
         blueprint, layout = setting.run.blueprint, setting.layout
@@ -80,15 +91,16 @@ class Autoencoding:
         return Batches(*arguments)
 
     def _validation_tags(self, blueprint: Blueprint) -> Tags:
-        if not blueprint.encodes_tags:
+        if not (blueprint.encodes_tags or blueprint.prompted):
             return None
         return self._tags(blueprint, self._annotated(self._text.validation))
 
-    def _labels(self, blueprint: Blueprint) -> tuple[dict[str, DiskArray], DiskArray | None]:
-        """Those of each supervised term, and the words' tags."""
+    def _labels(self, blueprint: Blueprint) -> tuple[Any, ...]:
+        """Those of each supervised term, the words' tags or the prompts, and the attributes."""
         labels = {term.kind: DiskArray(np.float32, (term.width,)) for term in self._supervised}
-        words = blueprint.max_length("decoder")
-        tags = DiskArray(np.int16, (words,)) if blueprint.tag_reader else None
+        tags, attributes = None, self.config.attributes
+        if blueprint.tag_reader or blueprint.prompted:
+            tags = DiskArray(np.int32, self._tags(blueprint, []).shape[1:])
         if self._lacking:
             log.info(f"the data has no {' or '.join(self._lacking)}, so ours are used")
         for texts in self._text.train.blocks() if labels or tags is not None else ():
@@ -97,18 +109,29 @@ class Autoencoding:
                 labels[term.kind].append(term.labels(examples))
             if tags is not None:
                 tags.append(self._tags(blueprint, examples))
-        return labels, tags
+        values = attributes.taught(self._examples(self._text.train)) if attributes.values else None
+        return labels, tags, values
 
-    def _examples(self, texts: Sequence[str]) -> list[Example]:
+    def _examples(self, texts: Iterable[str]) -> list[Example]:
         return [self._text.annotated.get(text) or Example(text) for text in texts]
 
     def _annotated(self, texts: Sequence[str]) -> list[Example]:
         return with_layers(self._examples(texts), self._lacking)
 
     def _tags(self, blueprint: Blueprint, examples: Sequence[Example]) -> np.ndarray:
+        if prompted := blueprint.prompted:
+            return blueprint.prompt_ids([prompt_of(x, prompted.column) for x in examples])
         reader = blueprint.tag_reader
         assert reader is not None
         return blueprint.tag_ids([tags_in(example, reader.layer) for example in examples])
+
+
+def _with_columns(config: Config, examples: Sequence[Example], where: str) -> Config:
+    if isinstance(config.condition, Prompted):
+        column = prompt_column(examples, config.condition.column, where)
+        return config.with_settings({"condition.column": column})
+    attributes = config.attributes.found_in(examples, where, needed=True)
+    return config.with_settings({"attributes": attributes})
 
 
 def _whitening(runner: Runner, tokens: DiskTokens) -> Weights:

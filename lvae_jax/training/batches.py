@@ -100,10 +100,11 @@ class Batches(StepBatches):
         packable: Collection[Side] = (),
         labels: Mapping[str, DiskArray] | None = None,
         tags: DiskArray | None = None,
+        values: np.ndarray | None = None,
     ) -> None:
         """`source` holds the encoder's tokens or its cached features."""
         self._source: Any = source
-        self._labels, self._tags = labels or {}, tags
+        self._labels, self._tags, self._values = labels or {}, tags, values
         self._tokens = dict[Side, DiskTokens](decoder=target)
         if isinstance(source, DiskTokens):
             self._tokens["encoder"] = source
@@ -127,6 +128,7 @@ class Batches(StepBatches):
             weights=self._weights(real),
             labels={kind: own[rows] for kind, own in self._labels.items()} or None,
             tags=None if self._tags is None else self._tags[rows].astype(np.int32),
+            values=None if self._values is None else self._values[rows],
         )
 
     def _lengths(self, rows: slice) -> Rows:

@@ -78,8 +78,9 @@ def encoder_facts(blueprint: BaseBlueprint[Any]) -> list[Any]:
     """All but the text that decides what an untrained encoder gives."""
     encoder = blueprint.skeleton.abstract.encoder
     settings = encoder.config.to_json()
-    for name in ("backbone", "whiten"):  # the same files may lie elsewhere; whitening comes later
-        del settings[name]
+    # The same files may lie elsewhere, and the others do not touch an untrained encoder's output.
+    for name in ("backbone", "whiten", "noise", "adapter_size"):
+        settings.pop(name, None)
     return [
         _CACHE_VERSION,
         blueprint.backbones["encoder"].sha256,

@@ -11,9 +11,7 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.data.cleaning import folded
 from lvae_jax.data.entries import Entries, entries_of
 from lvae_jax.data.example import Example, plain_tag
-from lvae_jax.data.sources import Data, corpus_and_split, data_name, own_validation, read_examples
-from lvae_jax.data.splits import split_key
-from lvae_jax.data.training_text import held_out_keys
+from lvae_jax.data.sources import Data, corpus_and_split, data_name, read_examples
 from lvae_jax.distributions.flow import moments
 from lvae_jax.model.config import FlowConfig
 from lvae_jax.model.definition_model import BY_ENCODER, widened
@@ -22,40 +20,25 @@ from lvae_jax.model.model import Model, encoded_examples, encoded_in_detail
 from lvae_jax.objectives.flow_targets import Clusters, Definitions, Goals, Target
 from lvae_jax.semantics.contents import heads, is_content, stem
 from lvae_jax.training.augmentation import augmented
-from lvae_jax.training.flowing import Flowing, Material, Pairs, Syllabus, read_base
+from lvae_jax.training.flowing import Flowing, Material, Pairs, Syllabus
+from lvae_jax.training.over_base import Base, Split, split_examples
 
 _FEWEST_IN_A_CLUSTER = 2
 _LEAST_VARIANCE = 1e-3
 
-Split = tuple[list[Example], list[Example]]
-
 
 def flow_course(config: FlowConfig, data: Data, column: str | None) -> Flowing:
-    base, target = read_base(config.base), config.target
+    base, target = Base(config.base), config.target
     syllabus: Syllabus
     if isinstance(target, Definitions):
-        syllabus = _Dictionary(target, _split(data, column, "word"), data_name(data))
+        syllabus = _Dictionary(target, split_examples(data, column, "word"), data_name(data))
     elif isinstance(target, Clusters):
         corpus = corpus_and_split(data)
         tests = read_examples(f"{corpus[0]}:test") if corpus and target.fill else []
-        syllabus = _Clustered(target, _split(data, column), tests, data_name(data))
+        syllabus = _Clustered(target, split_examples(data, column), tests, data_name(data))
     else:
-        syllabus = _Sentences(target, _split(data, column))
+        syllabus = _Sentences(target, split_examples(data, column))
     return Flowing(config, base, syllabus)
-
-
-def _split(data: Data, column: str | None, by: str | None = None) -> Split:
-    """A corpus's own parts, or a file less a fixed part, chosen by its text or by a column."""
-    examples = read_examples(data, column=column)
-    if validation := own_validation(data):
-        return examples, read_examples(validation, column=column)
-    keys = [str(x.annotations.get(by or "") or x.text) for x in examples]
-    held = held_out_keys(keys)
-    sides = [split_key(key) in held for key in keys]
-    train, kept = (
-        [x for x, s in zip(examples, sides, strict=True) if s is y] for y in (False, True)
-    )
-    return train, kept
 
 
 def _around(x: np.ndarray, mean: np.ndarray | float, variance: np.ndarray | float) -> Pairs:

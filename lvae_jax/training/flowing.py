@@ -1,19 +1,15 @@
 """The course of a flow: a frozen model's latents, each with the place where it should land."""
 
 import functools
-import hashlib
-import json
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
 
-from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.data.buckets import Rows
 from lvae_jax.distributions.flow import fit_flow, moments
 from lvae_jax.heads.head import TaskBatch
-from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.config import FlowConfig
 from lvae_jax.model.flow_blueprint import BASE, TABLES, FlowBlueprint, FlowNetwork, Tables
 from lvae_jax.model.flow_model import FlowRunner
@@ -22,9 +18,9 @@ from lvae_jax.model.runner import Latents
 from lvae_jax.nn.weights import Weights
 from lvae_jax.objectives.flow_targets import Goals, Target
 from lvae_jax.parallel.mesh import Layout
-from lvae_jax.storage.load import Stored, opened, read_stored
 from lvae_jax.training.batches import TaskBatches
 from lvae_jax.training.course import Lessons, Setting
+from lvae_jax.training.over_base import Base
 
 Pairs = tuple[Latents, Goals]
 
@@ -53,37 +49,21 @@ class Syllabus(Protocol):
     def material(self, base: Model, seed: int) -> Material: ...
 
 
-def read_base(name: str) -> Stored:
-    if not name:
-        raise InputError("this recipe builds on a trained model; name one with --base")
-    if not isinstance((stored := read_stored(name, Layout.local())).blueprint, Blueprint):
-        raise InputError(
-            f"--base {name}: must be an autoencoder with a Gaussian latent, and not itself a flow"
-        )
-    return stored._replace(weights=jax.device_get(stored.weights))
-
-
 class Flowing:
-    def __init__(self, config: FlowConfig, base: Stored, syllabus: Syllabus) -> None:
+    def __init__(self, config: FlowConfig, base: Base, syllabus: Syllabus) -> None:
         self.config = config.with_settings({"target": syllabus.target})
         self._base, self._syllabus = base, syllabus
-        digest = hashlib.sha256(json.dumps(syllabus.identity()).encode())
-        for name in sorted(base.weights):
-            digest.update(np.asarray(base.weights[name]).tobytes())
-        self.sha256 = digest.hexdigest()
+        self.sha256 = base.sha256(syllabus.identity())
 
     def resolved(self) -> FlowBlueprint:
         base = self._base.blueprint
-        assert isinstance(base, Blueprint)
         tables = self._syllabus.tables(base.skeleton.abstract.bottleneck.size)
         return FlowBlueprint.over(base, self.config, tables)
 
     def lessons(self, setting: Setting) -> Lessons:
         blueprint, layout, training = setting.run.blueprint, setting.layout, self.config.training
         assert isinstance(blueprint, FlowBlueprint)
-        base = opened(self._base._replace(weights=layout.place_weights(self._base.weights)), layout)
-        assert isinstance(base, Model)
-        found = self._syllabus.material(base, training.seed)
+        found = self._syllabus.material(self._base.opened(layout), training.seed)
         count = len(found.train[0])
 
         def examples(rows: Rows, length: int) -> Pairs:

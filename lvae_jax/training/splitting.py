@@ -65,11 +65,6 @@ class Splitting(Autoencoding):
             f"{', '.join(form) or 'trees'}"
         )
 
-    def resolved(self) -> Blueprint:
-        blueprint = super().resolved()
-        blueprint.skeleton.shapes()  # so that a limit that the backbone sets is named now
-        return blueprint
-
     def _rows(self, trees: Sequence[Tree]) -> TreeRows:
         return TreeRows.of(trees, self._syntax.labels, self._syntax.max_nodes)
 

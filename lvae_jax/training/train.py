@@ -19,7 +19,9 @@ from lvae_jax.model.config import (
     Config,
     FeatureConfig,
     FlowConfig,
+    SamplerConfig,
     SequenceConfig,
+    TaskConfig,
     Training,
 )
 from lvae_jax.model.first_weights import (
@@ -50,6 +52,7 @@ from lvae_jax.training.language_modelling import LanguageModelling
 from lvae_jax.training.loop import Budget, Loop
 from lvae_jax.training.optimizer import by_name, from_names, make_optimizer
 from lvae_jax.training.options import Options
+from lvae_jax.training.sampling import SamplerCourse
 from lvae_jax.training.sequencing import Sequencing
 from lvae_jax.training.splitting import Splitting
 from lvae_jax.training.step import State, first_state, make_step
@@ -116,10 +119,13 @@ def train_folder(
         return run_course(lambda: course(config, data, column), out, options)
     if isinstance(config, FlowConfig):
         return run_course(lambda: flow_course(config, data, column), out, options)
+    if isinstance(config, SamplerConfig):
+        return run_course(lambda: SamplerCourse(config, data, column), out, options)
     if isinstance(config, SequenceConfig):
         return run_course(lambda: Sequencing(config, data, column), out, options)
     if isinstance(config, FeatureConfig):
         return run_course(lambda: LanguageModelling(config, data, column), out, options)
+    assert isinstance(config, TaskConfig)
     home = run_course(lambda: Comparing(config, data, column), out, options, [WHOLE_ENCODER])
     if isinstance(home.root, Path):
         _complete_encoder(home.root, Layout.parse(options.mesh))

@@ -12,7 +12,12 @@ def test_configs_round_trip_through_json_and_through_their_flat_form(name):
     again = type(config).from_json(json.loads(json.dumps(config.to_json())))
     assert again == config
     assert hash(again) == hash(config)
-    others = (lvae.recipes.langvae(), lvae.recipes.sbert(), lvae.recipes.inn())
+    others = (
+        lvae.recipes.langvae(),
+        lvae.recipes.sbert(),
+        lvae.recipes.inn(),
+        lvae.recipes.ppvae(),
+    )
     others += (lvae.recipes.t5vqvae(codebook="gumbel"), lvae.recipes.codebook_features(decoder="a"))
     [other] = (own for own in others if type(own) is type(config))
     assert other.with_settings(config.flat()) == config
@@ -61,7 +66,7 @@ def test_a_new_budget_replaces_the_old():
         ({"bottleneck.size": True}, "must be a whole number"),
         ({"terms.kl.beta": "nan"}, "terms.kl.beta must be a finite number"),
         ({"terms.kl.rest": 0.8, "terms.kl.rise": 0.8}, "more than a cycle"),
-        ({"decoder.tuning": "most"}, "decoder.tuning must be one of frozen, lora, full"),
+        ({"decoder.tuning": "most"}, "decoder.tuning must be one of frozen, lora, adapter, full"),
         ({"decoder.lora_targets": "qkv"}, "decoder.lora_targets must be one of query"),
         ({"decoder.lora_targets": ""}, "would train nothing"),
         ({"injections": "memori"}, "did you mean 'memory'"),

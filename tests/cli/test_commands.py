@@ -30,6 +30,9 @@ def test_recipes_and_show(result):
     names |= {"role-groups", "cvae", "dsr-vae", "inn", "inn-cluster", "invertible-cvae"}
     names |= {"t5vqvae", "t5-inference", "t5-bottleneck", "codebook-features"}
     names |= {"graph-vae", "dss-vae", "vgvae", "sivae", "hrq-vae"}
+    names |= {"dae", "aae", "laae", "daae", "vmf-vae", "apo-vae", "flow-prior", "dg-vae", "adavae"}
+    names |= {"joint-vae", "dctc", "controlled-vae", "dprior", "vae-dprior", "ppvae", "latentops"}
+    names |= {"flow-matching", "transformer-cvae", "t-cvae"}
     assert {recipe["name"] for recipe in listed} == names | {"sbert", "cross-encoder"}
     assert all(recipe["summary"] for recipe in listed)
     assert result("recipes", "optimus")["injections.memory.tied"] is True

@@ -38,8 +38,12 @@ DECODERS = {
     "lstm": lstm_architecture(LstmSize(width=12, cells=5, depth=2), 200, "decoder", False),
 }  # fmt: skip
 KINDS = ["memory", "embedding", "remainder", "cross", "product", "window", "addition", "fusion"]
+KINDS += ["readout"]
 PARTS = small_config(
-    injections=KINDS, injections__memory__slots=2, injections__window__slots=9
+    injections=KINDS,
+    injections__memory__slots=2,
+    injections__window__slots=9,
+    injections__readout__hidden=4,
 ).injections
 
 Z = np.random.default_rng(0).normal(size=(3, 6)).astype("f")

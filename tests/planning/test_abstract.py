@@ -13,8 +13,22 @@ from lvae_jax.planning.abstract import abstract_step
 from lvae_jax.planning.hlo import Program
 from lvae_jax.recipes.catalog import AUTOENCODERS
 
+LEAST_ALIKE = (
+    "default",
+    "langvae",
+    "optimus",
+    "llamavae",
+    "della",
+    "role-groups",
+    "graph-vae",
+    "controlled-vae",
+)
 
-@pytest.mark.parametrize("name", AUTOENCODERS)
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(x, marks=[pytest.mark.large] * (x not in LEAST_ALIKE)) for x in AUTOENCODERS],
+)
 def test_every_recipes_step_lowers_for_tpu_and_cuda(name):
     """At its real width. One layer a side shows all that more would."""
     config = AUTOENCODERS[name]().with_settings({"encoder.layers": 1, "decoder.layers": 1})

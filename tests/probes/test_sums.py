@@ -18,7 +18,8 @@ from tests.support import SENTENCES
 )
 def test_by_hand(options, sentence, norm):
     found = lvae.probes.arithmetic(Numbers(), "3 4", **options)
-    assert (found.sentences, found.norm, found.input_norms[0]) == ([sentence], norm, 5)
+    assert found.sentences == [sentence]
+    assert (found.norm, found.input_norms[0]) == pytest.approx((norm, 5))
 
 
 def test_an_average_is_the_middle_of_the_path(model):

@@ -1,9 +1,31 @@
+import json
+import re
+
 import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.recipes.catalog import AUTOENCODERS
-from tests.support import SENTENCES, records
+from lvae_jax.recipes.catalog import AUTOENCODERS, RECIPES
+from tests.every_recipe import labelled_file, used
+from tests.support import ROOT, SENTENCES, python, records
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_recipe_trains_resumes_saves_and_loads_on_a_mesh(name, run, labellers, tmp_path):
+    script = ("-m", "tests.parallel.recipe_on_a_mesh", name, tmp_path, run)
+    eight = json.loads(python(*script, JAX_NUM_CPU_DEVICES="8"))
+    assert [record["step"] for record in eight["whole"]] == [1, 2, 3, 4]
+    assert eight["resumed"] == eight["whole"]
+    z, said = used(lvae.load(tmp_path / "model"))
+    np.testing.assert_allclose(z, eight["z"], atol=2e-3)
+    assert len(said) == len(eight["said"])
+    assert sum(a != b for a, b in zip(said, eight["said"], strict=True)) <= len(said) // 5  # ties
+
+
+def test_the_table_of_recipes_has_each_once():
+    rows = re.findall(r"^\| `([\w-]+)` \|", (ROOT / "docs/recipes.md").read_text(), re.M)
+    assert sorted(rows) == sorted(RECIPES)
 
 
 @pytest.mark.large
@@ -13,8 +35,12 @@ def test_every_recipe_learns_to_use_its_latent(name, labellers, tmp_path):
         steps=120, buckets=1, learning_rate=5e-3, precision="float32"
     )
     small = {"encoder.layers": 1, "decoder.layers": 1, "decoder.lora_targets": "up"}
-    config = config.with_settings({**small, "max_length": 12})
-    model = lvae.train(config, SENTENCES, tmp_path, checkpoint_every=120)
+    config, data = config.with_settings({**small, "max_length": 12}), SENTENCES
+    if config.bottleneck.kind in ("coded", "labelled", "dictionary"):
+        config, data = config.with_settings({"attributes.columns": "kind"}), labelled_file(tmp_path)
+    if config.condition.kind == "prompt":
+        config, data = config.with_settings({"condition.column": "kind"}), labelled_file(tmp_path)
+    model = lvae.train(config, data, tmp_path, checkpoint_every=120)
     scores = records(tmp_path, "seen")[-1]
     assert scores["nll"] < records(tmp_path)[0]["nll"] * 0.7
     assert scores["shuffled_nll"] > scores["nll"] + 1

@@ -96,3 +96,29 @@ def test_a_model_with_a_syntax_group_opens(name):
     z = model.encode(expected["texts"], trees=expected["trees"])
     np.testing.assert_allclose(z, expected["z"], atol=1e-4)
     assert model.decode(expected["z"]) == expected["decoded"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "latentops_over_a_ball",
+        *(
+            pytest.param(name, marks=pytest.mark.large)
+            for name in (
+                "flow_matching_over_codes",
+                "plug_ins_over_categories",
+                "labelled_under_a_mixture",
+                "dictionary_of_atoms",
+                "prompted_with_adapters",
+            )
+        ),
+    ],
+)
+def test_a_model_with_attributes_or_prompts_opens(name):
+    model, expected = opened_with_its_record(name)
+    z = model.encode(expected["texts"], prompts=expected["prompts"])
+    np.testing.assert_allclose(z, expected["z"], atol=1e-4)
+    assert model.decode(z, prompts=expected["prompts"]) == expected["decoded"]
+    if wanted := expected["attributes"]:
+        edit = lvae.control.edit(model, expected["texts"][0], attributes=wanted, rounds=0)
+        np.testing.assert_allclose(edit.z, expected["moved"], atol=2e-2)

@@ -1,0 +1,131 @@
+"""Label columns with a few values each, which a model learns to sample and to change."""
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from lvae_jax.base.errors import InputError, unknown
+from lvae_jax.base.settings import Settings, bounded
+from lvae_jax.data.cleaning import as_label, folded
+from lvae_jax.data.example import Example
+from lvae_jax.data.files.records import plain_name
+from lvae_jax.data.splits import stable_rank
+
+Values = Int[Array, "batch attributes"]
+"""The number of each attribute's value, or `FREE`."""
+FREE = -1
+"""Not known, or not asked for."""
+
+NONE_KNOWN = "attributes: this model has none; train latentops over it, on labelled sentences"
+MOST_VALUES, _MOST_VALUES_UNASKED, _MOST_ATTRIBUTES = 64, 16, 32
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Attributes(Settings):
+    columns: tuple[str, ...] = ()
+    """None means each column of 2 to 16 values that all occur twice."""
+    values: tuple[str, ...] = ()
+    """As `sentiment=positive`; filled in from the data."""
+    labelled: int | None = bounded(None, least=1)
+    """Use the labels of at most this many sentences of each value."""
+
+    @property
+    def by_name(self) -> dict[str, tuple[str, ...]]:
+        found: dict[str, tuple[str, ...]] = defaultdict(tuple)
+        for name, _, value in (item.partition("=") for item in self.values):
+            found[name] += (value,)
+        return dict(found)
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return tuple(map(len, self.by_name.values()))
+
+    def found_in(self, examples: Sequence[Example], where: str, *, needed: bool) -> Self:
+        present = list(dict.fromkeys(n for x in examples for n in x.annotations if "=" not in n))
+        values = {}
+        for name in dict.fromkeys(map(plain_name, self.columns)) if self.columns else present:
+            if name not in present:
+                raise InputError(f"{where}: {unknown('column', name, present or ['none'])}")
+            counts = Counter(filter(None, labels_of(examples, name)))
+            if self.columns and not 2 <= len(counts) <= MOST_VALUES:
+                raise InputError(
+                    f"{where}: {name} needs from 2 to {MOST_VALUES} values, not {len(counts):,}"
+                )
+            if self.columns or (2 <= len(counts) <= _MOST_VALUES_UNASKED and _repeat(counts)):
+                values[name] = sorted(counts)
+        if needed and not values:
+            raise InputError(
+                f"{where}: has no column of 2 to {_MOST_VALUES_UNASKED} labels, such as sentiment; "
+                "name one with --set attributes.columns=NAME"
+            )
+        if len(values) > _MOST_ATTRIBUTES:
+            raise InputError(
+                f"{where}: {len(values)} attributes, but the limit is {_MOST_ATTRIBUTES}; "
+                "name some with --set attributes.columns=NAME,NAME"
+            )
+        listed = [f"{name}={value}" for name, own in values.items() for value in own]
+        return self.with_settings({"columns": list(values), "values": listed})
+
+    def of(self, examples: Sequence[Example]) -> Int[np.ndarray, "rows attributes"]:
+        found = np.full((len(examples), len(self.counts)), FREE, np.int32)
+        for place, (name, values) in enumerate(self.by_name.items()):
+            numbers: dict[str | None, int] = {value: n for n, value in enumerate(values)}
+            found[:, place] = [numbers.get(label, FREE) for label in labels_of(examples, name)]
+        return found
+
+    def taught(self, examples: Sequence[Example]) -> Int[np.ndarray, "rows attributes"]:
+        """As `of`, with only the labels that training may use."""
+        found = self.of(examples)
+        if self.labelled is not None:
+            order = np.array(sorted(range(len(found)), key=lambda n: stable_rank(examples[n].text)))
+            for column, count in zip(found.T, self.counts, strict=True):
+                for value in range(count):
+                    column[order[column[order] == value][self.labelled :]] = FREE
+        return found
+
+    def asked(self, given: Mapping[str, object]) -> Int[np.ndarray, " attributes"]:
+        if not isinstance(given, Mapping):
+            raise InputError("attributes must be a dictionary, as in {'sentiment': 'positive'}")
+        known = self.by_name
+        if given and not known:
+            raise InputError(NONE_KNOWN)
+        wanted = dict.fromkeys(known, FREE)
+        for key, label in given.items():
+            name, value = plain_name(str(key)), folded(as_label(label) or "")
+            if name not in known:
+                raise unknown("attribute", name, known)
+            if value not in known[name]:
+                raise unknown(name, value, known[name])
+            if wanted[name] not in (FREE, known[name].index(value)):
+                raise InputError(f"attributes: {name} is given twice")
+            wanted[name] = known[name].index(value)
+        return np.array(list(wanted.values()), np.int32)
+
+
+def _repeat(counts: Counter[str]) -> bool:
+    return min(counts.values()) >= 2
+
+
+def labels_of(examples: Sequence[Example], name: str) -> list[str | None]:
+    return [(label := as_label(x.annotations.get(name))) and folded(label) for x in examples]
+
+
+def or_else(wanted: Values, others: Values) -> Values:
+    return jnp.where(wanted == FREE, others, wanted)
+
+
+def or_random(wanted: Values, counts: Sequence[int], key: PRNGKeyArray) -> Values:
+    return or_else(wanted, jax.random.randint(key, wanted.shape, 0, jnp.array(counts)))
+
+
+def label_nll(logits: Sequence[Array], values: Values) -> Float[Array, " batch"]:
+    """Cross-entropy, summed over the attributes that are not `FREE`."""
+    hots = (jax.nn.one_hot(values[:, n], own.shape[1]) for n, own in enumerate(logits))
+    logs = (hot * jax.nn.log_softmax(own) for hot, own in zip(hots, logits, strict=True))
+    return -jnp.concatenate(list(logs), axis=1).sum(axis=1)

@@ -1,0 +1,38 @@
+"""The LSTM autoencoders of Shen et al. (2020), none of which has a KL term."""
+
+from lvae_jax.backbones.architecture import LSTM
+from lvae_jax.backbones.tuning import LstmSize
+from lvae_jax.bottlenecks.gaussian import Gaussian
+from lvae_jax.model.config import Config
+from lvae_jax.objectives.sharpness import Sharpness
+from lvae_jax.objectives.term import Term
+from lvae_jax.recipes.core import from_scratch
+from lvae_jax.reviewers.adversarial import Adversarial
+
+
+def dae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 128) -> Config:
+    """A denoising autoencoder (Vincent et al. 2008): the encoder misses some of the words."""
+    return _baseline(encoder, decoder, latent_size, 0.3)
+
+
+def aae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 128) -> Config:
+    """An adversarial autoencoder (Makhzani et al. 2016): a critic matches latents to the prior."""
+    return _baseline(encoder, decoder, latent_size, 0, Adversarial())
+
+
+def laae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 128) -> Config:
+    """An adversarial autoencoder whose posteriors are kept wide (Rubenstein et al. 2018)."""
+    return _baseline(encoder, decoder, latent_size, 0, Adversarial(), Sharpness())
+
+
+def daae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 128) -> Config:
+    """A denoising adversarial autoencoder (Shen et al. 2020): like sentences lie together."""
+    return _baseline(encoder, decoder, latent_size, 0.3, Adversarial())
+
+
+def _baseline(encoder: str, decoder: str, size: int, drop: float, *terms: Term) -> Config:
+    space, lstm = Gaussian(size=size, initial_log_variance=-2), LstmSize(width=512, cells=1024)
+    config = from_scratch(encoder, decoder, space, *terms)
+    return config.with_settings(
+        {"encoder.lstm": lstm, "decoder.lstm": lstm, "encoder.noise.drop": drop}
+    )

@@ -1,0 +1,52 @@
+"""Conditional VAEs that write several different texts for one prompt."""
+
+from lvae_jax.bottlenecks.gaussian import Gaussian
+from lvae_jax.conditions.prompted import Prompted
+from lvae_jax.decoders.causal import Decoder
+from lvae_jax.encoders.pooled import Encoder
+from lvae_jax.injections.embedding import Embedding
+from lvae_jax.injections.memory import Memory
+from lvae_jax.injections.readout import Readout
+from lvae_jax.model.config import Config, Training
+from lvae_jax.objectives.kl import KL
+from lvae_jax.objectives.reconstruction import Reconstruction
+from lvae_jax.recipes.core import DISTILGPT2
+
+_TRAINING = Training(epochs=5, optimizer="muon", learning_rate=2e-3, warmup_steps=10)
+
+
+def transformer_cvae(
+    *, encoder: str | None = None, decoder: str = DISTILGPT2, latent_size: int = 32
+) -> Config:
+    """Fang et al. (2021): GPT-2 goes on from a prompt, with the latent injected in three places."""
+    return Config(
+        encoder=Encoder(
+            backbone=encoder or decoder, layers=3, pooling="attention", bidirectional=True
+        ),
+        bottleneck=Gaussian(size=latent_size, initial_log_variance=-1),
+        injections=(Embedding(), Memory(), Readout()),
+        decoder=Decoder(backbone=decoder, tuning="lora"),
+        condition=Prompted(),
+        terms=(Reconstruction(), KL(cycles=4, threshold=0.25, per="batch_dimension")),
+        training=_TRAINING,
+    )
+
+
+def t_cvae(
+    *, encoder: str | None = None, decoder: str = DISTILGPT2, latent_size: int = 32
+) -> Config:
+    """T-CVAE (Wang and Wan 2019): one transformer fills in a sentence, with the latent on top."""
+    return Config(
+        encoder=Encoder(
+            backbone=encoder or decoder,
+            shared=encoder in (None, decoder),
+            pooling="attention",
+            bidirectional=True,
+        ),
+        bottleneck=Gaussian(size=latent_size, initial_log_variance=-1),
+        injections=(Readout(hidden=512),),
+        decoder=Decoder(backbone=decoder, tuning="lora"),
+        condition=Prompted(bidirectional=True),
+        terms=(Reconstruction(), KL(rest=0, rise=0.8, threshold=0.25, per="batch_dimension")),
+        training=_TRAINING,
+    )

@@ -1,0 +1,71 @@
+"""A critic that tells the sentences' latents from the prior's, and the loss of being told apart."""
+
+import dataclasses
+import functools
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from lvae_jax.base.settings import bounded
+from lvae_jax.bottlenecks.bottleneck import LatentSpace, Z
+from lvae_jax.nn.layers import Dense
+from lvae_jax.nn.weights import held
+from lvae_jax.objectives.term import Logs, Outputs
+from lvae_jax.reviewers.review import Reviewed, Reviewer, Seen, Vocabulary
+
+_LARGEST_LOG_RATIO = 10.0
+
+Scores = Float[Array, " batch"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Adversarial(Reviewed):
+    """The critic f estimates log q(z) - log p(z). Each side learns with the other held.
+
+    `classifier` (Makhzani et al. 2016) is logistic regression, and the encoder's loss is
+    -log sigmoid(-f). `dual` (Fang et al. 2022) is the bound E_q f - E_p exp f + 1 on the KL.
+    """
+
+    kind = "adversarial"
+
+    weight: float = bounded(10.0, least=0)
+    objective: Literal["classifier", "dual"] = "classifier"
+    hidden: int = bounded(512, least=1, most=65_536)
+
+    def build(self, space: LatentSpace, vocabulary: Vocabulary, rngs: nnx.Rngs) -> Reviewer:
+        return Critic(self, space.size, rngs)
+
+    def __call__(self, outputs: Outputs, progress: Float[Array, ""]) -> tuple[Array, Logs]:
+        critic, model = map(outputs.average, outputs.by_term[self.kind])
+        return critic + self.weight * model, {self.kind: model, "critic": critic}
+
+
+class Critic(Reviewer):
+    def __init__(self, config: Adversarial, size: int, rngs: nnx.Rngs) -> None:
+        dense = functools.partial(Dense, precision="float32", rngs=rngs)
+        self.objective = config.objective
+        self.hidden, self.out = dense(size, config.hidden), dense(config.hidden, 1, scale=0.1)
+
+    def __call__(self, seen: Seen) -> tuple[Scores, Scores]:
+        return self.losses(seen.z, seen.space.draw_from_prior(len(seen.z), seen.key))
+
+    def losses(self, encoded: Z, drawn: Z) -> tuple[Scores, Scores]:
+        """The critic's, and the model's."""
+        of_encoded, of_drawn = (self.log_ratio(jax.lax.stop_gradient(z)) for z in (encoded, drawn))
+        fooled, fooling = map(held(self).log_ratio, (encoded, drawn))
+        if self.objective == "dual":
+            return jnp.expm1(of_drawn) - of_encoded, fooled - jnp.expm1(fooling)
+        of_prior = jax.nn.softplus(-fooling)  # only its gradient counts, for a prior that learns
+        return (
+            jax.nn.softplus(-of_encoded) + jax.nn.softplus(of_drawn),
+            jax.nn.softplus(fooled) + of_prior - jax.lax.stop_gradient(of_prior),
+        )
+
+    def log_ratio(self, z: Z) -> Scores:
+        raw = self.out(jax.nn.relu(self.hidden(z)))[:, 0]
+        if self.objective == "classifier":
+            return raw
+        return _LARGEST_LOG_RATIO * jnp.tanh(raw / _LARGEST_LOG_RATIO)

@@ -1,0 +1,1 @@
+"""Small networks that draw and move the latents of a frozen autoencoder."""

@@ -1,0 +1,88 @@
+"""The course of a sampler: a frozen model's latents, with the labels that they have."""
+
+import functools
+import heapq
+from collections.abc import Sequence
+
+import numpy as np
+
+from lvae_jax.base.notices import log
+from lvae_jax.data.attributes import FREE
+from lvae_jax.data.example import Example
+from lvae_jax.data.sources import Data, data_name
+from lvae_jax.data.splits import stable_rank
+from lvae_jax.distributions.flow import moments
+from lvae_jax.heads.head import TaskBatch
+from lvae_jax.model.config import SamplerConfig
+from lvae_jax.model.flow_blueprint import BASE
+from lvae_jax.model.flow_model import FlowRunner
+from lvae_jax.model.model import encoded_examples
+from lvae_jax.model.sampler_model import SamplerBlueprint, SamplerNetwork
+from lvae_jax.nn.weights import Weights
+from lvae_jax.parallel.mesh import Layout
+from lvae_jax.training.batches import TaskBatches
+from lvae_jax.training.course import Lessons, Setting
+from lvae_jax.training.over_base import Base, split_examples
+
+
+class SamplerCourse:
+    def __init__(self, config: SamplerConfig, data: Data, column: str | None) -> None:
+        self._base, sampler = Base(config.base), config.sampler
+        train, held = split_examples(data, column)
+        self._train = _some(train, config.examples)
+        self._held = _some(held, config.training.validation_examples)
+        attributes = config.attributes.found_in(
+            self._train, data_name(data), needed=sampler.needs_attributes
+        )
+        self.config = config.with_settings({"attributes": attributes})
+        self._values = attributes.taught(self._train)
+        if not sampler.reads_unlabelled:
+            rows = np.flatnonzero((self._values != FREE).any(axis=1))
+            self._train, self._values = [self._train[row] for row in rows], self._values[rows]
+        self.sha256 = self._base.sha256([[x.text for x in self._train], self._values.tolist()])
+        log.info(f"attributes: {', '.join(attributes.columns) or 'none'}")
+
+    def resolved(self) -> SamplerBlueprint:
+        return SamplerBlueprint.over(self._base.blueprint, self.config, {})
+
+    def lessons(self, setting: Setting) -> Lessons:
+        blueprint, layout, values = setting.run.blueprint, setting.layout, self._values
+        assert isinstance(blueprint, SamplerBlueprint)
+        base = self._base.opened(layout)
+        z, checked = encoded_examples(base, self._train), self._held or self._train
+        validation = TaskBatch(
+            encoded_examples(base, checked),
+            self.config.attributes.of(checked),
+            np.ones(len(checked), np.float32),
+        )
+        fitted = {"sampling/moments": moments(z)}
+        fitted |= {BASE + name: x for name, x in self._base.weights.items()}
+        return Lessons(
+            batches=TaskBatches(
+                lambda rows, _: (z[rows], values[rows]),
+                np.ones(len(z), int),
+                self.config.training,
+                layout,
+                setting.execution.micro_batches,
+            ),
+            examples=f"{len(z):,} latents",
+            validate=functools.partial(_validate, blueprint, layout, validation),
+            criterion="loss",
+            held_out=bool(self._held),
+            fitted=layout.place_weights(fitted) if setting.is_new else {},
+        )
+
+
+def _some(examples: Sequence[Example], most: int) -> list[Example]:
+    """From all over the data, which is often sorted by its label."""
+    return heapq.nsmallest(most, examples, key=lambda example: stable_rank(example.text))
+
+
+def _validate(
+    blueprint: SamplerBlueprint, layout: Layout, batch: TaskBatch, weights: Weights, progress: float
+) -> dict[str, float]:
+    losses, _ = FlowRunner(blueprint, weights, layout).all(SamplerNetwork.__call__, batch)
+    scores = {name: float(loss.mean()) for name, loss in losses.items()}
+    shown = "  ".join(f"{name} {value:.4g}" for name, value in scores.items())
+    log.info(f"{progress:4.0%}  scores on {len(batch.weights):,} latents: {shown}")
+    return {"loss": sum(scores.values()), **scores}
