@@ -1,8 +1,10 @@
 """What the experiments on control share: result files that grow by rows, samples and intervals."""
 
+import argparse
 import json
+import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -63,3 +65,25 @@ def trained(config, steps: int, data: str, run: Path) -> tuple:
 
 def training_of(model, run: Path) -> dict:
     return {"steps": latest_step(run), "config": model.config.to_json()}
+
+
+def with_small_lstms(config, vocabulary: int = 4000):
+    size = {"width": 128, "cells": 256, "vocabulary": vocabulary}
+    return config.with_settings({"encoder.lstm": size, "decoder.lstm": size, "training.buckets": 1})
+
+
+def run_rows(description: str, name: str, rows: Callable[[str, Path], Mapping]) -> None:
+    """A script's command line. `rows` takes the split to score and the folder for the runs."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--rows", nargs="+", metavar="NAME")
+    parser.add_argument("--split", choices=("validation", "test"), default="test")
+    parser.add_argument("--runs", type=Path, default=Path("runs", name))
+    parser.add_argument("--result", type=Path, default=RESULTS / f"{name}.json")
+    options = parser.parse_args()
+    record, known = Record(options.result), rows(options.split, options.runs)
+    for row in options.rows or known:
+        record.add(row, known[row])
+
+
+def folder_for(runs: Path, row: str) -> Path:
+    return runs / "-".join(re.findall(r"[\w-]+", row))
