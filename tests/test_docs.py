@@ -175,8 +175,11 @@ def test_the_stated_scores_of_codes_and_conclusions_are_the_recorded_ones():
 
 def test_the_stated_scores_of_syntax_groups_are_the_recorded_ones():
     stated("syntax.md", "transfer", "exact", lambda row: percent(row["exact"]))
-    found = recorded("separation.json")["graph-vae"]
-    for score in (found["bleu1"], *found["groups"]["scores"].values()):
+    stated(
+        "syntax.md", "transfer", "but_for_the_subject", lambda x: percent(x["but_for_the_subject"])
+    )
+    stated("syntax.md", "separation", "bleu1", lambda row: interval(row["bleu1"]))
+    for score in recorded("separation.json")["graph-vae"]["groups"]["scores"].values():
         assert interval(score) in PAGES["syntax.md"].read_text()
 
 
