@@ -16,7 +16,7 @@ from lvae_jax.bottlenecks.bottleneck import Densities, LatentSpace, Z
 from lvae_jax.bottlenecks.gaussian import Gaussian, UnderStandardPrior
 from lvae_jax.bottlenecks.joint import CategorySpace
 from lvae_jax.bottlenecks.pair import WithContent, joined
-from lvae_jax.data.attributes import Values, or_else, or_random
+from lvae_jax.data.attributes import FREE, Values, or_else, or_random
 from lvae_jax.distributions.categories import ByVariable, indices_of, numbers_of, one_hots
 from lvae_jax.distributions.density import Estimated
 from lvae_jax.distributions.gaussian import DiagonalGaussian
@@ -27,7 +27,7 @@ _FIRST_DISTANCE = 4.0  # between two values' centres, in standard deviations
 
 
 class AttributedSpace(LatentSpace):
-    """A space that is `Steerable`."""
+    """What a `Steerer` needs of a space."""
 
     counts: tuple[int, ...]
 
@@ -118,7 +118,7 @@ class _Labels(UnderStandardPrior):
         return Densities(Estimated(evidence, z), self)
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
-        return self.drawn(jnp.full((count, len(self.counts)), -1), key)
+        return self.drawn(jnp.full((count, len(self.counts)), FREE), key)
 
     def drawn(self, wanted: Values, key: PRNGKeyArray) -> Z:
         value_key, noise_key = jax.random.split(key)

@@ -13,7 +13,7 @@ from lvae_jax.base.settings import bounded
 from lvae_jax.bottlenecks.attributed import Attributed, AttributedSpace
 from lvae_jax.bottlenecks.bottleneck import Densities, Z
 from lvae_jax.bottlenecks.gaussian import GaussianSpace
-from lvae_jax.data.attributes import Values, or_else, or_random
+from lvae_jax.data.attributes import FREE, Values, or_else, or_random
 from lvae_jax.distributions.categories import ByVariable
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.nn.precision import matmul
@@ -56,7 +56,7 @@ class _Dictionary(GaussianSpace, AttributedSpace):
         return Densities(evidence, DiagonalGaussian(centres.mean(axis=0), jnp.log(variance + 1e-6)))
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
-        return self.drawn(jnp.full((count, 1), -1), key)
+        return self.drawn(jnp.full((count, 1), FREE), key)
 
     def logits(self, z: Z) -> ByVariable:
         return [-jnp.square(z[:, None] - self._centres).sum(axis=-1) / 2]

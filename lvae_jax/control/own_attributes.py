@@ -1,7 +1,7 @@
 """Edits of the attributes that a model has learned: its own move, stretched until it shows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +36,7 @@ def steered(model: Model, requests: Sequence[Request], rounds: int) -> list[Edit
     """A candidate is judged by the model's own classifier, once it has been encoded again."""
     steerer, texts = steerer_of(model), [request.text for request in requests]
     wanted = np.array([steerer.asked(request.attributes) for request in requests])
-    starts = model.encode(texts)
+    starts, known = model.encode(texts), steerer.attributes.by_name
     moves, before = steerer.moved(starts, wanted) - starts, steerer.chances(starts)
     had = np.transpose([np.where(x.max(axis=1) >= _SURE, x.argmax(axis=1), FREE) for x in before])
     tried: list[list[_Candidate]] = [[] for _ in requests]
@@ -48,7 +48,7 @@ def steered(model: Model, requests: Sequence[Request], rounds: int) -> list[Edit
         said = model.decode(points)
         chances = zip(*steerer.chances(model.encode(said)), strict=True)
         for row, text, z, own in zip(rows, said, points, chances, strict=True):
-            missed, lost, doubt = _judged(model, own, wanted[row], had[row])
+            missed, lost, doubt = _judged(known, own, wanted[row], had[row])
             tried[row].append(
                 _Candidate(missed, lost + _words_lost(texts[row], text), doubt, text, z)
             )
@@ -59,12 +59,13 @@ def steered(model: Model, requests: Sequence[Request], rounds: int) -> list[Edit
 
 
 def _judged(
-    model: Model, chances: Sequence[np.ndarray], wanted: np.ndarray, had: np.ndarray
+    known: Mapping[str, Sequence[str]],
+    chances: Sequence[np.ndarray],
+    wanted: np.ndarray,
+    had: np.ndarray,
 ) -> tuple[list[str], list[str], float]:
     missed, lost, doubt = [], [], 0.0
-    for (name, values), own, asked, old in zip(
-        model.attributes.items(), chances, wanted, had, strict=True
-    ):
+    for (name, values), own, asked, old in zip(known.items(), chances, wanted, had, strict=True):
         problem = f"its {name} is {'unclear' if own.argmax() == asked else values[own.argmax()]}"
         if asked != FREE and own[asked] < _SURE:
             missed.append(problem)

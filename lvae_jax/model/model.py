@@ -79,7 +79,7 @@ class Model:
     @property
     def attributes(self) -> dict[str, tuple[str, ...]]:
         """Those that it can sample and edit by itself, with their values. Most models have none."""
-        return self._steerer.attributes.by_name if self._steerer else {}
+        return steerer.attributes.by_name if (steerer := self._steerer) else {}
 
     def encode(
         self,

@@ -46,9 +46,7 @@ class _LatentOps(Generator):
         return descended(x, wanted, classifier, self.weight)
 
 
-def descended(
-    x: Points, wanted: Values, classifier: Classifier, weight: float, until: float = 0.0
-) -> Points:
+def descended(x: Points, wanted: Values, classifier: Classifier, weight: float) -> Points:
     """Each row takes steps of its own, so that it does not depend on the others."""
     import diffrax  # slow to import
 
@@ -64,7 +62,7 @@ def descended(
             diffrax.ODETerm(slope),
             diffrax.Bosh3(),
             1.0,
-            until,
+            0.0,
             -1e-4,
             point,
             values,

@@ -27,7 +27,10 @@ _MOST_MISFIT = 2.0  # twice that of saying the mean; without a cap, pushing away
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PlugIns(Sampler):
-    """MSE + |KL - capacity| on its own value, and negatives (|KL - capacity| - MSE) on others."""
+    """MSE + miss on its own value, and negatives (miss - MSE) on others.
+
+    The miss is |KL - capacity| over the root of the base latent's size.
+    """
 
     kind = "plug_ins"
     composes: ClassVar[bool] = False
