@@ -25,18 +25,21 @@ JUDGE = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SAMPLES, VALIDATED, FOR_PERPLEXITY, MEANINGS = 128, 200, 256, 100
 OTHER = {"negative": "positive", "positive": "negative"}
 FEW = {"attributes.labelled": 200}
-BASE_STEPS, SAMPLER_STEPS = 700, 2000
+BASE_STEPS, LSTM_STEPS, SAMPLER_STEPS, LATENTS = 1000, 600, 2000, 10_000
+
+CONTROLLED = with_small_lstms(lvae.recipes.controlled_vae())
+
+
+def between_the_same_lstms(recipe):
+    parts = CONTROLLED.with_settings({"bottleneck": recipe.bottleneck, "terms": recipe.terms})
+    return parts.with_settings({"bottleneck.start": CONTROLLED.bottleneck.start})
+
 
 AUTOENCODERS = {
-    "controlled-vae": (with_small_lstms(lvae.recipes.controlled_vae()), 800),
-    "controlled-vae, no control": (
-        with_small_lstms(lvae.recipes.controlled_vae()).with_settings(
-            {"terms": "reconstruction,kl,labels"}
-        ),
-        800,
-    ),
-    "dprior": (lvae.recipes.dprior().with_training(buckets=2), 250),
-    "vae-dprior": (lvae.recipes.vae_dprior().with_training(buckets=2), 250),
+    "controlled-vae": CONTROLLED,
+    "controlled-vae, no control": CONTROLLED.with_settings({"terms": "reconstruction,kl,labels"}),
+    "dprior": between_the_same_lstms(lvae.recipes.dprior()),
+    "vae-dprior": between_the_same_lstms(lvae.recipes.vae_dprior()),
 }
 SAMPLERS = {
     "latentops": lvae.recipes.latentops(),
@@ -113,7 +116,7 @@ def readability(model, split: str) -> dict:
 
 
 def autoencoder(name: str, split: str, runs: Path) -> dict:
-    model, training = trained(*AUTOENCODERS[name], "yelp", folder_for(runs, name))
+    model, training = trained(AUTOENCODERS[name], LSTM_STEPS, "yelp", folder_for(runs, name))
     return {**controlled(model, split), "readable": readability(model, split), "training": training}
 
 
@@ -124,7 +127,7 @@ def yelp_base(split: str, runs: Path) -> dict:
 
 
 def sampler(name: str, split: str, runs: Path) -> dict:
-    config = SAMPLERS[name].with_settings({"base": runs / "yelp"})
+    config = SAMPLERS[name].with_settings({"base": runs / "yelp", "examples": LATENTS})
     model, training = trained(config, SAMPLER_STEPS, "yelp", folder_for(runs, name))
     found = controlled(model, split)
     if name == "flow-matching":
@@ -142,8 +145,8 @@ def composed(split: str, runs: Path) -> dict:
     data, known = training_file(MEANINGS, runs), {}
     for example in (x for own in every.values() for x in own):
         known.setdefault(example.text, []).append(example.annotations)
-    config = with_small_lstms(lvae.recipes.vmf_vae(), vocabulary=800)
-    _, of_base = trained(config, 1200, data, runs / "dsentences")
+    config = with_small_lstms(lvae.recipes.vmf_vae(), vocabulary=800, buckets=1)
+    _, of_base = trained(config.with_training(optimizer="muon"), 1200, data, runs / "dsentences")
     config = lvae.recipes.latentops(base=runs / "dsentences")
     config = config.with_settings({"attributes.columns": "tense,negation", **FEW})
     model, training = trained(config, SAMPLER_STEPS, data, runs / "composed")

@@ -17,14 +17,22 @@ from recording import folder_for, run_rows, shuffled, trained, with_small_lstms
 import lvae_jax as lvae
 from lvae_jax.data.corpora.dsentences import FACTORS
 from lvae_jax.data.splits import stable_rank
+from lvae_jax.objectives.kl import KL
+from lvae_jax.objectives.reconstruction import Reconstruction
 
 STEPS, MEANINGS, SEEDS = 800, 20, (0, 1)
 CATEGORIES = (MEANINGS, 2, 2, 2, 2, 3, 2, 3, 2)
 DCTC = lvae.recipes.dctc().with_settings({"bottleneck.categories": CATEGORIES})
 MODELS = {
-    "vae": lvae.recipes.dg_vae(latent_size=16).with_settings({"terms": "reconstruction,kl"}),
-    "joint-vae": lvae.recipes.joint_vae(),
-    "dctc, plain kl": DCTC.with_settings({"terms.total_correlation.weight": 1}),
+    "vae": lvae.recipes.dg_vae(latent_size=16).with_settings(
+        {"terms": (Reconstruction(), KL(beta=0.5, rest=0, rise=0.2))}
+    ),
+    "joint-vae": lvae.recipes.joint_vae().with_settings(
+        {"terms.capacity.continuous": round(np.log(MEANINGS))}
+    ),
+    "dctc, plain kl": DCTC.with_settings(
+        {"terms.total_correlation.weight": DCTC.flat()["terms.total_correlation.beta"]}
+    ),
     "dctc": DCTC,
 }
 
@@ -40,7 +48,7 @@ def parts() -> dict:
 
 
 def row(name: str, seed: int, split: str, runs: Path) -> dict:
-    config = with_small_lstms(MODELS[name], vocabulary=500).with_training(seed=seed)
+    config = with_small_lstms(MODELS[name], vocabulary=500, buckets=1).with_training(seed=seed)
     data, run = written(parts()["train"], runs), folder_for(runs, f"{name} {seed}")
     model, training = trained(config, STEPS, data, run)
     texts = [x.text for x in parts()[split]]

@@ -17,7 +17,7 @@ from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.text import bleu1
 from lvae_jax.model.model import runner_of
 
-STEPS, PROMPTS, EACH = 200, 64, 4
+STEPS, PROMPTS, EACH = 150, 64, 4
 SHORT = {"encoder.layers": 2, "decoder.layers": 2, "training.batch_size": 16, "training.buckets": 1}
 CONDITIONAL = {"transformer-cvae": lvae.recipes.transformer_cvae(), "t-cvae": lvae.recipes.t_cvae()}
 

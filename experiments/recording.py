@@ -67,9 +67,10 @@ def training_of(model, run: Path) -> dict:
     return {"steps": latest_step(run), "config": model.config.to_json()}
 
 
-def with_small_lstms(config, vocabulary: int = 4000):
-    size = {"width": 128, "cells": 256, "vocabulary": vocabulary}
-    return config.with_settings({"encoder.lstm": size, "decoder.lstm": size, "training.buckets": 1})
+def with_small_lstms(config, vocabulary: int = 3000, buckets: int = 2):
+    size = {"width": 96, "cells": 160, "vocabulary": vocabulary}
+    small = config.with_settings({"encoder.lstm": size, "decoder.lstm": size})
+    return small.with_training(buckets=buckets, learning_rate=8e-3, warmup_steps=10)
 
 
 def run_rows(description: str, name: str, rows: Callable[[str, Path], Mapping]) -> None:

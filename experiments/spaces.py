@@ -25,7 +25,7 @@ VAE = lvae.recipes.flow_prior().with_settings(
     {"terms": "reconstruction,kl", "bottleneck.prior": "standard"}
 )
 MODELS = {
-    "vae, constant beta": VAE.with_settings({"terms.kl.rest": 0, "terms.kl.rise": 0}),
+    "vae, no free bits": VAE.with_settings({"terms.kl.threshold": 0}),
     "vae": VAE,
     "mixture": VAE.with_settings({"bottleneck.prior": "mixture"}),
     "vamp": VAE.with_settings({"bottleneck.prior": "vamp"}),
@@ -74,6 +74,7 @@ def without_a_word(text: str) -> str:
 def row(name: str, split: str, runs: Path) -> dict:
     model, training = trained(with_small_lstms(MODELS[name]), STEPS, "yelp", folder_for(runs, name))
     texts = sentences(split)[:SCORED]
+    lengths = [len(text.split()) for text in texts]
     z, deviation, *_ = encoded_in_detail(model, texts)
     mended = model.reconstruct(list(map(without_a_word, texts)))
     return {
@@ -82,9 +83,7 @@ def row(name: str, split: str, runs: Path) -> dict:
         "neighbour_recall": neighbour_recall(z, texts),
         "bleu1_without_a_word": mean(list(map(bleu1, mended, texts))),
         "deviation": float(deviation.mean()),
-        "radius_by_length": spearmanr(np.linalg.norm(z, axis=1), [len(x.split()) for x in texts])[
-            0
-        ],
+        "radius_by_length": spearmanr(np.linalg.norm(z, axis=1), lengths).statistic,
         "training": training,
     }
 

@@ -3,16 +3,15 @@
     python experiments/transfer.py [--rows NAME...] [--split validation]
 
 Writes results/transfer.json. Sentences are given raw, so a model that reads trees uses our parser.
-The WorldTree row takes the `graph-vae` run that separation.py leaves.
+The WorldTree row takes the `graph-vae` run that separation.py leaves beside these runs.
 """
 
-import argparse
 import functools
-import json
 from pathlib import Path
 
 import numpy as np
-from recording import RESULTS, Record, mean, share, shuffled, trained
+from few_meanings import examples_of, written
+from recording import folder_for, mean, run_rows, share, shuffled, trained
 
 import lvae_jax as lvae
 from lvae_jax.data.corpora import dsentences, grammar_parser
@@ -60,7 +59,7 @@ def model_of(name: str, data: str, run: Path) -> tuple:
 
 
 def on_grammar(name: str, split: str, runs: Path) -> dict:
-    model, training = model_of(name, "grammar", runs / name.replace(",", "").replace(" ", "-"))
+    model, training = model_of(name, "grammar", folder_for(runs, name))
     pairs = paired(read_examples(f"grammar:{split}"))
     parses = [grammar_parser.parse(text) or {} for text in transferred(model, pairs)]
 
@@ -81,16 +80,9 @@ def on_grammar(name: str, split: str, runs: Path) -> dict:
 
 def on_dsentences(name: str, split: str, runs: Path) -> dict:
     """Some sentences stand for several forms, and any of those is right."""
-    every = {
-        own: [
-            x for x in read_examples(f"dsentences:{own}") if x.annotations["verb_object"] < MEANINGS
-        ]
-        for own in ("train", "validation", "test")
-    }
-    runs.mkdir(parents=True, exist_ok=True)
+    every = {own: examples_of(own, MEANINGS) for own in ("train", "validation", "test")}
     rows = shuffled(every["train"])[: MEANINGS * SENTENCES_EACH]
-    (data := runs / "dsentences.jsonl").write_text("\n".join(json.dumps(x.to_json()) for x in rows))
-    model, training = model_of(name, str(data), runs / f"dsentences-{name}")
+    model, training = model_of(name, written(rows, runs), runs / f"dsentences-{name}")
     text_of, factors_of = {}, {}
     for example in (x for own in every.values() for x in own):
         text_of[factors := tuple(example.annotations[x] for x in dsentences.FACTORS)] = example.text
@@ -140,24 +132,14 @@ def on_worldtree(split: str, run: Path) -> dict:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", nargs="+", metavar="NAME", help="such as 'grammar: graph-vae'")
-    parser.add_argument("--split", choices=("validation", "test"), default="test")
-    parser.add_argument("--runs", type=Path, default=Path("runs/transfer"))
-    parser.add_argument("--worldtree", type=Path, default=Path("runs/separation/graph-vae"))
-    parser.add_argument("--result", type=Path, default=RESULTS / "transfer.json")
-    options = parser.parse_args()
-    rest = options.split, options.runs
-    rows = {
-        **{f"grammar: {x}": functools.partial(on_grammar, x, *rest) for x in RECIPES},
-        "dsentences: graph-vae": functools.partial(on_dsentences, "graph-vae", *rest),
-        "worldtree: graph-vae": functools.partial(on_worldtree, options.split, options.worldtree),
+def rows(split: str, runs: Path) -> dict:
+    of_worldtree = runs.parent / "separation" / "graph-vae"
+    return {
+        **{f"grammar: {x}": functools.partial(on_grammar, x, split, runs) for x in RECIPES},
+        "dsentences: graph-vae": functools.partial(on_dsentences, "graph-vae", split, runs),
+        "worldtree: graph-vae": functools.partial(on_worldtree, split, of_worldtree),
     }
-    record = Record(options.result)
-    for name in options.rows or rows:
-        record.add(name, rows[name])
 
 
 if __name__ == "__main__":
-    main()
+    run_rows(__doc__, "transfer", rows)

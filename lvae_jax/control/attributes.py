@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +14,7 @@ from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.data.attributes import MOST_VALUES, labels_of
 from lvae_jax.data.cleaning import folded
 from lvae_jax.data.example import Example
-from lvae_jax.data.splits import stable_rank
+from lvae_jax.data.splits import stable_sample
 from lvae_jax.model.codec import Codec
 from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.verb_forms import verb_lemmas
@@ -42,7 +41,7 @@ class Attribute:
                 texts[label].add(example.text)
         self.name = name
         self._texts = {
-            value: heapq.nsmallest(_MOST_JUDGED, own, key=stable_rank)
+            value: stable_sample(own, _MOST_JUDGED)
             for value, own in sorted(texts.items())
             if len(own) >= _FEWEST
         }

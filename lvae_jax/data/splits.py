@@ -1,6 +1,7 @@
 """Splits by a hash of the text, so that they never change and duplicates stay on one side."""
 
 import hashlib
+import heapq
 from collections.abc import Callable, Iterable, Sequence, Set
 from typing import TypeVar
 
@@ -10,6 +11,11 @@ T = TypeVar("T")
 def stable_rank(text: str) -> int:
     """A number that looks random and is the same on every machine and in every release."""
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])
+
+
+def stable_sample(items: Iterable[T], most: int, text_of: Callable[[T], str] = str) -> list[T]:
+    """From all over the items, which are often sorted by their label."""
+    return heapq.nsmallest(most, items, key=lambda item: stable_rank(text_of(item)))
 
 
 def split_key(text: str) -> str:

@@ -1,13 +1,12 @@
 """The text of a run: what it trains on, kept on disk, and what it is validated on."""
 
-import heapq
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from lvae_jax.data.example import Example
 from lvae_jax.data.on_disk import DiskTexts
 from lvae_jax.data.sources import Data, own_validation, stream_examples
-from lvae_jax.data.splits import lowest_keys, split_key, stable_rank
+from lvae_jax.data.splits import lowest_keys, split_key, stable_sample
 
 _FEWEST_TO_SPLIT = 100
 _ONE_IN, _MOST_FOR_VALIDATION = 20, 500
@@ -39,7 +38,7 @@ def read_training_text(
             yield example.text
 
     def some(texts: Iterable[str]) -> list[str]:
-        return heapq.nsmallest(validation_examples, texts, key=stable_rank)
+        return stable_sample(texts, validation_examples)
 
     texts = DiskTexts(texts_of(data))
     if validation := own_validation(data):

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from lvae_jax.bottlenecks.bottleneck import Geometry
 from lvae_jax.data.tokens import TokenRows
-from lvae_jax.model.compiled import run
+from lvae_jax.model.compiled import in_blocks, run
 from lvae_jax.model.flow_blueprint import TABLES, FlowNetwork, OverBlueprint
 from lvae_jax.model.model import Model, Tagger
 from lvae_jax.model.runner import Latents, Runner, Tags
@@ -47,11 +47,7 @@ class FlowRunner:
         count = len(jax.tree.leaves(inputs)[0])
         size = self.layout.rows_for(_FEWEST_ROWS if count <= _FEWEST_ROWS else _MOST_ROWS)
         program = self.blueprint.skeleton, self.layout, method, (), self.weights
-        blocks = (np.arange(first, first + size) % count for first in range(0, count, size))
-        found = [
-            run(*program, (jax.tree.map(lambda x, rows=rows: x[rows], inputs),)) for rows in blocks
-        ]
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *found)
+        return in_blocks(lambda block, _: run(*program, (block,)), inputs, size)
 
 
 class OverBase(Model):

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 from lvae_jax.base.errors import InputError
 from lvae_jax.bottlenecks.attributed import AttributedSpace
 from lvae_jax.data.attributes import FREE, Attributes
-from lvae_jax.model.compiled import power_of_two
+from lvae_jax.model.compiled import in_blocks, power_of_two
 from lvae_jax.model.runner import Latents
 from lvae_jax.samplers.sampler import Sampling
 
@@ -45,13 +45,12 @@ class Steerer:
         return self._all("moved", z, wanted)
 
     def _all(self, method: str, *inputs: np.ndarray, key: jax.Array | None = None) -> Any:
-        count, found = len(inputs[0]), []
-        size = min(max(power_of_two(count), _FEWEST_ROWS), _MOST_ROWS)
-        for first in range(0, count, size):
-            rows = np.arange(first, first + size) % count
+        def compute(block: tuple[np.ndarray, ...], first: int) -> Any:
             keys = [] if key is None else [jax.random.fold_in(key, first)]
-            found.append(_called(*self._module, method, *(x[rows] for x in inputs), *keys))
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *found)
+            return _called(*self._module, method, *block, *keys)
+
+        size = min(max(power_of_two(len(inputs[0])), _FEWEST_ROWS), _MOST_ROWS)
+        return in_blocks(compute, inputs, size)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 2))

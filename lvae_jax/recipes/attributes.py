@@ -8,21 +8,21 @@ from lvae_jax.bottlenecks.priors import Mixed
 from lvae_jax.model.config import Config, SamplerConfig, Training
 from lvae_jax.objectives.kl import KL
 from lvae_jax.objectives.reconstruction import Reconstruction
-from lvae_jax.recipes.core import BERT, DISTILGPT2, default, from_scratch
+from lvae_jax.recipes.core import BERT, DISTILGPT2, FREE_BITS, default, from_scratch
 from lvae_jax.reviewers.adversarial import Adversarial
 from lvae_jax.reviewers.attributes import Control, Labels
 from lvae_jax.samplers.flow_matching import FlowMatching
 from lvae_jax.samplers.latent_ops import LatentOps
 from lvae_jax.samplers.plug_ins import PlugIns
 
-_FREE_BITS = KL(rest=0, rise=0.2, threshold=0.5, per="batch_dimension")
 _OF_SAMPLERS = Training(steps=2000, batch_size=128, learning_rate=2e-3, warmup_steps=20)
 
 
 def controlled_vae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 32) -> Config:
     """Hu et al. (2017): a code for each attribute, which a reader checks in what is said."""
-    terms = _FREE_BITS, Labels(weight=5), Control()
-    return from_scratch(encoder, decoder, Coded(size=latent_size), *terms)
+    terms = FREE_BITS, Labels(weight=5), Control()
+    config = from_scratch(encoder, decoder, Coded(size=latent_size), *terms)
+    return config.with_training(optimizer="muon")
 
 
 def dprior(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 32) -> Config:
@@ -44,7 +44,7 @@ def vae_dprior(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: i
     """VAE-DPrior (Li et al. 2022): a latent for the label and one for the content, kept apart."""
     space = Labelled(size=latent_size, initial_log_variance=-1, start="leading", prior=Mixed())
     return default(encoder=encoder, decoder=decoder).with_settings(
-        {"bottleneck": space, "terms": (Reconstruction(), _FREE_BITS, Labels(weight=5))}
+        {"bottleneck": space, "terms": (Reconstruction(), FREE_BITS, Labels(weight=5))}
     )
 
 

@@ -32,7 +32,8 @@ def daae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 128) ->
 
 def _baseline(encoder: str, decoder: str, size: int, drop: float, *terms: Term) -> Config:
     space, lstm = Gaussian(size=size, initial_log_variance=-2), LstmSize(width=512, cells=1024)
-    config = from_scratch(encoder, decoder, space, *terms)
+    # With no KL to hold them, Adam shifts all latents at once, faster than a critic can follow.
+    config = from_scratch(encoder, decoder, space, *terms).with_training(optimizer="muon")
     return config.with_settings(
         {"encoder.lstm": lstm, "decoder.lstm": lstm, "encoder.noise.drop": drop}
     )

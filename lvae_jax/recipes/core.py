@@ -131,6 +131,10 @@ def bowman(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 13) -
     )
 
 
+# Annealing alone lets a small LSTM's KL fall to zero.
+FREE_BITS = KL(rest=0, rise=0.2, threshold=0.5, per="batch_dimension")
+
+
 def from_scratch(encoder: str, decoder: str, space: Bottleneck, *terms: Term) -> Config:
     """LSTMs that several papers share: z sets the decoder's first state and joins its inputs."""
     return Config(

@@ -11,11 +11,10 @@ from lvae_jax.encoders.pooled import Encoder
 from lvae_jax.model.config import Config, Training
 from lvae_jax.objectives.kl import KL
 from lvae_jax.objectives.reconstruction import Reconstruction
-from lvae_jax.recipes.core import GPT2, from_scratch
+from lvae_jax.recipes.core import FREE_BITS, GPT2, from_scratch
 from lvae_jax.reviewers.bounds import DensityGap, ImportanceWeighted
 from lvae_jax.reviewers.factors import Capacity, TotalCorrelation
 
-_ANNEALED = KL(rest=0.1, rise=0.5)
 _OF_DSENTENCES = (2, 2, 2, 2, 3, 2, 3, 2)  # each factor but the verb with its object
 
 
@@ -26,13 +25,13 @@ def vmf_vae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 32) 
 
 def apo_vae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 32) -> Config:
     """APo-VAE (Dai et al. 2021): a latent in hyperbolic space, under a VampPrior."""
-    return from_scratch(encoder, decoder, Ball(size=latent_size, prior=Vamp()), _ANNEALED)
+    return from_scratch(encoder, decoder, Ball(size=latent_size, prior=Vamp()), FREE_BITS)
 
 
 def flow_prior(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 32) -> Config:
     """FlowPrior (Ding and Gimpel 2021): a flow as the prior, and an importance-weighted bound."""
     space = Gaussian(size=latent_size, prior=Flowed())
-    return from_scratch(encoder, decoder, space, _ANNEALED, ImportanceWeighted())
+    return from_scratch(encoder, decoder, space, FREE_BITS, ImportanceWeighted())
 
 
 def dg_vae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 32) -> Config:
@@ -66,4 +65,5 @@ def joint_vae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 16
 def dctc(*, encoder: str = LSTM, decoder: str = LSTM) -> Config:
     """DCTC (Mercatali and Freitas 2021): a categorical variable a factor, kept independent."""
     space = Joint(size=0, categories=(1100, *_OF_DSENTENCES))
-    return from_scratch(encoder, decoder, space, TotalCorrelation())
+    # At weights of 1 or more, a nat costs what it saves, and the variables go unused.
+    return from_scratch(encoder, decoder, space, TotalCorrelation(weight=0.4, beta=0.1))

@@ -31,7 +31,7 @@ class Adversarial(Reviewed):
 
     kind = "adversarial"
 
-    weight: float = bounded(10.0, least=0)
+    weight: float = bounded(2.0, least=0)
     objective: Literal["classifier", "dual"] = "classifier"
     hidden: int = bounded(512, least=1, most=65_536)
 

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import heapq
 import json
 import textwrap
 from collections.abc import Callable, Sequence
@@ -18,7 +17,7 @@ from lvae_jax.data.buckets import Rows, usual_room
 from lvae_jax.data.cleaning import folded
 from lvae_jax.data.pairs import NEEDS, Group
 from lvae_jax.data.sources import Data, data_name, own_validation, read_examples
-from lvae_jax.data.splits import split_key, stable_rank
+from lvae_jax.data.splits import split_key, stable_sample
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.data.training_text import held_out_keys
 from lvae_jax.evaluation.pairs import MAIN_SCORE, complete_groups, scores_of
@@ -45,10 +44,10 @@ class Comparing:
         self._objective, groups = _read(head, data, column)
         self._train, validation = _split(self._objective, groups, data, column)
         self._held_out = bool(validation)
-        self._validation = heapq.nsmallest(
-            config.training.validation_examples,
+        self._validation = stable_sample(
             validation or self._train,
-            key=lambda group: stable_rank(" ".join(group.sentences)),
+            config.training.validation_examples,
+            lambda group: " ".join(group.sentences),
         )
         self._head = _settled(head, self._objective, groups, data_name(data))
         self.config = config.with_settings({"head": self._head})

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import numpy as np
 
-from lvae_jax.base.notices import log
 from lvae_jax.data.buckets import Rows
 from lvae_jax.distributions.flow import fit_flow, moments
 from lvae_jax.heads.head import TaskBatch
 from lvae_jax.model.config import FlowConfig
-from lvae_jax.model.flow_blueprint import BASE, TABLES, FlowBlueprint, FlowNetwork, Tables
+from lvae_jax.model.flow_blueprint import BASE, TABLES, FlowBlueprint, Tables
 from lvae_jax.model.flow_model import FlowRunner
 from lvae_jax.model.model import Model
 from lvae_jax.model.runner import Latents
@@ -20,7 +19,7 @@ from lvae_jax.objectives.flow_targets import Goals, Target
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.training.batches import TaskBatches
 from lvae_jax.training.course import Lessons, Setting
-from lvae_jax.training.over_base import Base
+from lvae_jax.training.over_base import Base, validated
 
 Pairs = tuple[Latents, Goals]
 
@@ -89,9 +88,5 @@ def _validate(
     blueprint: FlowBlueprint, layout: Layout, found: Material, weights: Weights, progress: float
 ) -> dict[str, float]:
     runner, (x, goals) = FlowRunner(blueprint, weights, layout), found.validation or found.train
-    losses, _ = runner.all(FlowNetwork.__call__, TaskBatch(x, goals, np.ones(len(x), np.float32)))
-    scores = {name: float(loss.mean()) for name, loss in losses.items()}
-    scores = {"loss": sum(scores.values()), **scores, "inverse_error": runner.inverse_error(x)}
-    shown = "  ".join(f"{name} {value:.4g}" for name, value in scores.items())
-    log.info(f"{progress:4.0%}  scores on {len(x):,} latents: {shown}")
-    return scores | found.facts
+    batch = TaskBatch(x, goals, np.ones(len(x), np.float32))
+    return validated(runner, batch, progress, inverse_error=runner.inverse_error(x)) | found.facts

@@ -1,4 +1,4 @@
-"""What the courses of flows and samplers share: the frozen autoencoder, and the data's parts."""
+"""What the courses of flows and samplers share: the frozen autoencoder, splits and scores."""
 
 import hashlib
 import json
@@ -8,11 +8,14 @@ import jax
 import numpy as np
 
 from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
 from lvae_jax.data.example import Example
 from lvae_jax.data.sources import Data, own_validation, read_examples
 from lvae_jax.data.splits import split_key
 from lvae_jax.data.training_text import held_out_keys
+from lvae_jax.heads.head import TaskBatch
 from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.model.flow_model import FlowRunner
 from lvae_jax.model.model import Model
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.storage.load import Stored, opened, read_stored
@@ -57,3 +60,15 @@ def split_examples(data: Data, column: str | None, by: str | None = None) -> Spl
         [x for x, s in zip(examples, sides, strict=True) if s is y] for y in (False, True)
     )
     return train, kept
+
+
+def validated(
+    runner: FlowRunner, batch: TaskBatch, progress: float, **others: float
+) -> dict[str, float]:
+    """The mean of each loss, their sum as `loss`, and `others`."""
+    losses, _ = runner.all(type(runner.blueprint.skeleton.abstract).__call__, batch)
+    scores = {name: float(loss.mean()) for name, loss in losses.items()}
+    scores = {"loss": sum(scores.values()), **scores, **others}
+    shown = "  ".join(f"{name} {value:.4g}" for name, value in scores.items())
+    log.info(f"{progress:4.0%}  scores on {len(batch.weights):,} latents: {shown}")
+    return scores

@@ -1,36 +1,33 @@
 """The course of a sampler: a frozen model's latents, with the labels that they have."""
 
 import functools
-import heapq
-from collections.abc import Sequence
 
 import numpy as np
 
 from lvae_jax.base.notices import log
 from lvae_jax.data.attributes import FREE
-from lvae_jax.data.example import Example
 from lvae_jax.data.sources import Data, data_name
-from lvae_jax.data.splits import stable_rank
+from lvae_jax.data.splits import stable_sample
 from lvae_jax.distributions.flow import moments
 from lvae_jax.heads.head import TaskBatch
 from lvae_jax.model.config import SamplerConfig
 from lvae_jax.model.flow_blueprint import BASE
 from lvae_jax.model.flow_model import FlowRunner
 from lvae_jax.model.model import encoded_examples
-from lvae_jax.model.sampler_model import SamplerBlueprint, SamplerNetwork
+from lvae_jax.model.sampler_model import SamplerBlueprint
 from lvae_jax.nn.weights import Weights
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.training.batches import TaskBatches
 from lvae_jax.training.course import Lessons, Setting
-from lvae_jax.training.over_base import Base, split_examples
+from lvae_jax.training.over_base import Base, split_examples, validated
 
 
 class SamplerCourse:
     def __init__(self, config: SamplerConfig, data: Data, column: str | None) -> None:
         self._base, sampler = Base(config.base), config.sampler
         train, held = split_examples(data, column)
-        self._train = _some(train, config.examples)
-        self._held = _some(held, config.training.validation_examples)
+        self._train = stable_sample(train, config.examples, lambda x: x.text)
+        self._held = stable_sample(held, config.training.validation_examples, lambda x: x.text)
         attributes = config.attributes.found_in(
             self._train, data_name(data), needed=sampler.needs_attributes
         )
@@ -73,16 +70,7 @@ class SamplerCourse:
         )
 
 
-def _some(examples: Sequence[Example], most: int) -> list[Example]:
-    """From all over the data, which is often sorted by its label."""
-    return heapq.nsmallest(most, examples, key=lambda example: stable_rank(example.text))
-
-
 def _validate(
     blueprint: SamplerBlueprint, layout: Layout, batch: TaskBatch, weights: Weights, progress: float
 ) -> dict[str, float]:
-    losses, _ = FlowRunner(blueprint, weights, layout).all(SamplerNetwork.__call__, batch)
-    scores = {name: float(loss.mean()) for name, loss in losses.items()}
-    shown = "  ".join(f"{name} {value:.4g}" for name, value in scores.items())
-    log.info(f"{progress:4.0%}  scores on {len(batch.weights):,} latents: {shown}")
-    return {"loss": sum(scores.values()), **scores}
+    return validated(FlowRunner(blueprint, weights, layout), batch, progress)

@@ -1,7 +1,6 @@
 """The course of a sequence model: sentences, or premises and their conclusion."""
 
 import functools
-import heapq
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +12,7 @@ from lvae_jax.base.notices import log
 from lvae_jax.bottlenecks.codebook import Quantizer
 from lvae_jax.data.on_disk import DiskTexts, DiskTokens
 from lvae_jax.data.sources import Data, data_name, own_validation, stream_examples
-from lvae_jax.data.splits import split_key, stable_rank
+from lvae_jax.data.splits import split_key, stable_rank, stable_sample
 from lvae_jax.data.steps import TYPE_COLUMN, Step, has_premises, steps_of
 from lvae_jax.data.task import Task
 from lvae_jax.data.tokens import TokenRows
@@ -59,10 +58,8 @@ class Sequencing:
             self._train = _Steps(x for x in steps if split_key(_source(x)) not in held)
             validation = [x for x in steps if split_key(_source(x)) in held]
         self._held_out = bool(validation)
-        self._validation = heapq.nsmallest(
-            config.training.validation_examples,
-            validation or self._train,
-            key=lambda step: stable_rank(_source(step)),
+        self._validation = stable_sample(
+            validation or self._train, config.training.validation_examples, _source
         )
         most = max(len(step.premises) for step in itertools.chain(steps, validation))
         task = _with_types(task.with_settings({"premises": most}), self._train, data_name(data))
