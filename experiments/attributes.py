@@ -24,7 +24,6 @@ from lvae_jax.probes.language_models import opened
 JUDGE = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SAMPLES, VALIDATED, FOR_PERPLEXITY, MEANINGS = 128, 200, 256, 100
 OTHER = {"negative": "positive", "positive": "negative"}
-FEW = {"attributes.labelled": 200}
 BASE_STEPS, LSTM_STEPS, SAMPLER_STEPS, LATENTS = 1000, 600, 2000, 10_000
 
 CONTROLLED = with_small_lstms(lvae.recipes.controlled_vae())
@@ -44,7 +43,7 @@ AUTOENCODERS = {
 SAMPLERS = {
     "latentops": lvae.recipes.latentops(),
     "flow-matching": lvae.recipes.flow_matching(),
-    "ppvae, 200 labels": lvae.recipes.ppvae().with_settings(FEW),
+    "ppvae, 200 labels": lvae.recipes.ppvae().with_settings({"attributes.labelled": 200}),
 }
 
 
@@ -140,16 +139,16 @@ def tense_and_negation(text: str, known: dict) -> set:
     return {(own["tense"], own["negation"]) for own in known.get(text, [])}
 
 
-def composed(split: str, runs: Path) -> dict:
+def composed(name: str, split: str, runs: Path) -> dict:
     every = {own: examples_of(own, MEANINGS) for own in ("train", "validation", "test")}
     data, known = training_file(MEANINGS, runs), {}
     for example in (x for own in every.values() for x in own):
         known.setdefault(example.text, []).append(example.annotations)
     config = with_small_lstms(lvae.recipes.vmf_vae(), vocabulary=800, buckets=1)
     _, of_base = trained(config.with_training(optimizer="muon"), 1200, data, runs / "dsentences")
-    config = lvae.recipes.latentops(base=runs / "dsentences")
-    config = config.with_settings({"attributes.columns": "tense,negation", **FEW})
-    model, training = trained(config, SAMPLER_STEPS, data, runs / "composed")
+    settings = {"base": runs / "dsentences", "attributes.columns": "tense,negation"}
+    config, run = SAMPLERS[name].with_settings(settings), folder_for(runs, f"composed {name}")
+    model, training = trained(config, SAMPLER_STEPS, data, run)
     pairs = [(tense, negation) for tense in FACTORS["tense"] for negation in FACTORS["negation"]]
 
     def asked(pair: tuple) -> dict:
@@ -190,7 +189,10 @@ def rows(split: str, runs: Path) -> dict:
         "base": functools.partial(yelp_base, split, runs),
         **{name: functools.partial(sampler, name, split, runs) for name in SAMPLERS},
         **{name: functools.partial(autoencoder, name, split, runs) for name in AUTOENCODERS},
-        "dsentences": functools.partial(composed, split, runs),
+        **{
+            f"dsentences: {name}": functools.partial(composed, name, split, runs)
+            for name in ("latentops", "flow-matching")
+        },
     }
 
 
