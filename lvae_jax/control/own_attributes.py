@@ -66,11 +66,12 @@ def _judged(
 ) -> tuple[list[str], list[str], float]:
     missed, lost, doubt = [], [], 0.0
     for (name, values), own, asked, old in zip(known.items(), chances, wanted, had, strict=True):
-        problem = f"its {name} is {'unclear' if own.argmax() == asked else values[own.argmax()]}"
+        likeliest = int(own.argmax())
+        problem = f"its {name} is {'unclear' if likeliest == asked else values[likeliest]}"
         if asked != FREE and own[asked] < _SURE:
             missed.append(problem)
             doubt += 1 - own[asked]
-        if asked == FREE and old not in (FREE, own.argmax()):
+        if asked == FREE and old not in (FREE, likeliest):
             lost.append(problem)
     return missed, lost, doubt
 
