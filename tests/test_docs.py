@@ -195,3 +195,11 @@ def test_the_stated_scores_of_edits_conditions_and_flows_are_the_recorded_ones()
     for name in ("groups", "default"):
         success = recorded("edits.json")[f"worldtree-{name}: raw text"]["success"]
         assert f"{success['value']:.1%}" in PAGES["README.md"].read_text()
+
+
+def test_the_stated_scores_of_spaces_and_attributes_are_the_recorded_ones():
+    stated("spaces.md", "spaces", "scores", lambda row: f"| {row['scores']['bleu1']:.3f} |")
+    stated("spaces.md", "spaces", "samples", lambda row: interval(row["samples"]["reverse"]))
+    stated("attributes.md", "attributes", "transfer", lambda x: percent(x["transfer"]["accuracy"]))
+    for key in ("accuracy", "sampled", "edited"):
+        stated("attributes.md", "attributes", key, lambda row, key=key: percent(row[key]))
