@@ -203,3 +203,4 @@ def test_the_stated_scores_of_spaces_and_attributes_are_the_recorded_ones():
     stated("attributes.md", "attributes", "transfer", lambda x: percent(x["transfer"]["accuracy"]))
     for key in ("accuracy", "sampled", "edited"):
         stated("attributes.md", "attributes", key, lambda row, key=key: percent(row[key]))
+    stated("spaces.md", "factors", "mig", lambda row: f"| {row['mig']:.3f} |")
