@@ -16,6 +16,7 @@ from lvae_jax.model.model import Model, steerer_of
 METHOD = "attributes"
 
 _SURE, _LEAST_KEPT, _GROWTH = 0.9, 0.5, 0.125
+_MOST_REPEATS = 3
 
 
 class _Candidate(NamedTuple):
@@ -55,7 +56,7 @@ def steered(model: Model, requests: Sequence[Request], rounds: int) -> list[Edit
         # Once the attributes hold, a longer move could only lose more.
         if not (going := [row for row in going if all(x.missed for x in tried[row])]):
             break
-    return list(map(_best, tried))
+    return list(map(_best, texts, tried))
 
 
 def _judged(
@@ -83,12 +84,19 @@ def _words_lost(source: str, text: str) -> list[str]:
     return [] if enough else [f"it keeps only {kept} of the {old.total()} words"]
 
 
-def _best(tried: Sequence[_Candidate]) -> Edit:
+def _stutters(source: str, text: str) -> list[str]:
+    """A move that overshoots makes the decoder loop on the word that a classifier looks for."""
+    gained = Counter(folded(text).split()) - Counter(folded(source).split())
+    return [f"it repeats {word!r}" for word, n in gained.most_common(1) if n > _MOST_REPEATS]
+
+
+def _best(source: str, tried: Sequence[_Candidate]) -> Edit:
     best = min(tried, key=lambda x: x.rank)
+    problems = best.missed + best.lost + _stutters(source, best.text)
     return Edit(
         text=best.text,
-        verified=not (best.missed or best.lost),
-        problems=best.missed + best.lost,
+        verified=not problems,
+        problems=problems,
         roles={},
         method=METHOD,
         first=tried[0].text,

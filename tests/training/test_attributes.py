@@ -104,3 +104,10 @@ def test_control_trains_the_decoder_and_neither_the_encoder_nor_the_reader(tmp_p
     changed = {name.split("/")[0] for name in on if not np.allclose(on[name], off[name], atol=1e-6)}
     assert changed == {"decoder", "injections"}
     assert records(tmp_path / "0")[0]["control"] > 0
+
+
+def test_an_edit_that_loops_is_not_verified(ops, monkeypatch):
+    sampler = lvae.load(ops)
+    monkeypatch.setattr(sampler, "decode", lambda z: ["cats do" + " not" * 5 + " sleep"] * len(z))
+    edit = lvae.control.edit(sampler, "cats sleep", attributes={"negation": "yes"}, rounds=0)
+    assert (edit.verified, edit.problems[-1]) == (False, "it repeats 'not'")
