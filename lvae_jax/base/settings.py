@@ -181,7 +181,9 @@ def _build(cls: type[Settings], values: Any, key: str) -> Settings:
         kinds, kind = _kinds(cls), str(values.pop("kind", ""))
         if kind not in kinds:
             error = unknown(f"kind of {cls.__name__.lower()}", kind, kinds)
-            raise InputError(f"{error} (a part of your own must be imported first)")
+            raise InputError(
+                f"{error} (a part of your own must be imported first, as by lvae --import)"
+            )
         cls = kinds[kind]
     fields = {field.name: field for field in dataclasses.fields(cls)}
     for name in values.keys() - fields.keys():

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.cli import training
+from lvae_jax.cli import recipe_options
 from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
 from lvae_jax.cli.options import Column, Data, Json, Mesh
 from lvae_jax.cli.output import print_json, print_table
@@ -14,23 +14,23 @@ _MOST_SENTENCES = 100_000
 
 
 def bench(
-    recipe: training.Recipe = "default",
+    recipe: recipe_options.Recipe = "default",
     data: Data = "grammar",
     column: Column = None,
-    encoder: training.Backbone = None,
-    decoder: training.Backbone = None,
-    batch_size: training.BatchSize = None,
-    precision: training.Precision = None,
-    settings: training.Settings = None,
+    encoder: recipe_options.Backbone = None,
+    decoder: recipe_options.Backbone = None,
+    batch_size: recipe_options.BatchSize = None,
+    precision: recipe_options.Precision = None,
+    settings: recipe_options.Settings = None,
     rounds: Annotated[int, Option(min=1, metavar="N", help="Time each batch N times.")] = 3,
     random_weights: Annotated[
         bool, Option("--random-weights", help="Of the backbones' sizes; nothing is downloaded.")
     ] = False,
     mesh: Mesh = None,
-    micro_batches: training.MicroBatches = 1,
-    scan: training.Scan = None,
-    remat: training.Remat = None,
-    fused_attention: training.FusedAttention = False,
+    micro_batches: recipe_options.MicroBatches = 1,
+    scan: recipe_options.Scan = None,
+    remat: recipe_options.Remat = None,
+    fused_attention: recipe_options.FusedAttention = False,
     coordinator: Coordinator = None,
     processes: Processes = None,
     rank: Rank = None,
@@ -38,7 +38,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Measure how fast a recipe trains, encodes and decodes here."""
-    config = training.autoencoder_config(recipe, encoder, decoder, settings)
+    config = recipe_options.autoencoder_config(recipe, encoder, decoder, settings)
     if config.syntax.kind != "none":
         raise InputError(f"{recipe}: this command takes a recipe without a syntax group")
     config = config.with_training(batch_size=batch_size, precision=precision)

@@ -45,7 +45,7 @@ def edit(
         str | None, Option(help="The role of each word of TEXT, if ours are not right.")
     ] = None,
     method: Annotated[
-        str, Option(help="auto, groups, arithmetic, clusters or attributes.")
+        str, Option(help="auto, groups, splice, arithmetic, clusters or attributes.")
     ] = "auto",
     rounds: Annotated[int, Option(metavar="N", help="Up to N more rounds of 8 candidates.")] = 4,
     seed: Seed = 0,
@@ -75,7 +75,7 @@ def edit(
     if not found.verified:
         reasons = one_line("; ".join(found.problems))
         if found.method in ("arithmetic", "clusters") and data is None:
-            reasons += ". A model of the role-groups recipe edits more reliably"
+            reasons += ". A model of the default or role-groups recipe edits more reliably"
         log.warning(f"not verified: of {found.candidates} decoded, this is the best, but {reasons}")
     if as_json:
         print_json({name: x for name, x in dataclasses.asdict(found).items() if name != "z"})

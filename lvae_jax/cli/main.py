@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import importlib
 import io
 import os
 import sys
@@ -16,9 +17,11 @@ from lvae_jax.cli import (
     bench,
     controlling,
     demo,
+    evaluating,
     hosts,
     inferring,
     listing,
+    planning,
     probing,
     sharing,
     training,
@@ -40,9 +43,9 @@ for command in (
     listing.corpora,
     listing.show,
     training.train,
-    training.plan,
+    planning.plan,
     bench.bench,
-    training.evaluate,
+    evaluating.evaluate,
     using.encode,
     using.decode,
     using.reconstruct,
@@ -77,8 +80,27 @@ def _lvae(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
+    modules: Annotated[
+        list[str] | None,
+        typer.Option("--import", metavar="MODULE", help="First import your own parts from this."),
+    ] = None,
 ) -> None:
     """Turn pretrained language models into sentence autoencoders, and use them."""
+    for name in modules or ():
+        _import(name)
+
+
+def _import(given: str) -> None:
+    name = given.removesuffix(".py")
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise InputError(f"--import {given}: give a module's name, such as my_parts")
+    sys.path.append(os.getcwd())  # last, so that it cannot hide an installed package
+    try:
+        importlib.import_module(name)
+    except (ImportError, SyntaxError) as error:
+        raise InputError(f"--import {given}: {first_line(error)}") from error
+    finally:
+        sys.path.remove(os.getcwd())
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:

@@ -81,7 +81,7 @@ def decode(
 ) -> None:
     """Turn each row of an array into a sentence."""
     from lvae_jax.model.code_model import codes_in
-    from lvae_jax.model.model import checked_latents
+    from lvae_jax.model.latents import checked_latents
     from lvae_jax.storage.latent_files import read_latents
 
     z, loaded = read_latents(latents), autoencoder(model)

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 from lvae_jax.base.errors import InputError
 from lvae_jax.bottlenecks.codebook import Codebook
 from lvae_jax.data.tokens import TokenValues
-from lvae_jax.model.model import checked_latents
+from lvae_jax.model.latents import checked_latents
 from lvae_jax.model.sequence_model import Inputs, SequenceModel
 from lvae_jax.model.sequence_runner import Ragged, SequenceRunner
 from lvae_jax.nn.quantizing import Scorer

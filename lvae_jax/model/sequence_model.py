@@ -17,8 +17,8 @@ from lvae_jax.data.task import Conclusion
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.config import SequenceConfig
+from lvae_jax.model.latents import checked_latents
 from lvae_jax.model.loaded import Loaded
-from lvae_jax.model.model import checked_latents
 from lvae_jax.model.sequence_runner import Ragged, SequenceRunner
 
 Inputs = str | Iterable[str | Sequence[str]]

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, overload
 
 import filelock
-import numpy as np
 import tensorflow_datasets as tfds
 
 from lvae_jax.base.files import cache_dir
@@ -33,7 +32,6 @@ TEXT = Field(tfds.features.Text, bytes.decode)
 TEXTS = Field(
     lambda: tfds.features.Sequence(tfds.features.Text()), lambda xs: [x.decode() for x in xs]
 )
-INTEGER = Field(lambda: np.int64, int)
 NESTED = Field(tfds.features.Text, json.loads, json.dumps)
 """As JSON, which also keeps decimals exactly: TFDS reads no ragged lists without TensorFlow."""
 

@@ -59,11 +59,6 @@ def tidy(term: Term) -> Term:
     return _renamed(term, {}, frozenset(variable.name for variable in term.free))
 
 
-def alpha_equivalent(first: Term, second: Term) -> bool:
-    """Whether the terms differ in nothing but the names of bound variables."""
-    return tidy(first) == tidy(second)
-
-
 def _renamed(term: Term, names: Mapping[Variable, Variable], taken: frozenset[str]) -> Term:
     if isinstance(term, Variable):
         return names.get(term, term)

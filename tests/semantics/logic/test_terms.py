@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from nltk.sem import logic as nltk_logic
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.semantics.logic.reduction import alpha_equivalent, beta_reduce, substitute, tidy
+from lvae_jax.semantics.logic.reduction import beta_reduce, substitute, tidy
 from lvae_jax.semantics.logic.terms import (
     AND,
     EQUALS,
@@ -36,6 +36,10 @@ x, y, z = (Variable(name, ENTITY) for name in "xyz")
 P, Q = Variable("P", PROPERTY), Variable("Q", PROPERTY)
 RAIN = Constant("Rain", TRUTH)
 VARIABLES = {ENTITY: [x, y, z], PROPERTY: [P, Q]}  # few, so that names clash often
+
+
+def alpha_equivalent(first, second):
+    return tidy(first) == tidy(second)
 
 
 def random_term(rng, kind, depth):
