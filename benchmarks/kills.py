@@ -41,7 +41,7 @@ def small(kills: int) -> lvae.Config:
         "decoder.lora_targets": "up",
         "max_length": 8,
     }
-    config = lvae.recipes.default(encoder="tiny", decoder="tiny", latent_size=8).with_settings(
+    config = lvae.recipes.pooled_vae(encoder="tiny", decoder="tiny", latent_size=8).with_settings(
         sizes
     )
     return config.with_training(

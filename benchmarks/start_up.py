@@ -2,7 +2,7 @@
 
     python -m benchmarks.start_up [MODEL...]
 
-Without a model, it trains `default` and `langvae` for one step. Such models seldom stop before
+Without a model, it trains `pooled-vae` and `langvae` for one step. Such models seldom stop before
 `max_length`, so they are slower than trained ones.
 """
 
@@ -23,7 +23,7 @@ def main(models: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folders = dict(zip(models, models, strict=True))
         (text := Path(scratch, "text.txt")).write_text(f"{SENTENCE}\nplants need sunlight\n")
-        for recipe in () if models else ("default", "langvae"):
+        for recipe in () if models else ("pooled-vae", "langvae"):
             folders[recipe] = f"{scratch}/{recipe}"
             lvae("train", recipe, "--data", text, "--steps", 1, "--out", folders[recipe])
         found = {}

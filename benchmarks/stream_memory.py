@@ -39,7 +39,7 @@ def measure(count: int) -> dict[str, float]:
         import lvae_jax as lvae
 
         write_sentences(folder / "text.txt", count)
-        began, config = time.monotonic(), lvae.recipes.default(encoder="tiny", decoder="tiny")
+        began, config = time.monotonic(), lvae.recipes.pooled_vae(encoder="tiny", decoder="tiny")
         lvae.train(config, folder / "text.txt", folder / "run", steps=200, precision="float32")
         cached = sum(file.stat().st_size for file in (folder / "cache/features").iterdir())
         return {

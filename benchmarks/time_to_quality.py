@@ -1,4 +1,4 @@
-"""How soon `default` reaches the held-out `bleu1` that LangVAE has after an hour of training.
+"""How soon `pooled-vae` reaches the held-out `bleu1` that LangVAE has after an hour of training.
 
     python -m benchmarks.time_to_quality
 
@@ -51,7 +51,7 @@ def our_score(steps: int, scratch: Path) -> dict[str, Any]:
     run, cold = scratch / f"run-{steps}", {"LVAE_CACHE_DIR": str(scratch / f"cache-{steps}")}
     environment = {k: v for k, v in os.environ.items() if k != "JAX_COMPILATION_CACHE_DIR"} | cold
     lvae("show", "worldtree:validation", "--limit", 1, environment=environment)  # fetches the text
-    command = ["train", "default", "--data", "worldtree", "--steps", steps, "--out", run]
+    command = ["train", "pooled-vae", "--data", "worldtree", "--steps", steps, "--out", run]
     seconds = lvae(*command, environment=environment).seconds
     scored = lvae("evaluate", run, "--data", "worldtree:validation", "--limit", HELD_OUT, "--json")
     return {"seconds": seconds, "steps": steps, "bleu1": json.loads(scored.output)["bleu1"]}

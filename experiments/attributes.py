@@ -45,6 +45,8 @@ SAMPLERS = {
     "flow-matching": lvae.recipes.flow_matching(),
     "ppvae, 200 labels": lvae.recipes.ppvae().with_settings({"attributes.labelled": 200}),
 }
+# A classifier that doubts a right edit makes the search overshoot, so this one gets less noise.
+COMPOSING = {"latentops": {}, "flow-matching": {"training.steps": 6000, "sampler.noise": 0.1}}
 
 
 @functools.cache
@@ -120,7 +122,7 @@ def autoencoder(name: str, split: str, runs: Path) -> dict:
 
 
 def yelp_base(split: str, runs: Path) -> dict:
-    config = lvae.recipes.default().with_training(buckets=3)
+    config = lvae.recipes.pooled_vae().with_training(buckets=3)
     model, training = trained(config, BASE_STEPS, "yelp", runs / "yelp")
     return {"samples": sample_quality(model, sentences(split)[:512]), "training": training}
 
@@ -147,8 +149,8 @@ def composed(name: str, split: str, runs: Path) -> dict:
     config = with_small_lstms(lvae.recipes.vmf_vae(), vocabulary=800, buckets=1)
     _, of_base = trained(config.with_training(optimizer="muon"), 1200, data, runs / "dsentences")
     settings = {"base": runs / "dsentences", "attributes.columns": "tense,negation"}
-    config, run = SAMPLERS[name].with_settings(settings), folder_for(runs, f"composed {name}")
-    model, training = trained(config, SAMPLER_STEPS, data, run)
+    config = SAMPLERS[name].with_settings(settings | COMPOSING[name])
+    model, training = trained(config, None, data, folder_for(runs, f"composed {name}"))
     pairs = [(tense, negation) for tense in FACTORS["tense"] for negation in FACTORS["negation"]]
 
     def asked(pair: tuple) -> dict:
@@ -191,7 +193,7 @@ def rows(split: str, runs: Path) -> dict:
         **{name: functools.partial(autoencoder, name, split, runs) for name in AUTOENCODERS},
         **{
             f"dsentences: {name}": functools.partial(composed, name, split, runs)
-            for name in ("latentops", "flow-matching")
+            for name in COMPOSING
         },
     }
 

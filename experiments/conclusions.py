@@ -1,6 +1,6 @@
 """From two premises to a conclusion on EntailmentBank, with and without an inference type.
 
-    python experiments/conclusions.py [--models NAME...]
+    python experiments/conclusions.py [--models NAME...] [--scale pod]
 
 Writes results/conclusions.json. Types are model-labelled, and the labeller that made them also
 judges whether a conclusion has the type that was asked for.
@@ -10,8 +10,9 @@ import argparse
 import functools
 from pathlib import Path
 
+import full_scale
 import numpy as np
-from recording import RESULTS, Record, mean, share, trained
+from recording import Record, mean, options_of, share, trained
 
 import lvae_jax as lvae
 from lvae_jax.annotators.inference import inference_types
@@ -28,6 +29,7 @@ MODELS = {
     "t5-bottleneck": lvae.recipes.t5_bottleneck(),
     "t5vqvae": lvae.recipes.t5vqvae(),
 }
+AT_FULL_SCALE = full_scale.with_t5_base
 
 
 def steps(split: str) -> tuple[list[list[str]], list[str], list[str]]:
@@ -104,9 +106,7 @@ def exact_control(runs: Path) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
-    parser.add_argument("--runs", type=Path, default=Path("runs/conclusions"))
-    parser.add_argument("--result", type=Path, default=RESULTS / "conclusions.json")
-    options = parser.parse_args()
+    options = options_of(parser, "conclusions", Path("runs/conclusions"), AT_FULL_SCALE)
     record = Record(options.result)
     for name in options.models:
         record.add(name, functools.partial(scores, name, options.runs))

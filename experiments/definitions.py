@@ -1,23 +1,25 @@
 """`invertible-cvae` on WordNet, beside a nearest-neighbour and a linear baseline.
 
-    python experiments/definitions.py
+    python experiments/definitions.py [--scale pod]
 
 Trains an autoencoder of definitions and then the flow, on a sample of the training split, and
 scores 1,000 entries whose words neither has been given. Adds to results/definitions.json.
 """
 
 import argparse
+import functools
 import json
 from pathlib import Path
 
-from recording import RESULTS, Record, shuffled, training_of
+import full_scale
+from recording import SCALE, Record, options_of, shuffled, trained
 
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
 from lvae_jax.recipes.demo import MINILM
 
 # A sentence encoder's own vectors put a word near its definition, as BERT's first layers do not.
-BASE = lvae.recipes.default(encoder=MINILM).with_settings(
+BASE = lvae.recipes.pooled_vae(encoder=MINILM).with_settings(
     {
         "encoder.layers": None,
         "encoder.states": [-1],
@@ -27,9 +29,10 @@ BASE = lvae.recipes.default(encoder=MINILM).with_settings(
         "training.epochs": 1,
     }
 )
+AT_FULL_SCALE = full_scale.over_llamavae
 
 
-def sample(split: str, count: int, folder: Path) -> Path:
+def sample(split: str, count: int | None, folder: Path) -> Path:
     entries, path = read_examples(f"wordnet:{split}"), folder / f"{split}.jsonl"
     path.write_text("".join(json.dumps(x.to_json()) + "\n" for x in shuffled(entries)[:count]))
     return path
@@ -37,31 +40,20 @@ def sample(split: str, count: int, folder: Path) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--entries", type=int, default=8000)
+    parser.add_argument("--entries", type=int, help="default: 8,000, or all on a pod")
     parser.add_argument("--split", default="test")
-    parser.add_argument("--out", type=Path, default=Path("runs/definitions"))
-    parser.add_argument("--result", type=Path, default=RESULTS / "definitions.json")
-    options = parser.parse_args()
+    options = options_of(parser, "definitions", Path("runs/definitions"), AT_FULL_SCALE)
 
-    (out := options.out).mkdir(parents=True, exist_ok=True)
+    (out := options.runs).mkdir(parents=True, exist_ok=True)
     record = Record(options.result)
-    train, test = sample("train", options.entries, out), sample(options.split, 1000, out)
-    base = lvae.train(BASE, train, out / "base", checkpoint_every=10_000)
-    record.add(
-        "base",
-        lambda: {
-            **lvae.evaluate(base, test, limit=256),
-            "training": training_of(base, out / "base"),
-        },
-    )
-    model = lvae.train(lvae.recipes.invertible_cvae(base=out / "base"), train, out / "flow")
-    record.add(
-        "invertible-cvae",
-        lambda: {
-            **lvae.evaluate(model, test, baseline=train, mover_score=True),
-            "training": training_of(model, out / "flow"),
-        },
-    )
+    count = options.entries or (None if SCALE.is_pod else 8000)
+    train, test = sample("train", count, out), sample(options.split, 1000, out)
+    base, training = trained(BASE, None, train, out / "base")
+    record.add("base", lambda: {**lvae.evaluate(base, test, limit=256), "training": training})
+    config = lvae.recipes.invertible_cvae(base=out / "base")
+    model, of_flow = trained(config, None, train, out / "flow")
+    scores = functools.partial(lvae.evaluate, model, test, baseline=train, mover_score=True)
+    record.add("invertible-cvae", lambda: {**scores(), "training": of_flow})
 
 
 if __name__ == "__main__":

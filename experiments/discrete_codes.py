@@ -1,6 +1,6 @@
 """T5VQVAE on WorldTree: reconstruction and rate, and its paths beside a Gaussian model's.
 
-    python experiments/discrete_codes.py [--models NAME...]
+    python experiments/discrete_codes.py [--models NAME...] [--scale pod]
 
 Writes results/discrete_codes.json. All paths are measured with the word vectors of T5.
 """
@@ -9,7 +9,8 @@ import argparse
 import functools
 from pathlib import Path
 
-from recording import RESULTS, Record, mean, shuffled, trained
+import full_scale
+from recording import Record, mean, options_of, shuffled, trained
 
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_texts
@@ -23,7 +24,7 @@ MODELS = {
     "t5vqvae": (CODES, 150, None),
     "no lockstep": (NO_LOCKSTEP, 150, None),
     "gumbel": (lvae.recipes.t5vqvae(codebook="gumbel").with_training(buckets=1), 60, SOME),
-    "gaussian": (lvae.recipes.default().with_training(buckets=1), 600, SOME),
+    "gaussian": (lvae.recipes.pooled_vae().with_training(buckets=1), 600, SOME),
 }
 """Each with its steps, and how many test sentences it is scored on."""
 PATHS = {
@@ -31,6 +32,7 @@ PATHS = {
     "no lockstep": ("linear", "stepwise"),
     "gaussian": ("linear",),
 }
+AT_FULL_SCALE = full_scale.with_t5_base
 
 
 @functools.cache
@@ -60,9 +62,7 @@ def paths(name: str, path: str, runs: Path) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
-    parser.add_argument("--runs", type=Path, default=Path("runs/codes"))
-    parser.add_argument("--result", type=Path, default=RESULTS / "discrete_codes.json")
-    options = parser.parse_args()
+    options = options_of(parser, "discrete_codes", Path("runs/codes"), AT_FULL_SCALE)
     record = Record(options.result)
     for name in options.models:
         record.add(name, functools.partial(scores, name, options.runs))

@@ -1,6 +1,6 @@
 """The eight disentanglement scores of the three forms of `dsr-vae`, on WordNet's definitions.
 
-    python experiments/dsr_forms.py
+    python experiments/dsr_forms.py [--scale pod]
 
 Definition roles are model-labelled. A factor is how many words a definition has in one group of
 roles, up to 3. Adds to results/dsr_forms.json a row at a time.
@@ -11,8 +11,9 @@ import dataclasses
 import functools
 from pathlib import Path
 
+import full_scale
 import numpy as np
-from recording import RESULTS, Record, shuffled, training_of
+from recording import SCALE, Record, options_of, shuffled, trained
 
 import lvae_jax as lvae
 from lvae_jax.annotators.examples import word_tags
@@ -31,9 +32,10 @@ FACTORS = {
     "accessory": ("accessory-determiner", "accessory-quality"),
 }
 MOST_WORDS = 20
+AT_FULL_SCALE = functools.partial(full_scale.between_bert_and_gpt2, latent=None)
 
 
-def glosses(split: str, count: int) -> list[str]:
+def glosses(split: str, count: int | None) -> list[str]:
     texts = sorted({x for x in read_texts(f"wordnet:{split}") if len(x.split()) <= MOST_WORDS})
     return shuffled(texts)[:count]
 
@@ -44,34 +46,35 @@ def factors_of(texts: list[str]) -> np.ndarray:
     return np.minimum(counts, 3)
 
 
+def config_of(form: str):
+    config = lvae.recipes.dsr_vae(decoder="lstm", form=form)
+    return config.with_settings({"decoder.lstm.vocabulary": 4000, "training.buckets": 2})
+
+
 def row(form: str, run: Path, train: list[str], test: list[str]) -> dict:
-    config = lvae.recipes.dsr_vae(decoder="lstm", form=form).with_settings(
-        {"decoder.lstm.vocabulary": 4000, "training.buckets": 2}
-    )
-    model = lvae.train(config, train, run, checkpoint_every=10_000)
+    model, training = trained(config_of(form), None, train, run)
     scores = summary(model.encode(test), factors_of(test), 0)
     return {
         **{name: dataclasses.asdict(score) for name, score in scores.items()},
         "held_out": lvae.evaluate(model, test, limit=256),
-        "training": training_of(model, run),
+        "training": training,
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--definitions", type=int, default=5000)
-    parser.add_argument("--out", type=Path, default=Path("runs/dsr"))
-    parser.add_argument("--result", type=Path, default=RESULTS / "dsr_forms.json")
-    options = parser.parse_args()
+    parser.add_argument("--definitions", type=int, help="default: 5,000, or all on a pod")
+    options = options_of(parser, "dsr_forms", Path("runs/dsr"), AT_FULL_SCALE)
 
     record = Record(options.result)
-    train, test = glosses("train", options.definitions), glosses("test", 1500)
+    count = options.definitions or (None if SCALE.is_pod else 5000)
+    train, test = glosses("train", count), glosses("test", 1500)
     seen = set(train)
     test = [text for text in test if text not in seen]
     present = dict(zip(FACTORS, (factors_of(test) > 0).sum(axis=0).tolist(), strict=True))
     record.add("data", lambda: {"train": len(train), "test": len(test), "present": present})
     for form in FORMS:
-        record.add(form, functools.partial(row, form, options.out / form, train, test))
+        record.add(form, functools.partial(row, form, options.runs / form, train, test))
 
 
 if __name__ == "__main__":

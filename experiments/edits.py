@@ -31,7 +31,7 @@ MODELS = {
         lvae.recipes.role_groups().with_settings({"training.steps": 60, "training.buckets": 2}),
         "grammar",
     ),
-    "worldtree-default": (lvae.recipes.default().with_training(steps=1200), "worldtree"),
+    "worldtree-default": (lvae.recipes.pooled_vae().with_training(steps=1200), "worldtree"),
     "worldtree-groups": (lvae.recipes.role_groups(), "worldtree"),
 }
 ROLE_OF = {"subject": "ARG0", "verb": "V", "object": "ARG1"}

@@ -1,6 +1,6 @@
 """T5VQVAE on LaTeX expressions: autoencoding, and derivatives and integrals.
 
-    python experiments/mathematics.py [--tasks NAME...]
+    python experiments/mathematics.py [--tasks NAME...] [--scale pod]
 
 Writes results/mathematics.json: the five generated splits, and a sample of the supplied test split
 with and without the rows that training has.
@@ -11,7 +11,8 @@ import functools
 import re
 from pathlib import Path
 
-from recording import RESULTS, Record, mean, share, shuffled, trained
+import full_scale
+from recording import Record, mean, options_of, share, shuffled, trained
 
 import lvae_jax as lvae
 from lvae_jax.data.example import Example
@@ -20,8 +21,10 @@ from lvae_jax.metrics.text import bleu1
 
 SPLITS = ("eval", "var", "easy", "eq", "len")
 SUPPLIED_ROWS = 600
+CONFIG = lvae.recipes.t5vqvae().with_settings({"max_length": 96})
 TASKS = {"autoencoding": ("math", 120, 1), "derivation": ("math-inference", 600, 2)}
 """Each with its corpus, steps and buckets."""
+AT_FULL_SCALE = full_scale.with_t5_base
 
 
 def latex_tokens(text: str) -> str:
@@ -48,7 +51,7 @@ def scored(pairs: list[tuple[Example, str]]) -> dict:
 
 def task_scores(name: str, runs: Path) -> dict:
     corpus, steps, buckets = TASKS[name]
-    config = lvae.recipes.t5vqvae().with_settings({"max_length": 96, "training.buckets": buckets})
+    config = CONFIG.with_training(buckets=buckets)
     model, training = trained(config, steps, corpus, runs / name)
     splits = {split: read_examples(f"{corpus}:{split}") for split in SPLITS}
     splits["supplied"] = shuffled(read_examples(f"{corpus}:test"))[:SUPPLIED_ROWS]
@@ -68,9 +71,7 @@ def task_scores(name: str, runs: Path) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
-    parser.add_argument("--runs", type=Path, default=Path("runs/mathematics"))
-    parser.add_argument("--result", type=Path, default=RESULTS / "mathematics.json")
-    options = parser.parse_args()
+    options = options_of(parser, "mathematics", Path("runs/mathematics"), AT_FULL_SCALE)
     record = Record(options.result)
     for name in options.tasks:
         record.add(name, functools.partial(task_scores, name, options.runs))

@@ -1,6 +1,7 @@
-"""What the experiments on control share: result files that grow by rows, samples and intervals."""
+"""What the experiments share: their options, result files that grow by rows, and intervals."""
 
 import argparse
+import dataclasses
 import json
 import re
 import time
@@ -11,11 +12,28 @@ import numpy as np
 from scipy.stats import binomtest, sem, t
 
 import lvae_jax as lvae
+from lvae_jax.base.errors import unknown
 from lvae_jax.benchmarking.machine import machine
+from lvae_jax.parallel import hosts
 from lvae_jax.storage.checkpoints import latest_step, read_position
 from lvae_jax.storage.run_log import last_scores
 
 RESULTS = Path(__file__).parent / "results"
+
+
+@dataclasses.dataclass
+class Scale:
+    """What the command line asked of every run."""
+
+    enlarged: Callable | None = None
+    mesh: str | None = None
+
+    @property
+    def is_pod(self) -> bool:
+        return self.enlarged is not None
+
+
+SCALE = Scale()
 
 
 class Record:
@@ -31,7 +49,8 @@ class Record:
             self.rows[name] = compute()
             if (here := machine()) != self.rows["machine"]:
                 self.rows[name]["machine"] = here
-            self._path.write_text(json.dumps(self.rows, indent=2) + "\n")
+            if hosts.is_first():
+                self._path.write_text(json.dumps(self.rows, indent=2) + "\n")
             shown = {key: x for key, x in self.rows[name].items() if key != "training"}
             print(f"{name} ({time.monotonic() - began:.0f} s): {json.dumps(shown)}", flush=True)
 
@@ -56,15 +75,19 @@ def mean(values: Sequence[float]) -> dict:
     return {"value": value, "low": value - reach, "high": value + reach, "of": len(values)}
 
 
-def trained(config, steps: int, data: str, run: Path) -> tuple:
-    """The model after `steps`, and an account of its training. Its minutes include compiling."""
-    model = lvae.train(config, data, run, steps=steps, checkpoint_every=steps)
-    minutes = round(read_position(run, steps).seconds / 60, 1)
-    return model, {**training_of(model, run), "minutes": minutes, "validation": last_scores(run)}
+def trained(config, steps: int | None, data, run: Path) -> tuple:
+    """The model after `steps` or its own budget, and an account of that. Compiling counts."""
+    if SCALE.is_pod:
+        config, steps = SCALE.enlarged(config), None
+    every = None if SCALE.is_pod else steps or 10_000
+    model = lvae.train(config, data, run, steps=steps, checkpoint_every=every, mesh=SCALE.mesh)
+    return model, {**training_of(model, run), "validation": last_scores(run)}
 
 
 def training_of(model, run: Path) -> dict:
-    return {"steps": latest_step(run), "config": model.config.to_json()}
+    steps = latest_step(run)
+    minutes = round(read_position(run, steps).seconds / 60, 1)
+    return {"steps": steps, "config": model.config.to_json(), "minutes": minutes}
 
 
 def with_small_lstms(config, vocabulary: int = 3000, buckets: int = 2):
@@ -73,15 +96,40 @@ def with_small_lstms(config, vocabulary: int = 3000, buckets: int = 2):
     return small.with_training(buckets=buckets, learning_rate=8e-3, warmup_steps=10)
 
 
-def run_rows(description: str, name: str, rows: Callable[[str, Path], Mapping]) -> None:
+def options_of(
+    parser: argparse.ArgumentParser, name: str, runs: Path, enlarged: Callable | None = None
+) -> argparse.Namespace:
+    """Adds where things go and, if `enlarged` gives a config at its paper's size, the scale."""
+    parser.add_argument("--runs", "--out", type=Path, help=f"default: {runs}")
+    parser.add_argument("--result", type=Path, help=f"default: results/{name}.json")
+    if enlarged:
+        parser.add_argument("--scale", choices=("cpu", "pod"), default="cpu")
+        parser.add_argument("--mesh", help="as for lvae train")
+    options, ending = parser.parse_args(), ""
+    SCALE.mesh = getattr(options, "mesh", None)
+    if getattr(options, "scale", "cpu") == "pod":
+        lvae.connect()
+        SCALE.enlarged, ending = enlarged, "-pod"
+    options.runs = options.runs or Path(f"{runs}{ending}")
+    options.result = options.result or RESULTS / f"{name}{ending}.json"
+    return options
+
+
+def run_rows(
+    description: str,
+    name: str,
+    rows: Callable[[str, Path], Mapping],
+    runs: Path | None = None,
+    enlarged: Callable | None = None,
+) -> None:
     """A script's command line. `rows` takes the split to score and the folder for the runs."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--rows", nargs="+", metavar="NAME")
     parser.add_argument("--split", choices=("validation", "test"), default="test")
-    parser.add_argument("--runs", type=Path, default=Path("runs", name))
-    parser.add_argument("--result", type=Path, default=RESULTS / f"{name}.json")
-    options = parser.parse_args()
+    options = options_of(parser, name, runs or Path("runs", name), enlarged)
     record, known = Record(options.result), rows(options.split, options.runs)
+    for row in set(options.rows or ()) - known.keys():
+        parser.error(str(unknown("row", row, known)))
     for row in options.rows or known:
         record.add(row, known[row])
 

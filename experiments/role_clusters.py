@@ -1,17 +1,18 @@
 """Role-content clusters on WorldTree, in an autoencoder's own space and through three flows.
 
-    python experiments/role_clusters.py
+    python experiments/role_clusters.py [--scale pod]
 
-Needs the runs of experiments/edits.py. Adds to results/role_clusters.json a row at a
-time. Classifiers learn from the training split and are scored on the test split's real sentences.
+Adds to results/role_clusters.json a row at a time. Its base is the one of experiments/edits.py.
+Classifiers learn from the training split and are scored on the test split's real sentences.
 """
 
 import argparse
 import functools
 from pathlib import Path
 
+import full_scale
 import numpy as np
-from recording import RESULTS, Record, share, shuffled, training_of
+from recording import SCALE, Record, options_of, share, shuffled, trained, training_of
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
@@ -30,8 +31,10 @@ CLUSTERS = {
     "V": ("is", "are", "cause", "require"),
 }
 CLASSIFIERS = {"knn": KNeighborsClassifier, "bayes": GaussianNB, "svm": SVC}
-FILL, MOST_SCORED = 200, 200
+BASE = lvae.recipes.pooled_vae()
+BASE_STEPS, FILL, MOST_SCORED = 1200, 200, 200
 PHRASES = {"animal": "animals", "human": "humans", "plant": "plants", "something": "something"}
+AT_FULL_SCALE = full_scale.over_optimus
 
 
 def members(split: str, role: str) -> list[list]:
@@ -113,20 +116,21 @@ def moves(flow, split: str) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--base", type=Path, default=Path("runs/worldtree-default"))
+    parser.add_argument("--base", type=Path, help="a trained autoencoder, in place of that")
     parser.add_argument("--split", default="test")
-    parser.add_argument("--out", type=Path, default=Path("runs/flows"))
-    parser.add_argument("--result", type=Path, default=RESULTS / "role_clusters.json")
-    options = parser.parse_args()
+    options = options_of(parser, "role_clusters", Path("runs/flows"), AT_FULL_SCALE)
 
     record, base, split = Record(options.result), options.base, options.split
+    if base is None:
+        base = options.runs / "base" if SCALE.is_pod else Path("runs/worldtree-default")
+        trained(BASE, BASE_STEPS, "worldtree", base)
 
     @functools.cache
-    def trained(config, run: Path):
-        return lvae.train(config, "worldtree", run) if config else lvae.load(run)
+    def opened(config, run: Path):
+        return trained(config, None, "worldtree", run)[0] if config else lvae.load(run)
 
     def row(config, run: Path, role: str) -> dict:
-        model = trained(config, run)
+        model = opened(config, run)
         scores = lvae.evaluate(model, f"worldtree:{split}", limit=128) if config else {}
         return {"inverse_error": scores.get("inverse_error"), **scored(model, role, split, run)}
 
@@ -134,17 +138,17 @@ def main() -> None:
         clustered = lvae.recipes.inn_cluster(base=base, role=role, contents=contents)
         spaces = {
             "base": (None, base),
-            "inn": (lvae.recipes.inn(base=base), options.out / "inn"),
-            "inn-cluster": (clustered, options.out / role),
+            "inn": (lvae.recipes.inn(base=base), options.runs / "inn"),
+            "inn-cluster": (clustered, options.runs / role),
             "augmented": (
                 clustered.with_settings({"target.fill": FILL}),
-                options.out / f"{role}-filled",
+                options.runs / f"{role}-filled",
             ),
         }
         for name, space in spaces.items():
             record.add(f"{role}: {name}", functools.partial(row, *space, role))
         if role == "ARG0":
-            record.add("edits", lambda own=spaces["inn-cluster"]: moves(trained(*own), split))
+            record.add("edits", lambda own=spaces["inn-cluster"]: moves(opened(*own), split))
 
 
 if __name__ == "__main__":

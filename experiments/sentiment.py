@@ -20,7 +20,7 @@ from lvae_jax.control import Request, edit_many
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.text import bleu1
 
-CONFIG = lvae.recipes.default().with_settings(
+CONFIG = lvae.recipes.pooled_vae().with_settings(
     {"max_length": 24, "training.buckets": 2, "training.steps": 300}
 )
 OPPOSITE = {"positive": "negative", "negative": "positive"}

@@ -1,6 +1,6 @@
 """Syntax encoders and injections at equal budgets, and what each group knows.
 
-    python experiments/separation.py [--corpora NAME...] [--models NAME...]
+    python experiments/separation.py [--corpora NAME...] [--models NAME...] [--scale pod]
 
 Writes results/separation.json. Every model has a latent of 192 numbers.
 """
@@ -9,7 +9,8 @@ import argparse
 import functools
 from pathlib import Path
 
-from recording import RESULTS, Record, mean, trained
+import full_scale
+from recording import Record, mean, options_of, trained
 
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
@@ -18,6 +19,7 @@ from lvae_jax.metrics.text import bleu1
 STEPS, TEST_SENTENCES, LONG = {"worldtree": 150, "math": 100}, 256, 1200
 CORPORA = {"worldtree": "worldtree-parses:test", "math": "math:eval"}
 TRAINING = {"worldtree": {"buckets": 2}, "math": {"buckets": 1, "batch_size": 16}}
+AT_FULL_SCALE = full_scale.between_bert_and_gpt2
 
 
 def graph_vae(**changes) -> lvae.Config:
@@ -34,7 +36,7 @@ def into_attention(kind: str, key_values: str) -> lvae.Config:
     return graph_vae(injections=[kind], **settings)
 
 
-PLAIN = lvae.recipes.default(latent_size=192)
+PLAIN = lvae.recipes.pooled_vae(latent_size=192)
 MODELS = {
     "attention, remainder": graph_vae(),
     "attention, addition QKV": into_attention("addition", "semantic"),
@@ -96,9 +98,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpora", nargs="*", choices=CORPORA, default=list(CORPORA))
     parser.add_argument("--models", nargs="+", choices=[*MODELS, "graph-vae"])
-    parser.add_argument("--runs", type=Path, default=Path("runs/separation"))
-    parser.add_argument("--result", type=Path, default=RESULTS / "separation.json")
-    options = parser.parse_args()
+    options = options_of(parser, "separation", Path("runs/separation"), AT_FULL_SCALE)
     record = Record(options.result)
     for name in options.models or [*MODELS, "graph-vae"]:
         if name == "graph-vae":

@@ -2,21 +2,28 @@
 
     python experiments/worldtree_default.py
 
-Trains as `lvae train default --data worldtree --minutes 30` does, and writes
-results/worldtree_default.json. With preparing and scoring it takes about 40 minutes on 2 cores.
+Trains as `lvae train default --data worldtree` does, and writes results/worldtree_default.json.
+With preparing and scoring it takes about 15 minutes on 2 cores.
 """
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import numpy as np
+from leaderboard import of_samples
+from recording import share, shuffled
+
 import lvae_jax as lvae
+from lvae_jax.annotators.examples import label_roles
 from lvae_jax.benchmarking.machine import machine, peak_bytes
 
 RESULT = Path(__file__).parent / "results" / "worldtree_default.json"
+SAMPLES = 256
 
 
 def sentences(data: str) -> list[str]:
@@ -36,13 +43,45 @@ def unseen_words(model: lvae.Model) -> dict[str, int]:
     }
 
 
+def by_length(model: lvae.Model) -> dict[str, dict]:
+    texts = sentences("worldtree:test")
+    bands = {
+        f"{a} to {b} words": range(a, b + 1) for a, b in ((1, 10), (11, 15), (16, 20), (21, 99))
+    }
+    found = {name: [x for x in texts if len(x.split()) in own][:200] for name, own in bands.items()}
+    return {
+        name: share([a == b for a, b in zip(model.reconstruct(own), own, strict=True)])
+        for name, own in found.items()
+    }
+
+
+def samples(model: lvae.Model) -> dict[str, dict]:
+    """A clause is what our labeller finds a predicate in, with a numbered argument before it."""
+    known, noise = set(sentences("worldtree:train")), np.random.default_rng(0)
+    drawn = {
+        "sample": model.sample(SAMPLES),
+        "standard normal": model.decode(noise.standard_normal((SAMPLES, model.latent_size))),
+        "real": shuffled(sentences("worldtree:test"))[:SAMPLES],
+    }
+    return {
+        name: {
+            **of_samples(said, "validation"),
+            "clause": share(
+                [bool(re.search(r"ARG\d.* V", " ".join(x))) for x in label_roles(said)]
+            ),
+            "new": len(set(said) - known) / SAMPLES,
+        }
+        for name, said in drawn.items()
+    }
+
+
 def peak_gigabytes() -> float:
     return round(peak_bytes() / 1e9, 2)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--minutes", type=float, help="in place of the recipe's epochs")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("runs/worldtree"))
     parser.add_argument("--result", type=Path, default=RESULT)
@@ -61,6 +100,8 @@ def main() -> None:
             model, "worldtree:test", limit=200, importance_samples=16
         ),
         "unseen_test_words": unseen_words(model),
+        "exact_by_length": by_length(model),
+        "samples": samples(model),
         "training": {
             "steps": log[-1]["step"],
             "sentences": int(sum(record.get("sentences", 0) for record in log)),

@@ -16,6 +16,7 @@ SMALL = {
     "condition.length": 6,
     "hidden": 16,
     "gates": 16,
+    "decoder.negatives": 128,
     "blocks": 2,
     "field.solver_steps": 4,
     "training.buckets": 1,

@@ -26,7 +26,7 @@ def small_config(**changes):
     """One shape and one layer a side, so that it compiles quickly. Keys use `__` for a dot."""
     import lvae_jax as lvae
 
-    config = lvae.recipes.default(encoder="tiny", decoder="tiny", latent_size=16)
+    config = lvae.recipes.pooled_vae(encoder="tiny", decoder="tiny", latent_size=16)
     return config.with_settings(
         {
             "max_length": 12,

@@ -7,6 +7,7 @@ import json
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -54,16 +55,41 @@ def case(page):
     return pytest.param(page, marks=[pytest.mark.large] * bool(slow))
 
 
-@pytest.mark.parametrize("page", [case(page) for page in PAGES if blocks(page)])
-def test_examples_run(page, cli, run, labellers, tmp_path, monkeypatch):
+@pytest.fixture
+def _small_world(run, labellers, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for module in (first_weights, resolve):
         monkeypatch.setattr(module, "open_source", tiny_by_any_name)
     monkeypatch.setattr(train, "_budget", lambda *arguments: Budget(steps=1))
     monkeypatch.setattr(sources, "read_corpus", two_sentences)
     (tmp_path / "reviews.csv").write_text("stars,review\n5,cats sleep")
-    shutil.copytree(run, "runs/demo")
+    (tmp_path / "labelled.csv").write_text(
+        "text,sentiment\n" + "cats sleep,positive\nbirds sleep,negative\n" * 2
+    )
+    for name in ("runs/demo", "explanations"):
+        shutil.copytree(run, name)
     (tmp_path / "sentences.txt").write_text("\n".join(SENTENCES[1:2] * 2))
+
+
+@pytest.mark.large
+@pytest.mark.usefixtures("_small_world")
+def test_the_notebook_runs():
+    names = {}
+    for cell in json.loads((ROOT / "docs/hands_on.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert Path("report/report.html").exists()
+
+
+def test_every_public_name_is_on_the_api_page():
+    text = PAGES["api.md"].read_text()
+    names = [*lvae.__all__, *lvae.recipes.__all__, *lvae.control.__all__, *lvae.probes.__all__]
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", text)] == []
+
+
+@pytest.mark.parametrize("page", [case(page) for page in PAGES if blocks(page)])
+@pytest.mark.usefixtures("_small_world")
+def test_examples_run(page, cli):
     names = {}
     for language, text in blocks(page):
         if language == "python":
@@ -101,7 +127,7 @@ def test_every_setting_is_documented():
 def test_the_stated_results_are_the_recorded_ones():
     result = recorded("worldtree_default.json")
     config = lvae.Config.from_json(result["config"])
-    assert config == lvae.recipes.default().with_training(minutes=30)
+    assert config == lvae.recipes.default()
     scores = result["test"]
     for page in ("README.md", "results.md"):
         for prefix in ("", "baseline_"):
@@ -204,3 +230,5 @@ def test_the_stated_scores_of_spaces_and_attributes_are_the_recorded_ones():
     for key in ("accuracy", "sampled", "edited"):
         stated("attributes.md", "attributes", key, lambda row, key=key: percent(row[key]))
     stated("spaces.md", "factors", "mig", lambda row: f"| {row['mig']:.3f} |")
+    stated("attributes.md", "prompts", "bleu1", lambda row: interval(row["bleu1"]))
+    stated("spaces.md", "prompts", "trained_weights", lambda row: f"| {row['trained_weights']:,} |")

@@ -15,6 +15,10 @@ KNOWN: dict[str, dict[str, Any]] = {
     "google-bert/bert-base-cased": {"model_type": "bert", "vocab_size": 28996},
     "openai-community/gpt2": {"model_type": "gpt2"},
     "distilbert/distilgpt2": {"model_type": "gpt2", "n_layer": 6},
+    "google-t5/t5-small": {"model_type": "t5"},
+    "google-t5/t5-base": {
+        "model_type": "t5", "d_model": 768, "d_ff": 3072, "num_layers": 12, "num_heads": 12,
+    },
     "google/flan-t5-base": {
         "model_type": "t5", "d_model": 768, "d_ff": 2048, "num_layers": 12, "num_heads": 12,
         "feed_forward_proj": "gated-gelu", "tie_word_embeddings": False,
@@ -27,7 +31,7 @@ KNOWN: dict[str, dict[str, Any]] = {
     },
     "huggyllama/llama-7b": {"model_type": "llama"},
 }  # fmt: skip
-"""The recipes' own backbones and a 7B decoder, where they differ from transformers' defaults."""
+"""The recipes' own backbones and two larger ones, where they differ from transformers' defaults."""
 
 _USUAL_TENSORS = frozenset({"pooler.dense.weight"})
 

@@ -5,14 +5,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from lvae_jax.backbones.architecture import Architecture
 from lvae_jax.nn.layers import Embedding, Projection, standardize
 from lvae_jax.nn.packing import Packing
 from lvae_jax.nn.precision import Precision, Turned, matmul
 from lvae_jax.nn.steering import UNSTEERED, Steering
-from lvae_jax.nn.vocabulary_loss import token_nll
+from lvae_jax.nn.vocabulary_loss import sampled_nll, token_nll
 
 Hidden = Float[Array, "batch seq embed"]
 Cache = tuple[Any, ...]
@@ -70,10 +70,17 @@ class Network(nnx.Module):
         return matmul(scaled, Turned(self._head.table[...]), self.precision)
 
     def nll(
-        self, hidden: Float[Array, "*rows embed"], targets: Int[Array, "*rows"]
+        self,
+        hidden: Float[Array, "*rows embed"],
+        targets: Int[Array, "*rows"],
+        negatives: int = 0,
+        key: PRNGKeyArray | None = None,
     ) -> Float[Array, "*rows"]:
-        scaled = hidden * self.architecture.head_gain
-        return token_nll(scaled, self._head.table[...], targets, self.precision)
+        """Exact, unless both `negatives` and a key are given."""
+        scaled, table = hidden * self.architecture.head_gain, self._head.table[...]
+        if negatives and key is not None:
+            return sampled_nll(scaled, table, targets, self.precision, negatives, key)
+        return token_nll(scaled, table, targets, self.precision)
 
     def content(self, ids: Int[Array, "batch seq"]) -> Hidden:
         """Embeddings less what all tokens share, in the units of steering."""

@@ -11,8 +11,11 @@ from flax import nnx
 
 from lvae_jax.backbones.architecture import Side
 from lvae_jax.model.blueprint import Blueprint
+from lvae_jax.nn.vocabulary_loss import is_sampled
 
-_BY_TOKEN = r"(encoder|decoder)/backbone/(?!pooler)|injections/(remainder|product/values)/"
+_BY_TOKEN = (
+    r"(encoder|decoder)/backbone/(?!pooler)|injections/(remainder|product/values)/|.*/token/"
+)
 _ENCODING = ("encoder/", "bottleneck/")
 
 
@@ -29,6 +32,11 @@ def flops(blueprint: Blueprint, task: str, sentences: int, tokens: dict[Side, in
     uses = {name: name for name in sizes}
     if blueprint.config.encoder.shared:  # one set of weights, which both sides run
         uses |= {_other_side(name): name for name in sizes if "/backbone/blocks/" in name}
+    if (code := "bottleneck/token/kernel") in sizes:  # the decoder subtracts and matches tokens
+        uses |= {f"injections/remainder/{use}": code for use in ("left", "likeness")}
+    negatives, table = blueprint.config.decoder.negatives, f"decoder/backbone/{head}/table"
+    if task == "train" and is_sampled(tokens["decoder"], negatives, shapes[table].shape[0]):
+        sizes[table] = (tokens["decoder"] + negatives) * shapes[table].shape[1]
     total = 0
     for use, name in uses.items():
         side: Side = "encoder" if use.startswith(_ENCODING) else "decoder"

@@ -24,7 +24,7 @@ from lvae_jax.nn.weights import Fitted, Frozen
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.training.batches import Batches
 from lvae_jax.training.features import tokenized
-from lvae_jax.training.optimizer import make_optimizer
+from lvae_jax.training.optimizer import optimizer_of
 from lvae_jax.training.step import State, first_state, make_step
 
 
@@ -68,7 +68,7 @@ class Subject:
             self._fixed = first_weights.frozen_weights(blueprint, layout)
             self._fixed |= first_weights.initial_fitted_weights(blueprint, layout)
             trained = first_weights.initial_trained_weights(blueprint, layout)
-        optimizer = make_optimizer(training, blueprint.pretrained_names)
+        optimizer = optimizer_of(blueprint)
         self._state = first_state(trained, optimizer, layout)
         self._step = make_step(skeleton, config.terms, optimizer, training, layout, execution)
         self._runner: Runner | None = None
@@ -95,7 +95,8 @@ class Subject:
         self._state = State(self._state.trained, ())
 
     def encode(self, lot: Lot) -> np.ndarray:
-        return self.runner.means(self.blueprint.tokenize(lot.texts, "encoder"))
+        tokens = self.blueprint.tokenize(lot.texts, "encoder")
+        return self.runner.means(tokens, self.blueprint.spelled(lot.texts))
 
     def decode(self, lot: Lot) -> list[str]:
         """Each row ends where its sentence does, as it would after training."""

@@ -32,7 +32,9 @@ class Gaussian(Bottleneck):
 
 
 def is_plain_gaussian(bottleneck: Bottleneck) -> bool:
-    return type(bottleneck) is Gaussian and bottleneck.prior == Prior()
+    return (
+        bottleneck.kind in ("gaussian", "ordered") and getattr(bottleneck, "prior", None) == Prior()
+    )
 
 
 class UnderStandardPrior(LatentSpace):
@@ -49,23 +51,25 @@ class UnderStandardPrior(LatentSpace):
 
 
 class GaussianSpace(LatentSpace):
-    def __init__(self, config: Gaussian, features: int, rngs: nnx.Rngs) -> None:
-        self.config, self.size = config, config.size
+    def __init__(self, config: Gaussian, features: int, rngs: nnx.Rngs, ready: int = 0) -> None:
+        """The last `ready` features are the end of the mean as they are."""
+        self.config, self.size, self.read = config, config.size, features - ready
         # Always float32: the maps are small, and rounding here would blur every latent.
-        dense = functools.partial(
-            Dense, features, config.size, precision="float32", rngs=rngs, bias=False
-        )
-        self.mean = dense(scale=1.0 if config.start == "random" else 0.01)
-        if config.start == "leading":
-            self.mean.kernel[...] += jnp.eye(features, config.size)
+        dense = functools.partial(Dense, precision="float32", rngs=rngs, bias=False)
+        if mapped := config.size - ready:
+            self.mean = dense(self.read, mapped, scale=1.0 if config.start == "random" else 0.01)
+            if config.start == "leading":
+                self.mean.kernel[...] += jnp.eye(self.read, mapped)
         if config.variance == "predicted":
-            self.log_variance = dense(scale=0.1)
+            self.log_variance = dense(features, config.size, scale=0.1)
         else:
             self.shared_log_variance = nnx.Param(jnp.zeros(config.size))
         self.prior = config.prior.build(config.size, features, rngs)
 
     def evidence(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
-        mean = self.mean(features)
+        read, mean = jnp.split(features, [self.read], axis=-1)
+        if mean.shape[-1] < self.size:
+            mean = jnp.concatenate([self.mean(read), mean], axis=-1)
         if self.config.variance == "predicted":
             change = self.log_variance(features)
         else:

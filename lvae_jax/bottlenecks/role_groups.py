@@ -7,12 +7,10 @@ numbers give the phrase's length in tokens and its place in the sentence.
 
 import dataclasses
 import itertools
-import math
 from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
@@ -23,6 +21,7 @@ from lvae_jax.bottlenecks.gaussian import UnderStandardPrior
 from lvae_jax.data.example import plain_tag
 from lvae_jax.data.tags import Layer, WordTags
 from lvae_jax.distributions.gaussian import DiagonalGaussian
+from lvae_jax.nn.holograms import gain, turned
 from lvae_jax.nn.layers import Dense, unit_rms
 from lvae_jax.nn.precision import contract, matmul
 
@@ -31,7 +30,6 @@ LAYOUT_UNIT = 0.25
 
 _LAYOUT_DEVIATION = LAYOUT_UNIT / 12  # so that rounding undoes the noise
 _MOST_COUNTED = 4  # of the tokens that a phrase has left
-_DEEPEST = 48  # past this token a phrase's gain stops falling, lest it leave float32's range
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -116,7 +114,7 @@ class RoleSpace(UnderStandardPrior):
         earlier = together * (numbers < at[:, None])
         whole = contract("bsg,bgd->bsd", member[:, at], groups[..., :-2], "float32")
         rest = whole - contract("bst,btd->bsd", earlier, self._bound(embeddings, depth), "float32")
-        rest = _turned(rest, -depth[:, at]) / self._gain(depth[:, at])
+        rest = turned(rest, -depth[:, at]) / gain(self.config.decay, depth[:, at])
         counted = jax.nn.one_hot(left[:, at].clip(0, _MOST_COUNTED).astype(int), _MOST_COUNTED + 1)
         return jnp.concatenate([2 * unit_rms(rest, 1.0), 2 * counted], axis=-1)
 
@@ -125,16 +123,6 @@ class RoleSpace(UnderStandardPrior):
         return matmul(due[..., : self.config.size], self.token.kernel[...].T, "float32")
 
     def _bound(self, embeddings: Hidden, depth: Float[Array, "batch seq"]) -> Array:
-        return _turned(unit_rms(self.token(embeddings), 1e-8), depth) * self._gain(depth)
-
-    def _gain(self, depth: Float[Array, "batch seq"]) -> Float[Array, "batch seq 1"]:
-        return self.config.decay ** jnp.minimum(depth, _DEEPEST)[..., None]
-
-
-def _turned(x: Float[Array, "batch seq size"], times: Float[Array, "batch seq"]) -> Array:
-    """Pairs of numbers turn at rates from 0 to half a circle; the slow ones keep a bag of words."""
-    pairs = x.shape[-1] // 2
-    angles = times[..., None] * np.linspace(0, math.pi, pairs, endpoint=False, dtype=np.float32)
-    first, second, odd = jnp.split(x, [pairs, 2 * pairs], axis=-1)
-    cos, sin = jnp.cos(angles), jnp.sin(angles)
-    return jnp.concatenate([cos * first - sin * second, sin * first + cos * second, odd], axis=-1)
+        return turned(unit_rms(self.token(embeddings), 1e-8), depth) * gain(
+            self.config.decay, depth
+        )

@@ -72,8 +72,8 @@ def edit_many(
     """Many edits in shared batches.
 
     An attribute is one of `model.attributes`, or is learned from its column of `data`; `tense` and
-    `negation` need neither. `method` is `groups`, `arithmetic`, `clusters` or `attributes`. Up to
-    `rounds` of 8 more candidates follow the first.
+    `negation` need neither. `method` is `groups`, `splice`, `arithmetic`, `clusters` or
+    `attributes`. Up to `rounds` of 8 more candidates follow the first.
     `labeller` replaces ours: it gives a role for each word between spaces of each sentence.
     """
     check_codec(model)

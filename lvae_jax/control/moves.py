@@ -4,10 +4,12 @@ import difflib
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError, unknown
+from lvae_jax.bottlenecks.ordered import Ordered
 from lvae_jax.bottlenecks.role_groups import LAYOUT_UNIT, RoleGroups
 from lvae_jax.control.goal import Goal, text_of
 from lvae_jax.data.cleaning import folded
@@ -81,6 +83,28 @@ class Arithmetic(Mover):
         return np.diff(self.encoded(masked).reshape(len(pairs), 2, -1), axis=1)[:, 0]
 
 
+class Splice(Mover):
+    """E(new start) + S(z - E(old start)), where a start ends with the last word that changes.
+
+    S moves what is left of an ordered code by as many tokens as the start has grown.
+    """
+
+    name = "splice"
+    scalable = False
+
+    def __init__(self, codec: Codec) -> None:
+        super().__init__(codec)
+        if not (isinstance(self.codec, Model) and (layout := _ordered(self.codec))):
+            raise InputError("the method splice needs bottleneck=ordered, as in the default recipe")
+        self._layout, self._blueprint = layout, runner_of(self.codec).blueprint
+
+    def steps(self, goals: Sequence[Goal], z: Latents) -> Latents:
+        old, new = zip(*(_starts(text_of(x.source), text_of(x.wanted)) for x in goals), strict=True)
+        before, after = (self._blueprint.tokenize(x, "decoder").lengths for x in (old, new))
+        rest = self._layout.shifted(jnp.asarray(z - self.codec.encode(list(old))), after - before)
+        return np.asarray(self.codec.encode(list(new)) + rest - z)
+
+
 class Groups(Mover):
     """A new phrase is encoded alone and takes its role's group. The others keep their vectors."""
 
@@ -146,12 +170,14 @@ class Clusters(Mover):
         return steps
 
 
-METHODS: dict[str, type[Mover]] = {mover.name: mover for mover in (Groups, Arithmetic, Clusters)}
+METHODS: dict[str, type[Mover]] = {
+    mover.name: mover for mover in (Groups, Splice, Arithmetic, Clusters)
+}
 
 
 def mover_for(codec: Codec, method: str) -> Mover:
     if method == "auto":
-        method = "groups" if _role_groups(codec) else "arithmetic"
+        method = "groups" if _role_groups(codec) else "splice" if _ordered(codec) else "arithmetic"
     if method not in METHODS:
         raise unknown("method", str(method), ["auto", *METHODS, "attributes"])
     return METHODS[method](codec)
@@ -160,6 +186,19 @@ def mover_for(codec: Codec, method: str) -> Mover:
 def _role_groups(codec: Codec) -> RoleGroups | None:
     reader = runner_of(codec).blueprint.tag_reader if isinstance(codec, Model) else None
     return reader if isinstance(reader, RoleGroups) else None
+
+
+def _ordered(codec: Codec) -> Ordered | None:
+    space = runner_of(codec).blueprint.config.bottleneck if isinstance(codec, Model) else None
+    return space if isinstance(space, Ordered) else None
+
+
+def _starts(old: str, new: str) -> tuple[str, str]:
+    """Each without the words that both end with, and neither empty."""
+    before, after = old.split(), new.split()
+    while min(len(before), len(after)) > 1 and before[-1] == after[-1]:
+        del before[-1], after[-1]
+    return " ".join(before), " ".join(after)
 
 
 def _tags(phrases: Sequence[Phrase]) -> list[str]:

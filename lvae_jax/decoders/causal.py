@@ -31,6 +31,8 @@ class Decoder(Tuned):
     """In training, the share of input tokens that are hidden (Bowman et al. 2016)."""
     stop_at_end: bool = True
     """If not, go on to `max_length` and keep the words after an end token, as LangVAE does."""
+    negatives: int = bounded(0, least=0)
+    """In training, the softmax is over the batch's tokens and this many drawn ones; 0 for all."""
 
     def build(
         self, architecture: Architecture, start: int, precision: Precision, rngs: nnx.Rngs
@@ -48,6 +50,7 @@ class CausalDecoder(nnx.Module):
     def __init__(self, config: Decoder, backbone: Network, start: int) -> None:
         self.backbone, self.start, self.stop_at_end = backbone, start, config.stop_at_end
         self.first_position, self.word_dropout = config.first_position, config.word_dropout
+        self.negatives = config.negatives
 
     def hidden(
         self, targets: Tokens, steer: Steer, dropout_key: PRNGKeyArray | None = None
@@ -68,12 +71,15 @@ class CausalDecoder(nnx.Module):
         self, targets: Tokens, steer: Steer, dropout_key: PRNGKeyArray | None = None
     ) -> Float[Array, " batch"]:
         """-log p of each row in nats. Rows are padded on the right."""
-        return self.nll_given(self.hidden(targets, steer, dropout_key), targets)
+        return self.nll_given(self.hidden(targets, steer, dropout_key), targets, dropout_key)
 
-    def nll_given(self, hidden: Hidden, targets: Tokens) -> Float[Array, " batch"]:
+    def nll_given(
+        self, hidden: Hidden, targets: Tokens, dropout_key: PRNGKeyArray | None = None
+    ) -> Float[Array, " batch"]:
         packing = Packing.of(jnp.asarray(targets.mask), targets.room)
         ids = packed(jnp.asarray(targets.ids), packing)
-        per_token = self.backbone.nll(packed(hidden, packing), ids)
+        key = None if dropout_key is None else jax.random.fold_in(dropout_key, 1)
+        per_token = self.backbone.nll(packed(hidden, packing), ids, self.negatives, key)
         return jnp.where(targets.mask, padded(per_token, packing), 0).sum(axis=1)
 
     def initial_state(self, batch: int, length: int, steer: Steer) -> DecodingState:

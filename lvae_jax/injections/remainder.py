@@ -35,7 +35,7 @@ class Remainder(Injection):
     def build(
         self, latent: int, decoder: Architecture, precision: Precision, rngs: nnx.Rngs
     ) -> Injector:
-        return _Remainder(self.gates, latent, decoder, precision, rngs)
+        return Subtracting(self.gates, latent, decoder, precision, rngs)
 
 
 class Telling(Injector):
@@ -64,7 +64,7 @@ class Telling(Injector):
         return Steering(offsets=(_EMBEDDING_GAIN * first, *later), readouts=(readout,))
 
 
-class _Remainder(Telling):
+class Subtracting(Telling):
     def __init__(
         self, gates: int, latent: int, decoder: Architecture, precision: Precision, rngs: nnx.Rngs
     ) -> None:
@@ -74,4 +74,7 @@ class _Remainder(Telling):
         super().__init__(gates, latent, decoder, precision, rngs)
 
     def __call__(self, cue: Cue) -> Steering:
-        return self.of(cue.z[:, None] - self.said(cue.said))
+        return self.less_said(cue.z[:, None], cue)
+
+    def less_said(self, z: Float[Array, "batch seq latent"], cue: Cue) -> Steering:
+        return self.of(z - self.said(cue.said))

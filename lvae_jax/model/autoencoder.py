@@ -77,7 +77,7 @@ class Autoencoder(nnx.Module):
         densities = self.densities(evidence, z, tags)
         steer = self._steer(unfolded, dropout_key, tags)
         hidden = self.decoder.hidden(batch.target, steer, word_key)
-        nll = self.decoder.nll_given(hidden, batch.target)
+        nll = self.decoder.nll_given(hidden, batch.target, word_key)
         seen = Seen(
             *(space, evidence, z, unfolded, nll, batch.target, batch.values, review_key),
             decoder=self.decoder,
@@ -164,10 +164,13 @@ class Autoencoder(nnx.Module):
             parts = []
             for index, (kind, start, stop) in enumerate(self.routes):
                 key = None if dropout_key is None else jax.random.fold_in(dropout_key, index)
-                parts.append(self.injections[kind](Cue(z[:, start:stop], said.total, key)))
+                parts.append(self._injected(kind, Cue(z[:, start:stop], said.total, key), said))
             return functools.reduce(Steering.joined, [*parts, self.condition.steering(read, said)])
 
         return steering
+
+    def _injected(self, kind: str, cue: Cue, said: Said) -> Steering:
+        return self.injections[kind](cue)
 
     def _read(self, tags: Any, key: PRNGKeyArray | None = None) -> Any:
         return self.condition.read(tags, self.decoder.backbone, key)

@@ -13,9 +13,10 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.bottlenecks.attributed import Attributed
 from lvae_jax.bottlenecks.bottleneck import LatentSpace
+from lvae_jax.bottlenecks.ordered import Ordered, OrderedSpace
 from lvae_jax.bottlenecks.role_groups import RoleGroups
 from lvae_jax.bottlenecks.two_groups import TwoGroups
-from lvae_jax.conditions.condition import OnTags, Sizes
+from lvae_jax.conditions.condition import Conditioner, OnTags, Sizes
 from lvae_jax.conditions.given import Given
 from lvae_jax.conditions.prompted import Prompted
 from lvae_jax.data.tags import PAST_END, TagReader, WordTags, tag_rows
@@ -28,6 +29,7 @@ from lvae_jax.model.autoencoder import Autoencoder
 from lvae_jax.model.base_blueprint import BaseBlueprint
 from lvae_jax.model.config import Config
 from lvae_jax.model.grouped import GroupedAutoencoder
+from lvae_jax.model.ordered import OrderedAutoencoder
 from lvae_jax.model.split import SplitAutoencoder
 from lvae_jax.nn.word_starts import WordStarts
 from lvae_jax.objectives.term import Supervised
@@ -80,6 +82,14 @@ class Blueprint(BaseBlueprint[Autoencoder]):
     def tag_ids(self, sentences: Sequence[WordTags]) -> Int[np.ndarray, "rows words"]:
         assert self.tag_reader is not None
         return tag_rows(self.tag_reader, sentences, self.max_length("decoder"))
+
+    def spelled(self, texts: Sequence[str]) -> Int[np.ndarray, "rows tokens"] | None:
+        """For an ordered code, the decoder's tokens in the form of tags."""
+        if not isinstance(self.config.bottleneck, Ordered):
+            return None
+        length = self.max_length("decoder") + self.tokenizers["decoder"].markers
+        tokens = self.tokenize(texts, "decoder").padded(np.arange(len(texts)), length)
+        return np.where(tokens.mask, tokens.ids + 1, PAST_END)
 
     @property
     def prompted(self) -> Prompted | None:
@@ -153,6 +163,9 @@ class Blueprint(BaseBlueprint[Autoencoder]):
         if isinstance(config.syntax, SyntaxGroup):
             return self._split(config.syntax, encoder, decoder, rngs)
         injections = self._injections({"all": slice(0, latent)}, steered, rngs)
+        if isinstance(config.bottleneck, Ordered):
+            ordered = OrderedSpace(config.bottleneck, encoder.width, steered.width, rngs)
+            return OrderedAutoencoder(encoder, ordered, injections, decoder, Conditioner())
         bottleneck = self._space(encoder, rngs)
         sizes = Sizes(encoder.width, latent, self.max_length("decoder"), steered)
         condition = config.condition.build(sizes, self._word_starts, self.precision, rngs)

@@ -41,6 +41,7 @@ from lvae_jax.bottlenecks.bottleneck import Bottleneck
 from lvae_jax.bottlenecks.gaussian import Gaussian, is_plain_gaussian
 from lvae_jax.bottlenecks.joint import Joint
 from lvae_jax.bottlenecks.layer_codebooks import LayerCodebooks
+from lvae_jax.bottlenecks.ordered import Ordered
 from lvae_jax.bottlenecks.passage import Passage
 from lvae_jax.bottlenecks.role_groups import RoleGroups
 from lvae_jax.conditions.condition import Condition
@@ -156,8 +157,29 @@ class Config(_Budgeted):
             }
             if unmet := [setting for setting, holds in needs.items() if not holds]:
                 raise InputError(f"bottleneck=role_groups needs {' and '.join(unmet)}")
+        if isinstance(self.bottleneck, Ordered) and (needed := self._needed_for_order()):
+            raise InputError(f"bottleneck=ordered needs {needed}")
         self._check_condition()
         self._check_groups()
+
+    def with_settings(self, changes: Mapping[str, Any]) -> Self:
+        """An ordered code, unless it is named, gives way to a part that cannot go with it."""
+        own = {f"bottleneck.{name}" for name in ("gist", "decay", "blur", "spread")}
+        is_named = changes.get("bottleneck") == Ordered.kind or not own.isdisjoint(changes)
+        if isinstance(self.bottleneck, Ordered) and not is_named:
+            plain = dataclasses.replace(self, bottleneck=self.bottleneck.without_code())
+            changed = plain.with_settings(changes)
+            if "bottleneck" in changes or changed._needed_for_order():
+                return changed
+        return super().with_settings(changes)
+
+    def _needed_for_order(self) -> str:
+        needs = {
+            "condition=none": self.condition == Condition(),
+            "syntax=none": self.syntax == Syntax(),
+            "no encoder.noise": not self.encoder.noise,
+        }
+        return " and ".join(setting for setting, holds in needs.items() if not holds)
 
     def _check_condition(self) -> None:
         condition, plain = self.condition, is_plain_gaussian(self.bottleneck)

@@ -25,6 +25,7 @@ from lvae_jax.data.trees import COLUMNS, TreeKind, TreeRows, has_tree, trees_of
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.config import Config
 from lvae_jax.model.given_roles import GivenRoles, roles_of_rows, roles_of_texts
+from lvae_jax.model.latents import checked_latents
 from lvae_jax.model.runner import Runner, Tags
 from lvae_jax.model.steerer import Steerer
 from lvae_jax.semantics.trees import Tree
@@ -241,6 +242,8 @@ def tags_of(model: Model, examples: Sequence[Example]) -> Tags:
     blueprint = model._runner.blueprint
     if prompts := own_prompts(model, examples):
         return blueprint.prompt_ids(prompts)
+    if (spelled := blueprint.spelled([example.text for example in examples])) is not None:
+        return spelled
     if reader := blueprint.tree_reader:
         kind, most = reader.tree_kind, reader.max_nodes
         examples = model._tagger.with_trees(examples, kind, most) if model._tagger else examples
@@ -291,8 +294,9 @@ def encoded_examples(
 def encoded_without_form(model: Model, texts: Sequence[str]) -> Float[np.ndarray, "batch latent"]:
     """Only the `semantic` group is the sentences' own. That spares parsing them."""
     bare = [Tree("S", ())] * len(texts)
-    trees = TreeRows.of(bare, (), 1) if model._runner.blueprint.tree_reader else None
-    return model._means(model._tokenize(texts, "encoder")["encoder"], trees)
+    blueprint = model._runner.blueprint
+    tags = TreeRows.of(bare, (), 1) if blueprint.tree_reader else blueprint.spelled(texts)
+    return model._means(model._tokenize(texts, "encoder")["encoder"], tags)
 
 
 def encoded_in_detail(
@@ -312,22 +316,3 @@ def folder_of(model: Model) -> Path | None:
 def step_of(model: Model) -> int | None:
     """The checkpoint that it was loaded from, if that was a run's."""
     return model._step
-
-
-def checked_latents(z: ArrayLike, size: int) -> Float[np.ndarray, "batch latent"]:
-    try:
-        array = np.asarray(z)
-        numeric = np.can_cast(array.dtype, np.float64)
-    except ValueError:  # rows of unequal length
-        numeric = False
-    if not numeric:
-        raise InputError("latents must be an array of real numbers")
-    if array.ndim not in (1, 2):
-        raise InputError(f"latents must have shape (rows, {size}) or ({size},), not {array.shape}")
-    if array.shape[-1] != size:
-        raise InputError(f"the latents have width {array.shape[-1]}, but this model's is {size}")
-    with np.errstate(over="ignore"):
-        rows = np.atleast_2d(array).astype(np.float32)
-    if not (finite := np.isfinite(rows).all(axis=1)).all():
-        raise InputError(f"row {finite.argmin() + 1} of the latents holds NaN or infinity")
-    return rows

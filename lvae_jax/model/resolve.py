@@ -55,18 +55,24 @@ def _spelling_all(
 
 def outline(config: Config, texts: Iterable[str]) -> Blueprint:
     """From the backbones' descriptions: sizes without weights, and tokenizers learned anew."""
+    return _assembled(config, lambda side: _outlined(config, side, texts))
 
-    def find(side: Side) -> Found:
-        if is_lstm(name := getattr(config, side).backbone):
-            backbone, tokenizer = _backbone(config, side, texts)
-            most = getattr(config, side).lstm.vocabulary
-            architecture = dataclasses.replace(backbone.architecture, vocabulary=most)
-        else:
-            architecture = described(name, side)
-            tokenizer = learn_tokenizer(texts, architecture.vocabulary, side)
-        return Backbone(name=name, revision=None, sha256="", architecture=architecture), tokenizer
 
-    return _assembled(config, find)
+def outline_sequence(config: SequenceConfig) -> SequenceBlueprint:
+    found = {side: _outlined(config, side, []) for side in SIDES}
+    backbones, tokenizers = {x: found[x][0] for x in SIDES}, {x: found[x][1] for x in SIDES}
+    return SequenceBlueprint(config, _precision(config), backbones, tokenizers)
+
+
+def _outlined(config: AnyConfig, side: Side, texts: Iterable[str]) -> Found:
+    if is_lstm(name := getattr(config, side).backbone):
+        backbone, tokenizer = _backbone(config, side, texts)
+        most = getattr(config, side).lstm.vocabulary
+        architecture = dataclasses.replace(backbone.architecture, vocabulary=most)
+    else:
+        architecture = described(name, side)
+        tokenizer = learn_tokenizer(texts, architecture.vocabulary, side)
+    return Backbone(name=name, revision=None, sha256="", architecture=architecture), tokenizer
 
 
 def _assembled(config: Config, find: Callable[[Side], Found]) -> Blueprint:

@@ -9,7 +9,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from lvae_jax.nn.precision import Precision, contract, over_rows, read_in_part
 from lvae_jax.parallel.rules import along
@@ -29,6 +29,39 @@ def token_nll(
     even_chunk = -(-len(table) // chunks)
     rows = along(hidden.reshape(-1, hidden.shape[-1]), "tokens")
     return _nll(rows, table, targets.reshape(-1), precision, even_chunk).reshape(targets.shape)
+
+
+def is_sampled(tokens: int, negatives: int, vocabulary: int) -> bool:
+    """Otherwise the exact loss needs less, or little more."""
+    return tokens <= negatives < vocabulary - tokens
+
+
+def sampled_nll(
+    hidden: Float[Array, "*rows embed"],
+    table: Float[Array, "vocab embed"],
+    targets: Int[Array, "*rows"],
+    precision: Precision,
+    negatives: int,
+    key: PRNGKeyArray,
+) -> Float[Array, "*rows"]:
+    """As `token_nll`, with an unbiased estimate of the softmax's denominator (Jean et al. 2015).
+
+    The batch's own tokens count in full. Of each run of ids one is drawn, and stands for the run.
+    """
+    wanted, run = targets.reshape(-1), -(-len(table) // negatives)
+    if not is_sampled(wanted.size, negatives, len(table)):
+        return token_nll(hidden, table, targets, precision)
+    firsts = jnp.arange(0, len(table), run)
+    drawn = firsts + jax.random.randint(key, firsts.shape, 0, run)
+    # A last place, past the table, stands for the ids that the last run lacks.
+    times = jnp.zeros(len(table) + 1).at[wanted].add(1).at[-1].set(1)
+    ids = jnp.concatenate([wanted, drawn]).clip(max=len(table))
+    counts = jnp.concatenate([1 / times[wanted], run * (times[ids[wanted.size :]] == 0)])
+    table, ids = read_in_part(table, ids.clip(max=len(table) - 1))
+    rows = along(hidden.reshape(-1, hidden.shape[-1]), "tokens")
+    logits = along(contract("re,ve->rv", rows, table[ids], precision), "tokens")
+    own = jnp.where(jnp.eye(len(rows), len(ids), dtype=bool), logits, 0).sum(axis=1)
+    return (jax.nn.logsumexp(logits + jnp.log(counts), axis=1) - own).reshape(targets.shape)
 
 
 def _chunk_logits(

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from lvae_jax.model.config import Config
+from lvae_jax.model.config import Config, SequenceConfig
 from lvae_jax.nn.execution import Execution
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.planning.abstract import abstract_step
@@ -17,7 +17,9 @@ _FLOAT32_PASSES = 6  # of the bfloat16 units, for a product at the highest preci
 _SHORTAGE = re.compile(r"(?:Used|temporaries \()\s*([\d.]+)([KMGT])")
 
 
-def plan(config: Config, topology: str, mesh: str | None, execution: Execution) -> dict[str, Any]:
+def plan(
+    config: Config | SequenceConfig, topology: str, mesh: str | None, execution: Execution
+) -> dict[str, Any]:
     """Without a `mesh`, every chip is on the `fsdp` axis. Bytes are those of one device."""
     chip, devices = chip_of(topology), absent_devices(topology)
     layout = Layout.parse(mesh := mesh or f"fsdp={len(devices)}", devices)

@@ -9,7 +9,16 @@ from lvae_jax.recipes.attributes import (
     vae_dprior,
 )
 from lvae_jax.recipes.baselines import aae, daae, dae, laae
-from lvae_jax.recipes.core import beta_vae, bowman, default, della, langvae, llamavae, optimus
+from lvae_jax.recipes.core import (
+    beta_vae,
+    bowman,
+    default,
+    della,
+    langvae,
+    llamavae,
+    optimus,
+    pooled_vae,
+)
 from lvae_jax.recipes.flows import inn, inn_cluster, invertible_cvae
 from lvae_jax.recipes.prompts import t_cvae, transformer_cvae
 from lvae_jax.recipes.roles import cvae, dsr_vae, role_groups
@@ -50,6 +59,7 @@ __all__ = [
     "latentops",
     "llamavae",
     "optimus",
+    "pooled_vae",
     "ppvae",
     "role_groups",
     "sbert",

@@ -8,7 +8,7 @@ from lvae_jax.bottlenecks.priors import Mixed
 from lvae_jax.model.config import Config, SamplerConfig, Training
 from lvae_jax.objectives.kl import KL
 from lvae_jax.objectives.reconstruction import Reconstruction
-from lvae_jax.recipes.core import BERT, DISTILGPT2, FREE_BITS, default, from_scratch
+from lvae_jax.recipes.core import BERT, DISTILGPT2, FREE_BITS, from_scratch, pooled_vae
 from lvae_jax.reviewers.adversarial import Adversarial
 from lvae_jax.reviewers.attributes import Control, Labels
 from lvae_jax.samplers.flow_matching import FlowMatching
@@ -27,7 +27,7 @@ def controlled_vae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int
 
 def dprior(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 32) -> Config:
     """DPrior (Fang et al. 2022): a dictionary of atoms as the prior, with a part for each value."""
-    return default(encoder=encoder, decoder=decoder).with_settings(
+    return pooled_vae(encoder=encoder, decoder=decoder).with_settings(
         {
             "bottleneck": Dictionary(size=latent_size, initial_log_variance=-2, start="leading"),
             "terms": (
@@ -43,7 +43,7 @@ def dprior(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int =
 def vae_dprior(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 32) -> Config:
     """VAE-DPrior (Li et al. 2022): a latent for the label and one for the content, kept apart."""
     space = Labelled(size=latent_size, initial_log_variance=-1, start="leading", prior=Mixed())
-    return default(encoder=encoder, decoder=decoder).with_settings(
+    return pooled_vae(encoder=encoder, decoder=decoder).with_settings(
         {"bottleneck": space, "terms": (Reconstruction(), FREE_BITS, Labels(weight=5))}
     )
 

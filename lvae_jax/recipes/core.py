@@ -5,6 +5,7 @@ from lvae_jax.backbones.tuning import LstmSize
 from lvae_jax.bottlenecks.bottleneck import Bottleneck
 from lvae_jax.bottlenecks.gaussian import Gaussian
 from lvae_jax.bottlenecks.layered import Layered
+from lvae_jax.bottlenecks.ordered import Ordered
 from lvae_jax.decoders.causal import Decoder
 from lvae_jax.encoders.pooled import Encoder
 from lvae_jax.injections.embedding import Embedding
@@ -24,7 +25,14 @@ SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def default(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
-    """Our best for the time it takes: a frozen encoder, LoRA and remainder injection."""
+    """Our best for the time it takes: a frozen encoder's gist, and the tokens in their order."""
+    space = Ordered(size=latent_size, variance="shared", initial_log_variance=-4, start="leading")
+    config = pooled_vae(encoder=encoder, decoder=decoder, latent_size=latent_size)
+    return config.with_settings({"bottleneck": space, "decoder.negatives": 3072})
+
+
+def pooled_vae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
+    """A frozen encoder's pooled states, LoRA and remainder injection: the base of most recipes."""
     return Config(
         encoder=Encoder(
             backbone=encoder, layers=2, pooling="sqrt_mean", states=(0, -1), whiten=768
@@ -79,9 +87,9 @@ def optimus(*, encoder: str = BERT, decoder: str = GPT2, latent_size: int = 32) 
 def beta_vae(
     *, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128, beta: float = 0.5
 ) -> Config:
-    """beta-VAE (Higgins et al. 2017): the default model under a constant beta and no threshold."""
+    """beta-VAE (Higgins et al. 2017): pooled-vae under a constant beta and no threshold."""
     terms = (Reconstruction(), KL(beta=beta, rest=0, rise=0))
-    config = default(encoder=encoder, decoder=decoder, latent_size=latent_size)
+    config = pooled_vae(encoder=encoder, decoder=decoder, latent_size=latent_size)
     return config.with_settings({"terms": terms, "bottleneck.variance": "predicted"})
 
 

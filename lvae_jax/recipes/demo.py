@@ -1,7 +1,7 @@
 """The two small models that `lvae demo` trains on `grammar`."""
 
 from lvae_jax.model.config import Config
-from lvae_jax.recipes.core import default
+from lvae_jax.recipes.core import pooled_vae
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -9,12 +9,12 @@ _SHARED = {"max_length": 24, "training.buckets": 2, "training.validation_example
 
 
 def pretrained_demo() -> Config:
-    return default(encoder=MINILM).with_settings({**_SHARED, "training.steps": 130})
+    return pooled_vae(encoder=MINILM).with_settings({**_SHARED, "training.steps": 130})
 
 
 def offline_demo() -> Config:
     """Both backbones start from random weights, so all of them learn, at the full rate."""
-    return default(encoder="tiny", decoder="tiny", latent_size=64).with_settings(
+    return pooled_vae(encoder="tiny", decoder="tiny", latent_size=64).with_settings(
         {
             **_SHARED,
             "encoder.tuning": "full",

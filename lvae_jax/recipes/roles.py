@@ -9,7 +9,7 @@ from lvae_jax.encoders.pooled import Encoder
 from lvae_jax.model.config import Config
 from lvae_jax.objectives.kl import KL
 from lvae_jax.objectives.reconstruction import Reconstruction
-from lvae_jax.recipes.core import BERT, DISTILGPT2, default
+from lvae_jax.recipes.core import BERT, DISTILGPT2, pooled_vae
 
 _DSR_FORMS = {
     "unsupervised": Condition(),
@@ -22,7 +22,7 @@ def role_groups(
     *, encoder: str | None = None, decoder: str = DISTILGPT2, group_size: int = 128
 ) -> Config:
     """One latent group for each semantic role: our best model for editing."""
-    return default(decoder=decoder).with_settings(
+    return pooled_vae(decoder=decoder).with_settings(
         {
             "encoder": Encoder(backbone=encoder or decoder, shared=True, states=(0,)),
             "bottleneck": RoleGroups(size=group_size),
@@ -59,7 +59,7 @@ def dsr_vae(
 
 def _generative(encoder: str, decoder: str, latent_size: int, condition: Condition) -> Config:
     """A narrow latent under the full KL, which leaves the condition something to say."""
-    return default(encoder=encoder, decoder=decoder, latent_size=latent_size).with_settings(
+    return pooled_vae(encoder=encoder, decoder=decoder, latent_size=latent_size).with_settings(
         {
             "bottleneck.variance": "predicted",
             "bottleneck.initial_log_variance": -1,

@@ -6,7 +6,7 @@ from lvae_jax.injections.attention_inputs import Addition
 from lvae_jax.injections.remainder import Remainder
 from lvae_jax.model.config import Config
 from lvae_jax.objectives.term import Term
-from lvae_jax.recipes.core import BERT, DISTILGPT2, default
+from lvae_jax.recipes.core import BERT, DISTILGPT2, pooled_vae
 from lvae_jax.syntax.adversaries import Adversaries, Words
 from lvae_jax.syntax.from_brackets import Brackets
 from lvae_jax.syntax.from_text import FromText, TaughtByLstm
@@ -52,5 +52,5 @@ def hrq_vae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int 
 
 def _split(encoder: str, decoder: str, size: int, syntax: SyntaxGroup, *terms: Term) -> Config:
     """`size` is that of the `semantic` group."""
-    config = default(encoder=encoder, decoder=decoder, latent_size=size)
+    config = pooled_vae(encoder=encoder, decoder=decoder, latent_size=size)
     return config.with_settings({"syntax": syntax, "terms": (*config.terms, *terms)})

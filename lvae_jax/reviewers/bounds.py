@@ -49,7 +49,7 @@ class ImportanceWeighted(Reviewed):
     samples: int = bounded(3, least=1, most=64)
 
     def unmet(self, bottleneck: Bottleneck) -> str | None:
-        continuous = ("gaussian", "poincare", "vmf", "layered")
+        continuous = ("gaussian", "ordered", "poincare", "vmf", "layered")
         return None if bottleneck.kind in continuous else f"one of {', '.join(continuous)}"
 
     def review(self, seen: Seen) -> Float[Array, " batch"]:

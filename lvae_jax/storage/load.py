@@ -43,6 +43,7 @@ from lvae_jax.storage.home import Home
 from lvae_jax.storage.model_card import CARD
 from lvae_jax.storage.run_folder import BACKBONES, DESCRIPTION, WEIGHTS, AnyBlueprint, Run
 from lvae_jax.storage.run_log import LOG
+from lvae_jax.storage.shipped import read_shipped, shipped_folder
 
 Checkpoint = int | str
 
@@ -79,7 +80,7 @@ def load(
     mesh: str | None = None,
     checkpoint: Checkpoint = "latest",
 ) -> Model | Any:
-    """The model of a folder or of `owner/name[@revision]`.
+    """The model of a folder or of `owner/name[@revision]`, or the package's own, `explanations`.
 
     That is a `Model` or, as its recipe decides, a `SequenceModel`, `CodeModel`, `FeatureModel`,
     `DefinitionModel`, `SentenceEncoder` or `CrossEncoder`.
@@ -121,6 +122,10 @@ def opened(
 
 
 def read_stored(path: PathLike, layout: Layout, checkpoint: Checkpoint = "latest") -> Stored:
+    if shipped := shipped_folder(path):
+        _check_latest(path, checkpoint)
+        autoencoder, arrays = read_shipped(shipped)
+        return Stored(autoencoder, layout.place_weights(arrays), shipped)
     home = Home(path if is_bucket(path) else hub.folder_of(path, _HUB_FILES))
     folder = home.folder
     if not home.is_described and has_sentence_pipeline(folder) and checkpoint == "latest":
@@ -129,8 +134,7 @@ def read_stored(path: PathLike, layout: Layout, checkpoint: Checkpoint = "latest
         raise InputError(f"{path}: not a model of lvae_jax; it has no {DESCRIPTION}")
     blueprint = (run := Run.read(folder)).blueprint
     if run.is_exported:
-        if checkpoint != "latest":
-            raise InputError(f"{path}: checkpoint applies to a run, and this is a model folder")
+        _check_latest(path, checkpoint)
         shapes = _saved_shapes(blueprint, layout)  # an untrained sentence encoder has none
         weights = checkpoints.read_exported(folder / WEIGHTS, shapes) if shapes else {}
         return Stored(blueprint, weights, folder.resolve())
@@ -152,6 +156,11 @@ def untrained_encoder(backbone: str, layout: Layout) -> Stored:
     )
     blueprint = resolve_task(config, ())
     return Stored(blueprint, initial_fitted_weights(blueprint, layout), None)
+
+
+def _check_latest(path: PathLike, checkpoint: Checkpoint) -> None:
+    if checkpoint != "latest":
+        raise InputError(f"{path}: checkpoint applies to a run, and this is a model folder")
 
 
 def _chosen_step(run: checkpoints.Root, checkpoint: Checkpoint) -> int:

@@ -56,6 +56,8 @@ class Run:
     data_sha256: str | None
     """Of the training text; None in a model folder."""
     version: int = FORMAT_VERSION
+    predates_order: bool = False
+    """It was written before `default` had an ordered code and a sampled softmax."""
 
     @property
     def is_exported(self) -> bool:
@@ -105,7 +107,8 @@ class Run:
             copies = {backbones[side].sha256: x for side, x in places.items() if x.is_dir()}
             rest = saved["precision"], backbones, tokenizers, copies
             blueprint = _with_top(blueprint_of(config, *rest), saved)
-            return cls(blueprint, saved["data_sha256"], version)
+            is_early = "negatives" not in saved["config"].get("decoder", {})
+            return cls(blueprint, saved["data_sha256"], version, is_early)
 
     def check_same(self, config: AnyConfig, data_sha256: str | None, folder: Path | str) -> None:
         """Refuses to continue with anything that would change the result."""

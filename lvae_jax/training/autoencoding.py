@@ -92,7 +92,7 @@ class Autoencoding:
 
     def _validation_tags(self, blueprint: Blueprint) -> Tags:
         if not (blueprint.encodes_tags or blueprint.prompted):
-            return None
+            return blueprint.spelled(self._text.validation)
         return self._tags(blueprint, self._annotated(self._text.validation))
 
     def _labels(self, blueprint: Blueprint) -> tuple[Any, ...]:

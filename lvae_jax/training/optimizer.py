@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 
+from lvae_jax.model.base_blueprint import BaseBlueprint
 from lvae_jax.model.config import Training
-from lvae_jax.nn.weights import Weights
+from lvae_jax.nn.weights import Seeded, Tracked, Weights
 
 _ADAM_SIZED = 0.2  # the root mean square of a typical Adam update (Liu et al. 2025)
 
@@ -21,6 +22,11 @@ def learning_rate(
     rising = jnp.minimum((step + 1) / max(training.warmup_steps, 1), 1)
     falling = jnp.minimum((1 - progress) / training.decay, 1) if training.decay else 1.0
     return training.learning_rate * rising * falling
+
+
+def optimizer_of(blueprint: BaseBlueprint[Any]) -> optax.GradientTransformation:
+    slow = blueprint.pretrained_names.union(blueprint.skeleton.shapes(Seeded))
+    return make_optimizer(blueprint.config.training, slow, blueprint.skeleton.shapes(Tracked))
 
 
 def make_optimizer(

@@ -33,7 +33,7 @@ from lvae_jax.model.model import Model
 from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.weights import Fitted, Seeded, Tracked, Weights
+from lvae_jax.nn.weights import Fitted, Weights
 from lvae_jax.parallel import hosts
 from lvae_jax.parallel.connection import connect
 from lvae_jax.parallel.mesh import Layout
@@ -46,11 +46,12 @@ from lvae_jax.syntax.group import SyntaxGroup
 from lvae_jax.training.autoencoding import Autoencoding
 from lvae_jax.training.comparing import Comparing
 from lvae_jax.training.course import Course, Setting
+from lvae_jax.training.earlier_defaults import as_begun
 from lvae_jax.training.flow_syllabuses import flow_course
 from lvae_jax.training.interrupts import stop_requests
 from lvae_jax.training.language_modelling import LanguageModelling
 from lvae_jax.training.loop import Budget, Loop
-from lvae_jax.training.optimizer import by_name, from_names, make_optimizer
+from lvae_jax.training.optimizer import by_name, from_names, optimizer_of
 from lvae_jax.training.options import Options
 from lvae_jax.training.sampling import SamplerCourse
 from lvae_jax.training.sequencing import Sequencing
@@ -116,7 +117,7 @@ def train_folder(
     """As `train`, without opening the result."""
     if isinstance(config, Config):
         course = Splitting if isinstance(config.syntax, SyntaxGroup) else Autoencoding
-        return run_course(lambda: course(config, data, column), out, options)
+        return run_course(lambda: course(as_begun(config, out), data, column), out, options)
     if isinstance(config, FlowConfig):
         return run_course(lambda: flow_course(config, data, column), out, options)
     if isinstance(config, SamplerConfig):
@@ -169,8 +170,7 @@ def run_course(
 
         for side in config.sides:
             log.info(blueprint.describe(side))
-        slow = blueprint.pretrained_names.union(blueprint.skeleton.shapes(Seeded))
-        optimizer = make_optimizer(training, slow, blueprint.skeleton.shapes(Tracked))
+        optimizer = optimizer_of(blueprint)
         if not start.step and initial is not None:
             state, fitted = first_state(initial[0], optimizer, layout), initial[1]
         else:

@@ -65,12 +65,22 @@ def test_forward_flops_are_near_the_compiler_s_count(recipe):
 
     def forward(weights):
         network = skeleton.fill(weights)
-        hidden = network.decoder.hidden(tokens, network.steer(network.means(tokens)))
+        hidden = network.decoder.hidden(
+            tokens, network.steer(network.means(tokens, tokens.ids + 1))
+        )
         return network.decoder.backbone.logits(hidden)
 
     counted = jax.jit(forward).lower(skeleton.shapes(nnx.Variable)).cost_analysis()["flops"]
     ours = sum(flops(blueprint, task, 2, {"encoder": 16, "decoder": 16}) for task in TASKS[1:])
     assert 0.97 * counted < ours <= counted
+
+
+def test_a_sampled_softmax_counts_only_the_rows_that_it_reads():
+    sampled, exact = (
+        flops(outline(config, []), "train", 2, {"encoder": 16, "decoder": 16})
+        for config in map(lvae.recipes.default().with_settings, [{}, {"decoder.negatives": 0}])
+    )
+    assert exact - sampled == 4 * 16 * (50257 - 3072 - 16) * 768
 
 
 def test_the_command_times_three_tasks_and_its_results_can_be_drawn(cli, tmp_path):

@@ -26,7 +26,16 @@ def result(cli):
 
 def test_recipes_and_show(result):
     listed = result("recipes")
-    names = {"default", "langvae", "optimus", "llamavae", "della", "bowman", "beta-vae"}
+    names = {
+        "default",
+        "pooled-vae",
+        "langvae",
+        "optimus",
+        "llamavae",
+        "della",
+        "bowman",
+        "beta-vae",
+    }
     names |= {"role-groups", "cvae", "dsr-vae", "inn", "inn-cluster", "invertible-cvae"}
     names |= {"t5vqvae", "t5-inference", "t5-bottleneck", "codebook-features"}
     names |= {"graph-vae", "dss-vae", "vgvae", "sivae", "hrq-vae"}
@@ -163,3 +172,21 @@ def test_output_is_utf_8_whatever_the_locale(tmp_path):
     (tmp_path / "a.txt").write_text("café", encoding="utf-8")
     out = python("-m", "lvae_jax", "show", tmp_path / "a.txt", PYTHONIOENCODING="ascii")
     assert out == "café\n"
+
+
+def test_parts_of_ones_own_are_imported_by_name(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my_terms.py").write_text(
+        "import dataclasses, lvae_jax as lvae\n"
+        "@dataclasses.dataclass(frozen=True, kw_only=True)\n"
+        "class Mine(lvae.parts.Term):\n"
+        "    kind = 'mine'\n"
+        "    def __call__(self, outputs, progress): return 0.0, {}\n"
+    )
+    (tmp_path / "broken.py").write_text("def (")
+    command = ("plan", "default", "--topology=v5:2x2", "--set=terms=mine")
+    assert "as by lvae --import" in cli(*command)[2]
+    assert "unknown chip" in cli("--import", "my_terms.py", *command)[2]
+    for name, cause in [("absent", "No module"), ("broken", "syntax"), ("a/b.py", "module's name")]:
+        status, _, err = cli("--import", name, "recipes")
+        assert (status, cause in err, err.count("\n")) == (2, True, 1)

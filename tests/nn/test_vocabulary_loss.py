@@ -7,7 +7,7 @@ import optax
 import pytest
 from scipy.special import log_softmax
 
-from lvae_jax.nn.vocabulary_loss import token_nll
+from lvae_jax.nn.vocabulary_loss import sampled_nll, token_nll
 
 random = np.random.default_rng(0)
 HIDDEN = jnp.array(random.normal(size=(3, 5, 8)), jnp.float32)
@@ -45,3 +45,19 @@ def test_a_frozen_table_costs_two_products_and_full_logits_never_exist():
     assert lowered.count("dot_general") == 2
     assert re.search(r"<15x26x", lowered)
     assert not re.search(r"<(15|3x5)x101x", lowered)
+
+
+@pytest.mark.parametrize("negatives", [15, 34, 60])  # the last run of ids is short, or nearly whole
+def test_the_sampled_denominator_is_unbiased(negatives):
+    hidden, targets = 0.3 * HIDDEN, TARGETS.at[1].set(100)
+    keys = jax.random.split(jax.random.key(0), 2000)
+    drawn = jax.vmap(lambda x: sampled_nll(hidden, TABLE, targets, "float32", negatives, x))(keys)
+    exact = -np.take_along_axis(log_softmax(hidden @ TABLE.T, -1), targets[..., None], -1)[..., 0]
+    assert drawn.std(axis=0).min() > 0.01
+    np.testing.assert_allclose(np.log(np.exp(drawn).mean(axis=0)), exact, atol=0.03)
+
+
+@pytest.mark.parametrize("negatives", [14, 86])
+def test_the_loss_is_exact_where_sampling_would_save_little(negatives):
+    found = sampled_nll(HIDDEN, TABLE, TARGETS, "float32", negatives, jax.random.key(0))
+    np.testing.assert_array_equal(found, token_nll(HIDDEN, TABLE, TARGETS, "float32"))

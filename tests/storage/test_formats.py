@@ -81,8 +81,9 @@ def test_a_model_of_codes_opens(name):
     assert model.decode(expected["z"]) == expected["decoded"]
 
 
-def test_a_t5_bottleneck_opens():
-    check_model(*opened_with_its_record("one_vector"))
+@pytest.mark.parametrize("name", ["one_vector", "ordered"])
+def test_a_t5_bottleneck_and_an_ordered_code_open(name):
+    check_model(*opened_with_its_record(name))
 
 
 def test_codebook_features_open():

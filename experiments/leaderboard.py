@@ -1,0 +1,123 @@
+"""Autoencoders on WorldTree, with one latent size and the same minutes of training.
+
+    python experiments/leaderboard.py [--rows NAME...] [--split validation]
+
+Writes results/leaderboard.json. A row is `RECIPE: SEED`. Run nothing else meanwhile.
+"""
+
+import functools
+import time
+from pathlib import Path
+
+import numpy as np
+from equal_budget import RUNS, SCORED, at_equal_budget, sentences
+from recording import folder_for, mean, run_rows, share, shuffled, trained
+
+import lvae_jax as lvae
+from lvae_jax.data.sources import read_examples
+from lvae_jax.metrics.word_movers import one_hot
+from lvae_jax.model.model import geometry_of
+from lvae_jax.probes.interpolation import measured
+from lvae_jax.probes.language_models import Trigrams
+from lvae_jax.probes.paths import geodesic
+from lvae_jax.probes.suite.edits import attempted
+from lvae_jax.probes.suite.role_changes import draw_changes, is_as_asked
+from lvae_jax.recipes.catalog import AUTOENCODERS
+
+TOP = ("default", "pooled-vae")
+OTHERS = ("beta-vae", "optimus", "langvae", "della", "bowman", "aae", "dae", "vmf-vae", "dg-vae")
+PAIRS, POINTS, EDITS, FOR_FACTORS = 32, 7, 48, 1000
+
+
+@functools.cache
+def language_model() -> Trigrams:
+    return Trigrams(sentences("train"))
+
+
+def of_samples(said: list[str], split: str) -> dict:
+    """Nats a word. `reverse` is real text's under a model of the samples, which needs variety."""
+    return {
+        "forward": mean(language_model()(said)),
+        "reverse": mean(Trigrams(said)(sentences(split)[:SCORED])),
+    }
+
+
+def noise(model) -> list[str]:
+    return model.decode(np.random.default_rng(0).standard_normal((SCORED, model.latent_size)))
+
+
+def of_paths(model, texts: list[str]) -> dict:
+    """All words are equally far apart here, so that no model is measured by its own vectors."""
+    z = model.encode(texts[: 2 * PAIRS])
+    ends = zip(z[::2], z[1::2], strict=True)
+    points = [geodesic(a, b, POINTS, geometry_of(model)) for a, b in ends]
+    paths = np.reshape(model.decode(np.concatenate(points)), (PAIRS, POINTS)).tolist()
+    found = [x for path in paths if (x := measured(path, one_hot, None).smoothness) is not None]
+    return {
+        "smoothness": mean(found) if len(found) > 1 else None,
+        "middle": mean(language_model()([path[POINTS // 2] for path in paths])),
+    }
+
+
+def of_edits(model, split: str) -> dict:
+    examples = shuffled(read_examples(f"worldtree:{split}"))[:FOR_FACTORS]
+    changes = draw_changes(examples, EDITS, np.random.default_rng(0))
+    edits = attempted(model, changes, None, rounds=1)
+    return share([is_as_asked(a, b.text) for a, b in zip(changes, edits, strict=True)])
+
+
+def of_factors(model, split: str) -> dict:
+    options = {"only": "disentanglement", "limit": FOR_FACTORS, "annotate": False}
+    [found] = lvae.probe(model, f"worldtree:{split}", **options)["models"]
+    return found["probes"]["disentanglement"]["scores"]
+
+
+def speed(model, texts: list[str]) -> float:
+    """Sentences a second through the encoder and the decoder, once both are compiled."""
+    model.reconstruct(texts)
+    began = time.monotonic()
+    model.reconstruct(texts)
+    return len(texts) / (time.monotonic() - began)
+
+
+def model_of(name: str, seed: int, runs: Path) -> tuple:
+    config = at_equal_budget(AUTOENCODERS[name], seed)
+    return trained(config, None, "worldtree", folder_for(runs, f"{name} {seed}"))
+
+
+def row(name: str, seed: int, split: str, runs: Path) -> dict:
+    model, training = model_of(name, seed, runs)
+    texts = sentences(split)[:SCORED]
+    return {
+        "scores": lvae.evaluate(model, texts, importance_samples=1),
+        "samples": of_samples(model.sample(SCORED), split),
+        **({"from_standard_normal": of_samples(noise(model), split)} if name == "default" else {}),
+        "paths": of_paths(model, texts),
+        "edits": of_edits(model, split),
+        "factors": of_factors(model, split),
+        "sentences_per_second": speed(model, texts[:64]),
+        "training": training,
+    }
+
+
+def nearest(split: str, runs: Path) -> dict:
+    """Its code is the number of a training sentence. Its samples are held-out real sentences."""
+    model, train = model_of("default", 0, runs)[0], sentences("train")
+    scores = lvae.evaluate(model, sentences(split)[:SCORED], baseline=train)
+    copying = {name: scores[f"baseline_{name}"] for name in ("bleu1", "exact_match")}
+    return {
+        "scores": {**copying, "kl": float(np.log(len(train)))},
+        "samples": of_samples(sentences(split)[-SCORED:], split),
+    }
+
+
+def rows(split: str, runs: Path) -> dict:
+    seeded = [(x, 0) for x in TOP + OTHERS] + [(x, seed) for seed in (1, 2) for x in TOP]
+    return {
+        **{f"{x}: {seed}": functools.partial(row, x, seed, split, runs) for x, seed in seeded},
+        "nearest sentence": functools.partial(nearest, split, runs),
+    }
+
+
+if __name__ == "__main__":
+    run_rows(__doc__, "leaderboard", rows, RUNS)

@@ -1,0 +1,67 @@
+"""Optimus, LlaMaVAE and their baselines, scored by the papers' protocol and by ours.
+
+    python experiments/reconstruction.py [--rows NAME...] [--scale pod]
+
+Writes results/reconstruction.json. A row is `CORPUS: RECIPE` or `CORPUS: RECIPE BETA`. At the CPU
+scale the corpus is WorldTree, and the budget is the leaderboard's.
+"""
+
+import functools
+from pathlib import Path
+
+import full_scale
+import numpy as np
+from equal_budget import RUNS, SCORED, at_equal_budget, sentences
+from recording import SCALE, folder_for, mean, run_rows, trained
+
+import lvae_jax as lvae
+from lvae_jax.metrics.text import bleu1
+from lvae_jax.model.model import encoded_in_detail
+from lvae_jax.recipes.catalog import AUTOENCODERS
+
+CORPORA = ("worldtree", "wordnet")
+BETAS = [(name, beta) for name in ("optimus", "llamavae") for beta in (0.0, 0.1, 0.5, 1.0)]
+MODELS = [*BETAS, *((name, None) for name in ("aae", "laae", "daae", "beta-vae", "default"))]
+AT_FULL_SCALE = full_scale.as_published
+
+
+def config_of(name: str, beta: float | None, pod: bool):
+    recipe, settings = AUTOENCODERS[name], {} if beta is None else {"terms.kl.beta": beta}
+    if not pod:
+        return at_equal_budget(recipe).with_settings(settings)
+    larger = {"decoder": full_scale.LLAMA} if name == "llamavae" else {}
+    return recipe(latent_size=full_scale.LATENT, **larger).with_settings(settings)
+
+
+def as_the_papers_do(model, texts: list[str]) -> dict:
+    """Both the latent and the tokens are drawn."""
+    z, deviation, *_ = encoded_in_detail(model, texts)
+    drawn = z + deviation * np.random.default_rng(0).standard_normal(z.shape)
+    return mean(list(map(bleu1, model.decode(drawn, temperature=1.0), texts)))
+
+
+def row(corpus: str, name: str, beta: float | None, split: str, runs: Path) -> dict:
+    config = config_of(name, beta, SCALE.is_pod)
+    is_own = config == config_of(name, None, SCALE.is_pod) and corpus == "worldtree"
+    run = folder_for(runs, f"{name} 0" if is_own else f"{name} {corpus} beta {beta}")
+    model, training = trained(config, None, corpus, run)
+    texts = sentences(split, corpus)[: None if SCALE.is_pod else SCORED]
+    return {
+        "drawn_bleu1": as_the_papers_do(model, texts),
+        "scores": lvae.evaluate(model, texts, importance_samples=1),
+        "training": training,
+    }
+
+
+def rows(split: str, runs: Path) -> dict:
+    return {
+        f"{corpus}: {name}{'' if beta is None else f' {beta}'}": functools.partial(
+            row, corpus, name, beta, split, runs
+        )
+        for corpus in (CORPORA if SCALE.is_pod else CORPORA[:1])
+        for name, beta in MODELS
+    }
+
+
+if __name__ == "__main__":
+    run_rows(__doc__, "reconstruction", rows, RUNS, AT_FULL_SCALE)

@@ -1,0 +1,20 @@
+"""A command that began a run under an earlier `default` goes on with that run."""
+
+from lvae_jax.base.files import PathLike
+from lvae_jax.base.notices import log
+from lvae_jax.bottlenecks.ordered import Ordered
+from lvae_jax.model.config import Config
+from lvae_jax.storage.home import Home
+from lvae_jax.storage.run_folder import Run
+
+
+def as_begun(config: Config, out: PathLike) -> Config:
+    """Without the ordered code and the sampled softmax, if the run predates them."""
+    if not ((home := Home(out)).is_described and Run.read(home.folder).predates_order):
+        return config
+    earlier = config.with_settings({"decoder.negatives": 0})
+    if isinstance(config.bottleneck, Ordered):
+        earlier = earlier.with_settings({"bottleneck": config.bottleneck.without_code()})
+    if earlier != config:
+        log.info(f"{home.root} began without an ordered code or a sampled softmax, and stays so")
+    return earlier

@@ -1,0 +1,59 @@
+"""The model in the package."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from flax import nnx
+
+import lvae_jax as lvae
+from lvae_jax.backbones.own_format import read_description
+from lvae_jax.backbones.tensor_files import list_tensors
+from lvae_jax.model.resolve import outline
+from lvae_jax.nn.weights import Fitted
+from lvae_jax.storage import shipped
+from tests.support import ROOT, SENTENCES, small_config, untrained
+
+FOLDER = shipped.SHIPPED / "explanations"
+
+
+def test_it_is_small_fits_its_network_and_its_card_has_its_scores():
+    path = FOLDER / shipped.ADAPTERS
+    row = json.loads((ROOT / "experiments/results/explanations.json").read_text())["explanations"]
+    assert row["bytes"] == path.stat().st_size <= 15e6
+    config = lvae.Config.from_json(read_description(path)["config"])
+    wanted, found = outline(config, []).skeleton.shapes(nnx.Param, Fitted), list_tensors([path])
+    assert {name: x.shape for name, x in found.items()} == {n: x.shape for n, x in wanted.items()}
+    assert f"`bleu1` {row['test']['bleu1']:.3f}" in (FOLDER / "README.md").read_text()
+
+
+def test_it_opens_by_name_and_exports_but_a_folder_comes_first(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(shipped, "SHIPPED", tmp_path / "package")
+    (folder := shipped.SHIPPED / "explanations").mkdir(parents=True)
+    runner = untrained(small_config(), texts=[], jitter=0.1)
+    shipped.write_shipped(folder, runner.blueprint, runner.weights)
+    (folder / "README.md").write_text("its card")
+    wanted = lvae.Model(runner).encode(SENTENCES)
+    np.testing.assert_allclose(lvae.load("explanations").encode(SENTENCES), wanted, atol=0.05)
+    assert (lvae.export("explanations", "copy") / "README.md").read_text() == "its card"
+    np.testing.assert_allclose(lvae.load("copy").encode(SENTENCES), wanted, atol=0.05)
+    with pytest.raises(lvae.InputError, match="checkpoint applies to a run"):
+        lvae.load("explanations", checkpoint="best")
+    shutil.copytree(run, "explanations")
+    assert lvae.load("explanations").reconstruct(SENTENCES[:2]) == SENTENCES[:2]
+
+
+@pytest.mark.hub
+def test_it_interpolates_and_edits_without_training(cli, monkeypatch):
+    monkeypatch.delenv("LVAE_LABELLERS")
+    ends = ["animals require food", "plants need sunlight"]
+    status, out, _ = cli("interpolate", "explanations", *ends, "--json")
+    path = json.loads(out)["sentences"]
+    assert (status, [path[0], path[-1]]) == (0, ends)
+    assert len(set(path)) > 2
+    assert cli("edit", "explanations", ends[0], "--role=ARG0=a polar bear")[:2] == (
+        0,
+        "a polar bear requires food\n",
+    )
