@@ -9,6 +9,9 @@ from flax import nnx
 import lvae_jax as lvae
 from lvae_jax.bottlenecks.ordered import Ordered, OrderedSpace
 from lvae_jax.model.model import runner_of
+from lvae_jax.nn.execution import Execution
+from lvae_jax.parallel.mesh import Layout
+from lvae_jax.planning.abstract import abstract_step
 from tests.support import ROOT, SENTENCES, role_rows, small_config
 
 CONFIG = Ordered(size=6, gist=0.34, decay=0.5, blur=0.25)
@@ -67,6 +70,22 @@ def test_default_with_a_part_that_excludes_the_code_is_pooled_vae_with_it(change
     changes = {**changes, "bottleneck.size": 32, "decoder.negatives": 0}
     found = lvae.recipes.default().with_settings(changes)
     assert found == lvae.recipes.pooled_vae().with_settings(changes)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"bottleneck.size": 1},
+        {"bottleneck.gist": 1, "bottleneck.variance": "predicted", "bottleneck.prior": "vamp"},
+        {"decoder.backbone": "lstm", "injections": "memory,remainder"},
+        {"injections": "embedding", "terms": "reconstruction,adversarial,importance_weighted"},
+    ],
+)
+def test_the_code_goes_with_other_settings(changes):
+    config = small_config(bottleneck="ordered", decoder__negatives=96).with_settings(changes)
+    found = abstract_step(config, Layout.parse(), Execution())
+    state, _ = jax.eval_shape(found.step, *found.arguments)
+    assert state.trained["bottleneck/moments"].shape == (2, config.bottleneck.size)
 
 
 @pytest.mark.parametrize("named", [{"bottleneck": "ordered"}, {"bottleneck.gist": 0.5}])
