@@ -77,7 +77,7 @@ def used(model):
     if isinstance(model, lvae.DefinitionModel):
         return model.encode(texts), model.define(["water"]) + model.lookup("cats sleep")[0]
     if isinstance(model, lvae.SequenceModel) and model.config.task.source != "text":
-        return np.zeros(0), model.infer([["cats", "sleep"]])
+        return np.zeros(0), [x.text for x in model.infer([["cats", "sleep"]])]
     said = lvae.probes.interpolate(model, *texts[:2], steps=8).sentences
     if isinstance(model, lvae.Model):
         said += model.sample(8)
