@@ -83,6 +83,12 @@ Its last step is scored on 256 test sentences. A ± is the standard deviation of
 
 ![Distortion against rate, with a point for each run]({PLOT})
 
+- At one rate, `default`'s ordered code leaves far less distortion than `pooled-vae`, and its edits follow from that. It pays with less fluent
+  points between sentences and less disentanglement.
+- Only the three recipes with the `remainder` injection beat copying the nearest training sentence.
+- `bowman` and `della` have all but collapsed. They repeat a few commonplace sentences, which is why Samples must be read with Reverse.
+- `optimus` and `langvae` have had a fraction of an epoch, and do not yet make good use of their rate.
+
 ## Method
 
 | Column | Is | Better |
@@ -104,5 +110,6 @@ first pass over the text, where it is frozen, is not counted.
 
 Two minutes favour what learns fast, so this says what to use on a small machine, and not which method wins on a pod. `default` samples
 [near its latents' mean](training.md#the-default-recipe), and the others from their whole prior; from N(0, I), it scores {noise}.
-Recipes that need labels or trees, or that have no single vector, are on their own pages.
+Recipes that need labels or trees, or that have no single vector, are on their own pages. The other priors and baselines
+are [compared on Yelp](spaces.md#results), and the script has rows for three of them.
 """
