@@ -161,7 +161,8 @@ script's first model, or of a flow's base, for a mesh of 8 CPU devices.
 
 - **Data.** The same split, less 405 training sentences for validation. WordNet is run only on a pod, and we have neither the Wikipedia nor the Wiktionary corpus.
 - **Size.** The [leaderboard's](leaderboard.md) budget, with a latent of 128 for 768. Our beta-VAE has pretrained backbones, and theirs LSTMs.
-- **Behind** in no row that has run by more than its interval. The rows that have not run are in the script.
+- **Behind** with Optimus at beta 0.1. After a third of an epoch it scores as it does at beta 1, so the limit is its training and not its KL.
+  `default` passes every published row in the same minutes. The rows that have not run are in the script.
 
 `definitions.py`, beside LlaMaVAE with Electra's vectors:
 
