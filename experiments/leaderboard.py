@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from equal_budget import RUNS, SCORED, at_equal_budget, sentences
-from recording import folder_for, mean, run_rows, share, shuffled, trained
+from recording import fluency, folder_for, mean, run_rows, share, shuffled, trained
 
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
@@ -35,15 +35,11 @@ def language_model() -> Trigrams:
 
 
 def of_samples(said: list[str], split: str) -> dict:
-    """Nats a word. `reverse` is real text's under a model of the samples, which needs variety."""
-    return {
-        "forward": mean(language_model()(said)),
-        "reverse": mean(Trigrams(said)(sentences(split)[:SCORED])),
-    }
+    return fluency(said, sentences(split)[:SCORED], language_model())
 
 
-def noise(model) -> list[str]:
-    return model.decode(np.random.default_rng(0).standard_normal((SCORED, model.latent_size)))
+def noise(model, count: int = SCORED) -> list[str]:
+    return model.decode(np.random.default_rng(0).standard_normal((count, model.latent_size)))
 
 
 def of_paths(model, texts: list[str]) -> dict:

@@ -15,6 +15,7 @@ import lvae_jax as lvae
 from lvae_jax.base.errors import unknown
 from lvae_jax.benchmarking.machine import machine
 from lvae_jax.parallel import hosts
+from lvae_jax.probes.language_models import Trigrams
 from lvae_jax.storage.checkpoints import latest_step, read_position
 from lvae_jax.storage.run_log import last_scores
 
@@ -73,6 +74,11 @@ def mean(values: Sequence[float]) -> dict:
     """With a 95% interval, by Student's t."""
     value, reach = float(np.mean(values)), float(t.ppf(0.975, len(values) - 1) * sem(values))
     return {"value": value, "low": value - reach, "high": value + reach, "of": len(values)}
+
+
+def fluency(said: list[str], real: list[str], language_model: Trigrams) -> dict:
+    """Nats a word. `reverse` is real text's under a model of the samples, which needs variety."""
+    return {"forward": mean(language_model(said)), "reverse": mean(Trigrams(said)(real))}
 
 
 def trained(config, steps: int | None, data, run: Path) -> tuple:

@@ -9,7 +9,7 @@ import functools
 from pathlib import Path
 
 import numpy as np
-from recording import folder_for, mean, run_rows, shuffled, trained, with_small_lstms
+from recording import fluency, folder_for, mean, run_rows, shuffled, trained, with_small_lstms
 from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
 
@@ -49,13 +49,8 @@ def language_model() -> Trigrams:
 
 
 def sample_quality(model, real: list[str]) -> dict:
-    """Nats a word. `reverse` is real text's under a model of the samples, which needs variety."""
     said = model.sample(SAMPLES)
-    return {
-        "forward": mean(language_model()(said)),
-        "reverse": mean(Trigrams(said)(real)),
-        "distinct": len(set(said)) / len(said),
-    }
+    return {**fluency(said, real, language_model()), "distinct": len(set(said)) / len(said)}
 
 
 def neighbour_recall(z: np.ndarray, texts: list[str]) -> dict:

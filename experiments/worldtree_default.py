@@ -14,8 +14,7 @@ import sys
 import time
 from pathlib import Path
 
-import numpy as np
-from leaderboard import of_samples
+from leaderboard import noise, of_samples
 from recording import share, shuffled
 
 import lvae_jax as lvae
@@ -57,10 +56,10 @@ def by_length(model: lvae.Model) -> dict[str, dict]:
 
 def samples(model: lvae.Model) -> dict[str, dict]:
     """A clause is what our labeller finds a predicate in, with a numbered argument before it."""
-    known, noise = set(sentences("worldtree:train")), np.random.default_rng(0)
+    known = set(sentences("worldtree:train"))
     drawn = {
         "sample": model.sample(SAMPLES),
-        "standard normal": model.decode(noise.standard_normal((SAMPLES, model.latent_size))),
+        "standard normal": noise(model, SAMPLES),
         "real": shuffled(sentences("worldtree:test"))[:SAMPLES],
     }
     return {

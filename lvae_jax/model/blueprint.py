@@ -29,7 +29,7 @@ from lvae_jax.model.autoencoder import Autoencoder
 from lvae_jax.model.base_blueprint import BaseBlueprint
 from lvae_jax.model.config import Config
 from lvae_jax.model.grouped import GroupedAutoencoder
-from lvae_jax.model.ordered import OrderedAutoencoder
+from lvae_jax.model.ordered import OrderedAutoencoder, as_tags
 from lvae_jax.model.split import SplitAutoencoder
 from lvae_jax.nn.word_starts import WordStarts
 from lvae_jax.objectives.term import Supervised
@@ -89,7 +89,7 @@ class Blueprint(BaseBlueprint[Autoencoder]):
             return None
         length = self.max_length("decoder") + self.tokenizers["decoder"].markers
         tokens = self.tokenize(texts, "decoder").padded(np.arange(len(texts)), length)
-        return np.where(tokens.mask, tokens.ids + 1, PAST_END)
+        return np.asarray(as_tags(tokens))
 
     @property
     def prompted(self) -> Prompted | None:

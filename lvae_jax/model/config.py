@@ -164,7 +164,7 @@ class Config(_Budgeted):
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """An ordered code, unless it is named, gives way to a part that cannot go with it."""
-        own = {f"bottleneck.{name}" for name in ("gist", "decay", "blur", "spread")}
+        own = {f"bottleneck.{name}" for name in Ordered().flat().keys() - Gaussian().flat().keys()}
         is_named = changes.get("bottleneck") == Ordered.kind or not own.isdisjoint(changes)
         if isinstance(self.bottleneck, Ordered) and not is_named:
             plain = dataclasses.replace(self, bottleneck=self.bottleneck.without_code())

@@ -7,6 +7,7 @@ from jaxtyping import PRNGKeyArray
 
 from lvae_jax.bottlenecks.ordered import OrderedSpace, due
 from lvae_jax.data.tags import PAST_END, TagIds
+from lvae_jax.data.tokens import Tokens
 from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.injections.injection import Cue
 from lvae_jax.injections.remainder import Subtracting
@@ -16,12 +17,16 @@ from lvae_jax.nn.weights import Weights
 from lvae_jax.objectives.term import Logs, Outputs
 
 
+def as_tags(tokens: Tokens) -> TagIds:
+    """Each id plus 1, since 0 is `PAST_END`."""
+    return (tokens.ids + 1) * tokens.mask
+
+
 class OrderedAutoencoder(Autoencoder):
     bottleneck: OrderedSpace
 
     def __call__(self, batch: Batch, key: PRNGKeyArray) -> Outputs:
-        spelled = jnp.where(batch.target.mask, batch.target.ids + 1, PAST_END)
-        return super().__call__(batch._replace(tags=spelled), key)
+        return super().__call__(batch._replace(tags=as_tags(batch.target)), key)
 
     def after_step(self, outputs: Outputs) -> tuple[Weights, Logs]:
         moments = jnp.stack([outputs.average(outputs.posterior.mean**power) for power in (1, 2)])
