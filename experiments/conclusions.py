@@ -42,9 +42,9 @@ def steps(split: str) -> tuple[list[list[str]], list[str], list[str]]:
 
 
 def model_of(name: str, runs: Path) -> tuple:
-    if name in ("none", "encoder_prefix"):
-        return trained(MODELS[name], TWO_EPOCHS, "entailmentbank", runs / name)
-    return trained(MODELS[name].with_training(buckets=1), BRIEF, "entailmentbank", runs / name)
+    if name == "t5vqvae":  # past its published figure by then
+        return trained(MODELS[name].with_training(buckets=1), BRIEF, "entailmentbank", runs / name)
+    return trained(MODELS[name], TWO_EPOCHS, "entailmentbank", runs / name)
 
 
 def scores(name: str, runs: Path) -> dict:

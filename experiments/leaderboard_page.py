@@ -51,7 +51,7 @@ def plot(path: Path) -> None:
     for number, (name, rows) in enumerate(x for x in by_recipe().items() if x[0] != BASELINE):
         rates = values(rows, "scores kl")
         distortions = [-row["scores"]["elbo"] - row["scores"]["kl"] for row in rows]
-        axes.scatter(rates, distortions, label=name, marker="osD^v"[number % 5])
+        axes.scatter(rates, distortions, label=name, marker="osD^vP"[number % 6])
     axes.set_xscale("symlog", linthresh=10)
     axes.set(xlim=-1, ylim=0, xlabel="Rate: KL, in nats a sentence")
     axes.set_ylabel("Distortion: -log p(x | drawn z), in nats")
@@ -87,6 +87,7 @@ Its last step is scored on 256 test sentences. A ± is the standard deviation of
   points between sentences and less disentanglement.
 - Only the three recipes with the `remainder` injection beat copying the nearest training sentence.
 - `bowman` and `della` have all but collapsed. They repeat a few commonplace sentences, which is why Samples must be read with Reverse.
+- Of the small LSTMs, `dae` reconstructs best and has the worst samples: nothing holds its latents to the prior.
 - `optimus` and `langvae` have had a fraction of an epoch, and do not yet make good use of their rate.
 
 ## Method
@@ -111,5 +112,5 @@ first pass over the text, where it is frozen, is not counted.
 Two minutes favour what learns fast, so this says what to use on a small machine, and not which method wins on a pod. `default` samples
 [near its latents' mean](training.md#the-default-recipe), and the others from their whole prior; from N(0, I), it scores {noise}.
 Recipes that need labels or trees, or that have no single vector, are on their own pages. The other priors and baselines
-are [compared on Yelp](spaces.md#results), and the script has rows for three of them.
+are [compared on Yelp](spaces.md#results).
 """

@@ -39,6 +39,7 @@ RECONSTRUCTION = [
         ("Optimus, beta 0.1", "0.38", "optimus 0.1"),
         ("Optimus, beta 0.5", "0.36", "optimus 0.5"),
         ("Optimus, beta 1", "0.10", "optimus 1.0"),
+        ("Optimus, beta 0.1, longer", "0.38", "optimus 0.1, longer"),
         ("LlaMaVAE, beta 0", "0.58", "llamavae 0.0"),
         ("LlaMaVAE, beta 0.1", "0.56", "llamavae 0.1"),
         ("LlaMaVAE, beta 0.5", "0.55", "llamavae 0.5"),
@@ -88,6 +89,7 @@ SYNTAX = [
         for side, (name, corpus) in enumerate([("WorldTree", "worldtree"), ("Mathematics", "math")])
         for label, row, *own in _SYNTAX
     ),
+    Pair("Mathematics: addition QKV, longer", "1.00", "separation", "math: attention, addition QKV, longer", ["bleu1"]),
     Pair("WorldTree: their best; our `graph-vae`", "0.65", "separation", "graph-vae", ["bleu1"]),
 ]  # fmt: skip
 TYPES = [
@@ -161,8 +163,11 @@ script's first model, or of a flow's base, for a mesh of 8 CPU devices.
 
 - **Data.** The same split, less 405 training sentences for validation. WordNet is run only on a pod, and we have neither the Wikipedia nor the Wiktionary corpus.
 - **Size.** The [leaderboard's](leaderboard.md) budget, with a latent of 128 for 768. Our beta-VAE has pretrained backbones, and theirs LSTMs.
-- **Behind** with Optimus at beta 0.1. After a third of an epoch it scores as it does at beta 1, so the limit is its training and not its KL.
-  `default` passes every published row in the same minutes. The rows that have not run are in the script.
+- **Behind** with Optimus, except at beta 1. After at most a third of an epoch it scores alike at every beta, so the limit is its training and not its KL:
+  five times the minutes close half of the gap at beta 0.1.
+- **Far behind** with LlaMaVAE. Its frozen decoder keeps all 30 layers, so the budget is a tenth of an epoch, and the latent is not yet used: a sentence costs
+  55.9 nats with its own and 56.3 with another's. Betas cannot be compared so early, so the other three have not been run.
+- `default` passes every published row in 2 minutes.
 
 `definitions.py`, beside LlaMaVAE with Electra's vectors:
 
@@ -190,7 +195,8 @@ script's first model, or of a flow's base, for a mesh of 8 CPU devices.
 - **Data.** The same WorldTree parses, and our `eval` set of mathematics.
 - **Size.** Two layers each of a frozen BERT and of distilgpt2, with a latent of 192 for 768. The six encoders are compared under our `remainder` injection, for their memory slot.
 - **Behind** on most of mathematics, and in three of WorldTree's four rows of addition and fusion, after less than half an epoch: every injection but `remainder` scores about what a plain memory slot does.
-  With both `remainder` and addition, and 8 times the steps, `graph-vae` passes their best on WorldTree. Mathematics has not been run longer.
+  With both `remainder` and addition, and 8 times the steps, `graph-vae` passes their best on WorldTree. On mathematics, 12 times the steps close two thirds of the gap
+  for their best model.
 
 ## 4. Inference types
 
@@ -200,7 +206,7 @@ script's first model, or of a flow's base, for a mesh of 8 CPU devices.
 
 - **Data.** The same steps. Their types are not public, so ours are model-labelled.
 - **Size.** t5-small with LoRA. The larger models of their table are not run; a pod takes t5-base.
-- **Behind** in the three rows of 60 steps, a fifth of the others' training. The two that had two epochs are level or ahead.
+- **Level or ahead** in every row, after two epochs. Each of our figures is uncertain by about 0.045, so their lead of the encoder prefix does not show.
 
 ## 5. Role clusters
 

@@ -2,7 +2,8 @@
 
     python experiments/separation.py [--corpora NAME...] [--models NAME...] [--scale pod]
 
-Writes results/separation.json. Every model has a latent of 192 numbers.
+Writes results/separation.json. Every model has a latent of 192 numbers. `longer` gives the paper's
+best model the steps of `graph-vae`, on mathematics.
 """
 
 import argparse
@@ -10,7 +11,7 @@ import functools
 from pathlib import Path
 
 import full_scale
-from recording import Record, mean, options_of, trained
+from recording import SCALE, Record, mean, options_of, trained
 
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
@@ -49,6 +50,7 @@ MODELS = {
     **{f"{x}, remainder": graph_vae(**{"syntax.convolution": x}) for x in ("gcn", "sage")},
     **{f"{x}, remainder": graph_vae(syntax=x) for x in ("lstm", "vgae", "siamese")},
 }
+PAPERS_BEST = "attention, addition QKV"
 
 
 def reconstruction(model, data: str, count: int | None) -> dict:
@@ -68,10 +70,10 @@ def knowledge(model, data: str, **options) -> dict:
     return lvae.probe(model, data, only="groups", **options)["models"][0]["probes"]["groups"]
 
 
-def row(corpus: str, name: str, runs: Path) -> dict:
+def row(corpus: str, name: str, steps: int, runs: Path) -> dict:
     data, config = CORPORA[corpus], MODELS[name].with_training(**TRAINING[corpus])
     run = runs / f"{corpus} {name}".replace(",", "").replace(" ", "-")
-    model, training = trained(config, STEPS[corpus], data.partition(":")[0], run)
+    model, training = trained(config, steps, data.partition(":")[0], run)
     found = reconstruction(model, data, TEST_SENTENCES)
     if model.groups and name.endswith("remainder"):
         # Without pairs to score, the probe leaves out similarity, which would parse all of STS-B.
@@ -97,14 +99,19 @@ def recipe(runs: Path) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpora", nargs="*", choices=CORPORA, default=list(CORPORA))
-    parser.add_argument("--models", nargs="+", choices=[*MODELS, "graph-vae"])
+    models = [*MODELS, "graph-vae", "longer"]
+    parser.add_argument("--models", nargs="+", choices=models, default=models)
     options = options_of(parser, "separation", Path("runs/separation"), AT_FULL_SCALE)
-    record = Record(options.result)
-    for name in options.models or [*MODELS, "graph-vae"]:
+    record, runs = Record(options.result), options.runs
+    for name in options.models:
         if name == "graph-vae":
-            record.add(name, functools.partial(recipe, options.runs))
+            record.add(name, functools.partial(recipe, runs))
+        if name == "longer" and not SCALE.is_pod:
+            compute = functools.partial(row, "math", PAPERS_BEST, LONG, runs / name)
+            record.add(f"math: {PAPERS_BEST}, longer", compute)
         for corpus in options.corpora if name in MODELS else ():
-            record.add(f"{corpus}: {name}", functools.partial(row, corpus, name, options.runs))
+            compute = functools.partial(row, corpus, name, STEPS[corpus], runs)
+            record.add(f"{corpus}: {name}", compute)
 
 
 if __name__ == "__main__":
