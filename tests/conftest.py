@@ -1,5 +1,6 @@
 """Every test runs with no network and a cache folder of its own, by default on the CPU."""
 
+import gc
 import ipaddress
 import logging
 import os
@@ -24,6 +25,8 @@ if version("jaxlib").startswith("0.10."):  # a third faster to compile; an unkno
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # waiting threads spin, and starve the other worker
 os.environ.pop("LVAE_DATA_DIR", None)
 os.environ["LVAE_LABELLERS"] = str(ROOT / "tests" / "no-labellers")  # ours would download BERT
+
+gc.set_threshold(100_000)  # as the command line does: tracing makes many objects that live long
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

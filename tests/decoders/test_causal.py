@@ -85,8 +85,16 @@ def both_ways(model, z):
     return cached, whole, decoder.nll(TARGETS, steer)
 
 
-@pytest.mark.parametrize("kinds", [*([kind] for kind in KINDS), KINDS], ids="+".join)
-@pytest.mark.parametrize("decoder", DECODERS)
+def pairings():
+    """CI has all injections at once in every decoder, and each alone in one or two of them."""
+    for row, decoder in enumerate(DECODERS):
+        yield pytest.param(decoder, KINDS, id=f"{decoder}-all")
+        for column, kind in enumerate(KINDS):
+            marks = [pytest.mark.large] * bool((row + column) % 3)
+            yield pytest.param(decoder, [kind], id=f"{decoder}-{kind}", marks=marks)
+
+
+@pytest.mark.parametrize(("decoder", "kinds"), list(pairings()))
 def test_cached_steps_equal_one_teacher_forced_pass(decoder, kinds):
     model = steered(decoder, kinds)
     cached, whole, nll = map(np.asarray, both_ways(model, Z))
