@@ -31,7 +31,7 @@ def tagged(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def repeated(tmp_path_factory):
-    """Grain takes as long to shuffle an epoch of 16 rows as one of thousands."""
+    """An epoch has a fixed cost, which 16 rows would pay at every step."""
     return write_rows(tmp_path_factory.mktemp("data") / "repeated.jsonl", role_rows() * 20)
 
 
