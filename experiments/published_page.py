@@ -22,9 +22,14 @@ class Pair(NamedTuple):
             return [self.label, self.published, "not run", "", "", ""]
         training = row.get("training") or results[self.row.partition(":")[0]]["training"]
         ours = " / ".join(f"{at(row, path):.3f}" for path in self.paths)
-        processor = row.get("machine", results["machine"])["processor"]
         cost = training["steps"], training.get("minutes", "")
-        return [self.label, self.published, ours, *cost, "EPYC" if "EPYC" in processor else "Xeon"]
+        machine = row.get("machine", results["machine"])
+        return [self.label, self.published, ours, *cost, short_name(machine)]
+
+
+def short_name(machine: dict) -> str:
+    family = "EPYC" if "EPYC" in machine["processor"] else "Xeon"
+    return f"{family}, bf16" if machine["bfloat16_units"] else family
 
 
 def compared(pairs: Sequence[Pair]) -> str:
@@ -44,6 +49,7 @@ RECONSTRUCTION = [
         ("LlaMaVAE, beta 0.1", "0.56", "llamavae 0.1"),
         ("LlaMaVAE, beta 0.5", "0.55", "llamavae 0.5"),
         ("LlaMaVAE, beta 1", "0.53", "llamavae 1.0"),
+        ("LlaMaVAE, beta 0.1, longer", "0.56", "llamavae 0.1, longer"),
         ("AAE", "0.35", "aae"),
         ("LAAE", "0.26", "laae"),
         ("DAAE", "0.22", "daae"),
@@ -129,7 +135,7 @@ def text() -> str:
 # Beside the published figures
 
 The tutorial reprints six tables from its authors' papers. Its figures have no error bars, and we have not checked them against the papers.
-Ours are of one run each, with seed 0, on 2 cores of an AMD EPYC or an Intel Xeon. Each result file in
+Ours are of one run each, with seed 0, on 2 cores of an AMD EPYC or an Intel Xeon; "bf16" marks one with bfloat16 units, which takes more steps a minute. Each result file in
 [experiments/results](../experiments/results) has the config, the machine and the intervals. Unless a row says otherwise, a figure is `bleu1`.
 
 | | Published | Ours |
@@ -165,8 +171,9 @@ script's first model, or of a flow's base, for a mesh of 8 CPU devices.
 - **Size.** The [leaderboard's](leaderboard.md) budget, with a latent of 128 for 768. Our beta-VAE has pretrained backbones, and theirs LSTMs.
 - **Behind** with Optimus, except at beta 1. After at most a third of an epoch it scores alike at every beta, so the limit is its training and not its KL:
   five times the minutes close half of the gap at beta 0.1.
-- **Far behind** with LlaMaVAE. Its frozen decoder keeps all 30 layers, so the budget is a tenth of an epoch, and the latent is not yet used: a sentence costs
-  55.9 nats with its own and 56.3 with another's. Betas cannot be compared so early, so the other three have not been run.
+- **Behind** with LlaMaVAE, whose Llama has 135M weights for their 7B. That frozen decoder keeps all 30 layers, so 2 minutes are a quarter of an epoch, and it
+  has only begun to read the latent. The KL is 177 to 180 nats at every beta, so those four rows do not rank the betas. Five times the minutes close four fifths of
+  the gap, and a sentence then costs 15 nats with its own latent and 74 with another's.
 - `default` passes every published row in 2 minutes.
 
 `definitions.py`, beside LlaMaVAE with Electra's vectors:

@@ -23,7 +23,7 @@ from lvae_jax.recipes.catalog import AUTOENCODERS
 CORPORA = ("worldtree", "wordnet")
 BETAS = [(name, beta) for name in ("optimus", "llamavae") for beta in (0.0, 0.1, 0.5, 1.0)]
 MODELS = [*BETAS, *((name, None) for name in ("aae", "laae", "daae", "beta-vae", "default"))]
-LONGER = [("optimus", 0.1)]
+LONGER = [("optimus", 0.1), ("llamavae", 0.1)]
 AT_FULL_SCALE = full_scale.as_published
 
 
