@@ -23,7 +23,7 @@ from tests.support import ROOT, SENTENCES
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
 
-def tiny_by_any_name(name, side, revision=None):
+def tiny_by_any_name(name, side, revision=None, weights_only=False):
     source = Tiny(side)
     source.name = name
     return source

@@ -102,7 +102,7 @@ def _blueprint(path: Path) -> TaskBlueprint:
 @functools.cache
 def _hub_tokenizer(name: str, revision: str | None) -> Tokenizer:
     """Without `transformers`, which takes seconds to import."""
-    locations.locate(name, revision)
+    locations.locate(name, revision, weights_only=True)
     folder = hub.cached(name, revision, [_TOKENIZER])
     if folder is None or not (folder / _TOKENIZER).exists():
         folder = hub.download(name, revision, [_TOKENIZER], what="backbone")

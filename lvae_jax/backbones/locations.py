@@ -45,10 +45,12 @@ def has_tokenizer(folder: Path) -> bool:
     return any((folder / name).exists() for name in VOCABULARY_FILES)
 
 
-def locate(name: str, revision: str | None = None) -> tuple[Path, str | None]:
+def locate(
+    name: str, revision: str | None = None, *, weights_only: bool = False
+) -> tuple[Path, str | None]:
     """The folder of a local path or a Hub id, and for the latter its commit.
 
-    A `revision` comes from a stored model, which needs nothing but the weights.
+    `weights_only` is for a stored model, which has its own architecture and tokenizers.
     """
     local = Path(name).expanduser()
     if not name:
@@ -59,9 +61,9 @@ def locate(name: str, revision: str | None = None) -> tuple[Path, str | None]:
         raise InputError(f"{name}: a backbone must be a folder, and this is a file")
     if local.is_absolute() or name.startswith(".") or len(local.parts) not in (1, 2):
         raise InputError(f"backbone {name!r}: no such folder")
-    files = _WEIGHT_FILES if revision else _ALL_FILES
+    files = _WEIGHT_FILES if weights_only else _ALL_FILES
     folder = hub.cached(name, revision, files)  # which is fast, and works offline
-    if folder is None or not _is_whole(folder, weights_only=bool(revision)):
+    if folder is None or not _is_whole(folder, weights_only):
         folder = hub.download(name, revision, files, what="backbone")
         log.info(f"downloaded {name}")
     return folder, folder.name

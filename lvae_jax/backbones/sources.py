@@ -47,10 +47,12 @@ class Source(Protocol):
     def weights(self, architecture: Architecture, wanted: Shapes) -> Arrays: ...
 
 
-def open_source(name: str, side: Side, revision: str | None = None) -> Source:
+def open_source(
+    name: str, side: Side, revision: str | None = None, *, weights_only: bool = False
+) -> Source:
     if name == locations.TINY:
         return Tiny(side)
-    source = Pretrained(name, side, revision)
+    source = Pretrained(name, side, revision, weights_only)
     return Trained.inside(source) or source
 
 
@@ -77,9 +79,11 @@ def lstm_architecture(size: LstmSize, vocabulary: int, side: Side, both_ways: bo
 class Pretrained:
     """A folder in the Hugging Face layout, local or from the Hub."""
 
-    def __init__(self, name: str, side: Side, revision: str | None) -> None:
+    def __init__(
+        self, name: str, side: Side, revision: str | None, weights_only: bool = False
+    ) -> None:
         self.side = side
-        self._folder, self.revision = locations.locate(name, revision)
+        self._folder, self.revision = locations.locate(name, revision, weights_only=weights_only)
         self.folder: Path | None = self._folder
         self.name = locations.canonical_name(name)
 

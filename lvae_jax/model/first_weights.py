@@ -37,7 +37,9 @@ def initial_fitted_weights(blueprint: BaseBlueprint[Any], layout: Layout) -> Wei
     weights = {name: np.zeros(shape.shape, shape.dtype) for name, shape in shapes.items()}
     encoder = getattr(blueprint.skeleton.abstract, "encoder", None)
     stages = encoder.stages if isinstance(encoder, PooledEncoder) else None
-    if stages and len(stages.layers) and (folder := verified_source(blueprint, "encoder").folder):
+    if stages and len(stages.layers):
+        folder = verified_source(blueprint, "encoder", weights_only=False).folder
+        assert folder is not None
         weights |= {f"encoder/stages/{name}": x for name, x in stages.read_weights(folder)}
     return layout.place_weights(weights)
 
@@ -52,10 +54,10 @@ def random_weights(shapes: Mapping[str, jax.ShapeDtypeStruct], layout: Layout) -
     return weights
 
 
-def verified_source(blueprint: BaseBlueprint[Any], side: Side) -> Source:
+def verified_source(blueprint: BaseBlueprint[Any], side: Side, weights_only: bool = True) -> Source:
     backbone = blueprint.backbones[side]
     name = str(blueprint.copies.get(backbone.sha256, backbone.name))
-    source = open_source(name, side, backbone.revision)
+    source = open_source(name, side, backbone.revision, weights_only=weights_only)
     if source.content_hash() != backbone.sha256:
         raise InputError(
             f"{name}: these are not the {side} weights that the model was trained with "

@@ -10,9 +10,11 @@ from flax import nnx
 import lvae_jax as lvae
 from lvae_jax.backbones.own_format import read_description
 from lvae_jax.backbones.tensor_files import list_tensors
+from lvae_jax.base.hub import download, upload
 from lvae_jax.model.resolve import outline
 from lvae_jax.nn.weights import Fitted
 from lvae_jax.storage import shipped
+from tests.hf_folders import write_bert, write_gpt2
 from tests.support import ROOT, SENTENCES, small_config, untrained
 
 FOLDER = shipped.SHIPPED / "explanations"
@@ -45,8 +47,27 @@ def test_it_opens_by_name_and_exports_but_a_folder_comes_first(run, tmp_path, mo
     assert lvae.load("explanations").reconstruct(SENTENCES[:2]) == SENTENCES[:2]
 
 
+@pytest.mark.parametrize("cached", [(), ("model.safetensors",), ("model.safetensors", "vocab.*")])
+def test_it_downloads_what_the_cache_lacks(cached, hub, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(shipped, "SHIPPED", tmp_path / "package")
+    (folder := shipped.SHIPPED / "explanations").mkdir(parents=True)
+    names = {"encoder__backbone": "some/bert", "decoder__backbone": "some/gpt2"}
+    for name, write in zip(names.values(), (write_bert, write_gpt2), strict=True):
+        upload(write(tmp_path / write.__name__), name, private=False, token=None, replaced=[])
+    runner = untrained(small_config(**names), jitter=0.1)
+    shipped.write_shipped(folder, runner.blueprint, runner.weights)
+    shutil.rmtree(tmp_path / "hub")
+    for backbone in runner.blueprint.backbones.values() if cached else ():
+        download(backbone.name, backbone.revision, cached, what="backbone")
+    tokenizers = shipped.read_shipped(folder)[0].tokenizers
+    for side, wanted in runner.blueprint.tokenizers.items():
+        assert tokenizers[side].to_json() == wanted.to_json()
+
+
 @pytest.mark.hub
-def test_it_interpolates_and_edits_without_training(cli, monkeypatch):
+def test_it_interpolates_and_edits_without_training(cli, monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))  # a new user's
     monkeypatch.delenv("LVAE_LABELLERS")
     ends = ["animals require food", "plants need sunlight"]
     status, out, _ = cli("interpolate", "explanations", *ends, "--json")
