@@ -38,7 +38,7 @@ def _encrypted_block(seed: int) -> Int[np.ndarray, " block"]:
     high, low = np.indices((256, 256), np.uint8)
     for key in _round_keys(seed):
         mixed = ((low << 1 | low >> 7) & low) ^ (low << 2 | low >> 6)
-        high, low = low, high ^ mixed ^ np.uint8(key % 256)
+        high, low = low, (high ^ mixed ^ key % 256).astype(np.uint8)
     return (high.astype(np.intp) * 256 + low).ravel()
 
 
