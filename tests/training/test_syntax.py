@@ -13,6 +13,14 @@ from tests.support import SENTENCES, records, weights_of, write_rows
 from tests.syntaxes import EXAMPLES, TEXTS, TREES, small_split
 
 CONFIG = small_split(lvae.recipes.graph_vae, syntax__layers=2)
+# Full-sized LSTMs are slow here, and miss some transfers.
+SMALL_LSTMS = {
+    "encoder__backbone": "lstm",
+    "encoder__lstm": {"width": 32, "cells": 64},
+    "encoder__whiten": 0,
+    "decoder__backbone": "lstm",
+    "decoder__lstm": {"width": 32, "cells": 64},
+}
 PAIRS = list(itertools.product(EXAMPLES[::5], EXAMPLES[:4]))
 WANTED = [
     realize({**a.annotations, **{x: b.annotations[x] for x in ("negation", "question")}}).text
@@ -116,10 +124,7 @@ def test_the_report_says_what_each_group_knows(split, labellers, tmp_path):
     [
         *((name, {}) for name in ("dss_vae", "vgvae", "sivae", "hrq_vae")),
         *(("graph_vae", {"syntax": kind}) for kind in ("lstm", "vgae", "siamese")),
-        (
-            "dss_vae",
-            {"encoder__backbone": "lstm", "encoder__whiten": 0, "decoder__backbone": "lstm"},
-        ),
+        pytest.param("dss_vae", SMALL_LSTMS, id="dss_vae-lstms"),
     ],
     ids=str,
 )
