@@ -30,7 +30,7 @@ def test_our_trees_are_sympys_on_the_published_expressions(corpora):
 
 @pytest.mark.large
 @pytest.mark.parametrize("split", ["var", "eq", "len"])
-def test_and_on_generated_ones(split):
+def test_and_on_generated_ones(split, corpora):
     examples = read_examples(f"math:{split}")
     same = [
         parse_latex(x.text) == read_operators(x.annotations["expression_tree"]) for x in examples
