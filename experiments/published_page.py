@@ -95,6 +95,7 @@ SYNTAX = [
         for side, (name, corpus) in enumerate([("WorldTree", "worldtree"), ("Mathematics", "math")])
         for label, row, *own in _SYNTAX
     ),
+    Pair("WorldTree: addition QKV, longer", "0.65", "separation", "worldtree: attention, addition QKV, longer", ["bleu1"]),
     Pair("Mathematics: addition QKV, longer", "1.00", "separation", "math: attention, addition QKV, longer", ["bleu1"]),
     Pair("WorldTree: their best; our `graph-vae`", "0.65", "separation", "graph-vae", ["bleu1"]),
 ]  # fmt: skip
@@ -202,8 +203,8 @@ script's first model, or of a flow's base, for a mesh of 8 CPU devices.
 - **Data.** The same WorldTree parses, and our `eval` set of mathematics.
 - **Size.** Two layers each of a frozen BERT and of distilgpt2, with a latent of 192 for 768. The six encoders are compared under our `remainder` injection, for their memory slot.
 - **Behind** on most of mathematics, and in three of WorldTree's four rows of addition and fusion, after less than half an epoch: every injection but `remainder` scores about what a plain memory slot does.
-  With both `remainder` and addition, and 8 times the steps, `graph-vae` passes their best on WorldTree. On mathematics, 12 times the steps close two thirds of the gap
-  for their best model.
+  With 8 times the steps their best model passes its published figure on WorldTree, and `graph-vae`, which adds `remainder`, passes it by more.
+  On mathematics, 12 times the steps close two thirds of that model's gap.
 
 ## 4. Inference types
 

@@ -3,7 +3,7 @@
     python experiments/separation.py [--corpora NAME...] [--models NAME...] [--scale pod]
 
 Writes results/separation.json. Every model has a latent of 192 numbers. `longer` gives the paper's
-best model the steps of `graph-vae`, on mathematics.
+best model the steps of `graph-vae`.
 """
 
 import argparse
@@ -106,9 +106,9 @@ def main() -> None:
     for name in options.models:
         if name == "graph-vae":
             record.add(name, functools.partial(recipe, runs))
-        if name == "longer" and not SCALE.is_pod:
-            compute = functools.partial(row, "math", PAPERS_BEST, LONG, runs / name)
-            record.add(f"math: {PAPERS_BEST}, longer", compute)
+        for corpus in options.corpora if name == "longer" and not SCALE.is_pod else ():
+            compute = functools.partial(row, corpus, PAPERS_BEST, LONG, runs / name)
+            record.add(f"{corpus}: {PAPERS_BEST}, longer", compute)
         for corpus in options.corpora if name in MODELS else ():
             compute = functools.partial(row, corpus, name, STEPS[corpus], runs)
             record.add(f"{corpus}: {name}", compute)
