@@ -170,8 +170,8 @@ script's first model, or of a flow's base, for a mesh of 8 CPU devices.
 
 - **Data.** The same split, less 405 training sentences for validation. WordNet is run only on a pod, and we have neither the Wikipedia nor the Wiktionary corpus.
 - **Size.** The [leaderboard's](leaderboard.md) budget, with a latent of 128 for 768. Our beta-VAE has pretrained backbones, and theirs LSTMs.
-- **Behind** with Optimus, except at beta 1. After at most a third of an epoch it scores alike at every beta, so the limit is its training and not its KL:
-  five times the minutes close half of the gap at beta 0.1.
+- **Behind** with Optimus after 2 minutes, except at beta 1. After at most a third of an epoch it scores alike at every beta, so the limit is its training and not its KL:
+  with 30 minutes, beta 0.1 passes its published figure.
 - **Behind** with LlaMaVAE, whose Llama has 135M weights for their 7B. That frozen decoder keeps all 30 layers, so 2 minutes are a quarter of an epoch, and it
   has only begun to read the latent. The KL is 177 to 180 nats at every beta, so those four rows do not rank the betas. Five times the minutes close four fifths of
   the gap, and a sentence then costs 15 nats with its own latent and 74 with another's.

@@ -3,8 +3,8 @@
     python experiments/reconstruction.py [--rows NAME...] [--scale pod]
 
 Writes results/reconstruction.json. A row is `CORPUS: RECIPE` or `CORPUS: RECIPE BETA`. At the CPU
-scale the corpus is WorldTree, and the budget is the leaderboard's, or five times that in a row
-that ends in `, longer`.
+scale the corpus is WorldTree, and the budget is the leaderboard's, except in a row that ends in
+`, longer`.
 """
 
 import functools
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import full_scale
 import numpy as np
-from equal_budget import MINUTES, RUNS, SCORED, at_equal_budget, sentences
+from equal_budget import RUNS, SCORED, at_equal_budget, sentences
 from recording import SCALE, folder_for, mean, run_rows, trained
 
 import lvae_jax as lvae
@@ -23,7 +23,7 @@ from lvae_jax.recipes.catalog import AUTOENCODERS
 CORPORA = ("worldtree", "wordnet")
 BETAS = [(name, beta) for name in ("optimus", "llamavae") for beta in (0.0, 0.1, 0.5, 1.0)]
 MODELS = [*BETAS, *((name, None) for name in ("aae", "laae", "daae", "beta-vae", "default"))]
-LONGER = [("optimus", 0.1), ("llamavae", 0.1)]
+LONGER_MINUTES = {("optimus", 0.1): 30.0, ("llamavae", 0.1): 10.0}
 AT_FULL_SCALE = full_scale.as_published
 
 
@@ -50,7 +50,7 @@ def row(corpus: str, name: str, beta: float | None, split: str, runs: Path) -> d
 
 
 def longer(name: str, beta: float, split: str, runs: Path) -> dict:
-    config = config_of(name, beta, pod=False).with_training(minutes=5 * MINUTES)
+    config = config_of(name, beta, pod=False).with_training(minutes=LONGER_MINUTES[name, beta])
     return scored(config, "worldtree", split, folder_for(runs, f"{name} {beta} longer"))
 
 
@@ -73,7 +73,7 @@ def rows(split: str, runs: Path) -> dict:
         for name, beta in MODELS
     } | {
         f"worldtree: {name} {beta}, longer": functools.partial(longer, name, beta, split, runs)
-        for name, beta in (() if SCALE.is_pod else LONGER)
+        for name, beta in (() if SCALE.is_pod else LONGER_MINUTES)
     }
 
 
