@@ -106,12 +106,14 @@ def main() -> None:
     for name in options.models:
         if name == "graph-vae":
             record.add(name, functools.partial(recipe, runs))
-        for corpus in options.corpora if name == "longer" and not SCALE.is_pod else ():
-            compute = functools.partial(row, corpus, PAPERS_BEST, LONG, runs / name)
-            record.add(f"{corpus}: {PAPERS_BEST}, longer", compute)
-        for corpus in options.corpora if name in MODELS else ():
-            compute = functools.partial(row, corpus, name, STEPS[corpus], runs)
-            record.add(f"{corpus}: {name}", compute)
+            continue
+        for corpus in options.corpora:
+            if name in MODELS:
+                compute = functools.partial(row, corpus, name, STEPS[corpus], runs)
+                record.add(f"{corpus}: {name}", compute)
+            elif name == "longer" and not SCALE.is_pod:
+                compute = functools.partial(row, corpus, PAPERS_BEST, LONG, runs / name)
+                record.add(f"{corpus}: {PAPERS_BEST}, longer", compute)
 
 
 if __name__ == "__main__":
