@@ -4,8 +4,10 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import shutil
 import sys
+import tempfile
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +21,7 @@ T = TypeVar("T")
 
 MAX_JSON_BYTES = 16 << 20
 _CLOCK_TICK_SECONDS = 2
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")  # one slash, since `Path` drops the second
 
 
 def cache_dir(name: str) -> Path:
@@ -38,6 +41,55 @@ def _user_cache() -> Path:
     if sys.platform == "darwin":
         return Path.home() / "Library" / "Caches"
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+
+
+def is_url(name: PathLike) -> bool:
+    return _URL.match(os.fspath(name)) is not None
+
+
+def output_file(name: PathLike, *, force: bool = False) -> Path:
+    """The path of a file to be written. Call it before the work, so that a refusal loses nothing.
+
+    Raises:
+        InputError: for a URL, a place that cannot be written, or an existing file without `force`.
+    """
+    path = _local_path(name)
+    with writing(path):
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: is not a file; give a file's name")
+        if path.exists() and not force:
+            raise InputError(f"{path}: already exists; choose another name, or add --force")
+        _try_writing(path.parent)
+    return path
+
+
+def output_folder(name: PathLike) -> Path:
+    """As `output_file`, for a folder that files will be added to. It is not created here."""
+    path = _local_path(name)
+    with writing(path):
+        _try_writing(path)
+    return path
+
+
+def _local_path(name: PathLike) -> Path:
+    if is_url(name):
+        raise InputError(f"{name}: cannot write to a URL; give a local path, and copy it there")
+    return Path(name).expanduser()
+
+
+def _try_writing(folder: Path) -> None:
+    """In `folder` or, if that is still to be created, in its nearest parent."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    tempfile.TemporaryFile(dir=nearest).close()
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns a failure to write into a one-line error that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot write here ({first_line(error)})") from error
 
 
 @contextlib.contextmanager

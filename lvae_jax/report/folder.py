@@ -1,13 +1,11 @@
 """Writes a report's files, and never over a file of somebody else's."""
 
 import json
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lvae_jax.base.errors import InputError, first_line
-from lvae_jax.base.files import replacing, write_text
+from lvae_jax.base.files import PathLike, output_file, output_folder, replacing, write_text, writing
 from lvae_jax.report import figures
 from lvae_jax.report.page import render
 
@@ -18,20 +16,20 @@ SIGNATURE = {"format": "lvae_jax probe results", "format_version": 1}
 _MARKS = {REPORT: b'<meta name="generator" content="lvae_jax">', RESULTS: b"lvae_jax probe results"}
 
 
-def check(out: Path) -> None:
+def checked(name: PathLike, force: bool) -> Path:
     """Before the probes run, so that their minutes are not lost."""
-    try:
-        for name, mark in _MARKS.items():
-            if (path := out / name).exists():
-                with path.open("rb") as file:
-                    if mark not in file.read(400):
-                        raise InputError(
-                            f"{path}: was not written by lvae probe; choose another folder"
-                        )
-        nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise InputError(f"{out}: cannot write here ({first_line(error)})") from error
+    out = output_folder(name)
+    for file, mark in _MARKS.items():
+        with writing(path := out / file):
+            output_file(path, force=force or _has_mark(path, mark))
+    return out
+
+
+def _has_mark(path: Path, mark: bytes) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return mark in file.read(400)
 
 
 def write(out: Path, results: dict[str, Any], formats: Sequence[str]) -> None:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -56,6 +55,7 @@ def probe(
     labeller: Labeller | None = None,
     annotate: bool = True,
     plots: Iterable[str] = (),
+    force: bool = False,
 ) -> dict[str, Any]:
     """Probes a codec, or several by name, on up to `limit` sentences (of a corpus, its test split).
 
@@ -79,8 +79,10 @@ def probe(
     formats = chosen("plot format", plots, folder.PLOT_FORMATS)
     if formats and out is None:
         raise InputError("plots needs out, the folder to save them in")
-    target = Path(out) if out is not None and hosts.is_first() else None
-    hosts.together(lambda: folder.check(target) if target else None, "checking the folder")
+    target = hosts.together(
+        lambda: folder.checked(out, force) if out is not None and hosts.is_first() else None,
+        "checking the folder",
+    )
     use_compilation_cache()
 
     examples, rows = read_sample(data, column, limit, seed)

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.files import PathLike
+from lvae_jax.base.files import PathLike, is_url
 from lvae_jax.model.blueprint import SIDES
 from lvae_jax.storage.bucket import Bucket, is_bucket
 from lvae_jax.storage.run_folder import DESCRIPTION, claimed
@@ -23,7 +23,7 @@ class Home:
         if self._bucket:
             self.folder = Path(tempfile.mkdtemp(prefix="lvae-run-"))
             atexit.register(shutil.rmtree, self.folder, ignore_errors=True)
-        elif str(name).startswith(("gs:/", "s3:/")):
+        elif is_url(name):
             raise InputError(f"{name}: a run needs a folder, or gs://BUCKET/FOLDER given as text")
         else:
             self.folder = Path(name).expanduser()

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import jax
 
+from lvae_jax.base.files import PathLike
 from lvae_jax.base.notices import log
 
 SKIPPED, TRACED = 10, 5
@@ -13,8 +14,9 @@ SKIPPED, TRACED = 10, 5
 class Profile:
     """Does nothing without a `folder`. `steps_left` is None in a timed run."""
 
-    def __init__(self, folder: Path | None, steps_left: int | None) -> None:
-        self._folder, self._tracing, self._seen = folder, False, 0
+    def __init__(self, folder: PathLike | None, steps_left: int | None) -> None:
+        self._folder = None if folder is None else Path(folder).expanduser()
+        self._tracing, self._seen = False, 0
         self._first = min(SKIPPED, (steps_left or 2 * SKIPPED) // 2)  # the first steps compile
 
     def before_step(self, pending: Any) -> None:

@@ -106,7 +106,7 @@ def train(
         execution=Execution(
             micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
         ),
-        profile=None if profile is None else Path(profile).expanduser(),
+        profile=profile,
     )
     return load(train_folder(config, data, out, column=column, options=options).root, mesh=mesh)
 
