@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from lvae_jax import control, metrics, parts, probes, recipes, semantics
     from lvae_jax.annotators.annotate import annotate
     from lvae_jax.base.errors import InputError, TrainingError
+    from lvae_jax.data.data_file import DataFile
     from lvae_jax.evaluation.evaluate import evaluate
     from lvae_jax.importing.langvae import import_langvae
     from lvae_jax.model.code_model import CodeModel
@@ -41,6 +42,7 @@ __all__ = [
     "Codec",
     "Config",
     "CrossEncoder",
+    "DataFile",
     "DefinitionModel",
     "FeatureConfig",
     "FeatureModel",
@@ -75,6 +77,7 @@ _HOMES = {
     "Codec": "model.codec",
     "Config": "model.config",
     "CrossEncoder": "model.pair_models",
+    "DataFile": "data.data_file",
     "DefinitionModel": "model.definition_model",
     "FeatureConfig": "model.config",
     "FeatureModel": "model.feature_model",

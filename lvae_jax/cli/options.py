@@ -1,11 +1,12 @@
 """Arguments and options that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, overload
 
 from typer import Argument, Option
 
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
+from lvae_jax.data.data_file import FORMATS, DataFile
 from lvae_jax.data.example import Example
 
 if TYPE_CHECKING:
@@ -22,6 +23,18 @@ Column = Annotated[
     str | None,
     Option(metavar="NAME", help="The file's text column; its number if there is no header."),
 ]
+Format = Annotated[
+    str | None,
+    Option("--format", metavar="FORMAT", help=f"Of the file: {', '.join(FORMATS)}."),
+]
+Encoding = Annotated[
+    str | None,
+    Option("--encoding", metavar="NAME", help="Of a file that is not Unicode, as in cp1252."),
+]
+Truncate = Annotated[
+    bool, Option("--truncate", help="Cut a sentence that is too long, instead of refusing it.")
+]
+Force = Annotated[bool, Option("--force", help="Replace what is already at --out.")]
 Texts = Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, each quoted.")]
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N sentences.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
@@ -50,6 +63,21 @@ def autoencoder(name: str, mesh: str | None = None) -> "Model | SequenceModel":
         return model
     lacks = "encoder" if isinstance(model, lvae.FeatureModel) else "decoder"
     raise InputError(f"{name}: has no {lacks}, and this command needs an autoencoder")
+
+
+@overload
+def data_source(data: str, format: str | None, encoding: str | None) -> str | DataFile: ...
+@overload
+def data_source(data: None, format: str | None, encoding: str | None) -> None: ...
+def data_source(
+    data: str | None, format: str | None, encoding: str | None
+) -> str | DataFile | None:
+    """DATA, `--format` and `--encoding` as one value, which the library takes as `data`."""
+    if format is None and encoding is None:
+        return data
+    if data is None:
+        raise InputError("--format and --encoding apply to a file given with --data")
+    return DataFile(data, format, encoding)
 
 
 def assignments(option: str, items: list[str] | None, form: str) -> dict[str, str]:
