@@ -2,6 +2,7 @@
 
 import hashlib
 import heapq
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence, Set
 from typing import TypeVar
 
@@ -19,8 +20,27 @@ def stable_sample(items: Iterable[T], most: int, text_of: Callable[[T], str] = s
 
 
 def split_key(text: str) -> str:
-    """Equal for sentences that differ only in letter case or spacing."""
+    """Equal for sentences that differ only in case or in runs of spaces. It splits the corpora."""
     return " ".join(text.casefold().split())
+
+
+class _WithoutPunctuation(dict[int, str]):
+    """A table for `str.translate`, filled as characters are met."""
+
+    def __missing__(self, code: int) -> str:
+        kind = unicodedata.category(character := chr(code))
+        # Sk holds the accents that people type for quotes, and Cf what has no width.
+        self[code] = "" if kind[0] == "P" or kind in ("Sk", "Cf") else character
+        return self[code]
+
+
+_WITHOUT_PUNCTUATION = _WithoutPunctuation()
+
+
+def wording(text: str) -> str:
+    """Equal for sentences that differ only in punctuation, letter case or spacing."""
+    plain = unicodedata.normalize("NFKC", text.translate(_WITHOUT_PUNCTUATION)).casefold()
+    return "".join(plain.split() or text.split())
 
 
 def lowest_keys(texts: Iterable[str], count: int) -> list[str]:
