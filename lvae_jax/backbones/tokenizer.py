@@ -2,15 +2,27 @@
 
 import bisect
 import dataclasses
+import functools
+import itertools
 import json
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import tokenizers
 from jaxtyping import Bool, Int
 
 from lvae_jax.data.tokens import TokenRows
+
+
+class Coverage(NamedTuple):
+    """How a tokenizer fares with some texts."""
+
+    counts: Int[np.ndarray, " rows"]
+    """The tokens of each text, without markers."""
+    lost: dict[int, str]
+    """By row, the first character or word that the tokens do not hold."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,6 +88,52 @@ class Tokenizer:
     def pieces(self, words: Sequence[str]) -> list[list[int]]:
         """Each word's ids, without markers."""
         return [encoding.ids for encoding in self._split(words)]
+
+    def coverage(self, texts: Sequence[str]) -> Coverage:
+        """A decoder must write a text back as it is, spaces aside. An encoder must have a token
+        for all that its normaliser leaves, since it folds case or accents by design.
+        """
+        rows = self.pieces(texts)
+        lost = self._unread(texts, rows) if self.end is None else self._unwritten(texts, rows)
+        return Coverage(np.array([len(row) for row in rows], np.int64), lost)
+
+    def _unwritten(self, texts: Sequence[str], rows: list[list[int]]) -> dict[int, str]:
+        lost = {}
+        for row, pair in enumerate(zip(texts, self.backend.decode_batch(rows), strict=True)):
+            given, written = ("".join(text.split()) for text in pair)
+            if given != written:
+                lost[row] = next(
+                    x or given for x, y in itertools.zip_longest(given, written) if x != y
+                )
+        return lost
+
+    def _unread(self, texts: Sequence[str], rows: list[list[int]]) -> dict[int, str]:
+        lost, skipped = {}, set(filter(self._skips, set("".join(texts))))
+        for row, (text, ids) in enumerate(zip(texts, rows, strict=True)):
+            if self._unknown_id in ids:
+                encoding = self.backend.encode(text, add_special_tokens=False)
+                spans = zip(encoding.ids, encoding.offsets, strict=True)
+                words = (text[start:end] for x, (start, end) in spans if x == self._unknown_id)
+                lost[row] = next(words, text).strip()
+            elif not skipped.isdisjoint(text):
+                lost[row] = next(character for character in text if character in skipped)
+        return lost
+
+    @functools.cached_property
+    def _unknown_id(self) -> int | None:
+        model = json.loads(self.backend.to_str())["model"]
+        token = model.get("unk_token")
+        return self.backend.token_to_id(token) if token else model.get("unk_id")
+
+    def _skips(self, character: str) -> bool:
+        """BPE without an unknown token leaves no trace of a symbol that it lacks."""
+        backend, model = self.backend, self.backend.model
+        if not isinstance(model, tokenizers.models.BPE) or model.unk_token or model.byte_fallback:
+            return False
+        text = backend.normalizer.normalize_str(character) if backend.normalizer else character
+        if backend.pre_tokenizer:
+            text = "".join(word for word, _ in backend.pre_tokenizer.pre_tokenize_str(text))
+        return any(backend.token_to_id(x) is None for x in text if not x.isspace())
 
     def word_numbers(self, text: str, max_length: int) -> list[int]:
         """For each id of `encode`, the word between spaces that it is in; -1 for a marker."""

@@ -43,6 +43,11 @@ class BatchRunner(Generic[B]):
     batch_size: int | None = None
     """The most rows that run together. By default, as many as suit the devices."""
 
+    @functools.cached_property
+    def truncating(self) -> Self:
+        """With the same weights, and a blueprint that cuts long sentences."""
+        return dataclasses.replace(self, blueprint=self.blueprint.with_truncation())
+
     def word_vectors(self, words: Sequence[str]) -> Float[np.ndarray, "words embed"]:
         table, pieces = self._word_pieces, self.blueprint.tokenizers["encoder"].pieces(words)
         vectors = [table[ids].sum(axis=0, dtype=np.float32) / max(len(ids), 1) for ids in pieces]

@@ -10,7 +10,6 @@ from jaxtyping import Int
 
 from lvae_jax.backbones.architecture import Architecture, Side
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.notices import log
 from lvae_jax.bottlenecks.attributed import Attributed
 from lvae_jax.bottlenecks.bottleneck import LatentSpace
 from lvae_jax.bottlenecks.ordered import Ordered, OrderedSpace
@@ -26,7 +25,7 @@ from lvae_jax.encoders.pooled import PooledEncoder
 from lvae_jax.injections.injection import Injector
 from lvae_jax.injections.remainder import Remainder, Telling
 from lvae_jax.model.autoencoder import Autoencoder
-from lvae_jax.model.base_blueprint import BaseBlueprint
+from lvae_jax.model.base_blueprint import BaseBlueprint, Unreadable
 from lvae_jax.model.config import Config
 from lvae_jax.model.grouped import GroupedAutoencoder
 from lvae_jax.model.ordered import OrderedAutoencoder, as_tags
@@ -57,6 +56,16 @@ class Blueprint(BaseBlueprint[Autoencoder]):
         if side == "encoder" and self.config.encoder.round_trip:
             return room
         return min(self.config.max_length, room)
+
+    def token_limit(self, side: Side) -> int:
+        if side == "decoder" and self.config.encoder.round_trip:  # LangVAE counts the markers too
+            markers = self.tokenizers[side].backend.num_special_tokens_to_add(False)
+            return self.max_length(side) - int(markers)
+        return self.max_length(side)
+
+    def needs_every_character(self, side: Side) -> bool:
+        """An ordered code is written from the decoder's tokens."""
+        return side == "decoder" or not isinstance(self.config.bottleneck, Ordered)
 
     def tokenize(self, texts: Sequence[str], side: Side) -> TokenRows:
         if side == "decoder" or not self.config.encoder.round_trip:
@@ -95,20 +104,26 @@ class Blueprint(BaseBlueprint[Autoencoder]):
     def prompted(self) -> Prompted | None:
         return self.config.condition if isinstance(self.config.condition, Prompted) else None
 
+    @property
+    def _prompt_limit(self) -> int:
+        assert self.prompted is not None
+        return min(self.prompted.length, self.backbones["decoder"].architecture.positions - 1)
+
+    def unreadable_prompts(self, prompts: Sequence[str]) -> dict[int, Unreadable]:
+        """By row, the prompts that do not fit whole."""
+        counts, lost = self.tokenizers["decoder"].coverage(prompts)
+        found = {row: Unreadable.unspelled(prompts[row], x, "decoder") for row, x in lost.items()}
+        for row in np.flatnonzero(counts > self._prompt_limit).tolist():
+            found[row] = Unreadable.long(prompts[row], counts[row], self._prompt_limit, "prompt")
+        return found
+
     def prompt_ids(self, prompts: Sequence[str]) -> Int[np.ndarray, "rows tokens"]:
         """Each begins with the start token, but an empty one is `PAST_END` throughout."""
-        assert self.prompted is not None
-        tokenizer = self.tokenizers["decoder"]
-        most = min(self.prompted.length, self.backbones["decoder"].architecture.positions - 1)
+        self.refuse_or_warn(self.unreadable_prompts(prompts), len(prompts), "prompt")
+        tokenizer, most = self.tokenizers["decoder"], self._prompt_limit
         rows = np.full((len(prompts), most + 1), PAST_END, np.int32)
-        pieces = tokenizer.pieces(prompts)
-        for row, ids in zip(rows, pieces, strict=True):
+        for row, ids in zip(rows, tokenizer.pieces(prompts), strict=True):
             row[: len(ids) + bool(ids)] = np.array([tokenizer.start, *ids[:most]]) + 1
-        if cut := sum(len(ids) > most for ids in pieces):
-            log.warning(
-                f"{cut:,} of {len(prompts):,} prompts are longer than the limit of {most} tokens "
-                "(condition.length) and were truncated"
-            )
         return rows
 
     @functools.cached_property

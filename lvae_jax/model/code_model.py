@@ -32,12 +32,13 @@ class CodeModel(SequenceModel):
     def latent_size(self) -> int:
         return self._runner.blueprint.most_states * self.codebook.shape[1]
 
-    def encode(self, texts: Inputs, *, indices: bool = False) -> np.ndarray:
+    def encode(self, texts: Inputs, *, indices: bool = False, truncate: bool = False) -> np.ndarray:
         """One row an input: its codes' vectors end to end, and then zeros.
 
         With `indices`, the codes' numbers instead, and then -1.
         """
-        rows, length = self._latents(texts), self._runner.blueprint.most_states
+        rows = self._truncating_if(truncate)._latents(texts)
+        length = self._runner.blueprint.most_states
         codes = np.zeros((0, length), np.int32)
         if rows:
             padded = TokenValues.of(rows, length)

@@ -38,6 +38,7 @@ class FeatureRunner(RowRunner[FeatureBlueprint]):
     def say(
         self, count: int, prompt: str, switches: np.ndarray, decoding: Decoding, seed: int
     ) -> list[str]:
+        self.blueprint.check_readable([prompt], "prompt")
         forced = self._forced([prompt])
 
         def given(rows: Rows) -> tuple[Any, ...]:
@@ -69,9 +70,8 @@ class FeatureModel(Loaded[FeatureRunner]):
 
     def active_codes(self, texts: str | Iterable[str]) -> list[TokenCodes]:
         """For each sentence, the codes of each token in each of `codebooks`, strongest first."""
-        tokens = self._runner.blueprint.tokenize(listed(texts))
-        self._runner.blueprint.report_cut({"decoder": tokens})
-        return self._runner.read(tokens)[1]
+        self._runner.blueprint.check_readable(sentences := listed(texts))
+        return self._runner.read(self._runner.blueprint.tokenize(sentences))[1]
 
     def sample(
         self,

@@ -87,6 +87,12 @@ class OverBlueprint(BaseBlueprint[Any]):
     def max_length(self, side: Side) -> int:
         return self.base.max_length(side)
 
+    def token_limit(self, side: Side) -> int:
+        return self.base.token_limit(side)
+
+    def needs_every_character(self, side: Side) -> bool:
+        return self.base.needs_every_character(side)
+
     @property
     def size(self) -> int:
         return self.base.skeleton.abstract.bottleneck.size

@@ -3,10 +3,14 @@
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from lvae_jax.model.text_model import TextModel
+
 R = TypeVar("R")
 
 
-class Loaded(Generic[R]):
+class Loaded(TextModel, Generic[R]):
+    _runner: R
+
     def __init__(self, runner: R, folder: Path | None = None, step: int | None = None) -> None:
         self._runner, self._folder, self._step = runner, folder, step
 

@@ -28,6 +28,8 @@ from lvae_jax.model.given_roles import GivenRoles, roles_of_rows, roles_of_texts
 from lvae_jax.model.latents import checked_latents
 from lvae_jax.model.runner import Runner, Tags
 from lvae_jax.model.steerer import Steerer
+from lvae_jax.model.text_model import TextModel
+from lvae_jax.model.unreadable import naming_origins
 from lvae_jax.semantics.trees import Tree
 
 MOST_SAMPLES = 1_000_000
@@ -43,7 +45,7 @@ class Tagger(NamedTuple):
     with_trees: Callable[[Sequence[Example], TreeKind, int], Sequence[Example]]
 
 
-class Model:
+class Model(TextModel):
     """A sentence autoencoder, from `lvae_jax.train` or `lvae_jax.load`.
 
     The methods that decode are greedy unless given `temperature`, `top_k` or `top_p` (sampling,
@@ -53,7 +55,11 @@ class Model:
     between spaces. One that is conditioned on them also decodes to the `roles` that it is given.
     One that reads trees parses sentences itself, unless `trees` gives one for each.
     One that is conditioned on text takes `prompts`: one for all rows, or one for each.
+
+    A sentence that it cannot read whole is refused, unless `truncate` is true.
     """
+
+    _runner: Runner
 
     def __init__(
         self,
@@ -89,11 +95,12 @@ class Model:
         roles: GivenRoles | None = None,
         trees: GivenTrees | None = None,
         prompts: GivenPrompts | None = None,
+        truncate: bool = False,
     ) -> Float[np.ndarray, "batch latent"]:
         """Posterior means, one row a sentence."""
-        sentences = listed(texts)
-        tags = self._tags(sentences, roles, trees, prompts)
-        return self._means(self._tokenize(sentences, "encoder")["encoder"], tags)
+        model, sentences = self._truncating_if(truncate), listed(texts)
+        tokens = model._tokenize(sentences, "encoder")["encoder"]
+        return self._means(tokens, model._tags(sentences, roles, trees, prompts))
 
     def decode(
         self,
@@ -115,15 +122,14 @@ class Model:
         roles: GivenRoles | None = None,
         trees: GivenTrees | None = None,
         prompts: GivenPrompts | None = None,
+        truncate: bool = False,
         seed: int = 0,
         **decoding: Any,
     ) -> list[str]:
         """`decode(encode(texts))`, each to its own roles, and faster on many sentences."""
-        sentences = listed(texts)
-        tokens, tags = (
-            self._tokenize(sentences, "encoder", "decoder"),
-            self._tags(sentences, roles, trees, prompts),
-        )
+        model, sentences = self._truncating_if(truncate), listed(texts)
+        tokens = model._tokenize(sentences, "encoder", "decoder")
+        tags = model._tags(sentences, roles, trees, prompts)
         z = self._means(tokens["encoder"], tags)
         return self._decode(z, seed, decoding, tags, tokens["decoder"].lengths)
 
@@ -216,9 +222,8 @@ class Model:
         return prior.sample(key) if prior else self._runner.bottleneck.draw_from_prior(count, key)
 
     def _tokenize(self, sentences: Sequence[str], *sides: Side) -> dict[Side, TokenRows]:
-        tokens = {side: self._runner.blueprint.tokenize(sentences, side) for side in sides}
-        self._runner.blueprint.report_cut(tokens)
-        return tokens
+        self._runner.blueprint.check_readable(sentences)
+        return {side: self._runner.blueprint.tokenize(sentences, side) for side in sides}
 
     def _means(self, tokens: TokenRows, tags: Tags) -> Float[np.ndarray, "batch latent"]:
         if not len(tokens):
@@ -287,8 +292,9 @@ def encoded_examples(
     model: Model, examples: Sequence[Example]
 ) -> Float[np.ndarray, "batch latent"]:
     """As `encode`, with the examples' own roles if the model reads any."""
-    tokens = model._tokenize([example.text for example in examples], "encoder")["encoder"]
-    return model._means(tokens, tags_of(model, examples))
+    with naming_origins(examples):
+        tokens = model._tokenize([example.text for example in examples], "encoder")["encoder"]
+        return model._means(tokens, tags_of(model, examples))
 
 
 def encoded_without_form(model: Model, texts: Sequence[str]) -> Float[np.ndarray, "batch latent"]:

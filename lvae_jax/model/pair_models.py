@@ -40,7 +40,7 @@ class PairModel(Loaded[TaskRunner], abc.ABC):
         """For each pair, the probability of each of `labels`. A premise comes first."""
         if not self.labels:
             raise InputError("this model was not trained by classification, so it has no labels")
-        return np.asarray(jax.nn.softmax(self._logits(*_paired(first, second))))
+        return np.asarray(jax.nn.softmax(self._logits(*self._paired(first, second))))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.config.encoder.backbone}>"
@@ -48,14 +48,29 @@ class PairModel(Loaded[TaskRunner], abc.ABC):
     @abc.abstractmethod
     def _logits(self, first: list[str], second: list[str]) -> np.ndarray: ...
 
+    def _paired(self, first: Texts, second: Texts) -> tuple[list[str], list[str]]:
+        first, second, blueprint = listed(first), listed(second), self._runner.blueprint
+        if len(first) != len(second):
+            raise InputError(
+                f"{len(first)} first sentences cannot pair with {len(second)} second ones"
+            )
+        found = blueprint.unreadable(second) | blueprint.unreadable(first)
+        blueprint.refuse_or_warn(found, len(first), "pair")
+        return first, second
+
 
 class SentenceEncoder(PairModel):
     """What `sbert` trains, and what `lvae_jax.load` makes of a sentence-transformers model."""
 
-    def encode(self, texts: Texts) -> Float[np.ndarray, "batch embed"]:
+    def encode(self, texts: Texts, *, truncate: bool = False) -> Float[np.ndarray, "batch embed"]:
         """One row a sentence."""
+        sentences = listed(texts)
+        self._truncating_if(truncate)._runner.blueprint.check_readable(sentences)
+        return self._encode(sentences)
+
+    def _encode(self, sentences: list[str]) -> Float[np.ndarray, "batch embed"]:
         blueprint = self._runner.blueprint
-        tokens = tokenize(blueprint, listed(texts))
+        tokens = tokenize(blueprint, sentences)
         found = self._runner.each(
             _pooled,
             tokens.lengths,
@@ -66,7 +81,7 @@ class SentenceEncoder(PairModel):
 
     def similarity(self, first: Texts, second: Texts) -> Float[np.ndarray, " pairs"]:
         """The cosine of each pair's vectors."""
-        return np.asarray(cosine(*self._vectors(*_paired(first, second))))
+        return np.asarray(cosine(*self._vectors(*self._paired(first, second))))
 
     def _logits(self, first: list[str], second: list[str]) -> np.ndarray:
         u, v = self._vectors(first, second)
@@ -75,7 +90,7 @@ class SentenceEncoder(PairModel):
 
     def _vectors(self, first: list[str], second: list[str]) -> tuple[np.ndarray, np.ndarray]:
         rows = {text: row for row, text in enumerate(dict.fromkeys(first + second))}
-        vectors = self.encode(rows)
+        vectors = self._encode(list(rows))
         return vectors[[rows[x] for x in first]], vectors[[rows[x] for x in second]]
 
 
@@ -86,7 +101,7 @@ class CrossEncoder(PairModel):
         """Each pair's predicted score, as a share of the top score."""
         if self.labels:
             raise InputError("this cross-encoder was trained on labels, so it gives no similarity")
-        return np.asarray(jax.nn.sigmoid(self._logits(*_paired(first, second))[:, 0]))
+        return np.asarray(jax.nn.sigmoid(self._logits(*self._paired(first, second))[:, 0]))
 
     def _logits(self, first: list[str], second: list[str]) -> np.ndarray:
         tokens, segments = tokenize_pairs(self._runner.blueprint, first, second)
@@ -109,31 +124,19 @@ def pair_model(
 
 
 def tokenize(blueprint: TaskBlueprint, texts: Sequence[str]) -> TokenRows:
-    tokens = blueprint.tokenizers["encoder"].encode(texts, blueprint.max_length("encoder"))
-    blueprint.report_cut({"encoder": tokens})
-    return tokens
+    return blueprint.tokenizers["encoder"].encode(texts, blueprint.max_length("encoder"))
 
 
 def tokenize_pairs(
     blueprint: TaskBlueprint, first: Sequence[str], second: Sequence[str]
 ) -> tuple[TokenRows, TokenRows]:
     """The tokens, and the segment of each."""
-    found = blueprint.tokenizers["encoder"].encode_pairs(
-        first, second, blueprint.max_length("encoder")
-    )
-    blueprint.report_cut({"encoder": found[0]})
-    return found
+    tokenizer = blueprint.tokenizers["encoder"]
+    return tokenizer.encode_pairs(first, second, blueprint.max_length("encoder"))
 
 
 def padded_pairs(tokens: TokenRows, segments: TokenRows, rows: Rows, length: int) -> Tokens:
     return tokens.padded(rows, length)._replace(segments=segments.padded(rows, length).ids)
-
-
-def _paired(first: Texts, second: Texts) -> tuple[list[str], list[str]]:
-    first, second = listed(first), listed(second)
-    if len(first) != len(second):
-        raise InputError(f"{len(first)} first sentences cannot pair with {len(second)} second ones")
-    return first, second
 
 
 def _stacked(rows: list[np.ndarray], width: int) -> np.ndarray:

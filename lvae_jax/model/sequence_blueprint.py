@@ -11,7 +11,7 @@ from lvae_jax.bottlenecks.codebook import Codebook
 from lvae_jax.data.steps import Step
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.encoders.per_token import TokenEncoder
-from lvae_jax.model.base_blueprint import BaseBlueprint
+from lvae_jax.model.base_blueprint import BaseBlueprint, Unreadable
 from lvae_jax.model.config import SequenceConfig
 from lvae_jax.model.sequence_network import SequenceNetwork
 from lvae_jax.nn.layers import Dense
@@ -34,6 +34,19 @@ class SequenceBlueprint(BaseBlueprint[SequenceNetwork]):
     @property
     def most_states(self) -> int:
         return self._parts * (self.max_length("encoder") + self.tokenizers["encoder"].markers)
+
+    @property
+    def text_sides(self) -> tuple[Side, ...]:
+        """A premise is only read. An autoencoder's sentence is also written."""
+        return ("encoder",) if self.config.task.source == "premises" else ("encoder", "decoder")
+
+    def unreadable_steps(self, steps: Sequence[Step]) -> dict[int, Unreadable]:
+        """By row, the steps with a premise or a conclusion that does not fit whole."""
+        targets = self.unreadable([self.config.task.target(step) for step in steps], "decoder")
+        found = {row: x._replace(text=steps[row].conclusion) for row, x in targets.items()}
+        rows = [row for row, step in enumerate(steps) for _ in step.premises]
+        premises = self.unreadable([text for step in steps for text in step.premises])
+        return found | {rows[place]: x for place, x in reversed(premises.items())}
 
     def sources(self, steps: Sequence[Step]) -> TokenRows:
         inputs = [self.config.task.inputs(step) for step in steps]

@@ -67,16 +67,19 @@ class SequenceModel(Loaded[SequenceRunner]):
         return self._concluded(steps, seed, decoding)
 
     def reconstruct(
-        self, texts: str | Iterable[str], *, seed: int = 0, **decoding: Any
+        self, texts: str | Iterable[str], *, truncate: bool = False, seed: int = 0, **decoding: Any
     ) -> list[str]:
         if self.config.task.source != "text":
             raise InputError("this model was trained to draw conclusions; use infer")
-        return [x.text for x in self._concluded(self._steps(texts), seed, decoding)]
+        found = self._truncating_if(truncate)._concluded(self._steps(texts), seed, decoding)
+        return [conclusion.text for conclusion in found]
 
-    def encode(self, texts: Inputs) -> Float[np.ndarray, "batch latent"]:
+    def encode(self, texts: Inputs, *, truncate: bool = False) -> Float[np.ndarray, "batch latent"]:
         """The bottleneck's vector, one row an input."""
         size = self.latent_size
-        return np.reshape(self._latents(texts), (-1, size)).astype(np.float32)
+        return np.reshape(self._truncating_if(truncate)._latents(texts), (-1, size)).astype(
+            np.float32
+        )
 
     def decode(self, z: ArrayLike, *, seed: int = 0, **decoding: Any) -> list[str]:
         """For each row its sentence or, from a model of premises, its conclusion."""
@@ -107,9 +110,10 @@ class SequenceModel(Loaded[SequenceRunner]):
         return steps
 
     def _tokens(self, steps: Sequence[Step]) -> TokenRows:
-        tokens = self._runner.blueprint.sources(steps)
-        self._runner.blueprint.report_cut({"encoder": tokens})
-        return tokens
+        blueprint = self._runner.blueprint
+        noun = "sentence" if self.config.task.source == "text" else "input"
+        blueprint.refuse_or_warn(blueprint.unreadable_steps(steps), len(steps), noun)
+        return blueprint.sources(steps)
 
     def _latents(self, inputs: Inputs) -> Ragged:
         return self._runner.latents(self._tokens(self._steps(inputs)))

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from lvae_jax import InputError
+from lvae_jax.data.example import Example
 from lvae_jax.model.model import Model, runner_of
+from lvae_jax.model.unreadable import naming_origins
 from tests.support import SENTENCES, compilations
 
 
@@ -59,17 +61,41 @@ def test_repeat_calls_compile_nothing(model):
     assert not second
 
 
-def test_long_text_is_counted_and_reported(model, capsys):
-    model.encode(["cats sleep", "cats " * 13, "birds " * 500])
-    assert "2 of 3 sentences are longer than the limit of 12 tokens" in capsys.readouterr().err
+def test_a_long_sentence_is_refused_by_its_row(model):
+    texts = ["cats sleep", "cats " * 12, "cats " * 13, "birds " * 500]
+    assert (model.count_tokens(texts).tolist(), model.max_tokens) == ([2, 12, 13, 500], 12)
+    assert model.encode(texts[:2]).shape == (2, 16)
+    for method in (model.encode, model.reconstruct):
+        with pytest.raises(InputError, match=r"^sentence 3: .* 13 tokens, .* 12 \(2 of 4 "):
+            method(texts)
 
 
-def test_reconstruct_also_reports_what_only_the_decoder_cannot_hold(model, capsys):
+def test_a_refusal_names_the_line_of_the_example(model):
+    long = "cats " * 13
+    examples = [Example("cats", origin="a:1"), Example("birds", {"premises": [long]}, "a:7")]
+    with pytest.raises(InputError, match=r"^a:7: the sentence has 13"), naming_origins(examples):
+        model.encode(long)
+
+
+def test_truncation_keeps_the_first_tokens_and_counts_the_sentences(model, capsys):
+    texts = ["cats sleep", "cats " * 12 + "sleep", "birds " * 500]
+    wanted = model.encode(["cats sleep", "cats " * 12, "birds " * 12])
+    assert not capsys.readouterr().err
+    np.testing.assert_array_equal(model.encode(texts, truncate=True), wanted)
+    assert "2 of 3 sentences were truncated; the first is sentence 2" in capsys.readouterr().err
+    np.testing.assert_array_equal(model.with_truncation().encode(texts), wanted)
+    with pytest.raises(InputError, match="13 tokens"):  # the model itself has not changed
+        model.encode(texts)
+
+
+def test_a_sentence_must_fit_the_decoder_too(model):
     runner = runner_of(model)
     config = model.config.with_settings({"decoder.first_position": 509})  # of 512
     blueprint = dataclasses.replace(runner.blueprint, config=config)
-    Model(dataclasses.replace(runner, blueprint=blueprint)).reconstruct("cats need water")
-    assert "1 of 1 sentences are longer than the limit of 2 tokens" in capsys.readouterr().err
+    narrow = Model(dataclasses.replace(runner, blueprint=blueprint))
+    assert (narrow.count_tokens("cats need water").tolist(), narrow.max_tokens) == ([3], 2)
+    with pytest.raises(InputError, match="3 tokens, but the limit is 2;"):
+        narrow.encode("cats need water")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,35 @@
+"""The error for a text that a model cannot read whole, and how it comes to name a file's line."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.data.example import Example
+
+
+class UnreadableTextError(InputError):
+    """`cause` follows the name of the place, and `text` tells which example it was."""
+
+    def __init__(self, place: str, cause: str = "", text: str = "") -> None:
+        super().__init__(f"{place}: {cause}" if cause else place)
+        self.cause, self.text = cause, text
+
+
+@contextlib.contextmanager
+def naming_origins(examples: Sequence[Example]) -> Iterator[None]:
+    """A refusal inside names the file and line of the first example that holds the text."""
+    try:
+        yield
+    except UnreadableTextError as error:
+        found = (x for x in examples if _holds([x.text, *x.annotations.values()], error.text))
+        if (example := next(found, None)) is None or not example.origin:
+            raise
+        raise UnreadableTextError(example.origin, error.cause, error.text) from None
+
+
+def _holds(value: Any, text: str) -> bool:
+    """Premises, prompts and second sentences are annotations, whose spaces are as in the file."""
+    if isinstance(value, list | tuple):
+        return any(_holds(item, text) for item in value)
+    return isinstance(value, str) and value.split() == text.split()
