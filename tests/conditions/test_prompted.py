@@ -52,11 +52,13 @@ def test_cached_decoding_takes_each_rows_own_prompt(runner):
     assert Model(runner).decode(Z, prompts=PROMPTS) == alone
 
 
-def test_prompts_are_counted_and_a_cut_is_reported(runner, caplog):
+def test_prompts_are_counted_and_a_long_one_is_cut_only_on_request(runner, caplog):
     with pytest.raises(lvae.InputError, match="2 are given for 4 rows"):
         Model(runner).decode(Z, prompts=PROMPTS[:2])
-    assert runner.blueprint.prompt_ids([" ".join(SENTENCES)]).shape == (1, 7)
-    assert "condition.length" in caplog.text
+    with pytest.raises(lvae.InputError, match=r"^prompt 1: the prompt has .* but the limit is 6;"):
+        runner.blueprint.prompt_ids([" ".join(SENTENCES)])
+    assert runner.truncating.blueprint.prompt_ids([" ".join(SENTENCES)]).shape == (1, 7)
+    assert "1 of 1 prompts were truncated" in caplog.text
 
 
 @pytest.mark.large
