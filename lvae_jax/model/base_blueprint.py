@@ -18,6 +18,7 @@ from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.data.on_disk import row_blocks
+from lvae_jax.data.seen import Seen
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.model.config import AnyConfig, OverConfig
 from lvae_jax.model.unreadable import UnreadableTextError
@@ -55,6 +56,8 @@ class BaseBlueprint(abc.ABC, Generic[M]):
     """By SHA-256, the backbones that came with the model's folder."""
     truncates: bool = False
     """It reads what it can of a text that it would otherwise refuse. This is never stored."""
+    seen: Seen = dataclasses.field(default=(), repr=False)
+    """The record of the rows that it was trained on, which scores leave out."""
 
     def __post_init__(self) -> None:
         # XLA does not check an index against its table, so this must be settled here.
