@@ -41,7 +41,7 @@ class MockHub:
             return _ok({"files": [x | plain for x in json.loads(request.body)["files"]]})
         if verb == "commit":
             return self._commit(name, request.body)
-        return _ok({"id": name, "sha": commit})
+        return _ok({"id": name, "sha": commit, "private": bool(self.private[name])})
 
     def _create(self, asked):
         name = f"{asked['organization']}/{asked['name']}"

@@ -109,16 +109,19 @@ def check_free(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """As `replacing`, for a folder that must be missing or empty."""
+def new_folder(path: Path, *, replace: bool = False) -> Iterator[Path]:
+    """As `replacing`, for a folder that must be missing or empty unless `replace` is given."""
     whole = path.resolve()
-    temporary = whole.with_name(f".{whole.name}.{uuid.uuid4().hex}.partial")
+    stem = f".{whole.name}.{uuid.uuid4().hex}"
+    temporary, earlier = whole.with_name(f"{stem}.partial"), whole.with_name(f"{stem}.replaced")
     try:
-        temporary.mkdir(parents=True)
-        yield temporary
-        temporary.replace(whole)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write here ({first_line(error)})") from error
+        with writing(path):
+            temporary.mkdir(parents=True)
+            yield temporary
+            if replace and whole.exists():
+                whole.rename(earlier)
+            temporary.replace(whole)
+        shutil.rmtree(earlier, ignore_errors=True)
     finally:
         shutil.rmtree(temporary, ignore_errors=True)
 

@@ -82,12 +82,20 @@ def upload(
     try:
         with quieted("huggingface_hub"):
             created = api.create_repo(repository, private=private, exist_ok=True)
+            # `create_repo` leaves an existing repository as visible as it was.
+            if private and not api.model_info(created.repo_id).private:
+                raise InputError(
+                    f"{repository}: is a public repository, so nothing was uploaded; make it "
+                    "private, choose another name, or add --public to publish the model"
+                )
             commit = api.upload_folder(
                 repo_id=created.repo_id,
                 folder_path=folder,
                 delete_patterns=list(replaced),
                 commit_message="Upload a model of lvae_jax",
             )
+    except InputError:
+        raise
     except Exception as error:
         status = getattr(getattr(error, "response", None), "status_code", None)
         cause = "log in with a token that may write there" if status in (401, 403) else None

@@ -2,20 +2,19 @@
 
 import contextlib
 import dataclasses
-import logging
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import orbax.checkpoint as ocp
 
-from lvae_jax.base.errors import TrainingError, first_line
+from lvae_jax.base.errors import TrainingError
 from lvae_jax.base.notices import quieted
 from lvae_jax.nn.weights import Weights
 from lvae_jax.parallel import hosts
-from lvae_jax.storage.checkpoints import Position, Root, folder_of, renamed
+from lvae_jax.storage import arrays
+from lvae_jax.storage.checkpoints import Position, Root, folder_of
 from lvae_jax.storage.version import FORMAT_VERSION
 
 
@@ -31,21 +30,21 @@ class _LastAndBest:
         return [info.step in kept for info in checkpoints]
 
 
-@contextlib.contextmanager
-def _without_tracebacks() -> Iterator[None]:
-    """Each of Orbax's threads, and each write still under way, would report one failure again."""
-    report = sys.unraisablehook
+class _Manager(ocp.CheckpointManager):
+    """Keeps the error of a background save as soon as there is one.
 
-    def unless_abandoned(found: Any) -> None:
-        if str(found.exc_value) != "Event loop is closed":
-            report(found)
+    Orbax's own thread takes it from `check_for_errors`, and gives it up only after a barrier that
+    the hosts whose writes succeeded never reach.
+    """
 
-    sys.unraisablehook = unless_abandoned
-    try:
-        with quieted("absl", below=logging.CRITICAL):
-            yield
-    finally:
-        sys.unraisablehook = report
+    failure: Exception | None = None
+
+    def _wait_for_checkpointers(self) -> None:
+        try:
+            super()._wait_for_checkpointers()
+        except Exception as error:
+            self.failure = error
+            raise
 
 
 class CheckpointWriter:
@@ -60,14 +59,19 @@ class CheckpointWriter:
                 cleanup_tmp_directories=not isinstance(run, Path),
                 async_options=ocp.AsyncOptions(timeout_secs=hosts.patience()),
             )
-            self._manager = ocp.CheckpointManager(folder_of(run), options=options)
+            handlers = {
+                "weights": arrays.handler(),
+                "optimizer": arrays.handler(),
+                "position": ocp.JsonCheckpointHandler(),
+            }
+            self._manager = _Manager(folder_of(run), options=options, item_handlers=handlers)
 
     def save(self, position: Position, weights: Weights, optimizer: Weights) -> None:
         self._wait()
         self._step, self._policy.best = position.step, position.best_step
         items = ocp.args.Composite(
-            weights=ocp.args.StandardSave(renamed(weights, "/", ".")),
-            optimizer=ocp.args.StandardSave(renamed(optimizer, "/", ".")),
+            weights=arrays.to_save(weights),
+            optimizer=arrays.to_save(optimizer),
             position=ocp.args.JsonSave(
                 {"format_version": FORMAT_VERSION, **dataclasses.asdict(position)}
             ),
@@ -78,9 +82,13 @@ class CheckpointWriter:
     def check(self) -> None:
         """Raises if a save has failed, without waiting for one that has not."""
         with self._failures_named():
-            self._manager.check_for_errors()
+            if self._manager.failure:
+                raise self._manager.failure
+            if not self._manager.is_saving_in_progress():  # removing an old one can fail too
+                self._manager.wait_until_finished()
 
     def _wait(self) -> None:
+        self.check()
         with self._writing():
             self._manager.wait_until_finished()
             self._manager.check_for_errors()
@@ -93,7 +101,7 @@ class CheckpointWriter:
 
     def __enter__(self) -> Self:
         self._quiet = contextlib.ExitStack()
-        self._quiet.enter_context(_without_tracebacks())
+        self._quiet.enter_context(arrays.without_tracebacks())
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
@@ -117,10 +125,7 @@ class CheckpointWriter:
         except TrainingError:
             raise
         except Exception as error:
-            cause = (
-                "no space left on device" if "No space left" in str(error) else first_line(error)
-            )
             raise TrainingError(
                 f"{self._run}: the checkpoint of step {self._step} could not be saved "
-                f"({cause}); earlier ones are unchanged"
+                f"({arrays.cause_of(error)}); earlier ones are unchanged"
             ) from error

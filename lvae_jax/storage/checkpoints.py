@@ -2,30 +2,29 @@
 
 import contextlib
 import dataclasses
-import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
-import tensorstore
 from etils import epath
 
-from lvae_jax.base.errors import InputError, TrainingError, first_line
+from lvae_jax.base.errors import InputError, TrainingError
 from lvae_jax.base.notices import quieted
 from lvae_jax.nn.weights import Weights
 from lvae_jax.parallel import hosts
-from lvae_jax.storage.bucket import Bucket, is_bucket
+from lvae_jax.storage import arrays
+from lvae_jax.storage.arrays import DamageError, Shapes
+from lvae_jax.storage.bucket import Bucket
+from lvae_jax.storage.checksums import checksum
 from lvae_jax.storage.version import check_version
 
 _COMMITTED = r"(\d+)/commit_success\.txt"
-_FALL_BACK = "remove it to fall back on an earlier one"
 
 Root = Path | str
 """A run's folder, or its address in a bucket."""
-Shapes = Mapping[str, jax.ShapeDtypeStruct]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +33,7 @@ class Position:
 
     step: int = 0
     seconds: float = 0.0
+    """Of training steps alone."""
     finished: bool = False
     best_step: int | None = None
     best_nll: float | None = None
@@ -58,81 +58,92 @@ def latest_step(run: Root) -> int | None:
 
 
 def read_position(run: Root, step: int) -> Position:
-    with _reading(run, step) as folder:
-        saved = json.loads((folder / "position" / "metadata").read_text())
+    folder = folder_of(run) / str(step)
+    with _failures_named(folder, lambda: _fall_back(run, step)):
+        saved = arrays.read_json(folder / "position" / "metadata")
         check_version(saved.pop("format_version"), folder)
         return Position(**saved)
 
 
+def verify_arrays(run: Root, step: int, item: str, wanted: Shapes) -> None:
+    """Raises unless `weights` or `optimizer` is as it was saved. Every host must take part."""
+    folder = folder_of(run) / str(step)
+
+    def remedy() -> str:
+        spared = "its weights can still be exported; to resume, " if item == "optimizer" else ""
+        return spared + _fall_back(run, step)
+
+    def verify() -> None:
+        with _failures_named(folder, remedy):
+            arrays.verify(folder / item, wanted)
+
+    hosts.together(verify, "reading a checkpoint")
+
+
 def read_arrays(run: Root, step: int, item: str, wanted: Shapes) -> Weights:
     """`weights` or `optimizer`, placed as `wanted` says whatever devices they were saved from."""
-    return _restore(folder_of(run) / str(step), item, wanted, _FALL_BACK)
+    verify_arrays(run, step, item, wanted)
+    with _unreadable_named(folder := folder_of(run) / str(step)):
+        return arrays.restore(folder / item, wanted)
 
 
 def read_exported(folder: Path, wanted: Shapes) -> Weights:
-    return _restore(epath.Path(folder.resolve()), "", wanted, "export or download the model again")
+    whole = epath.Path(folder.resolve())
+
+    def verify() -> None:
+        with _failures_named(whole, lambda: "export or download the model again"):
+            arrays.verify(whole, wanted)
+
+    hosts.together(verify, "reading a checkpoint")
+    with _unreadable_named(whole):
+        return arrays.restore(whole, wanted)
 
 
 def write_exported(folder: Path, weights: Weights) -> None:
-    """From this host alone."""
+    """From this host alone, which holds all of `weights`. Any failure is an `OSError`."""
     alone = ocp.options.MultiprocessingOptions(active_processes={jax.process_index()})
-    with quieted("absl"), ocp.StandardCheckpointer(multiprocessing_options=alone) as writer:
-        writer.save(folder.resolve(), renamed(weights, "/", "."))
-        writer.wait_until_finished()
+    sums = {name: checksum(np.asarray(weight)) for name, weight in weights.items()}
+    handler = arrays.handler(multiprocessing_options=alone)
+    with arrays.without_tracebacks():
+        try:
+            with ocp.Checkpointer(handler, multiprocessing_options=alone) as writer:
+                writer.save(folder.resolve(), args=arrays.to_save(weights, sums))
+        except ValueError as error:
+            raise OSError(arrays.cause_of(error)) from error
     for marker in folder.glob("commit_success.txt"):
         marker.write_text("")  # it would tell whoever gets the model a path on this machine
 
 
-def _restore(folder: epath.Path, item: str, wanted: Shapes, remedy: str) -> Weights:
-    stored = renamed(wanted, "/", ".")
-
-    def check() -> None:
-        with _damage_named(folder, remedy):
-            _check_readable(folder / item, stored)
-
-    hosts.together(check, "reading a checkpoint")
-    with (
-        _damage_named(folder, remedy),
-        hosts.waiting("reading a checkpoint"),
-        ocp.StandardCheckpointer() as reader,
-    ):
-        return renamed(reader.restore(folder / item, stored), ".", "/")
-
-
-def _check_readable(folder: epath.Path, wanted: Shapes) -> None:
-    """Finds damage first: a restore that fails leaves threads behind that print tracebacks."""
-    local = not is_bucket(str(folder))
-    base = {"driver": "file", "path": f"{folder}/"} if local else f"{folder}/"
-    store = tensorstore.KvStore.open({"driver": "ocdbt", "base": base}).result()
-    # An upload is never half done, and so is not worth downloading twice.
-    for key in store.list().result()[jax.process_index() :: jax.process_count()] if local else ():
-        store.read(key).result()
-    for name, array in wanted.items():
-        header = store.read(f"{name}/.zarray").result().value
-        if not header or tuple(json.loads(header)["shape"]) != array.shape:
-            raise ValueError(f"it has no {name} of shape {array.shape}")
-
-
-def renamed(arrays: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
-    """Orbax makes paths of names, so ours are stored with dots."""
-    return {name.replace(old, new): array for name, array in arrays.items()}
+def _fall_back(run: Root, step: int) -> str:
+    steps = saved_steps(run)
+    if step != steps[-1]:
+        return "choose another checkpoint"
+    if len(steps) > 1:
+        return f"remove it to fall back on step {steps[-2]}"
+    return "the run has no other, so restore it from a copy, or remove it to train from the start"
 
 
 @contextlib.contextmanager
-def _reading(run: Root, step: int) -> Iterator[epath.Path]:
-    folder = folder_of(run) / str(step)
-    with _damage_named(folder, _FALL_BACK):
-        yield folder
+def _failures_named(folder: epath.Path, remedy: Callable[[], str]) -> Iterator[None]:
+    """Only proven damage gets the `remedy`, which may cost the user a checkpoint."""
+    with _unreadable_named(folder):
+        try:
+            yield
+        except DamageError as error:
+            raise InputError(
+                f"{folder}: the checkpoint is damaged ({error}); {remedy()}"
+            ) from error
 
 
 @contextlib.contextmanager
-def _damage_named(folder: epath.Path, remedy: str) -> Iterator[None]:
+def _unreadable_named(folder: epath.Path) -> Iterator[None]:
     try:
         with quieted("absl"):
             yield
     except (InputError, TrainingError):
         raise
-    except Exception as error:  # TensorStore and Orbax raise many kinds
+    except Exception as error:  # TensorStore, Orbax and JAX raise many kinds
+        cause = "out of memory" if isinstance(error, MemoryError) else arrays.cause_of(error)
         raise InputError(
-            f"{folder}: the checkpoint is damaged or incomplete ({first_line(error)}); {remedy}"
+            f"{folder}: cannot be read ({cause}); no damage was found in it, so keep it"
         ) from error

@@ -1,6 +1,7 @@
 """Writes a model folder: a model without its optimiser, to be shared."""
 
 import dataclasses
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,10 +10,11 @@ from typing import Any
 from flax import nnx
 
 from lvae_jax.backbones.architecture import Side
+from lvae_jax.backbones.sources import WHOLE_ENCODER
 from lvae_jax.backbones.tensor_files import weight_files
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.files import PathLike, check_free, new_folder, write_text
+from lvae_jax.base.files import PathLike, new_folder, output_folder, write_text, writing
 from lvae_jax.base.notices import log
 from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.first_weights import frozen_weights, verified_source
@@ -27,29 +29,66 @@ from lvae_jax.parallel.mesh import Layout
 from lvae_jax.storage import checkpoints
 from lvae_jax.storage.load import Stored, read_stored
 from lvae_jax.storage.model_card import CARD, model_card
-from lvae_jax.storage.run_folder import BACKBONES, WEIGHTS, AnyBlueprint, Run
+from lvae_jax.storage.run_folder import (
+    BACKBONES,
+    DESCRIPTION,
+    WEIGHTS,
+    AnyBlueprint,
+    Run,
+    is_model_folder,
+)
 from lvae_jax.storage.run_log import LOG, last_scores
 from lvae_jax.storage.trained_encoder import write_encoder
 
 
 def export(
-    model: Model | Loaded[Any] | PathLike, out: PathLike, *, with_backbones: bool = False
+    model: Model | Loaded[Any] | PathLike,
+    out: PathLike,
+    *,
+    with_backbones: bool = False,
+    force: bool = False,
 ) -> Path:
     """Writes `model`, or the one that `load` would open by that name, to the new folder `out`.
 
     `with_backbones` copies the frozen backbones in, so that it opens without a network. A model
-    folder keeps its card as you edited it, and the backbones that it holds.
+    folder keeps its card as you edited it, and the backbones that it holds. `force` replaces a
+    model folder at `out`, and nothing else.
     """
-    folder = Path(out).expanduser()
+    folder = hosts.together(
+        lambda: model_destination(out, force=force) if hosts.is_first() else Path(out).expanduser(),
+        "exporting",
+    )
     stored = _stored(model)
 
     def write() -> None:
         if hosts.is_first():
-            check_free(folder)
-            write_model_folder(stored, folder, with_backbones=with_backbones)
+            write_model_folder(stored, folder, with_backbones=with_backbones, force=force)
 
     hosts.together(write, "exporting")
     return folder
+
+
+def model_destination(out: PathLike, *, force: bool) -> Path:
+    """`out`, if a model folder may be written there. `force` never costs a run or other files."""
+    folder = output_folder(out)
+    with writing(folder):
+        if not folder.exists() or not any(folder.iterdir()):
+            return folder
+    if not is_model_folder(folder):
+        raise InputError(f"{folder}: already exists, and is no model folder; choose a new folder")
+    if foreign := [x.name for x in sorted(folder.iterdir()) if not _is_ours(x.name)]:
+        raise InputError(
+            f"{folder}: already exists, and {foreign[0]} in it is no part of the model; "
+            "choose a new folder"
+        )
+    if not force:
+        raise InputError(f"{folder}: already exists; choose a new folder, or add --force")
+    return folder
+
+
+def _is_ours(name: str) -> bool:
+    written = (DESCRIPTION, "tokenizers", WEIGHTS, BACKBONES, CARD, LOG, WHOLE_ENCODER)
+    return name in written or re.fullmatch(r"\d+_dense", name) is not None
 
 
 def push_to_hub(
@@ -62,7 +101,8 @@ def push_to_hub(
 ) -> str:
     """Exports `model` to the Hugging Face repository `repo_id`, and returns the commit's address.
 
-    A new repository is private unless you say otherwise.
+    A new repository is private unless you say otherwise. One that is already public is refused
+    unless `private` is false.
     """
     stored = _stored(model)
     if not with_backbones and (local := _local_backbones(stored.blueprint)):
@@ -82,9 +122,11 @@ def push_to_hub(
     return str(hosts.exchanged(commit, "uploading")[0])
 
 
-def write_model_folder(stored: Stored, out: Path, *, with_backbones: bool = False) -> None:
+def write_model_folder(
+    stored: Stored, out: Path, *, with_backbones: bool = False, force: bool = False
+) -> None:
     blueprint, weights, origin, step = stored
-    with new_folder(out) as folder:
+    with new_folder(out, replace=force) as folder:
         if isinstance(blueprint, TaskBlueprint):
             write_encoder(folder, blueprint, weights | frozen_weights(blueprint, Layout.local()))
         if isinstance(blueprint, OverBlueprint):  # where its base lay is not for others to know

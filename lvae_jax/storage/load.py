@@ -38,6 +38,7 @@ from lvae_jax.nn.weights import Fitted, Weights
 from lvae_jax.objectives.flow_targets import Definitions
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.storage import checkpoints
+from lvae_jax.storage.arrays import Shapes
 from lvae_jax.storage.bucket import is_bucket
 from lvae_jax.storage.home import Home
 from lvae_jax.storage.model_card import CARD
@@ -187,5 +188,11 @@ def saved_weights(
     return checkpoints.read_arrays(folder, step, "weights", _saved_shapes(blueprint, layout))
 
 
-def _saved_shapes(blueprint: AnyBlueprint, layout: Layout) -> checkpoints.Shapes:
+def verify_weights(
+    folder: checkpoints.Root, step: int, blueprint: AnyBlueprint, layout: Layout
+) -> None:
+    checkpoints.verify_arrays(folder, step, "weights", _saved_shapes(blueprint, layout))
+
+
+def _saved_shapes(blueprint: AnyBlueprint, layout: Layout) -> Shapes:
     return layout.shaped_like(blueprint.skeleton.shapes(nnx.Param, Fitted))

@@ -13,7 +13,7 @@ from lvae_jax.backbones.identity import Backbone
 from lvae_jax.backbones.locations import canonical_name
 from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.base.errors import InputError, first_line
-from lvae_jax.base.files import write_text
+from lvae_jax.base.files import read_json, write_text
 from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.config import (
     AnyConfig,
@@ -151,6 +151,15 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: the entry {error} is missing") from error
     except Exception as error:  # the tokenizers library raises bare Exceptions
         raise InputError(f"{path}: {first_line(error)}") from error
+
+
+def is_model_folder(folder: Path) -> bool:
+    """By its description alone, so that one with damaged weights or tokenizers is still known."""
+    try:
+        saved = read_json(folder / DESCRIPTION, dict)
+    except InputError:
+        return False
+    return {"format_version", "data_sha256"} <= saved.keys() and saved["data_sha256"] is None
 
 
 def check_usable(folder: Path, *also_written: str) -> None:

@@ -39,7 +39,7 @@ from lvae_jax.parallel.connection import connect
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.storage import checkpoints
 from lvae_jax.storage.home import Home
-from lvae_jax.storage.load import load, read_stored, saved_weights
+from lvae_jax.storage.load import load, read_stored, saved_weights, verify_weights
 from lvae_jax.storage.run_folder import AnyBlueprint, Run, check_usable
 from lvae_jax.storage.trained_encoder import write_encoder
 from lvae_jax.syntax.group import SyntaxGroup
@@ -165,6 +165,7 @@ def run_course(
     with contextlib.ExitStack() as claim:  # only now, so that bad input leaves nothing behind
         start = take_over(home, run, config, claim)
         if start.finished:
+            verify_weights(home.root, start.step, blueprint, layout)
             log.info(f"{home.root} has already finished training, at step {start.step}")
             return home
 
