@@ -58,25 +58,33 @@ def listed(asked: Iterable[str]) -> list[str]:
     return [asked] if isinstance(asked, str) else list(asked)
 
 
-def examine(name: str, subject: Subject, study: Study, probes: Iterable[str]) -> dict[str, Any]:
-    case, found, skipped = Case(study, subject), {}, {}
-    size = case.codes.shape[1]  # first, so that a bad tree in the data is an error and no skip
+def examine(
+    name: str,
+    subject: Subject,
+    study: Study,
+    probes: Iterable[str],
+    after_probe: Callable[[dict[str, Any]], None] = lambda results: None,
+) -> dict[str, Any]:
+    """One model's results. `after_probe` is given them as they stand after each probe."""
+    case = Case(study, subject)
+    results: dict[str, Any] = {
+        "name": name,
+        "latent_size": case.codes.shape[1],  # now, so that a bad tree is an error and no skip
+        **({"discrete": True} if isinstance(subject, CodeSubject) else {}),
+        "training": _curves(subject.training_log()),
+        "probes": {},
+        "skipped": {},
+    }
     for probe in probes:
         began = time.monotonic()
         try:
-            found[probe] = PROBES[probe](case).to_json()
+            results["probes"][probe] = PROBES[probe](case).to_json()
             log.info(f"{name}: {probe} took {time.monotonic() - began:.0f} s")
         except (UnsupportedError, TreeError) as error:
-            skipped[probe] = str(error)
+            results["skipped"][probe] = str(error)
             log.info(f"{name}: {probe} is skipped: {error}")
-    return {
-        "name": name,
-        "latent_size": size,
-        **({"discrete": True} if isinstance(subject, CodeSubject) else {}),
-        "training": _curves(subject.training_log()),
-        "probes": found,
-        "skipped": skipped,
-    }
+        after_probe(results)
+    return results
 
 
 def _curves(records: list[dict[str, Any]]) -> dict[str, dict[str, list[list[float]]]]:
