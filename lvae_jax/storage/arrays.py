@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -25,10 +26,14 @@ from lvae_jax.storage.checksums import checksum, checksums
 Shapes = Mapping[str, jax.ShapeDtypeStruct]
 
 _READERS = 4  # each holds one array
-# TensorStore raises every failure as a ValueError that begins with its status. These say that
-# the bytes are wrong or missing; the others, that they could not be had just now.
-_DAMAGE_STATUSES = ("DATA_LOSS", "NOT_FOUND", "OUT_OF_RANGE", "INVALID_ARGUMENT")
-_SYSTEM_ERROR = re.compile(r"OS error \d+: (E[A-Z]+) ([^\]\[;]+)")
+# TensorStore raises every failure as a ValueError, so only its text says whether the bytes are
+# wrong or missing, or just could not be had.
+_BAD_BYTES = re.compile(
+    r"^(DATA_LOSS|NOT_FOUND|OUT_OF_RANGE)|Error decoding|Truncated Zstd"
+    r"|ZSTD_decompressStream\(\) failed: (?!Allocation)"
+)
+_OTHER_CAUSE = re.compile(r"os_error_code='(?!2')|http_response_code='(?!404|416)")  # 2 is ENOENT
+_SYSTEM_ERROR = re.compile(r"os_error_code='(\d+)'")
 
 
 class DamageError(Exception):
@@ -101,9 +106,9 @@ def read_json(file: epath.Path) -> dict[str, Any]:
 
 
 def cause_of(error: BaseException) -> str:
-    """TensorStore quotes the system's error at the end of a long message."""
+    """TensorStore gives the system's error number at the end of a long message."""
     system = _SYSTEM_ERROR.search(str(error))
-    return system[2].strip().lower() if system else first_line(error)
+    return os.strerror(int(system[1])).lower() if system else first_line(error)
 
 
 @contextlib.contextmanager
@@ -128,8 +133,7 @@ def _damage_raised(name: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        system = _SYSTEM_ERROR.search(str(error))
-        if str(error).startswith(_DAMAGE_STATUSES) and (not system or system[1] == "ENOENT"):
+        if _BAD_BYTES.search(str(error)) and not _OTHER_CAUSE.search(str(error)):
             raise DamageError(f"{name} is cut short, missing or corrupt") from error
         raise
 

@@ -137,6 +137,7 @@ def write_model_folder(
             blueprint = _copy_backbones(blueprint, folder)
         for name in _local_backbones(blueprint):
             log.warning(f"{out} will open only where {name} exists; see --with-backbones")
+        blueprint = dataclasses.replace(blueprint, seen=stored.blueprint.seen)
         Run(blueprint, data_sha256=None).write(folder)
         if weights:
             checkpoints.write_exported(folder / WEIGHTS, weights)

@@ -14,6 +14,7 @@ from lvae_jax.backbones.locations import canonical_name
 from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.files import read_json, write_text
+from lvae_jax.data.seen import read_seen
 from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.config import (
     AnyConfig,
@@ -78,6 +79,7 @@ class Run:
             **over,
             "backbones": {side: x.to_json() for side, x in self.blueprint.backbones.items()},
             "data_sha256": self.data_sha256,
+            "seen": [record.to_json() for record in self.blueprint.seen],
         }
         write_text(folder / DESCRIPTION, json.dumps(description, indent=2) + "\n")
 
@@ -107,6 +109,7 @@ class Run:
             copies = {backbones[side].sha256: x for side, x in places.items() if x.is_dir()}
             rest = saved["precision"], backbones, tokenizers, copies
             blueprint = _with_top(blueprint_of(config, *rest), saved)
+            blueprint = dataclasses.replace(blueprint, seen=read_seen(saved))
             is_early = "negatives" not in saved["config"].get("decoder", {})
             return cls(blueprint, saved["data_sha256"], version, is_early)
 
