@@ -77,6 +77,17 @@ def write_bert(folder, tensors=None, **changes):
     return folder
 
 
+def write_sentence_model(folder, **files):
+    """A BERT with first-token pooling and a norm. `files` are further JSON files, by stem."""
+    parts = {"Transformer": "", "Pooling": "1_Pooling", "Normalize": "2_Normalize"}
+    modules = [{"type": f"sentence_transformers.models.{x}", "path": y} for x, y in parts.items()]
+    (write_bert(folder) / "1_Pooling").mkdir()
+    pooling = {"pooling_mode_cls_token": True} | files.pop("pooling", {})
+    for stem, content in {"modules": modules, "1_Pooling/config": pooling, **files}.items():
+        (folder / f"{stem}.json").write_text(json.dumps(content))
+    return folder
+
+
 def write_gpt2(folder, tensors=None, **changes):
     config = {
         "model_type": "gpt2",

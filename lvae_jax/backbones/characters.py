@@ -14,8 +14,9 @@ from lvae_jax.base.errors import InputError
 _MOST_OF_VOCABULARY = 0.1
 
 
-def with_characters(tokenizer: Tokenizer, texts: Iterable[str]) -> Tokenizer:
-    """One that spells ASCII punctuation and all of `texts`.
+def with_characters(tokenizer: Tokenizer, texts: Iterable[str], *, verbatim: bool) -> Tokenizer:
+    """One that spells all of `texts`. If `verbatim`, as a decoder must be, it also spells ASCII
+    punctuation, and no longer rewrites characters of `texts`, such as "²" to "2".
 
     Each new character takes the id of one of the rarest longer pieces, whose text shorter ones
     still spell. So the table keeps its size, and the character has an embedding that was trained.
@@ -24,12 +25,17 @@ def with_characters(tokenizer: Tokenizer, texts: Iterable[str]) -> Tokenizer:
     if not isinstance(backend.model, tokenizers.models.Unigram):
         return tokenizer
     saved = json.loads(backend.to_str())
-    vocabulary, characters = saved["model"]["vocab"], set(string.punctuation)
+    vocabulary, characters = saved["model"]["vocab"], set(string.punctuation * verbatim)
     for text in texts:
-        characters.update(backend.normalizer.normalize_str(text) if backend.normalizer else text)
+        characters.update(text.replace(" ", ""))
+    normalize = backend.normalizer.normalize_str if backend.normalizer else str
+    if rewrites := verbatim and any(x not in normalize(x) for x in characters):
+        saved["normalizer"] = None
+    elif not verbatim:
+        characters = set("".join(map(normalize, characters)))
     known = {piece for piece, _ in vocabulary}
     missing = sorted(x for x in characters - known if not x.isspace())
-    if saved["model"].get("byte_fallback") or not missing:
+    if saved["model"].get("byte_fallback") or not (missing or rewrites):
         return tokenizer
     spare = (x for x in vocabulary if len(x[0]) > 3 and x[0].isalpha() and set(x[0]) <= known)
     most = int(_MOST_OF_VOCABULARY * len(vocabulary))

@@ -1,8 +1,10 @@
 """From a backbone's name to a folder on this machine."""
 
+import contextlib
 from pathlib import Path
 
 from lvae_jax.backbones.architecture import LSTM
+from lvae_jax.backbones.sentence_settings import SETTINGS_FILES
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
@@ -12,6 +14,7 @@ VOCABULARY_FILES = ("tokenizer.json", "vocab.txt", "vocab.json")
 
 # Data only: no pickled weights and no code is ever downloaded.
 _WEIGHT_FILES = ("model*.safetensors",)
+_MODULE_FILES = ("modules.json", "[0-9]_*/config.json", "[0-9]_*/model.safetensors")
 _ALL_FILES = (
     *_WEIGHT_FILES,
     *VOCABULARY_FILES,
@@ -20,11 +23,10 @@ _ALL_FILES = (
     "special_tokens_map.json",
     "added_tokens.json",
     "merges.txt",
-    "modules.json",
     "sentence_bert_config.json",
-    "[0-9]_*/config.json",
-    "[0-9]_*/model.safetensors",
+    *_MODULE_FILES,
 )
+_SENTENCE_FILES = (*_MODULE_FILES, *SETTINGS_FILES, "tokenizer_config.json")
 
 
 def is_built_in(name: str) -> bool:
@@ -67,6 +69,27 @@ def locate(
         folder = hub.download(name, revision, files, what="backbone")
         log.info(f"downloaded {name}")
     return folder, folder.name
+
+
+def fetch_sentence_files(name: str, commit: str) -> bool:
+    """Adds any files of sentence-transformers to a Hub model's folder, which transformers and
+    others fill without them. False if that cannot be done, and the folder may still lack some.
+    """
+    if not _has_sentence_files(name, commit):
+        with contextlib.suppress(InputError):  # not every caller needs them
+            hub.download(name, commit, _SENTENCE_FILES, what="backbone")
+    return _has_sentence_files(name, commit)
+
+
+def _has_sentence_files(name: str, commit: str) -> bool:
+    """Only the cache's list of the repository's files tells an absent file from a missed one."""
+    import huggingface_hub
+
+    try:
+        huggingface_hub.get_cached_repo_tree(name, revision=commit)
+    except huggingface_hub.errors.CachedRepoTreeNotFoundError:
+        return False
+    return hub.cached(name, commit, _SENTENCE_FILES) is not None
 
 
 def _is_whole(folder: Path, weights_only: bool) -> bool:

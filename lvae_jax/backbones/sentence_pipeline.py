@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from lvae_jax.backbones.sentence_settings import ALONE, check_supported, default_prompt
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.files import read_json
 from lvae_jax.base.settings import Settings
@@ -49,18 +50,24 @@ def has_sentence_pipeline(folder: Path) -> bool:
 def read_sentence_pipeline(folder: Path) -> SentencePipeline:
     """Class names are only compared with those we know; nothing that they name is imported."""
     path = folder / "modules.json"
-    modules = read_json(path, list)
+    modules, prompt = read_json(path, list), default_prompt(folder)
+    check_supported(folder)
     try:
-        kinds = [module["type"].rpartition(".")[2] for module in modules]
+        kinds = [_kind(module["type"]) for module in modules]
         if kinds[:2] != ["Transformer", "Pooling"] or set(kinds[2:]) - {"Dense", "Normalize"}:
             raise InputError(
                 f"the modules {', '.join(kinds)} are not supported, only Transformer, Pooling, and "
-                "then Dense and Normalize; set encoder.pooling to use the transformer alone"
+                f"then Dense and Normalize; {ALONE}"
             )
+        if modules[0].get("path", "") not in ("", "."):
+            raise InputError(f"the transformer must lie beside this file, not in a folder; {ALONE}")
+        pooling = _settings(folder, modules[1])
+        if prompt and not pooling.get("include_prompt", True):
+            raise InputError(f"a pooling that leaves the prompt out is not supported; {ALONE}")
         return SentencePipeline(
-            poolings=_poolings(_settings(folder, modules[1])),
+            poolings=_poolings(pooling),
             stages=tuple(
-                _dense(module["path"], _settings(folder, module)) if kind == "Dense" else Stage()
+                _dense(folder, module) if kind == "Dense" else _normalize(folder, module)
                 for kind, module in zip(kinds[2:], modules[2:], strict=True)
             ),
         )
@@ -70,9 +77,9 @@ def read_sentence_pipeline(folder: Path) -> SentencePipeline:
         raise InputError(f"{path}: {first_line(error)}") from error
 
 
-def lowers_case(folder: Path) -> bool:
-    path = folder / "sentence_bert_config.json"
-    return path.exists() and bool(read_json(path, dict).get("do_lower_case"))
+def _kind(name: str) -> str:
+    """A class of the folder's own code keeps its whole name, since it may do anything."""
+    return name.rpartition(".")[2] if name.startswith("sentence_transformers.") else name
 
 
 def _settings(folder: Path, module: Mapping[str, Any]) -> dict[str, Any]:
@@ -89,12 +96,24 @@ def _poolings(settings: Mapping[str, Any]) -> tuple[Pooling, ...]:
     return flagged or ("mean",)
 
 
-def _dense(folder: str, settings: Mapping[str, Any]) -> Stage:
-    reads = settings.get("module_input_name", "sentence_embedding")
-    if settings.get("use_residual") or reads != "sentence_embedding":
-        raise InputError(f"{folder} is not a plain dense layer on the sentence vector")
+def _is_on_sentence_vector(settings: Mapping[str, Any]) -> bool:
+    names = settings.get("module_input_name"), settings.get("module_output_name")
+    return all(name in (None, "sentence_embedding") for name in names)
+
+
+def _normalize(folder: Path, module: Mapping[str, Any]) -> Stage:
+    has_settings = module.get("path") and (folder / module["path"] / "config.json").exists()
+    if has_settings and not _is_on_sentence_vector(_settings(folder, module)):
+        raise InputError(f"{module['path']} does not normalise the sentence vector")
+    return Stage()
+
+
+def _dense(folder: Path, module: Mapping[str, Any]) -> Stage:
+    settings = _settings(folder, module)
+    if settings.get("use_residual") or not _is_on_sentence_vector(settings):
+        raise InputError(f"{module['path']} is not a plain dense layer on the sentence vector")
     return Stage(
-        folder=folder,
+        folder=module["path"],
         outputs=settings["out_features"],
         bias=settings.get("bias", True),
         activation=settings.get("activation_function", "Tanh").rpartition(".")[2].lower(),

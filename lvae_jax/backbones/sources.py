@@ -59,6 +59,13 @@ def open_source(
 def with_own_pooling(source: Source, architecture: Architecture, wanted: bool) -> Architecture:
     """Adds what a sentence-transformers folder does after its transformer, if that is `wanted`."""
     own = architecture.sentence_pipeline
+    if source.revision and not own:
+        is_complete = locations.fetch_sentence_files(source.name, source.revision)
+        if wanted and not is_complete:
+            raise InputError(
+                f"{source.name}: the cache may lack the files that give its own pooling, and "
+                "Hugging Face cannot be reached; connect once, or name an encoder.pooling"
+            )
     if source.folder is None or not (own or has_sentence_pipeline(source.folder)):
         return architecture
     if not wanted:

@@ -34,6 +34,8 @@ class Tokenizer:
     end: int | None = None
     spaced: bool = True
     """With a space in front, a byte-level vocabulary spells the first word like any other."""
+    prompt: str = ""
+    """What an encoder reads before each sentence. Its tokens count as the sentence's own."""
 
     def __post_init__(self) -> None:
         self.backend.no_padding()
@@ -60,7 +62,7 @@ class Tokenizer:
     def encode(self, texts: Sequence[str], max_length: int) -> TokenRows:
         """Keeps the first `max_length` tokens of each text; markers come on top."""
         rows, cut = [], []
-        for encoding in self._split(texts):
+        for encoding in self._split(self._prompted(texts)):
             cut.append(len(encoding) > max_length)
             encoding.truncate(max_length)
             if self.end is None:
@@ -89,11 +91,15 @@ class Tokenizer:
         """Each word's ids, without markers."""
         return [encoding.ids for encoding in self._split(words)]
 
+    def count(self, texts: Sequence[str]) -> Int[np.ndarray, " rows"]:
+        """The tokens of each sentence, without markers."""
+        return np.array([len(encoding) for encoding in self._split(self._prompted(texts))], int)
+
     def coverage(self, texts: Sequence[str]) -> Coverage:
         """A decoder must write a text back as it is, spaces aside. An encoder must have a token
         for all that its normaliser leaves, since it folds case or accents by design.
         """
-        rows = self.pieces(texts)
+        rows = self.pieces(texts := self._prompted(texts))
         lost = self._unread(texts, rows) if self.end is None else self._unwritten(texts, rows)
         return Coverage(np.array([len(row) for row in rows], np.int64), lost)
 
@@ -147,6 +153,9 @@ class Tokenizer:
         numbers = [bisect.bisect_left(starts, end) - 1 for x, (_, end) in spans if x != self.end]
         return numbers + [-1] * (self.end is not None)
 
+    def _prompted(self, texts: Sequence[str]) -> list[str]:
+        return [self.prompt + text for text in texts]
+
     def _split(self, texts: Sequence[str]) -> list[tokenizers.Encoding]:
         if self.spaced:
             texts = [f" {text.strip()}" if text.strip() else "" for text in texts]
@@ -170,12 +179,12 @@ class Tokenizer:
 
     def to_json(self) -> str:
         backend = json.loads(self.backend.to_str())
-        return json.dumps(
-            {"start": self.start, "end": self.end, "spaced": self.spaced, "tokenizer": backend}
-        )
+        saved = {"start": self.start, "end": self.end, "spaced": self.spaced, "tokenizer": backend}
+        return json.dumps(saved | ({"prompt": self.prompt} if self.prompt else {}))
 
     @classmethod
     def from_json(cls, text: str) -> "Tokenizer":
         saved = json.loads(text)
         backend = tokenizers.Tokenizer.from_str(json.dumps(saved["tokenizer"]))
-        return cls(backend, saved["start"], saved["end"], saved.get("spaced", True))
+        spaced, prompt = saved.get("spaced", True), saved.get("prompt", "")
+        return cls(backend, saved["start"], saved["end"], spaced, prompt)

@@ -1,5 +1,6 @@
 """Makes a `Tokenizer`: from a backbone's folder, or from the training text."""
 
+import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import tokenizers
 from lvae_jax.backbones import locations
 from lvae_jax.backbones.architecture import Side
 from lvae_jax.backbones.families.catalog import import_transformers
-from lvae_jax.backbones.sentence_pipeline import lowers_case
+from lvae_jax.backbones.sentence_settings import default_prompt, lowers_case
 from lvae_jax.backbones.tokenizer import Tokenizer
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.files import read_json
@@ -39,6 +40,15 @@ def read_tokenizer(folder: Path, side: Side) -> Tokenizer:
     starts = (config.get("decoder_start_token_id"), padding, loaded.bos_token_id, end)
     start = next(token for token in starts if token is not None)
     return Tokenizer(backend, start, end, spaced=_needs_a_space(backend))
+
+
+def with_default_prompt(tokenizer: Tokenizer, folder: Path) -> Tokenizer:
+    """That of a sentence-transformers folder."""
+    prompt = default_prompt(folder)
+    for token in tokenizer.backend.get_added_tokens_decoder().values():
+        if token.special and token.content in prompt:  # it would be read as plain text
+            raise InputError(f"{folder}: a default prompt with {token.content!r} is not supported")
+    return dataclasses.replace(tokenizer, prompt=prompt)
 
 
 def _needs_a_space(backend: tokenizers.Tokenizer) -> bool:

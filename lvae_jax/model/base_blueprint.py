@@ -122,7 +122,7 @@ class BaseBlueprint(abc.ABC, Generic[M]):
         for side in self.text_sides:
             spare = self.token_limit(side) - self.max_tokens
             for block in row_blocks(len(texts)):
-                own = [len(ids) - spare for ids in self.tokenizers[side].pieces(texts[block])]
+                own = self.tokenizers[side].count(texts[block]) - spare
                 counts[block] = np.maximum(counts[block], own)
         return counts
 

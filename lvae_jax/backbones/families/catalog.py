@@ -77,4 +77,8 @@ def architecture_of(
         architecture = family.architecture(found)
     except Exception as error:  # transformers' validators share no base class
         raise InputError(f"{path}: {first_line(error)}") from error
+    if (is_causal := entries.get("is_causal")) is not None and is_causal != architecture.causal:
+        if is_causal or side == "decoder":
+            raise InputError(f"{path}: is_causal={is_causal!r} is not supported in the {side}")
+        architecture = dataclasses.replace(architecture, causal=False)
     return dataclasses.replace(architecture, stored_as="bfloat16") if rounded else architecture
