@@ -1,0 +1,64 @@
+"""The sentences that the scores are measured on, in a validation half and a test half."""
+
+import dataclasses
+import re
+from importlib.resources import files
+from typing import NamedTuple
+
+from lvae_jax.base.errors import unknown
+
+SPLITS = ("validation", "test")
+FORMS = ("past", "negation", "question")
+
+
+class Ends(NamedTuple):
+    """Two unrelated sentences, both of the `kind` everyday or both of the kind news."""
+
+    kind: str
+    first: str
+    second: str
+
+
+class Analogy(NamedTuple):
+    """a - b + c should be `expected`. The word that c replaces in b is also in a."""
+
+    a: str
+    b: str
+    c: str
+    expected: str
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Cases:
+    everyday: list[str]
+    news: list[str]
+    midpoints: list[Ends]
+    analogies: list[Analogy]
+    forms: list[dict[str, str]]
+    """Each holds a `statement` in the present tense, and the same in each of `FORMS`."""
+
+
+def read_cases(split: str) -> Cases:
+    if split not in SPLITS:
+        raise unknown("split", str(split), SPLITS)
+
+    def lines(name: str) -> list[str]:
+        file = files(__package__) / "sentences" / split / name
+        return file.read_text(encoding="utf-8").splitlines()
+
+    def table(name: str) -> list[dict[str, str]]:
+        header, *rows = (line.split("\t") for line in lines(name))
+        return [dict(zip(header, row, strict=True)) for row in rows]
+
+    return Cases(
+        everyday=lines("everyday.txt"),
+        news=lines("news.txt"),
+        midpoints=[Ends(**row) for row in table("midpoints.tsv")],
+        analogies=[_analogy(**row) for row in table("analogies.tsv")],
+        forms=table("forms.tsv"),
+    )
+
+
+def _analogy(a: str, b: str, old: str, new: str) -> Analogy:
+    word = re.compile(rf"\b{re.escape(old)}\b")
+    return Analogy(a, b, c=word.sub(new, b), expected=word.sub(new, a))
