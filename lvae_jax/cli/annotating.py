@@ -5,7 +5,18 @@ from typing import Annotated
 from typer import Argument, Option
 
 import lvae_jax as lvae
-from lvae_jax.cli.options import Column, Json, Limit, OptionalData, Texts, check_one_source
+from lvae_jax.cli.options import (
+    Column,
+    Encoding,
+    Format,
+    Json,
+    Limit,
+    OptionalData,
+    Texts,
+    check_one_source,
+    data_source,
+    given_examples,
+)
 from lvae_jax.cli.output import one_line, print_json
 
 
@@ -16,6 +27,8 @@ def annotate(
     texts: Texts = None,
     data: OptionalData = None,
     column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
     limit: Limit = None,
     tokenized: Annotated[
         bool, Option("--tokenized", help="The words are already split; divide at spaces only.")
@@ -26,18 +39,14 @@ def annotate(
     check_one_source(texts, data, column)
     from lvae_jax.annotators.annotate import words_of
     from lvae_jax.annotators.examples import own_words
-    from lvae_jax.data.cleaning import cleaned
-    from lvae_jax.data.example import Example
-    from lvae_jax.data.sources import read_examples
 
     lvae.annotate(layer, [])  # a wrong layer is named before any data is read
-    if texts:
-        examples = [Example(text) for text in cleaned(texts[:limit])]
-    else:
-        examples = read_examples(str(data), column=column, limit=limit)
-    where = "" if texts else f"{data}, "
+    examples = given_examples(texts, data_source(data, format, encoding), column, limit=limit)
     sentences = [
-        words_of(x.text.split() if tokenized else own_words(x) or x.text, f"{where}sentence {n}")
+        words_of(
+            x.text.split() if tokenized else own_words(x) or x.text,
+            x.origin or f"{data}, sentence {n}",
+        )
         for n, x in enumerate(examples, start=1)
     ]
     rows = zip(examples, sentences, lvae.annotate(layer, sentences), strict=True)

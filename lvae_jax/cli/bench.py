@@ -7,7 +7,15 @@ from typer import Option
 from lvae_jax.base.errors import InputError
 from lvae_jax.cli import recipe_options
 from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
-from lvae_jax.cli.options import Column, Data, Json, Mesh
+from lvae_jax.cli.options import (
+    Column,
+    Data,
+    Encoding,
+    Format,
+    Json,
+    Mesh,
+    data_source,
+)
 from lvae_jax.cli.output import print_json, print_table
 
 _MOST_SENTENCES = 100_000
@@ -17,6 +25,8 @@ def bench(
     recipe: recipe_options.Recipe = "default",
     data: Data = "grammar",
     column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
     encoder: recipe_options.Backbone = None,
     decoder: recipe_options.Backbone = None,
     batch_size: recipe_options.BatchSize = None,
@@ -50,7 +60,7 @@ def bench(
         micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
     )
     join(coordinator, processes, rank, host_timeout)
-    texts = read_texts(data, "train", column, _MOST_SENTENCES)
+    texts = read_texts(data_source(data, format, encoding), "train", column, _MOST_SENTENCES)
     found = bench(config, texts, mesh, execution, rounds=rounds, random_weights=random_weights)
     if as_json:
         print_json(found)

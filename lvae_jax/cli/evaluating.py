@@ -6,7 +6,21 @@ from typer import Option
 
 import lvae_jax as lvae
 from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
-from lvae_jax.cli.options import Column, Data, Json, Limit, Mesh, ModelName, Seed
+from lvae_jax.cli.options import (
+    Column,
+    Data,
+    Encoding,
+    Format,
+    Json,
+    Limit,
+    Mesh,
+    ModelName,
+    Seed,
+    Truncate,
+    data_source,
+    loaded_model,
+    second_source,
+)
 from lvae_jax.cli.output import print_table
 
 
@@ -14,6 +28,8 @@ def evaluate(
     model: ModelName,
     data: Data,
     column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
     limit: Limit = None,
     importance_samples: Annotated[
         int,
@@ -32,17 +48,19 @@ def evaluate(
     processes: Processes = None,
     rank: Rank = None,
     host_timeout: HostTimeout = None,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Score a model on held-out text. A corpus without a split means its test split."""
+    source = data_source(data, format, encoding)
     join(coordinator, processes, rank, host_timeout)
     scores = lvae.evaluate(
-        lvae.load(model, mesh=mesh),
-        data,
+        loaded_model(model, mesh, truncate),
+        source,
         column=column,
         limit=limit,
         importance_samples=importance_samples,
-        baseline=baseline,
+        baseline=second_source(baseline, source),
         seed=seed,
         mover_score=mover_score,
     )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from lvae_jax.cli.options import Column, DataArgument, Json, Limit
+from lvae_jax.cli.options import Column, DataArgument, Encoding, Format, Json, Limit, data_source
 from lvae_jax.cli.output import one_line, print_json, print_table
 
 
@@ -36,12 +36,17 @@ def corpora(as_json: Json = False) -> None:
 
 
 def show(
-    data: DataArgument, column: Column = None, limit: Limit = None, as_json: Json = False
+    data: DataArgument,
+    column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    limit: Limit = None,
+    as_json: Json = False,
 ) -> None:
     """Print examples as they were read."""
     from lvae_jax.data.sources import read_examples
 
-    examples = read_examples(data, column=column, limit=limit)
+    examples = read_examples(data_source(data, format, encoding), column=column, limit=limit)
     if as_json:
         print_json([example.to_json() for example in examples])
         return

@@ -1,12 +1,16 @@
 """Arguments and options that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated, overload
+import itertools
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, overload
 
 from typer import Argument, Option
 
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.data_file import FORMATS, DataFile
+from lvae_jax.data.cleaning import clean, cleaned
+from lvae_jax.data.data_file import FORMATS, DataFile, is_file, suffix_of
 from lvae_jax.data.example import Example
 
 if TYPE_CHECKING:
@@ -25,14 +29,14 @@ Column = Annotated[
 ]
 Format = Annotated[
     str | None,
-    Option("--format", metavar="FORMAT", help=f"Of the file: {', '.join(FORMATS)}."),
+    Option("--format", metavar="FORMAT", help=f"Of DATA: {', '.join(FORMATS)}."),
 ]
 Encoding = Annotated[
     str | None,
-    Option("--encoding", metavar="NAME", help="Of a file that is not Unicode, as in cp1252."),
+    Option("--encoding", metavar="NAME", help="Of DATA, if it is not UTF-8, as in cp1252."),
 ]
 Truncate = Annotated[
-    bool, Option("--truncate", help="Cut a sentence that is too long, instead of refusing it.")
+    bool, Option("--truncate", help="Cut what the model cannot read, instead of refusing it.")
 ]
 Force = Annotated[bool, Option("--force", help="Replace what is already at --out.")]
 Texts = Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, each quoted.")]
@@ -58,8 +62,15 @@ LengthPenalty = Annotated[
 ]
 
 
-def autoencoder(name: str, mesh: str | None = None) -> "Model | SequenceModel":
-    if isinstance(model := lvae.load(name, mesh=mesh), lvae.Model | lvae.SequenceModel):
+def loaded_model(name: str, mesh: str | None = None, truncate: bool = False) -> "Model | Any":
+    model = lvae.load(name, mesh=mesh)
+    return model.with_truncation() if truncate else model
+
+
+def autoencoder(
+    name: str, mesh: str | None = None, truncate: bool = False
+) -> "Model | SequenceModel":
+    if isinstance(model := loaded_model(name, mesh, truncate), lvae.Model | lvae.SequenceModel):
         return model
     lacks = "encoder" if isinstance(model, lvae.FeatureModel) else "decoder"
     raise InputError(f"{name}: has no {lacks}, and this command needs an autoencoder")
@@ -80,6 +91,14 @@ def data_source(
     return DataFile(data, format, encoding)
 
 
+def second_source(name: str | None, data: str | DataFile) -> str | DataFile | None:
+    """A command's other data, which is read like `data` if it is a file with the same suffix."""
+    if name is None or not isinstance(data, DataFile) or not is_file(name):
+        return name
+    alike = suffix_of(name) == suffix_of(str(data))
+    return DataFile(name, data.format, data.encoding) if alike else name
+
+
 def assignments(option: str, items: list[str] | None, form: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for item in items or ():
@@ -91,24 +110,48 @@ def assignments(option: str, items: list[str] | None, form: str) -> dict[str, st
     return found
 
 
-def check_one_source(texts: list[str] | None, data: str | None, column: str | None) -> None:
+def check_one_source(
+    texts: list[str] | None, data: str | DataFile | None, column: str | None
+) -> None:
     if bool(texts) == (data is not None):
         raise InputError("give either sentences or --data" + (", not both" if texts else ""))
+    given_sentences(texts or [], "give it with --data")
     if texts and column is not None:
         raise InputError("--column applies to a file given with --data")
 
 
 def given_examples(
-    texts: list[str] | None, data: str | None = None, column: str | None = None
+    texts: list[str] | None,
+    data: str | DataFile | None,
+    column: str | None,
+    *,
+    limit: int | None = None,
+    aligned: bool = False,
 ) -> list[Example]:
-    from lvae_jax.data.sources import read_examples
+    """From the TEXT arguments or from `--data`. `aligned` is as in `stream_examples`."""
+    from lvae_jax.data.sources import stream_examples
 
     check_one_source(texts, data, column)
-    for number, text in enumerate(texts or (), start=1):
-        if not text.strip():
+    if data is not None:
+        return list(itertools.islice(stream_examples(data, column=column, aligned=aligned), limit))
+    numbered = enumerate(cleaned((texts or [])[:limit]), start=1)
+    return [Example(text, origin=f"sentence {number}") for number, text in numbered]
+
+
+def given_sentences(
+    texts: Sequence[str], advice: str = "give the sentence itself, in quotes"
+) -> list[str]:
+    """Refuses an argument that names data, since its name would be read as the sentence."""
+    from lvae_jax.data.corpora.catalog import CORPORA
+
+    for number, text in enumerate(texts, start=1):
+        if text == "-" or is_file(text):
+            what = "standard input" if text == "-" else "a file"
+            raise InputError(
+                f"{text}: names {what}; {advice} (to mean the name itself, put a space after it)"
+            )
+        if (split := re.fullmatch(r"([\w-]+):\S+", text)) and split[1] in (*CORPORA, "tfds"):
+            raise InputError(f"{text}: names a corpus; {advice}")
+        if not clean(text, f"sentence {number}"):
             raise InputError(f"sentence {number} is empty")
-    return list(map(Example, texts)) if texts else read_examples(str(data), column=column)
-
-
-def given_sentences(texts: list[str]) -> list[str]:
-    return [example.text for example in given_examples(texts)]
+    return list(texts)

@@ -14,12 +14,18 @@ from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
 from lvae_jax.cli.options import (
     Column,
     Data,
+    Encoding,
+    Force,
+    Format,
     Json,
     Mesh,
     ModelName,
     Seed,
+    Truncate,
     autoencoder,
+    data_source,
     given_sentences,
+    second_source,
 )
 from lvae_jax.cli.output import one_line, print_json, print_sentences, print_table
 
@@ -45,12 +51,17 @@ def interpolate(
         Option(help="linear, spherical, a curved space's geodesic, or codes' stepwise or aligned."),
     ] = None,
     language_model: LanguageModel = None,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Decode the path between two sentences."""
     ends = given_sentences([first, second])
     found = lvae.probes.interpolate(
-        autoencoder(model), *ends, steps=steps, path=path, language_model=language_model
+        autoencoder(model, truncate=truncate),
+        *ends,
+        steps=steps,
+        path=path,
+        language_model=language_model,
     )
     values = dataclasses.asdict(found)
     if as_json:
@@ -82,12 +93,13 @@ def traverse(
         str | None, Option(help="Move only semantic or syntax, and hold the other.")
     ] = None,
     seed: Seed = 0,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Decode a walk around a sentence."""
     [text] = given_sentences([text])
     found = lvae.probes.traverse(
-        autoencoder(model),
+        autoencoder(model, truncate=truncate),
         text,
         walk=walk,
         steps=steps,
@@ -114,6 +126,7 @@ def arithmetic(
     minus: Annotated[list[str] | None, _several("B", "A sentence to take away.")] = None,
     plus: Annotated[list[str] | None, _several("C", "A sentence to add.")] = None,
     average: Annotated[bool, Option("--average", help="Average instead of adding.")] = False,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Add and subtract sentences' vectors, and decode the result."""
@@ -122,7 +135,7 @@ def arithmetic(
         raise InputError("give a sentence with --plus or --minus")
     given_sentences([text, *minus, *plus])
     found = lvae.probes.arithmetic(
-        autoencoder(model), text, plus=plus, minus=minus, average=average
+        autoencoder(model, truncate=truncate), text, plus=plus, minus=minus, average=average
     )
     if as_json:
         print_json(dataclasses.asdict(found))
@@ -165,8 +178,10 @@ def probe(
         list[str], Argument(metavar="MODEL...", help="One model, or several to compare.")
     ],
     data: Data,
-    out: Annotated[Path, Option(metavar="DIR", help="For report.html and results.json.")],
+    out: Annotated[str, Option(metavar="DIR", help="For report.html and results.json.")],
     column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="Draw at most N sentences.")] = 2000,
     trials: Annotated[
         int, Option(metavar="N", help="Paths to decode. More is slower, and narrows intervals.")
@@ -191,12 +206,14 @@ def probe(
         bool, Option(help="Label the roles and trees that the probes need and the data lacks.")
     ] = True,
     plots: Annotated[list[str] | None, _several("FORMAT", "Also save plots: svg or png.")] = None,
+    force: Force = False,
     seed: Seed = 0,
     mesh: Mesh = None,
     coordinator: Coordinator = None,
     processes: Processes = None,
     rank: Rank = None,
     host_timeout: HostTimeout = None,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Run every probe that the data supports, and write a report."""
@@ -204,10 +221,11 @@ def probe(
 
     if twice := next((name for name in models if models.count(name) > 1), None):
         raise InputError(f"{twice}: is given twice")
+    source = data_source(data, format, encoding)
     join(coordinator, processes, rank, host_timeout)
     results = lvae.probe(
-        {name: autoencoder(name, mesh) for name in models},
-        data,
+        {name: autoencoder(name, mesh, truncate) for name in models},
+        source,
         out,
         column=column,
         limit=limit,
@@ -219,16 +237,17 @@ def probe(
         role_factors=role_factors,
         labels=label or (),
         maps=maps,
-        pairs=pairs,
+        pairs=second_source(pairs, source),
         language_model=language_model,
         annotate=annotate,
         plots=plots or (),
+        force=force,
     )
     if as_json:
         print_json(results)
     else:
         _print_scores(results["models"])
-    log.info(f"wrote {out / REPORT}")
+    log.info(f"wrote {Path(out) / REPORT}")
 
 
 def _print_scores(models: list[dict[str, Any]]) -> None:

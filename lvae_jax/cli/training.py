@@ -1,13 +1,20 @@
 """`lvae train`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from lvae_jax.base.notices import log
 from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
-from lvae_jax.cli.options import Column, Data, Json, Mesh
+from lvae_jax.cli.options import (
+    Column,
+    Data,
+    Encoding,
+    Format,
+    Json,
+    Mesh,
+    data_source,
+)
 from lvae_jax.cli.output import print_table
 from lvae_jax.cli.recipe_options import (
     Backbone,
@@ -28,6 +35,8 @@ def train(
     data: Data,
     out: Annotated[str, Option(metavar="DIR", help="The run folder, or gs://BUCKET/FOLDER.")],
     column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
     encoder: Backbone = None,
     decoder: Backbone = None,
     base: Annotated[
@@ -47,7 +56,7 @@ def train(
         int, Option(min=1, metavar="N", help="Keep the last N checkpoints, and the best.")
     ] = 2,
     profile: Annotated[
-        Path | None, Option(metavar="DIR", help="Write a JAX trace of five steps here.")
+        str | None, Option(metavar="DIR", help="Write a JAX trace of five steps here.")
     ] = None,
     mesh: Mesh = None,
     micro_batches: MicroBatches = 1,
@@ -85,6 +94,8 @@ def train(
         profile=profile,
     )
     join(coordinator, processes, rank, host_timeout)
-    home = train_folder(config, data, out, column=column, options=options)
+    home = train_folder(
+        config, data_source(data, format, encoding), out, column=column, options=options
+    )
     log.info(f"the model is in {home.root}")
     print_table({"model": str(home.root), **last_scores(home.folder)}, as_json)

@@ -7,10 +7,14 @@ from typer import Argument, Option
 
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
+from lvae_jax.base.files import output_file
 from lvae_jax.base.notices import log
 from lvae_jax.cli.options import (
     Beams,
     Column,
+    Encoding,
+    Force,
+    Format,
     Json,
     LengthPenalty,
     ModelName,
@@ -20,10 +24,13 @@ from lvae_jax.cli.options import (
     Texts,
     TopK,
     TopP,
+    Truncate,
     assignments,
     autoencoder,
+    data_source,
     given_examples,
     given_sentences,
+    loaded_model,
 )
 from lvae_jax.cli.output import print_json, print_sentences, print_table
 from lvae_jax.data.example import Example
@@ -37,33 +44,40 @@ Roles = Annotated[
 
 def encode(
     model: ModelName,
-    out: Annotated[Path, Option(metavar="Z.npy", help="Where to write the array.")],
+    out: Annotated[str, Option(metavar="Z.npy", help="Where to write the array.")],
     texts: Texts = None,
     data: OptionalData = None,
     column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
     indices: Annotated[
         bool, Option("--indices", help="For t5vqvae, the codes' numbers, and then -1.")
     ] = False,
+    truncate: Truncate = False,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Write posterior means, or a sentence encoder's vectors, one row a sentence."""
+    from lvae_jax.model.unreadable import naming_origins
     from lvae_jax.storage.latent_files import write_latents
 
-    if out.suffix != ".npy":  # so that a slip cannot overwrite the text it reads
+    if not out.endswith(".npy"):  # so that a slip cannot overwrite the text it reads
         raise InputError(f"--out {out}: the name must end in .npy")
-    examples = given_examples(texts, data, column)
-    if isinstance(loaded := lvae.load(model), lvae.CrossEncoder):
+    path = output_file(out, force=force)
+    examples = given_examples(texts, data_source(data, format, encoding), column, aligned=True)
+    if isinstance(loaded := loaded_model(model, truncate=truncate), lvae.CrossEncoder):
         raise InputError(f"{model}: a cross-encoder scores pairs and has no vectors; see compare")
     if isinstance(loaded, lvae.FeatureModel):
         raise InputError(f"{model}: has no encoder; see lvae codes")
     if indices and not isinstance(loaded, lvae.CodeModel):
         raise InputError(f"--indices: {model} has no codebook; t5vqvae does")
     options: dict[str, Any] = {"indices": True} if indices else _beside(loaded, examples)
-    z = loaded.encode([example.text for example in examples], **options)
-    write_latents(out, z)
+    with naming_origins(examples):
+        z = loaded.encode([example.text for example in examples], **options)
+    write_latents(path, z)
     log.info(f"wrote {len(z):,} x {z.shape[1]} numbers to {out}")
     if as_json:
-        print_json({"out": str(out), "shape": z.shape})
+        print_json({"out": out, "shape": z.shape})
 
 
 def decode(
@@ -77,6 +91,7 @@ def decode(
     beams: Beams = 1,
     length_penalty: LengthPenalty = 0.0,
     seed: Seed = 0,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Turn each row of an array into a sentence."""
@@ -84,7 +99,8 @@ def decode(
     from lvae_jax.model.latents import checked_latents
     from lvae_jax.storage.latent_files import read_latents
 
-    z, loaded = read_latents(latents), autoencoder(model)
+    _check_prompt(prompt)
+    z, loaded = read_latents(latents), autoencoder(model, truncate=truncate)
     rows: Any = z
     try:
         if isinstance(loaded, lvae.CodeModel):
@@ -106,20 +122,28 @@ def reconstruct(
     texts: Texts = None,
     data: OptionalData = None,
     column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
     temperature: Temperature = None,
     top_k: TopK = None,
     top_p: TopP = None,
     beams: Beams = 1,
     length_penalty: LengthPenalty = 0.0,
     seed: Seed = 0,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Encode sentences, then decode them."""
-    examples, loaded = given_examples(texts, data, column), autoencoder(model)
+    from lvae_jax.model.unreadable import naming_origins
+
+    examples = given_examples(texts, data_source(data, format, encoding), column, aligned=True)
+    loaded = autoencoder(model, truncate=truncate)
     options = _decoding(temperature, top_k, top_p, beams, length_penalty) | _beside(
         loaded, examples
     )
-    print_sentences(loaded.reconstruct([x.text for x in examples], seed=seed, **options), as_json)
+    with naming_origins(examples):
+        sentences = loaded.reconstruct([x.text for x in examples], seed=seed, **options)
+    print_sentences(sentences, as_json)
 
 
 def sample(
@@ -151,14 +175,18 @@ def sample(
     beams: Beams = 1,
     length_penalty: LengthPenalty = 0.0,
     seed: Seed = 0,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Decode draws from the prior, or from a language model with codebook features."""
     decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
+    _check_prompt(prompt)
     attributes = assignments("--attribute", attribute, "NAME=VALUE, as in sentiment=positive")
     steering: dict[str, Any] = {"codes": code or None, "strength": strength}
     steering = {name: value for name, value in steering.items() if value is not None}
-    if not isinstance(loaded := lvae.load(model), lvae.Model | lvae.FeatureModel):
+    if not isinstance(
+        loaded := loaded_model(model, truncate=truncate), lvae.Model | lvae.FeatureModel
+    ):
         lacks = "prior" if isinstance(loaded, lvae.SequenceModel) else "decoder"
         raise InputError(f"{model}: has no {lacks}, so there is nothing to sample from")
     if isinstance(loaded, lvae.Model):
@@ -177,11 +205,14 @@ def compare(
     model: ModelName,
     first: Annotated[str, Argument(metavar="A", help="A sentence, or a premise.")],
     second: Annotated[str, Argument(metavar="B", help="Another sentence.")],
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Score two sentences with a sentence encoder or a cross-encoder."""
     pair = given_sentences([first, second])
-    if not isinstance(loaded := lvae.load(model), lvae.SentenceEncoder | lvae.CrossEncoder):
+    if not isinstance(
+        loaded := loaded_model(model, truncate=truncate), lvae.SentenceEncoder | lvae.CrossEncoder
+    ):
         raise InputError(f"{model}: scores no pairs; compare needs sbert or cross-encoder")
     found: dict[str, object] = {}
     if isinstance(loaded, lvae.SentenceEncoder) or not loaded.labels:
@@ -190,6 +221,11 @@ def compare(
         [chances] = loaded.classify(*pair)
         found |= {"label": loaded.labels[chances.argmax()], "probability": float(chances.max())}
     print_table(found, as_json)
+
+
+def _check_prompt(prompt: str | None) -> None:
+    if prompt and prompt.strip():
+        given_sentences([prompt], "give --prompt the text itself")
 
 
 def _roles(model: object, roles: str | None) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.settings import Settings, bounded
-from lvae_jax.data.cleaning import as_label, folded
+from lvae_jax.data.cleaning import as_label, as_text, class_names, folded, plain_number
 from lvae_jax.data.example import Example
 from lvae_jax.data.files.records import plain_name
 from lvae_jax.data.splits import stable_rank
@@ -52,7 +52,7 @@ class Attributes(Settings):
         for name in dict.fromkeys(map(plain_name, self.columns)) if self.columns else present:
             if name not in present:
                 raise InputError(f"{where}: {unknown('column', name, present or ['none'])}")
-            counts = Counter(filter(None, labels_of(examples, name)))
+            counts = Counter(filter(None, class_names([x.annotations.get(name) for x in examples])))
             if self.columns and not 2 <= len(counts) <= MOST_VALUES:
                 raise InputError(
                     f"{where}: {name} needs from 2 to {MOST_VALUES} values, not {len(counts):,}"
@@ -75,8 +75,10 @@ class Attributes(Settings):
     def of(self, examples: Sequence[Example]) -> Int[np.ndarray, "rows attributes"]:
         found = np.full((len(examples), len(self.counts)), FREE, np.int32)
         for place, (name, values) in enumerate(self.by_name.items()):
-            numbers: dict[str | None, int] = {value: n for n, value in enumerate(values)}
-            found[:, place] = [numbers.get(label, FREE) for label in labels_of(examples, name)]
+            numbers = _numbered(values)
+            found[:, place] = [
+                numbers.get(label or "", FREE) for label in labels_of(examples, name)
+            ]
         return found
 
     def taught(self, examples: Sequence[Example]) -> Int[np.ndarray, "rows attributes"]:
@@ -97,15 +99,22 @@ class Attributes(Settings):
             raise InputError(NONE_KNOWN)
         wanted = dict.fromkeys(known, FREE)
         for key, label in given.items():
-            name, value = plain_name(str(key)), folded(as_label(label) or "")
+            name, value = plain_name(str(key)), folded(as_text(label) or "")
             if name not in known:
                 raise unknown("attribute", name, known)
-            if value not in known[name]:
+            numbers = _numbered(known[name])
+            if (number := numbers.get(value, numbers.get(plain_number(value)))) is None:
                 raise unknown(name, value, known[name])
-            if wanted[name] not in (FREE, known[name].index(value)):
+            if wanted[name] not in (FREE, number):
                 raise InputError(f"attributes: {name} is given twice")
-            wanted[name] = known[name].index(value)
+            wanted[name] = number
         return np.array(list(wanted.values()), np.int32)
+
+
+def _numbered(values: Sequence[str]) -> dict[str, int]:
+    """The index of each value, under its own spelling and, for "1.0", under "1" too."""
+    numbers = {value: number for number, value in enumerate(values)}
+    return {plain_number(value): number for value, number in numbers.items()} | numbers
 
 
 def _repeat(counts: Counter[str]) -> bool:

@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import os
+from pathlib import Path
 
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.files import PathLike
@@ -46,3 +47,19 @@ class DataFile:
 
     def __str__(self) -> str:
         return os.fspath(self.path)
+
+
+def suffix_of(name: str) -> str:
+    """Without its dot, or a `.gz` after it. A name that has none, such as `-`, counts as `txt`."""
+    return Path(name.lower().removesuffix(".gz")).suffix[1:] or "txt"
+
+
+def is_file(name: str) -> bool:
+    """Pipes count, and a name that no file could have does not."""
+    path = name if "\0" in name else os.path.expanduser(name)
+    return os.path.exists(path) and not os.path.isdir(path)
+
+
+def is_data_file(name: str) -> bool:
+    """Whether it is an existing file whose name ends in one of the formats."""
+    return "." in name and suffix_of(name) in FORMATS and is_file(name)

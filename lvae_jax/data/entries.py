@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.cleaning import as_label
+from lvae_jax.data.cleaning import as_label, as_text
 from lvae_jax.data.example import Example
 from lvae_jax.data.files.records import plain_name
 
@@ -23,8 +23,8 @@ def entries_of(examples: Sequence[Example], vectors: str | None, name: str) -> E
     """`vectors` names a column. With one, an `id` serves for a missing `word`, as in CODWOE."""
     words, rows = [], list[np.ndarray]()
     for number, example in enumerate(examples, start=1):
-        fields, where = example.annotations, f"{name}, entry {number}"
-        word = as_label(fields.get("word")) or (vectors and as_label(fields.get("id")))
+        fields, where = example.annotations, example.origin or f"{name}, entry {number}"
+        word = as_text(fields.get("word")) or (vectors and as_text(fields.get("id")))
         if not word:
             raise InputError(f"{where}: has no word; a dictionary needs a column named word")
         words.append(word)

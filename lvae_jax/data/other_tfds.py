@@ -15,6 +15,7 @@ from lvae_jax.base.notices import quieted
 from lvae_jax.data.cleaning import clean
 from lvae_jax.data.example import Example
 from lvae_jax.data.files.records import plain_name, text_column
+from lvae_jax.data.skipped import Rows, SkippedRow
 
 # No `namespace:name`: TFDS would fetch such a data set's code and run it.
 _NAME = re.compile(r"tfds:(\w+(?:/[\w.-]+)?(?::[\d*]+\.[\d*]+\.[\d*]+)?)(?::([\w-]+))?")
@@ -45,8 +46,7 @@ class TfdsName:
         found = next((split for split in _VALIDATION_SPLITS if split in splits), None)
         return f"{self}:{found}" if found and found != self.split else None
 
-    def examples(self, default_split: str, column: str | None) -> Iterator[Example]:
-        """Examples without text are skipped."""
+    def examples(self, default_split: str, column: str | None) -> Rows:
         builder, split = self._builder(), self.split or default_split
         if split not in builder.info.splits:
             raise unknown(f"split of {self}", split, map(str, builder.info.splits))
@@ -54,10 +54,13 @@ class TfdsName:
         text, any_text = self._text_feature(features, column), False
         for number, record in enumerate(self._records(builder, split), start=1):
             values = {name: _plain(x, features[name]) for name, x in _flattened(record)}
-            if sentence := clean(values.pop(text), f"{self}:{split}, example {number}"):
+            where = f"{self}:{split}, example {number}"
+            if sentence := clean(values.pop(text), where):
                 names = ("text_column" if name == "text" else name for name in values)
-                yield Example(sentence, dict(zip(names, values.values(), strict=True)))
+                yield Example(sentence, dict(zip(names, values.values(), strict=True)), where)
                 any_text = True
+            else:
+                yield SkippedRow(where)
         if not any_text:
             raise InputError(f"{self}:{split} holds no sentence")
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lvae_jax.data.cleaning import as_label, folded
+from lvae_jax.data.cleaning import class_names, folded
 from lvae_jax.data.example import Example
 
 NEEDS = {
@@ -27,8 +27,10 @@ def groups_for(objective: str, examples: Sequence[Example]) -> list[Group | None
     """With None for each example that lacks something which the objective needs."""
     if objective == "triplet":
         return _triplets(examples)
-    name, read = ("score", _score) if objective == "regression" else ("label", _label)
-    found = ((_pair(example), read(example.annotations.get(name))) for example in examples)
+    name = "score" if objective == "regression" else "label"
+    cells = [example.annotations.get(name) for example in examples]
+    targets = map(_score, cells) if objective == "regression" else class_names(cells)
+    found = zip(map(_pair, examples), targets, strict=True)
     return [Group(pair, x) if pair and x is not None else None for pair, x in found]
 
 
@@ -52,11 +54,6 @@ def _score(value: Any) -> float | None:
     except (ValueError, OverflowError):
         return None
     return score if math.isfinite(score) else None
-
-
-def _label(value: Any) -> str | None:
-    label = as_label(value)
-    return label and folded(label)
 
 
 def _triplets(examples: Sequence[Example]) -> list[Group | None]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.cleaning import as_label, clean
+from lvae_jax.data.cleaning import as_text, clean
 from lvae_jax.data.example import Example
 from lvae_jax.data.files.records import plain_name
 from lvae_jax.data.steps import has_premises, premises_of
@@ -29,4 +29,4 @@ def prompt_of(example: Example, column: str) -> str:
     where = example.origin or "a prompt"
     if column == PREMISES and has_premises(example):
         return " ; ".join(premises_of(example, where))
-    return clean(as_label(example.annotations.get(column)) or "", where)
+    return clean(as_text(example.annotations.get(column)) or "", where)

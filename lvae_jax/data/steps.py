@@ -43,7 +43,7 @@ def steps_of(examples: Iterable[Example], type_column: str | None, name: str) ->
     columns = [plain_name(type_column)] if type_column else []
     columns += _ALSO_TYPE * (columns == [TYPE_COLUMN])
     for number, example in enumerate(examples, start=1):
-        fields, where = example.annotations, f"{name}, example {number:,}"
+        fields, where = example.annotations, example.origin or f"{name}, example {number:,}"
         labels = filter(None, (as_label(fields.get(column)) for column in columns))
         if len(label := next(labels, "")) > LONGEST_TYPE:
             raise InputError(f"{where}: a type has at most {LONGEST_TYPE} characters")

@@ -2,7 +2,9 @@ import json
 
 import numpy as np
 import pytest
+import typer
 
+from lvae_jax.cli.main import app
 from tests.support import SENTENCES, python, small_config
 
 
@@ -66,6 +68,32 @@ def test_every_command_that_reads_data_takes_a_column(result, run, text_file, tm
     for baseline in (table, text_file):
         scores = result("evaluate", run, *flags, "--baseline", baseline)
         assert (scores["exact_match"], scores["baseline_exact_match"]) == (1, 1)
+
+
+def test_every_command_that_takes_data_has_the_options_for_reading_it():
+    for name, command in typer.main.get_command(app).commands.items():
+        if "data" in (names := {parameter.name for parameter in command.params}):
+            assert {"column", "format", "encoding"} <= names, name
+
+
+def test_format_and_encoding_reach_the_data_and_its_baseline(result, run, tmp_path):
+    table = tmp_path / "train.pl"
+    table.write_text("text;day\n" + "".join(f"{x};dzień\n" for x in SENTENCES), encoding="cp1250")
+    flags = ["--data", table, "--format", "csv", "--encoding", "cp1250"]
+    assert result("show", *flags[1:])[0] == {"text": SENTENCES[0], "day": "dzień"}
+    assert result("reconstruct", run, *flags) == SENTENCES
+    assert result("evaluate", run, *flags, "--baseline", table)["baseline_exact_match"] == 1
+
+
+def test_a_long_sentence_is_named_by_its_line_unless_it_may_be_cut(cli, run, model, tmp_path):
+    texts = [*SENTENCES[:15], "cats " * 100]
+    (tmp_path / "a.csv").write_text("\n".join(["text", *texts]))
+    (out := tmp_path / "z.npy").write_text("mine")
+    command = ["encode", run, "--data", tmp_path / "a.csv", "--out", out, "--force"]
+    status, _, err = cli(*command)
+    assert (status, "a.csv, line 17: " in err, out.read_text()) == (2, True, "mine")
+    assert cli(*command, "--truncate")[0] == 0
+    np.testing.assert_array_equal(np.load(out), model.encode(texts, truncate=True))
 
 
 def test_train_passes_on_every_flag(result, text_file, tmp_path):
@@ -142,17 +170,34 @@ TRAIN = "train default --encoder tiny --decoder tiny --out new --data"
         ("reconstruct RUN cats --data text.txt", "not both"),
         ("encode RUN --data text.txt --out text.txt", "must end in .npy"),
         ("encode RUN cats --out text.txt/z.npy", "cannot write"),
+        ("encode RUN cats --out narrow.npy", "--force"),
+        ("encode RUN cats --out gs://bucket/z.npy", "gs://bucket/z.npy"),
+        ("encode RUN text.txt --out z.npy", "text.txt: names a file; give it with --data"),
+        ("encode RUN --data gap.txt --out z.npy", "gap.txt, line 2: is blank"),
+        ("reconstruct RUN --data gap.txt", "gap.txt, line 2: is blank"),
+        ("reconstruct RUN grammar:test", "names a corpus; give it with --data"),
+        ("reconstruct RUN -", "names standard input"),
+        ("reconstruct RUN cats --format csv", "apply to a file given with --data"),
+        ("annotate roles text.txt", "text.txt: names a file; give it with --data"),
+        ("compare RUN cats text.txt", "text.txt: names a file"),
+        ("infer RUN text.txt", "text.txt: names a file"),
+        ("interpolate RUN text.txt cats", "text.txt: names a file"),
+        ("traverse RUN text.txt", "text.txt: names a file"),
+        ("arithmetic RUN cats --plus text.txt", "text.txt: names a file"),
+        ("sample RUN --prompt text.txt", "text.txt: names a file"),
         ("interpolate RUN a b --path curved", "unknown path 'curved'"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2(command, message, cli, run, text_file, monkeypatch):
     monkeypatch.chdir(text_file.parent)
     text_file.with_name("empty.txt").touch()
+    text_file.with_name("gap.txt").write_text("cats\n\nbirds\n")
     np.save("narrow.npy", np.zeros((2, 3)))
     status, out, err = cli(*(run if word == "RUN" else word for word in command.split()))
     assert (status, out, err.count("\n")) == (2, "", 1), err
     assert message in err
-    assert not text_file.with_name("new").exists()
+    assert not any(text_file.with_name(name).exists() for name in ("new", "z.npy", "gs:"))
+    assert np.load("narrow.npy").shape == (2, 3)
     assert text_file.read_text() == "\n".join(SENTENCES)
 
 

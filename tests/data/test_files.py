@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lvae_jax import InputError
-from lvae_jax.data.sources import read_examples
+from lvae_jax.data.sources import read_examples, stream_examples
 
 ROWS = [
     ["text", "label", "roles"],
@@ -38,7 +38,7 @@ FORMS = {
     "plain.csv": table(),
     "bom.CSV": table().encode("utf-8-sig"),
     "excel.tsv": table(delimiter="\t").encode("utf-16"),
-    "windows.csv": table(delimiter=";").encode("cp1252"),
+    "windows.csv": table(delimiter=";").encode("utf-8-sig"),
     "tabs.csv": table(delimiter="\t", lineterminator="\r"),
     "literal-quotes.tsv": "\n".join("\t".join(row) for row in ROWS),
     "quoted.csv": table(quoting=csv.QUOTE_ALL).replace('","', '", "'),
@@ -86,7 +86,17 @@ def test_whatever_a_csv_writer_wrote_is_read_back(tmp_path_factory, rows, separa
     ("name", "data", "column", "wanted"),
     [
         ("a.csv", 'sentence\nyes, it is\n"no, not"\nfine', None, ["yes, it is", "no, not", "fine"]),
-        ("a.csv", "Sentences\n\ntext\nfine", None, ["fine"]),
+        ("a.csv", "Sentences\n\ntext\nfine", "text", ["fine"]),
+        ("a.csv", "text\nText\nfine\ntext", None, ["Text", "fine", "text"]),
+        ("a.csv", "sentence\nfine\ntext\ngood", None, ["fine", "text", "good"]),
+        ("a.csv", "gloss\nfine\ntext\ngood", None, ["fine", "text", "good"]),
+        ("a.csv", "review\ncold\nDefinition\nlast", "review", ["cold", "Definition", "last"]),
+        ("a.csv", "sentence,kind\nfine,text\ngood,image", None, ["fine", "good"]),
+        ("a.csv", "cold,bad\nlate,bad\nhot,good", "1", ["cold", "late", "hot"]),
+        ("a.csv", "the soup was cold\nit was good", "1", ["the soup was cold", "it was good"]),
+        ("a.csv", "cold\nlate", "column_1", ["cold", "late"]),
+        ("a.txt", "one\u2028two\x85three\nfour", None, ["one two three", "four"]),
+        ("a.txt", "``` opens it\n``` closes it", None, ["``` opens it", "``` closes it"]),
         ("a.csv", ",text,label\n0,fine,text\n1,good,other", None, ["fine", "good"]),
         ("a.csv", "Sentences\nid,Review\n1,fine\n2,good", "review", ["fine", "good"]),
         ("a.csv", "1;fine, really\n2;good\n3;bad", "2", ["fine, really", "good", "bad"]),
@@ -152,7 +162,15 @@ def test_conllu_with_contractions_and_empty_nodes(read):
         ("a.csv", "review,type\nfine,text\ngood,image", None, "line 1: cannot tell which column"),
         ("a.csv", "id,text\n1,fine", "2", "line 1: is a header"),
         ("a.csv", "1,fine", "3", "has columns 1 to 2, not 3"),
-        ("a.txt", "fine", "text", "--column applies only to"),
+        ("a.conllu", conllu(WORD), "text", "--column applies only to"),
+        ("a.csv", 'text\nfirst\n""\nthird', None, "line 3: text is empty"),
+        ("a.csv", "review\ncold\ngood\nDefinition\nlast", None, "line 1: cannot tell which"),
+        ("a.csv", "review,n,note\nDefinition,2,\nlast,3,x", None, "line 1: cannot tell which"),
+        ("a.csv", "Sentences\n\ntext\nfine", None, "line 3: may be the header, or line 1"),
+        ("a.csv", "review\nit was cold", "1", "line 1: may be a header; .* --column column_1"),
+        ("a.csv", "what the guest wrote,stars\nit was cold,1", "1", "line 1: may be a header"),
+        ("a.csv", "How was the soup today?\nit was cold", "1", "line 1: may be a header"),
+        ("a.csv", "0,1\nit was cold,1\nit was hot,5", "1", "line 1: may be a header"),
         (
             "a.jsonl",
             '{"text": "a"}\n{"text": "b",}',
@@ -176,3 +194,37 @@ def test_conllu_with_contractions_and_empty_nodes(read):
 def test_a_broken_or_ambiguous_file_says_where_and_why(name, data, column, message, read):
     with pytest.raises(InputError, match=message):
         read(name, data, column)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "line"),
+    [
+        ("a.txt", "first\n \nthird\n", 2),
+        ("a.txt", "\nfirst\nthird\n", 1),
+        ("a.csv", "text\nfirst\n\nthird\n", 3),
+        ("a.csv", "text,n\nfirst,1\n,\nthird,3\n", 3),
+        ("a.tsv", "text\tn\nfirst\t1\n\t\nthird\t3\n", 3),
+        ("a.csv", "text,n\nfirst,1\ntext,n\nthird,3\n", 3),
+    ],
+)
+def test_a_skipped_row_is_named_or_where_rows_must_line_up_refused(
+    name, data, line, read, tmp_path, capsys
+):
+    assert [row["text"] for row in read(name, data)] == ["first", "third"]
+    assert f"{name}, line {line}: " in capsys.readouterr().err
+    with pytest.raises(InputError, match=f"line {line}: .* would not line up"):
+        list(stream_examples(tmp_path / name, aligned=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.txt", "```\nfirst\nthird\n\n```\n"),
+        ("a.csv", "text,n\n\nfirst,1\n\nthird,3\n,\n,\n"),
+        ("a.jsonl", '"first"\n\n"third"\n'),
+    ],
+)
+def test_blank_lines_that_shift_no_row_pass_quietly(name, data, tmp_path, capsys):
+    (tmp_path / name).write_text(data)
+    assert [x.text for x in stream_examples(tmp_path / name, aligned=True)] == ["first", "third"]
+    assert not capsys.readouterr().err

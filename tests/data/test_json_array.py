@@ -29,7 +29,6 @@ FORMS = {
     "bom.json": ONE_LINE.encode("utf-8-sig"),
     "utf-16.json": INDENTED.encode("utf-16"),
     "utf-32.json": INDENTED.encode("utf-32"),
-    "windows.json": ONE_LINE.encode("cp1252"),
     "fenced.json": f"```json\n{INDENTED}\n```\n",
     "packed.json.gz": gzip.compress(ONE_LINE.encode()),
     "lines.json": "\n".join(map(json.dumps, ENTRIES)),
@@ -108,7 +107,7 @@ def test_an_element_may_be_as_long_as_the_limit_and_no_longer(read):
         ("a.csv", "definition,gloss\na,b", None, ["b"]),
         ("a.tsv", "word\tDefinition\ntext\ta", None, ["a"]),
         ("a.csv", "text\ngloss\ndefinition", None, ["gloss", "definition"]),
-        ("a.csv", "Definition\n\ntext\na", None, ["a"]),
+        ("a.csv", "Definition\n\ntext\na", "text", ["a"]),
         ("a.csv", "1,gloss\n2,shine", "2", ["gloss", "shine"]),
     ],
 )

@@ -45,7 +45,7 @@ def test_a_type_column_of_ones_own_may_have_gaps(tmp_path):
     ],
 )
 def test_a_bad_step_is_named(fields, message, tmp_path):
-    with pytest.raises(InputError, match=f"a.jsonl, example 2: .*{message}"):
+    with pytest.raises(InputError, match=f"a.jsonl, line 2: .*{message}"):
         read(tmp_path / "a.jsonl", f'{{"text": "a", "premise": "b"}}\n{{"text": "c", {fields}}}')
 
 

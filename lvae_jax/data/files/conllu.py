@@ -54,5 +54,7 @@ def _sentence(block: list[tuple[int, str]], lines: Lines) -> Example | None:
     columns = {name: [cells[index] for cells in words] for name, index in _KEPT.items()}
     heads = [None if head == "_" else int(head) for head in columns["heads"]]
     named = {"id": comments["sent_id"]} if "sent_id" in comments else {}
-    text = clean(comments.get("text") or surface, lines.at(block[0][0]))
-    return Example(text, {**named, **columns, "heads": heads})
+    where = lines.at(block[0][0])
+    if not (text := clean(comments.get("text") or surface, where)):
+        raise InputError(f"{where}: the sentence is empty")
+    return Example(text, {**named, **columns, "heads": heads}, where)

@@ -20,7 +20,7 @@ def _values(lines: Lines) -> Iterator[tuple[str, str]]:
         if line.lstrip().startswith("["):
             raise InputError(
                 f"{where}: starts a JSON array; expected one object on each line "
-                "(a file that is one array is read if its name ends in .json)"
+                "(a file that is one array needs --format json, or a name that ends in .json)"
             )
         value_end(line, 0, len(line), where)  # for its limit on nesting
         yield where, line

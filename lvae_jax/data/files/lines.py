@@ -9,6 +9,7 @@ from lvae_jax.data.files.raw import RawFile
 from lvae_jax.data.files.text import TextFile, text_before
 
 _LINE_BREAK = re.compile("\r\r\n|\r\n|[\r\n]")  # the first comes of converting twice
+_CODE_FENCE = re.compile(r"```\w*\s*")  # round text that was pasted
 
 
 class Lines(TextFile):
@@ -55,5 +56,5 @@ class Lines(TextFile):
             if line.strip():
                 last = number, line
                 first = first if first[0] else last
-        if first[1].startswith("```") and last[1].startswith("```"):  # pasted with its code fence
+        if first != last and _CODE_FENCE.fullmatch(first[1]) and _CODE_FENCE.fullmatch(last[1]):
             self.skipped |= {first[0], last[0]}

@@ -19,9 +19,9 @@ _BLOCK_BYTES = 1 << 20
 
 
 class RawFile:
-    def __init__(self, name: str, *, long_lines: bool = False) -> None:
+    def __init__(self, name: str, encoding: str | None = None, *, long_lines: bool = False) -> None:
         """`long_lines` is for a format in which one line may be the whole file."""
-        self._long_lines = long_lines
+        self.encoding, self._long_lines = encoding, long_lines
         self.label = "standard input" if name == "-" else name
         self._path, self._packed = Path(name).expanduser(), name.lower().endswith(".gz")
         with self._reading():

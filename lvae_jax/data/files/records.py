@@ -12,6 +12,7 @@ from lvae_jax.data.example import Example
 
 TEXT_NAMES = ("text", "sentence", "texts", "sentences")
 LAST_RESORT_NAMES = ("gloss", "definition", "conclusion")
+USUAL_NAMES = (*TEXT_NAMES, *LAST_RESORT_NAMES)
 
 
 def plain_name(name: str) -> str:
@@ -23,20 +24,24 @@ def text_names(column: str | None) -> list[tuple[str, ...]]:
     return [TEXT_NAMES, LAST_RESORT_NAMES] if column is None else [(plain_name(column),)]
 
 
-def text_column(names: Collection[str], column: str | None, where: str) -> str:
+def text_column(
+    names: Collection[str], column: str | None, where: str, option: str = "--column"
+) -> str:
     for name in itertools.chain(*text_names(column)):
         if name in names:
             return name
-    raise no_text_column(names, column, where)
+    raise no_text_column(names, column, where, option)
 
 
-def no_text_column(names: Collection[str], column: str | None, where: str) -> InputError:
+def no_text_column(
+    names: Collection[str], column: str | None, where: str, option: str = "--column"
+) -> InputError:
     shown = [name[:40] for name in names if name][:12]
     if column is not None:
         return InputError(f"{where}: {unknown('column', column, shown)}")
     return InputError(
         f"{where}: cannot tell which column is the text (found {', '.join(shown) or 'none'}); "
-        "name it with --column"
+        f"name it with {option}"
     )
 
 

@@ -1,12 +1,10 @@
-"""From a file's bytes to its text, in whichever encoding it was saved."""
+"""From a file's bytes to its text, in the encoding that its byte-order mark or the user gives."""
 
 import abc
 import codecs
-import re
 from collections.abc import Iterator
 
-from lvae_jax.base.errors import InputError
-from lvae_jax.base.notices import log
+from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.data.files.raw import RawFile
 
 _DOS_END_OF_FILE = "\x1a"
@@ -19,26 +17,17 @@ _BYTE_ORDER_MARKS = (
 )
 
 
-class _WrongEncoding(InputError):
-    pass
-
-
 class TextFile(abc.ABC):
-    """Opening one checks all of it, which settles its encoding."""
+    """Opening one checks all of it."""
 
     def __init__(self, file: RawFile) -> None:
         self._file = file
         self.label = file.label
-        declared = _declared_encoding(next(file.blocks(), b""))
-        self._encoding = declared or "utf-8"
+        self._encoding = _encoding_of(file)
         try:
             self._check()
-        except _WrongEncoding:
-            if declared or not _is_windows_1252(file):
-                raise
-            self._encoding = "cp1252"
-            self._check()
-            log.warning(f"{self.label}: not UTF-8, so it was read as Windows-1252")
+        except UnicodeError as error:  # without a place, as from UTF-16 that lacks its mark
+            raise InputError(f"{self.label}: {first_line(error)}; check --encoding") from error
 
     @abc.abstractmethod
     def _check(self) -> None:
@@ -52,15 +41,16 @@ class TextFile(abc.ABC):
             yield text.rstrip(_DOS_END_OF_FILE) if is_last else text, is_last
 
     def _wrong_encoding(self, where: str) -> InputError:
-        return _WrongEncoding(
-            f"{where}: not valid {self._encoding.upper()}; save the file as UTF-8"
+        return InputError(
+            f"{where}: not valid {self._encoding.upper()}; save the file as UTF-8, or name its "
+            "encoding, as in --encoding cp1252 (Western European) or cp1250 (Central European)"
         )
 
 
 def opening_text(file: RawFile) -> str:
     """The first block, decoded well enough to tell one format from another."""
     block = next(file.blocks(), b"")
-    return block.decode(_declared_encoding(block) or "utf-8", "replace").replace("\ufeff", "")
+    return block.decode(_encoding_of(file), "replace").replace("\ufeff", "")
 
 
 def text_before(error: UnicodeDecodeError) -> str:
@@ -68,17 +58,7 @@ def text_before(error: UnicodeDecodeError) -> str:
     return error.object[: error.start].decode(error.encoding, "ignore").replace("\ufeff", "")
 
 
-def _declared_encoding(start: bytes) -> str | None:
-    return next((name for mark, name in _BYTE_ORDER_MARKS if start.startswith(mark)), None)
-
-
-def _is_windows_1252(file: RawFile) -> bool:
-    """Not for damaged UTF-8, nor for the long runs of high bytes that other alphabets leave."""
-    before = b""
-    for block in file.blocks():
-        data, before = before + block, block[-3:]
-        if not data.decode("utf-8", "ignore").isascii() or re.search(rb"[\x80-\xff]{4}", data):
-            return False
-        if "\ufffd" in data.decode("cp1252", "replace"):
-            return False
-    return True
+def _encoding_of(file: RawFile) -> str:
+    start = next(file.blocks(), b"")
+    marked = (name for mark, name in _BYTE_ORDER_MARKS if start.startswith(mark))
+    return next(marked, file.encoding or "utf-8")

@@ -1,0 +1,147 @@
+import csv
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import lvae_jax as lvae
+from lvae_jax import InputError
+from lvae_jax.data.attributes import FREE, Attributes
+from lvae_jax.data.cleaning import as_label, listed
+from lvae_jax.data.entries import entries_of
+from lvae_jax.data.pairs import groups_for
+from lvae_jax.data.sources import has_columns, read_examples, read_texts
+from tests.support import SENTENCES
+
+TEXTS = ["it was cold", "it was good", "fine"]
+COLUMNS = {"Stars": [1, None, 5], "Review": TEXTS}
+FRAME = pd.DataFrame(COLUMNS, index=[7, 3, 3])
+TABLES = {
+    "frame": FRAME,
+    "nullable": FRAME.convert_dtypes(),
+    "categories": FRAME.astype("category"),
+    "arrow": pa.table(COLUMNS),
+    "lists": COLUMNS,
+    "arrays": {"Stars": np.array([1, np.nan, 5], np.float32), "Review": np.array(TEXTS)},
+    "records": FRAME.to_dict("records"),
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_table_gives_its_rows(name):
+    found = read_examples(TABLES[name], column="review")
+    assert [x.to_json() for x in found] == [
+        {"text": text, "stars": stars} for text, stars in zip(TEXTS, [1, None, 5], strict=True)
+    ]
+    assert found[2].origin.endswith(" 3")
+    assert has_columns(TABLES[name])
+    with pytest.raises(InputError, match=r"found stars, review\); name it with column="):
+        read_examples(TABLES[name])
+
+
+def test_cells_become_plain_values():
+    frame = pd.DataFrame({0: ["a b"], "roles": [np.array(["V", "ARG1"])], "sgns": [np.ones(2)]})
+    frame["day"], frame["never"] = pd.Timestamp("2020-01-02"), pd.NaT
+    [example] = read_examples(frame, column=0)
+    wanted = {"day": "2020-01-02 00:00:00", "never": None, "roles": ["V", "ARG1"], "sgns": [1, 1]}
+    assert json.loads(json.dumps(example.annotations)) == wanted
+
+
+@pytest.mark.parametrize(
+    "make", [list, tuple, np.array, pd.Series, pd.Index, iter, lambda x: dict.fromkeys(x).keys()]
+)
+def test_sentences_in_any_ordered_form(make):
+    assert read_texts(make(TEXTS)) == listed(make(TEXTS)) == TEXTS
+
+
+@pytest.mark.parametrize("read", [read_texts, listed])
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (set(TEXTS), "a set, which has no order"),
+        (b"it was cold", "not bytes"),
+        (np.array([TEXTS]), "2 dimensions"),
+        (np.array("fine"), "0 dimensions"),
+        (io.StringIO("text,n\nfine,1"), "an open file"),
+        (None, "not NoneType"),
+        ([TEXTS], "sentence 1: expected text, not list"),
+        (pd.Series(["fine", None], dtype="string"), "sentence 2: expected text"),
+    ],
+)
+def test_what_merely_iterates_is_refused(read, data, message):
+    with pytest.raises(InputError, match=message):
+        read(data)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ({"text": "fine"}, "text must be a list"),
+        ({"text": {0: "fine"}}, "text must be a list"),
+        ({"text": set(TEXTS)}, "has no order"),
+        ({"text": TEXTS, "n": [1]}, "text has 3 rows, but n has 1"),
+        ({"text": ["fine", " "]}, "row 2: text is empty"),
+        (pd.DataFrame({"text": ["fine", None]}), "row 2: text must be text"),
+        (pd.DataFrame({"text": []}), "the table is empty"),
+        (pd.DataFrame([["a", "b"]], columns=["text", "text"]), "two columns are named"),
+        ([{"text": "fine"}, "good"], "record 2: expected a dictionary"),
+        ([{"text": "fine"}, {"sentence": "good"}], "record 2: unknown column 'text'"),
+        (csv.DictReader(["text", "yes, it is"]), "record 1: has more values than names"),
+    ],
+)
+def test_a_broken_table_says_where(data, message):
+    with pytest.raises(InputError, match=message):
+        read_examples(data)
+
+
+def test_an_empty_sentence_keeps_its_place_or_is_named(capsys):
+    assert listed(["a", " ", "b"]) == ["a", "", "b"]
+    assert [x.origin for x in read_examples(["a", " ", "b"])] == ["sentence 1", "sentence 3"]
+    assert "sentence 2: is blank" in capsys.readouterr().err
+
+
+def test_a_model_scores_a_frames_rows_and_encodes_no_column_or_file_names(model):
+    frame = pd.DataFrame({"id": range(16), "review": SENTENCES})
+    assert lvae.evaluate(model, frame, column="review") == lvae.evaluate(model, SENTENCES)
+    for table in (frame, dict(frame)):
+        with pytest.raises(InputError, match="give one of its columns"):
+            model.encode(table)
+    with pytest.raises(InputError, match="a path"):
+        model.encode(Path("a.txt"))
+
+
+def test_a_lone_file_name_is_not_a_sentence(tmp_path):
+    (tmp_path / "a.txt").write_text("fine")
+    with pytest.raises(InputError, match="is a file"):
+        listed(name := str(tmp_path / "a.txt"))
+    assert listed([name]) == [name]
+
+
+def rows(labels):
+    return read_examples([{"text": "a", "other": "b", "label": label} for label in labels])
+
+
+def test_a_class_is_one_however_it_is_written_and_a_gap_is_none():
+    examples = rows(["1", "1.0", 1, 1.0, "0", "0.00", "NA", "NA", "#N/A", float("nan"), ""])
+    attributes = Attributes().found_in(examples, "", needed=True)
+    assert attributes.by_name == {"label": ("0", "1")}
+    assert attributes.of(examples)[:, 0].tolist() == [1] * 4 + [0] * 2 + [FREE] * 5
+    targets = [group and group.target for group in groups_for("classification", examples)]
+    assert targets == ["1"] * 4 + ["0"] * 2 + [None] * 5
+    assert [as_label(x) for x in (4.5, "4.5", "none", "1.10")] == ["4.5", "4.5", "none", "1.10"]
+
+
+def test_a_class_keeps_the_datas_spelling_and_answers_to_either():
+    attributes = Attributes().found_in(rows(["0.0", "1.0"] * 2), "", needed=True)
+    assert attributes.by_name == {"label": ("0.0", "1.0")}
+    assert attributes.of(rows([1, "0"]))[:, 0].tolist() == [1, 0]
+    assert [attributes.asked({"label": x})[0] for x in (1, "1", "1.0", 0.0)] == [1, 1, 1, 0]
+
+
+def test_a_word_may_be_spelled_like_a_gap():
+    examples = read_examples({"gloss": ["zero", "a bread"], "word": ["null", "nan"]})
+    assert entries_of(examples, None, "").words == ["null", "nan"]
