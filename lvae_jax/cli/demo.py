@@ -2,13 +2,12 @@
 
 import dataclasses
 import shlex
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 import lvae_jax as lvae
-from lvae_jax.cli.options import Json
+from lvae_jax.cli.options import Force, Json
 from lvae_jax.cli.output import one_line, print_json, print_table
 
 _SCORED, _SHOWN = 256, 6
@@ -17,37 +16,41 @@ _ENDS = ("the farmer sold the red bicycle in town", "will the children not clean
 
 def demo(
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Default: runs/demo or runs/demo-offline.")
+        str | None, Option(metavar="DIR", help="Default: runs/demo or runs/demo-offline.")
     ] = None,
     offline: Annotated[
         bool, Option("--offline", help="Train tiny backbones from scratch; download nothing.")
     ] = False,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Train a small model on the grammar corpus, score it, probe it and write a report."""
     from lvae_jax.data.sources import read_texts
     from lvae_jax.recipes.demo import offline_demo, pretrained_demo
-    from lvae_jax.report.folder import REPORT
+    from lvae_jax.report.folder import REPORT, checked
 
-    out = out or Path("runs/demo-offline" if offline else "runs/demo")
-    model = lvae.train(offline_demo() if offline else pretrained_demo(), "grammar", out)
+    folder = checked(out or ("runs/demo-offline" if offline else "runs/demo"), force=force)
+    model = lvae.train(offline_demo() if offline else pretrained_demo(), "grammar", folder)
     texts = read_texts("grammar:test")[:_SCORED]
     scores = lvae.evaluate(model, texts)
     pairs = list(zip(texts[:_SHOWN], model.reconstruct(texts[:_SHOWN]), strict=True))
     path = lvae.probes.interpolate(model, *_ENDS)
     # Similarity would download STS-B, whose words this model has never seen.
     lvae.probe(
-        {str(out): model},
+        {str(folder): model},
         "grammar:test",
-        out,
+        folder,
         skip="similarity",
         limit=600,
         trials=6,
         annotate=False,
+        force=force,
     )
     if as_json:
         found = {"reconstructions": pairs, "interpolation": dataclasses.asdict(path)}
-        print_json({"model": str(out), "scores": scores, **found, "report": str(out / REPORT)})
+        print_json(
+            {"model": str(folder), "scores": scores, **found, "report": str(folder / REPORT)}
+        )
         return
 
     print("\nHeld-out sentences, whose subject, verb and object never met in training")
@@ -58,5 +61,7 @@ def demo(
     print("\nAn interpolation")
     for index, sentence in enumerate(path.sentences):
         print(f"  {index / (len(path.sentences) - 1):.1f}  {one_line(sentence)}")
-    print(f'\nThe model is in {out}. Try: lvae reconstruct {shlex.quote(str(out))} "{_ENDS[0]}"')
-    print(f"Open the report in a browser: {out / REPORT}")
+    print(
+        f'\nThe model is in {folder}. Try: lvae reconstruct {shlex.quote(str(folder))} "{_ENDS[0]}"'
+    )
+    print(f"Open the report in a browser: {folder / REPORT}")

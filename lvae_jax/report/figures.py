@@ -4,7 +4,8 @@ import contextlib
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import matplotlib
@@ -12,6 +13,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+Undrawn = Iterator[tuple[str, Callable[[], Figure]]]
 Results = dict[str, Any]
 
 WIDTH = 5.0  # inches: narrow, so that its text can still be read on a phone
@@ -40,34 +42,44 @@ _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 def for_page(results: Results) -> dict[str, Figure]:
     """By names such as `1-training`, where the number is the model's place."""
-    drawn = {}
-    with _styled():
-        for number, model in enumerate(results["models"], start=1):
-            probes = model["probes"]
-            if model["training"]:
-                drawn[f"{number}-training"] = _training(model["training"])
-            if "dimensions" in probes:
-                drawn[f"{number}-dimensions"] = _dimensions(probes["dimensions"])
-            if "disentanglement" in probes:
-                drawn[f"{number}-information"] = _information(probes["disentanglement"])
-    return drawn
+    return _drawn(_page_figures(results))
 
 
 def cluster_maps(results: Results) -> dict[str, Figure]:
     """Still copies of the page's map, one for each method and label."""
-    drawn = {}
+    return _drawn(_map_figures(results))
+
+
+def names(results: Results) -> list[str]:
+    """Of `for_page` and `cluster_maps`, without drawing them."""
+    return [name for name, _ in (*_page_figures(results), *_map_figures(results))]
+
+
+def _drawn(undrawn: Undrawn) -> dict[str, Figure]:
     with _styled():
-        for number, model in enumerate(results["models"], start=1):
-            found = model["probes"].get("clusters", {}).get("map", {"points": {}})
-            for method, points in found["points"].items():
-                labels = found["labels"] or {"": [None] * len(points)}
-                for place, (name, values) in enumerate(labels.items(), start=1):
-                    safe = re.sub(r"[^A-Za-z0-9]+", "_", name)[:40]  # it goes into a file name
-                    title = f"{method}: {name}" if name else method
-                    drawn[f"{number}-{method}-{place}-{safe}".rstrip("-")] = _map(
-                        points, values, title
-                    )
-    return drawn
+        return {name: draw() for name, draw in undrawn}
+
+
+def _page_figures(results: Results) -> Undrawn:
+    for number, model in enumerate(results["models"], start=1):
+        probes = model["probes"]
+        if model["training"]:
+            yield f"{number}-training", partial(_training, model["training"])
+        if "dimensions" in probes:
+            yield f"{number}-dimensions", partial(_dimensions, probes["dimensions"])
+        if "disentanglement" in probes:
+            yield f"{number}-information", partial(_information, probes["disentanglement"])
+
+
+def _map_figures(results: Results) -> Undrawn:
+    for number, model in enumerate(results["models"], start=1):
+        found = model["probes"].get("clusters", {}).get("map", {"points": {}})
+        for method, points in found["points"].items():
+            labels = found["labels"] or {"": [None] * len(points)}
+            for place, (name, values) in enumerate(labels.items(), start=1):
+                safe = re.sub(r"[^A-Za-z0-9]+", "_", name)[:40]  # it goes into a file name
+                draw = partial(_map, points, values, f"{method}: {name}" if name else method)
+                yield f"{number}-{method}-{place}-{safe}".rstrip("-"), draw
 
 
 def saved(figure: Figure, kind: str) -> bytes:
@@ -137,11 +149,11 @@ def _map(points: list[list[float]], values: list[str | None], title: str) -> Fig
         return axes.scatter(chosen[:, 0], chosen[:, 1], s=12, color=colour)
 
     dots(None, "0.85")
-    names = sorted({value for value in values if value is not None})
-    handles = [dots(name, colours((2 * i + i // 10) % 20)) for i, name in enumerate(names)]
+    classes = sorted({value for value in values if value is not None})
+    handles = [dots(name, colours((2 * i + i // 10) % 20)) for i, name in enumerate(classes)]
     axes.set(title=_label(title), xticks=[], yticks=[])
-    if names:
-        figure.legend(handles, map(_label, names), loc="outside right upper")
+    if classes:
+        figure.legend(handles, map(_label, classes), loc="outside right upper")
     return figure
 
 

@@ -30,6 +30,7 @@ from lvae_jax.probes.suite.run import PROBES, chosen, examine, listed
 from lvae_jax.probes.suite.sample import Records, read_sample
 from lvae_jax.probes.suite.similarity import read_pairs, read_stsb
 from lvae_jax.report import folder
+from lvae_jax.report.draft import Draft
 
 SENTENCES, MOST_SENTENCES, MOST_MODELS = 2000, 100_000, 12
 
@@ -59,7 +60,8 @@ def probe(
 ) -> dict[str, Any]:
     """Probes a codec, or several by name, on up to `limit` sentences (of a corpus, its test split).
 
-    Returns what `results.json` holds. With `out`, writes that file, `report.html` and any `plots`.
+    Returns what `results.json` holds. With `out`, writes that file, `report.html` and any `plots`,
+    even if it is interrupted. They replace an earlier report, and with `force` other files too.
     Unless `annotate` is false, our labellers supply the roles and trees that the probes need.
     """
     codecs = dict(model) if isinstance(model, Mapping) else {"model": model}
@@ -80,7 +82,11 @@ def probe(
     if formats and out is None:
         raise InputError("plots needs out, the folder to save them in")
     target = hosts.together(
-        lambda: folder.checked(out, force) if out is not None and hosts.is_first() else None,
+        lambda: (
+            folder.checked(out, formats, force=force)
+            if out is not None and hosts.is_first()
+            else None
+        ),
         "checking the folder",
     )
     use_compilation_cache()
@@ -109,18 +115,18 @@ def probe(
         measures={"role_kept": labeller} if labeller else measures,
     )
     _check_names(study)
-    results = {
+    header = {
         **folder.SIGNATURE,
         "versions": {"lvae_jax": lvae_jax.__version__, "jax": jax.__version__},
         "data": {"name": data_name(data, "a list"), "rows": rows, "sentences": len(examples)},
         "model_labelled": list(ours.added),
         "seed": seed,
         "trials": trials,
-        "models": [examine(name, subject, study, probes) for name, subject in subjects.items()],
     }
-    if target:
-        folder.write(target, results, formats)
-    return results
+    with Draft(header, probes, target, formats) as draft:
+        for name, subject in subjects.items():
+            examine(name, subject, study, probes, draft.update)
+    return draft.results
 
 
 def _check_names(study: Study) -> None:

@@ -11,6 +11,7 @@ from scipy.stats import spearmanr
 
 import lvae_jax as lvae
 from lvae_jax.data.corpora import grammar
+from lvae_jax.probes.suite.run import PROBES
 from lvae_jax.report.page import changes
 from tests.codecs import Numbers, OneHotGrammar
 from tests.support import SENTENCES, compilations
@@ -161,6 +162,44 @@ def test_models_side_by_side_with_what_cannot_run_skipped(cli, run, model, tmp_p
     assert not compiled
 
 
+def test_an_interrupted_probe_keeps_what_it_finished(tmp_path, monkeypatch):
+    def interrupt(case):
+        saved.append(json.loads((tmp_path / "results.json").read_text()))  # what a kill would leave
+        raise KeyboardInterrupt
+
+    saved, whole = [], lvae.probe(Numbers(), ["1 2"], only="reconstruction")
+    monkeypatch.setitem(PROBES, "traversal", interrupt)
+    monkeypatch.setattr("lvae_jax.report.draft._SECONDS_BETWEEN_SAVES", 0)
+    with pytest.raises(KeyboardInterrupt):
+        lvae.probe(Numbers(), ["1 2"], tmp_path, only="reconstruction,traversal")
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert saved == [results]
+    assert (whole["finished"], results["finished"]) == (True, False)
+    assert results["models"][0]["probes"] == whole["models"][0]["probes"]
+    assert list(results["models"][0]["skipped"]) == ["traversal"]
+    assert "This report is incomplete" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_second_report_removes_the_first_ones_plots_and_nobody_elses(listed, tmp_path):
+    def probe(only, **options):
+        lvae.probe(Numbers(), ["1 2", "3 5"], tmp_path, only=only, **options)
+        return sorted(os.listdir(tmp_path / "plots"))
+
+    (tmp_path / "plots").mkdir()
+    for name in ("1-dimensions.svg", "1-training.svg"):
+        (tmp_path / "plots" / name).write_text("mine")
+    with pytest.raises(lvae.InputError, match=r"1-dimensions\.svg: already exists"):
+        probe("dimensions", plots="svg")
+    assert probe("dimensions", plots="svg", force=True) == ["1-dimensions.svg", "1-training.svg"]
+    if not listed:
+        results = json.loads((tmp_path / "results.json").read_text())
+        del results["plots"]
+        (tmp_path / "results.json").write_text(json.dumps(results))
+    assert probe("reconstruction") == ["1-training.svg"]
+    assert (tmp_path / "plots/1-training.svg").read_text() == "mine"
+
+
 def test_one_sentence_is_enough_for_a_report(tmp_path):
     results = lvae.probe(Numbers(), ["1 2"], tmp_path, skip="similarity")
     assert list(results["models"][0]["probes"]) == ["reconstruction", "dimensions", "traversal"]
@@ -177,7 +216,7 @@ def test_one_sentence_is_enough_for_a_report(tmp_path):
         (["--role-factors=span"], "unknown kind of role factors"),
         (["--plots=pdf"], "unknown plot format"),
         (["--pairs=grammar"], "pair 1 needs"),
-        (["--out=mine"], "results.json: was not written by lvae probe"),
+        (["--out=mine"], "results.json: already exists; choose another name, or add --force"),
         (["--out=mine/results.json/x"], "cannot write here"),
     ],
 )
