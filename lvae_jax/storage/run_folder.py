@@ -83,6 +83,17 @@ class Run:
         }
         write_text(folder / DESCRIPTION, json.dumps(description, indent=2) + "\n")
 
+    def write_first(self, folder: Path, name: Path | str) -> None:
+        """As `write`, but never over other tokenizers. A start that was killed leaves ours."""
+        for side, tokenizer in self.blueprint.tokenizers.items():
+            file = folder / "tokenizers" / f"{side}.json"
+            if file.exists() and file.read_bytes() != tokenizer.to_json().encode():
+                raise InputError(
+                    f"{name} holds tokenizers/{side}.json but no {DESCRIPTION}; "
+                    "choose another folder"
+                )
+        self.write(folder)
+
     @classmethod
     def read(cls, folder: Path) -> "Run":
         path = folder / DESCRIPTION

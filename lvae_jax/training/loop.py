@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import math
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
@@ -14,12 +13,15 @@ import optax
 
 from lvae_jax.base.errors import TrainingError
 from lvae_jax.base.notices import log
+from lvae_jax.model.config import Training
 from lvae_jax.nn.weights import Weights
 from lvae_jax.objectives.term import Logs
 from lvae_jax.parallel import hosts
 from lvae_jax.storage.checkpoint_writer import CheckpointWriter
 from lvae_jax.storage.checkpoints import Position
 from lvae_jax.storage.home import Home
+from lvae_jax.training.clock import TrainingClock
+from lvae_jax.training.diagnosis import diagnose
 from lvae_jax.training.logs import RunLog
 from lvae_jax.training.optimizer import by_name
 from lvae_jax.training.options import Options
@@ -57,6 +59,7 @@ class Loop:
     criterion: str
     """The score of which the best checkpoint has the lowest."""
     validation_split: str
+    training: Training
     budget: Budget
     options: Options
     home: Home
@@ -71,6 +74,7 @@ class Loop:
             ProgressBar(start.seconds) as bar,
             Profile(self.options.profile, steps_left) as profile,
             self.batches(start.step) as batches,
+            TrainingClock(start.seconds) as clock,
         ):
 
             def record(at: Position, logs: Logs) -> None:
@@ -80,18 +84,22 @@ class Loop:
                     run_log.write(at.step, "train", values)
                 bar.update(at.step, at.seconds, self.budget.progress(at), values)
 
+            def take_step() -> tuple[State, Logs]:
+                when = np.int32(position.step), np.float32(self.budget.progress(position))
+                return self.step(state, fixed, next(batches), *when)
+
             # Each decision rests on these alone, so that all hosts make it at the same step.
-            began, agreed = time.monotonic() - start.seconds, hosts.Largest(start.seconds, 0)
+            agreed, warned = hosts.Largest(start.seconds, 0), set[str]()
             unread: tuple[Position, Logs] | None = None
             signal = 0.0
             while not (position.finished or signal):
                 with hosts.waiting(f"taking step {position.step + 1}"):
-                    profile.before_step(state)
-                    when = np.int32(position.step), np.float32(self.budget.progress(position))
-                    state, logs = self.step(state, fixed, next(batches), *when)
+                    with clock.paused():
+                        profile.before_step(state)
+                    state, logs = clock.run_step(take_step)
                     if unread:  # one step late, so that the devices never wait for the host
                         record(*unread)
-                    seconds, signal = agreed(time.monotonic() - began, max(stop, default=0))
+                    seconds, signal = agreed(clock.seconds, max(stop, default=0))
                     position = dataclasses.replace(
                         position, step=position.step + 1, seconds=seconds
                     )
@@ -106,14 +114,17 @@ class Loop:
                         record(*unread)
                         unread = None
                 writer.check()
-                if signal:
-                    log.info("saving before stopping; interrupt again to stop at once")
-                if due:
-                    position = self._validated(state.trained | fixed, position, saved, run_log)
-                elif signal:  # a machine that is being taken away has no time to validate
-                    with hosts.waiting("checking the weights"):
-                        _check_finite({"weights": float(_norm(state.trained))}, position, saved)
-                if due or signal:
+                if not (due or signal):
+                    continue
+                with clock.paused():
+                    if signal:
+                        log.info("saving before stopping; interrupt again to stop at once")
+                    if due:
+                        weights = state.trained | fixed
+                        position = self._validated(weights, position, saved, run_log, warned)
+                    else:  # a machine that is being taken away has no time to validate
+                        with hosts.waiting("checking the weights"):
+                            _check_finite({"weights": float(_norm(state.trained))}, position, saved)
                     hosts.together(self.home.publish if run_log else lambda: None, "saving the log")
                     writer.save(position, state.trained | self.fitted, by_name(state.optimizer))
                     saved = position
@@ -128,13 +139,22 @@ class Loop:
         )
 
     def _validated(
-        self, weights: Weights, now: Position, saved: Position, run_log: RunLog | None
+        self,
+        weights: Weights,
+        now: Position,
+        saved: Position,
+        run_log: RunLog | None,
+        warned: set[str],
     ) -> Position:
         """It comes before saving, since it shows whether the last update broke the weights."""
         scores = self.validate(weights, self.budget.progress(now))
         _check_finite(scores, now, saved)
         if run_log:
             run_log.write(now.step, self.validation_split, scores)
+        problem = diagnose(scores, now.step, self.budget.progress(now), self.training)
+        if problem and problem not in warned:
+            log.warning(problem)
+            warned.add(problem)
         nll = hosts.exchanged(scores[self.criterion], "validating")[0]
         if now.best_nll is not None and nll > now.best_nll:
             return now

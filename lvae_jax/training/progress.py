@@ -25,7 +25,7 @@ class ProgressBar:
         )
         self._task = self._bar.add_task("compiling the first step", total=1.0)
         self._last_line = seconds
-        # (time, progress, sentences, loss) of recent steps, so that compiling soon stops counting
+        # (time, progress, sentences, loss) of recent steps
         self._recent: collections.deque[tuple[float, float, float, float]] = collections.deque(
             maxlen=_STEPS_AVERAGED
         )

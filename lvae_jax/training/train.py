@@ -46,6 +46,7 @@ from lvae_jax.syntax.group import SyntaxGroup
 from lvae_jax.training.autoencoding import Autoencoding
 from lvae_jax.training.comparing import Comparing
 from lvae_jax.training.course import Course, Setting
+from lvae_jax.training.diagnosis import final_warning
 from lvae_jax.training.earlier_defaults import as_begun
 from lvae_jax.training.flow_syllabuses import flow_course
 from lvae_jax.training.interrupts import stop_requests
@@ -167,6 +168,8 @@ def run_course(
         if start.finished:
             verify_weights(home.root, start.step, blueprint, layout)
             log.info(f"{home.root} has already finished training, at step {start.step}")
+            if problem := final_warning(home.folder):
+                log.warning(problem)
             return home
 
         for side in config.sides:
@@ -197,6 +200,7 @@ def run_course(
             validate=lessons.validate,
             criterion=lessons.criterion,
             validation_split="validation" if lessons.held_out else "seen",
+            training=training,
             budget=_budget(training, lessons.batches.steps_per_epoch),
             options=options,
             home=home,

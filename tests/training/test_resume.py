@@ -1,10 +1,11 @@
 import contextlib
 import itertools
-import json
 import os
 import random
 import shutil
 import signal
+import threading
+import types
 
 import numpy as np
 import orbax.checkpoint as ocp
@@ -15,6 +16,7 @@ from benchmarks import kills
 from lvae_jax.storage.checkpoint_writer import CheckpointWriter
 from lvae_jax.storage.checkpoints import latest_step, read_position, saved_steps
 from lvae_jax.storage.run_folder import claimed
+from lvae_jax.training import clock, step
 from lvae_jax.training.batches import Batches
 from lvae_jax.training.validation import Validator
 from tests.support import SENTENCES, records, small_config, weights_of
@@ -42,8 +44,8 @@ def train(folder, config=CONFIG, at=None, then=kill, checkpoint_every=4):
     open_batches = Batches.__call__
 
     def counted(batches, first):
-        for step in itertools.count(first):
-            if step == at:
+        for done in itertools.count(first):
+            if done == at:
                 then()
             yield next(batches)
 
@@ -90,15 +92,31 @@ def test_ctrl_c_saves_first(unbroken, tmp_path, request):
     assert_same(tmp_path, train(tmp_path, checkpoint_every=99), unbroken)
 
 
-@pytest.mark.large
-def test_a_timed_run_resumes_with_the_time_it_had_left(tmp_path):
-    config = small_config().with_settings({"training.steps": None, "training.minutes": 1000})
+def test_minutes_count_the_steps_alone_and_a_resumed_run_has_what_was_left(tmp_path, monkeypatch):
+    """On a made-up clock, a step takes 6 seconds, and compiling, validating and saving an hour."""
+    now = [0.0]
+
+    def taking(seconds, action=lambda *arguments, **details: None):
+        def slowly(*arguments, **details):
+            now[0] += seconds
+            return action(*arguments, **details)
+
+        return slowly
+
+    monkeypatch.setattr(clock, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(Validator, "__call__", taking(3600, lambda *arguments: {"nll": 1.0}))
+    monkeypatch.setattr(CheckpointWriter, "save", taking(3600, CheckpointWriter.save))
+    monkeypatch.setattr(step, "learning_rate", taking(3600, step.learning_rate))  # while tracing
+    monkeypatch.setattr(
+        "lvae_jax.training.train.make_step", lambda *parts: taking(6, step.make_step(*parts))
+    )
+    config = small_config().with_training(minutes=1)
     with pytest.raises(Killed):
-        train(tmp_path, config, at=4)
-    file = tmp_path / "checkpoints" / "4" / "position" / "metadata"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"seconds": 60_000 - 1e-6}))
-    train(tmp_path, config, at=6)
-    assert read_position(tmp_path, 5).finished
+        train(tmp_path, config, at=5)
+    assert read_position(tmp_path, 4).seconds == 18  # the step that compiles is left out
+    train(tmp_path, config)
+    position = read_position(tmp_path, latest_step(tmp_path))
+    assert (position.step, position.seconds, position.finished) == (12, 60, True)
 
 
 def test_a_finished_run_is_left_alone(unbroken, capsys):
@@ -140,6 +158,21 @@ def test_a_failed_background_save_is_raised(tmp_path, monkeypatch):
         train(tmp_path, checkpoint_every=8)
     assert latest_step(tmp_path) == 8
     assert lvae.load(tmp_path).encode("cats sleep").shape == (1, 16)
+
+
+def test_a_failed_background_save_stops_the_run_at_its_next_step(tmp_path, monkeypatch):
+    def full_disk(*args, **kwargs):
+        raise OSError(28, "No space left on device")
+
+    def until_the_save_has_ended():
+        for thread in threading.enumerate():
+            if thread.name == "save_finalize":
+                threading.Thread.join(thread)  # its own `join` would raise the error here
+
+    monkeypatch.setattr(ocp.CompositeCheckpointHandler, "finalize", full_disk)
+    with pytest.raises(lvae.TrainingError, match=r"step 4 could not be saved \(no space left"):
+        train(tmp_path, at=4, then=until_the_save_has_ended)
+    assert records(tmp_path)[-1]["step"] == 4
 
 
 def test_sigkill_in_a_step_and_in_a_save(tmp_path):

@@ -1,4 +1,5 @@
 import dataclasses
+import re
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +14,8 @@ from lvae_jax.model.config import Training
 from lvae_jax.model.runner import Runner
 from lvae_jax.nn.weights import Frozen
 from lvae_jax.training import progress
+from lvae_jax.training.diagnosis import diagnose, final_warning
 from lvae_jax.training.optimizer import by_name, learning_rate, make_optimizer
-from lvae_jax.training.validation import collapse_sign
 from tests.support import SENTENCES, records, small_config, untrained, weights_of
 
 
@@ -103,11 +104,36 @@ def test_collapse_is_said_once_in_plain_words(tmp_path, capsys):
     assert records(tmp_path, "seen")[-1]["mutual_information"] < 0.05
 
 
-def test_signs_of_collapse(run):
-    healthy = records(run, "seen")[-1]
-    assert collapse_sign(healthy) is None
-    assert "no latent dimension" in collapse_sign(healthy | {"active_units": 0})
-    assert "ignores the latent" in collapse_sign(healthy | {"shuffled_nll": healthy["nll"]})
+@pytest.mark.parametrize(
+    ("changes", "step", "progress", "wanted"),
+    [
+        ({}, 500, 1.0, None),
+        ({"active_units": 0}, 500, 1.0, None),
+        ({"kl": 0.01}, 500, 0.5, "has collapsed"),
+        ({"kl": 0.01}, 500, 0.1, None),
+        ({"mutual_information": 0.0}, 500, 1.0, "has collapsed"),
+        ({"shuffled_nll": 30.0}, 500, 0.5, None),
+        ({"shuffled_nll": 30.0}, 500, 1.0, "has not learned to use the latent"),
+        ({"shuffled_nll": 30.0, "active_units": 0}, 2, 0.6, None),
+        ({"shuffled_nll": 30.0, "active_units": 0}, 3, 1.0, "too short .* 3 steps, and 10%"),
+        ({"exact_match": 0.9}, 50, 1.0, None),
+    ],
+)
+def test_each_way_of_not_learning_gets_its_own_name(changes, step, progress, wanted):
+    scores = {"kl": 220.0, "mutual_information": 4.8, "active_units": 9, "exact_match": 0.1}
+    scores |= {"nll": 30.0, "shuffled_nll": 60.0, **changes}
+    found = diagnose(scores, step, progress, Training(steps=step))
+    assert re.search(wanted, found) if wanted else found is None
+
+
+def test_a_run_of_three_steps_ends_by_saying_that_it_was_too_short(run, tmp_path, capsys):
+    for _ in range(2):  # and again once it has finished
+        lvae.train(small_config(), SENTENCES, tmp_path, steps=3, checkpoint_every=2)
+        err = capsys.readouterr().err
+        assert err.count("warning") == 1
+        assert err.splitlines()[-1] == f"warning: {final_warning(tmp_path)}"
+    assert "too short to have learned much: it made 3 steps of a warm-up of 10" in err
+    assert final_warning(run) is None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
