@@ -26,7 +26,7 @@ from lvae_jax.model.flow_model import FlowModel, FlowRunner, OverBase
 from lvae_jax.model.loaded import Loaded
 from lvae_jax.model.model import Model, Tagger, runner_of
 from lvae_jax.model.pair_models import pair_model
-from lvae_jax.model.resolve import resolve_task
+from lvae_jax.model.resolve import resolve_published
 from lvae_jax.model.runner import Runner
 from lvae_jax.model.sampler_model import SamplerModel
 from lvae_jax.model.sequence_blueprint import SequenceBlueprint
@@ -50,7 +50,6 @@ Checkpoint = int | str
 
 _TAGGER = Tagger(word_tags, with_trees)
 _PRECISIONS = ("auto", "float32", "bfloat16")
-_LONGEST_SENTENCE = 256
 _HUB_FILES = (
     "modules.json",
     DESCRIPTION,
@@ -152,10 +151,9 @@ def untrained_encoder(backbone: str, layout: Layout) -> Stored:
     config = TaskConfig(
         encoder=Encoder(backbone=backbone),
         head=Siamese(objective="regression"),
-        max_length=_LONGEST_SENTENCE,
         training=Training(epochs=1, precision="float32"),
     )
-    blueprint = resolve_task(config, ())
+    blueprint = resolve_published(config)
     return Stored(blueprint, initial_fitted_weights(blueprint, layout), None)
 
 
