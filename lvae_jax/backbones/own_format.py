@@ -1,6 +1,7 @@
 """Weights under our own names, in one safetensors file that says what they are."""
 
 import json
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,9 @@ _VERSION, _KEY = 1, "lvae_jax"
 
 
 def write_described(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
-    description = json.dumps({"format_version": _VERSION, **facts})
     whole = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    checksums = {name: zlib.crc32(array.data) for name, array in whole.items()}
+    description = json.dumps({"format_version": _VERSION, **facts, "crc32": checksums})
     with replacing(path) as temporary:
         temporary.touch()
         mode = temporary.stat().st_mode  # safetensors makes files that only their owner can read
@@ -45,9 +47,23 @@ def read_description(path: Path) -> dict[str, Any] | None:
     return dict(facts)
 
 
+def check_intact(path: Path) -> None:
+    """Raises if a file that `write_described` wrote has changed since, or is not finite."""
+    if (facts := read_description(path)) is None:
+        return
+    for name in list_tensors([path]):
+        with safetensors.safe_open(path, "numpy") as tensors:  # anew, to let go of the pages read
+            array = tensors.get_tensor(name)
+        if "crc32" in facts and zlib.crc32(array.data) != facts["crc32"].get(name):
+            raise InputError(f"{path}: is damaged ({name} does not match its checksum)")
+        if not np.isfinite(array).all():
+            raise InputError(f"{path}: is damaged ({name} holds values that are not finite)")
+
+
 def read_own_weights(
     path: Path, wanted: Mapping[str, jax.ShapeDtypeStruct]
 ) -> Iterator[tuple[str, np.ndarray]]:
+    check_intact(path)
     tensors = list_tensors([path])
     for name, shape in wanted.items():
         if name not in tensors:

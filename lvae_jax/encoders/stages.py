@@ -10,6 +10,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from lvae_jax.backbones.families.family import Stored
+from lvae_jax.backbones.own_format import check_intact
 from lvae_jax.backbones.sentence_pipeline import Stage
 from lvae_jax.backbones.tensor_files import list_tensors, read_tensor, weight_files
 from lvae_jax.base.errors import InputError
@@ -57,7 +58,9 @@ class Stages(nnx.Module):
         """By their paths in this module, from the backbone's `folder`."""
         for name, layer in self.layers.items():
             place = folder / str(self.stages[int(name.removeprefix("dense_"))].folder)
-            tensors = list_tensors(weight_files(place))
+            for file in (files := weight_files(place)):
+                check_intact(file)
+            tensors = list_tensors(files)
             for leaf, stored in _STORED.items():
                 if (weight := getattr(layer, leaf)) is None:
                     continue

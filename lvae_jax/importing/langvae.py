@@ -10,7 +10,7 @@ from flax import nnx
 
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.files import PathLike, check_free, read_json
+from lvae_jax.base.files import PathLike, read_json
 from lvae_jax.bottlenecks.gaussian import Gaussian
 from lvae_jax.decoders.causal import Decoder
 from lvae_jax.encoders.pooled import Encoder
@@ -20,7 +20,7 @@ from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.config import Config
 from lvae_jax.model.resolve import resolve
 from lvae_jax.parallel.mesh import Layout
-from lvae_jax.storage.export import write_model_folder
+from lvae_jax.storage.export import model_destination, write_model_folder
 from lvae_jax.storage.load import Stored
 
 _FILES = ("encoder_cfg.json", "decoder_cfg.json", "encoder.pt", "decoder.pt")
@@ -43,14 +43,15 @@ def import_langvae(
     decoder: str | None = None,
     stop_at_end: bool = False,
     with_backbones: bool = False,
+    force: bool = False,
 ) -> Path:
     """Writes the LangVAE model of a folder or Hub id to the model folder `out`.
 
     `encoder` and `decoder` say where its backbones are now, if they have moved. LangVAE keeps
-    the words that follow an end token; `stop_at_end` drops them, and decodes faster.
+    the words that follow an end token; `stop_at_end` drops them, and decodes faster. `force`
+    replaces a model folder at `out`.
     """
-    target = Path(out).expanduser()
-    check_free(target)
+    target = model_destination(out, force=force)
     folder = hub.folder_of(source, _FILES)
     _check_layout(folder, source)
     config = _config(folder, {"encoder": encoder, "decoder": decoder}, stop_at_end)
@@ -59,7 +60,7 @@ def import_langvae(
     weights = _encoder_weights(tensors["encoder"], blueprint, folder / "encoder.pt")
     weights |= _decoder_weights(tensors["decoder"], blueprint, folder / "decoder.pt")
     stored = Stored(blueprint, Layout.parse().place_weights(weights), None)
-    write_model_folder(stored, target, with_backbones=with_backbones)
+    write_model_folder(stored, target, with_backbones=with_backbones, force=force)
     return target
 
 
