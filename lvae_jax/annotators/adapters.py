@@ -18,7 +18,7 @@ from lvae_jax.heads.chart import ChartHead
 from lvae_jax.heads.roles import RoleHead
 from lvae_jax.model.config import TaskConfig
 from lvae_jax.model.first_weights import frozen_weights
-from lvae_jax.model.labeller import Labeller
+from lvae_jax.model.labeller import Labeller, most_words
 from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.model.task_runner import TaskRunner
 from lvae_jax.nn.device import use_compilation_cache
@@ -74,6 +74,11 @@ class Adapters:
         else:
             frozen = frozen_weights(blueprint, layout)
         return Labeller(TaskRunner(blueprint, layout.place_weights(own) | frozen, layout))
+
+
+def word_limit(layer: str) -> int:
+    """The most words that the layer's labeller reads as one sentence."""
+    return most_words(_blueprint(adapter_path(layer)))
 
 
 def read_alike(one: TaskBlueprint, other: TaskBlueprint) -> bool:

@@ -4,10 +4,12 @@ import numbers
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from lvae_jax.annotators.adapters import word_limit
 from lvae_jax.annotators.cache import Sentence
 from lvae_jax.annotators.trained import MOST_WORDS, labelled, roles_given
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.data.cleaning import clean
+from lvae_jax.model.unreadable import UnreadableTextError
 from lvae_jax.semantics.amr.build import amr_of
 from lvae_jax.semantics.clauses.disembed import clauses_of
 from lvae_jax.semantics.definitions.rules import definition_of
@@ -35,16 +37,22 @@ def annotate(
     texts: str | Iterable[str | Sequence[str]],
     *,
     predicates: Iterable[Iterable[int]] | None = None,
+    truncate: bool = False,
 ) -> list[Any]:
     """For each sentence its `roles`, `tree`, `logic`, `amr`, `clauses` or `definition` roles.
 
     A sentence is raw text, or a list of its words. For `roles`, `predicates` may give each
     sentence's predicates as word indices from 0; otherwise they are found.
+
+    A sentence that is too long for the labellers is refused. With `truncate`, it is cut into parts
+    that are labelled one by one.
     """
     if layer not in LAYERS:
         raise unknown("layer", str(layer), LAYERS)
     given = [texts] if isinstance(texts, str) else texts
     sentences = [words_of(text, f"sentence {n}") for n, text in enumerate(given, start=1)]
+    if sentences and not truncate:
+        _check_lengths(sentences, min(map(word_limit, LAYERS[layer].needs)))
     if predicates is not None:
         if layer != "roles":
             raise InputError(f"predicates applies to roles, not to {layer}")
@@ -64,6 +72,16 @@ def words_of(text: str | Sequence[str], where: str) -> Sentence:
     if len(words) > MOST_WORDS:
         raise InputError(f"{where}: {len(words):,} words, but the limit is {MOST_WORDS:,}")
     return tuple(words)
+
+
+def _check_lengths(sentences: Sequence[Sentence], most: int) -> None:
+    for number, words in enumerate(sentences, start=1):
+        if len(words) > most:
+            cause = (
+                f"the sentence has {len(words):,} words, but the limit is {most:,}; to label it in "
+                "parts, use --truncate or truncate=True"
+            )
+            raise UnreadableTextError(f"sentence {number:,}", cause, " ".join(words))
 
 
 def _checked(predicates: Iterable[Iterable[int]], sentences: Sequence[Sentence]) -> list[list[int]]:

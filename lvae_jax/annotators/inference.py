@@ -19,7 +19,7 @@ def inference_types(steps: Sequence[tuple[Sequence[str], str]]) -> list[str]:
     """
     readable = [_sentences(premises, conclusion) for premises, conclusion in steps]
     distinct = list(dict.fromkeys(words for step in readable for words in step))
-    graphs = annotate("amr", distinct) if distinct else []
+    graphs = annotate("amr", distinct, truncate=True) if distinct else []
     statements = dict(zip(distinct, map(statement_of, distinct, graphs), strict=True))
     return [type_of(*(statements[x] for x in step)) if step else "UNK" for step in readable]
 

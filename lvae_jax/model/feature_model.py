@@ -38,8 +38,8 @@ class FeatureRunner(RowRunner[FeatureBlueprint]):
     def say(
         self, count: int, prompt: str, switches: np.ndarray, decoding: Decoding, seed: int
     ) -> list[str]:
-        self.blueprint.check_readable([prompt], "prompt")
         forced = self._forced([prompt])
+        self.blueprint.check_readable([prompt], "prompt")
 
         def given(rows: Rows) -> tuple[Any, ...]:
             opening = None if forced is None else forced.repeat(len(rows), axis=0)

@@ -29,7 +29,7 @@ def naming_origins(examples: Sequence[Example]) -> Iterator[None]:
 
 
 def _holds(value: Any, text: str) -> bool:
-    """Premises, prompts and second sentences are annotations, whose spaces are as in the file."""
+    """Premises, prompts and second sentences are annotations. Splitting words moves spaces."""
     if isinstance(value, list | tuple):
         return any(_holds(item, text) for item in value)
-    return isinstance(value, str) and value.split() == text.split()
+    return isinstance(value, str) and "".join(value.split()) == "".join(text.split())

@@ -70,13 +70,15 @@ def test_a_damaged_cache_costs_a_warning(tmp_path, capsys):
     assert capsys.readouterr().err.count("is not used") == 1
 
 
-def test_a_long_text_is_labelled_in_parts(capsys):
+def test_a_long_text_is_refused_or_labelled_in_parts(capsys):
     words = TREEBANK[11].tree.words * 3  # each is as long as these labellers allow
-    [tree], [roles] = (lvae.annotate(layer, [words]) for layer in ("tree", "roles"))
+    [tree], [roles] = (lvae.annotate(x, [words], truncate=True) for x in ("tree", "roles"))
     assert tree == Tree("TOP", TREEBANK[11].tree.children * 3)
     assert [frame.predicate for frame in roles] == [3, 5, 11, 13, 19, 21]
     assert roles[3].tags == ("O",) * 8 + TREEBANK[11].roles[1].tags + ("O",) * 8
     assert "more than 8 words" in capsys.readouterr().err
+    with pytest.raises(lvae.InputError, match=r"^sentence 2: .* 24 words, but the limit is 8;"):
+        lvae.annotate("tree", [words[:8], words])
 
 
 def test_parts_end_at_the_strongest_punctuation():
@@ -87,10 +89,10 @@ def test_parts_end_at_the_strongest_punctuation():
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_the_command_gives_every_layer_for_any_text(layer, cli):
-    texts = ["old dogs need water", "Jos\u00e9's (caf\u00e9) won't -LRB- \x1b[0m", " "]
+    texts = ["old dogs need water", "Jos\u00e9's (caf\u00e9) won't", " ", "-LRB- \x1b[0m"]
     status, out, _ = cli("annotate", layer, *texts, "--json")
     rows = json.loads(out)
-    assert (status, [list(row) for row in rows]) == (0, [["text", "words", layer]] * 3)
+    assert (status, [list(row) for row in rows]) == (0, [["text", "words", layer]] * 4)
     assert rows[1]["words"][:7] == ["Jos\u00e9", "'s", "(", "caf\u00e9", ")", "wo", "n't"]
     assert rows[2]["words"] == []
     found = lvae.annotate(layer, texts)

@@ -32,7 +32,7 @@ def test_the_same_latents_and_the_same_greedy_text(name, cli, tmp_path):
 
     status, _, err = cli("import-langvae", tmp_path / "saved", "--out", tmp_path / "ours")
     assert status == 0, err
-    model = lvae.load(tmp_path / "ours")
+    model = lvae.load(tmp_path / "ours").with_truncation()
     runner = runner_of(model)
     log_variance = runner.evidence(runner.blueprint.tokenize(wanted["texts"], "encoder"))[1]
     gap = np.abs(model.encode(wanted["texts"]) - wanted["mean"]).max()
