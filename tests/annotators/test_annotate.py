@@ -89,7 +89,7 @@ def test_parts_end_at_the_strongest_punctuation():
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_the_command_gives_every_layer_for_any_text(layer, cli):
-    texts = ["old dogs need water", "Jos\u00e9's (caf\u00e9) won't", " ", "-LRB- \x1b[0m"]
+    texts = ["old dogs need water", "Jos\u00e9's (caf\u00e9) won't", " ", "a -LRB- \x1b[0m"]
     status, out, _ = cli("annotate", layer, *texts, "--json")
     rows = json.loads(out)
     assert (status, [list(row) for row in rows]) == (0, [["text", "words", layer]] * 4)

@@ -78,7 +78,9 @@ def test_the_latent_is_the_first_half_of_the_saved_map(saved, cli, tmp_path):
     runner = runner_of(model)
     # The decoder's tokenizer keeps 12 bytes, the space in front among them.
     pooled = runner.pooled(runner.blueprint.tokenizers["encoder"].encode(["cats do not"], 8))
-    z = model.encode("cats do not like loud music")
+    with pytest.raises(lvae.InputError, match="28 tokens, but the limit is 12;"):
+        model.encode("cats do not like loud music")
+    z = model.encode("cats do not like loud music", truncate=True)
     np.testing.assert_allclose(z, pooled @ draw(2 * LATENT, WIDTH)[:LATENT].T, atol=1e-5)
     assert len(set(model.decode(10 * draw(8, LATENT)))) > 1
 

@@ -17,7 +17,7 @@ def parsed(monkeypatch):
     """The sentences sent to a parser that makes nothing of any."""
     sent = []
 
-    def annotate(layer, sentences):
+    def annotate(layer, sentences, truncate):
         sent.extend(sentences)
         return [Amr.parse("(a / amr-empty)")] * len(sentences)
 
