@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from lvae_jax.base.errors import InputError
+from lvae_jax.data.splits import wording
 from lvae_jax.probes.meaning_scores.criteria import are_grammatical
 from lvae_jax.probes.meaning_scores.scores import means
 from lvae_jax.probes.meaning_scores.trial import MeaningScore, Trial
@@ -24,13 +25,13 @@ def samples(trial: Trial, training_texts: Iterable[str] | None) -> MeaningScore:
     said = list(codec.sample(count, **seed))
     if len(said) != count or not all(isinstance(text, str) for text in said):
         raise InputError(f"sample must give as many strings as it is asked for, here {count}")
-    keys = [_key(text) for text in said]
+    keys = [wording(text) for text in said]
     checks = {
         "grammatical": are_grammatical(said, trial.judges),
         "distinct": [keys.index(key) == row for row, key in enumerate(keys)],
     }
     if training_texts is not None:
-        copied = set(keys).intersection(map(_key, training_texts))
+        copied = set(keys).intersection(map(wording, training_texts))
         checks["new"] = [key not in copied for key in keys]
     examples = []
     for row, sentence in enumerate(said):
@@ -38,8 +39,3 @@ def samples(trial: Trial, training_texts: Iterable[str] | None) -> MeaningScore:
         examples.append({"inputs": [], "sentence": sentence, "passed": all(own.values()), **own})
     parts = means(examples, ["passed", *checks])
     return MeaningScore(value=parts.pop("passed"), parts=parts, examples=examples)
-
-
-def _key(text: str) -> str:
-    """Equal for sentences that differ only in capitals, spacing or punctuation."""
-    return "".join(filter(str.isalnum, text.casefold()))

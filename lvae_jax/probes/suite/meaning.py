@@ -1,0 +1,66 @@
+"""The scores of `lvae meaning` on a part of their validation cases, without any download."""
+
+import dataclasses
+
+from lvae_jax.parallel import hosts
+from lvae_jax.probes.meaning_scores import judges, run
+from lvae_jax.probes.meaning_scores.samples import can_sample
+from lvae_jax.probes.meaning_scores.scores import of_each_kind
+from lvae_jax.probes.meaning_scores.trial import MeaningScore
+from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
+
+SHOWN, CASES_A_TRIAL = 4, 2
+LEAST_EXACT = 0.1
+"""Below this share of everyday sentences, the judged scores are not worth their minutes."""
+
+
+def meaning(case: Case) -> Finding:
+    codec, limit = case.subject.codec, CASES_A_TRIAL * case.study.trials
+
+    def measured(*names: str) -> run.Meaning:
+        return run.meaning(codec, only=names, limit=limit, seed=case.study.seed)
+
+    found = measured("exact", "analogies", "forms")
+    if all(example["sentence"] is None for example in found.scores["exact"].examples):
+        reason = next(iter(found.refused.values()))
+        raise UnsupportedError(f"the codec refuses ordinary English ({reason})")
+    notes = [f"On up to {limit} validation cases of each kind, and not on the given data."]
+    left_out = "Midpoints, noise and samples are left out, because"
+    if found.scores["exact"].parts["everyday"] < LEAST_EXACT:
+        notes.append(f"{left_out} few everyday sentences come back. lvae meaning scores them.")
+    elif not all(hosts.exchanged(judges.are_downloaded(), "looking for the judges")):
+        notes.append(f"{left_out} their judges are not downloaded. lvae meaning downloads them.")
+    else:
+        judged = measured("midpoints", "noise", *["samples"] * can_sample(codec))
+        found = dataclasses.replace(
+            found, scores=found.scores | judged.scores, notes=found.notes + judged.notes
+        )
+    finding = Finding(notes=notes + found.notes, details={"examples": {}})
+    for name, score in found.scores.items():
+        for key, values in _outcomes(name, score).items():
+            bounds = (-1, 1) if key.endswith("nearness") else (0, 1)
+            finding.scores[key] = case.mean(values, [], bounds)
+        spacing = max(len(score.examples) // SHOWN, 1)  # which reaches each kind of case
+        finding.details["examples"][name] = score.examples[::spacing][:SHOWN]
+    return finding
+
+
+def _outcomes(name: str, score: MeaningScore) -> dict[str, list[float]]:
+    """Each case's figure, under the report's `group/measure`."""
+    if name == "noise":
+        groups = {f"noise {level}": own for level, own in of_each_kind(score.examples).items()}
+    else:
+        groups = of_each_kind(score.examples) if name in ("exact", "forms") else {}
+    fields = {
+        "exact": {"exact_match": "passed"},
+        "forms": {"form": "passed"},
+        "analogies": {"analogy": "passed"},
+        "midpoints": {"midpoint": "passed", "new": "new", "fluent": "fluent", "between": "between"},
+        "noise": {"fluent": "fluent", "nearness": "nearness"},
+        "samples": {"grammatical": "grammatical"},
+    }[name]
+    return {
+        f"{group}/{measure}": [example[field] for example in own]
+        for group, own in (groups or {name: score.examples}).items()
+        for measure, field in fields.items()
+    }
