@@ -2,24 +2,29 @@
 
 import json
 import os
+import resource
 import signal
 
+import jax
 import numpy as np
 import pytest
+from jax.sharding import NamedSharding, PartitionSpec
 
 import lvae_jax as lvae
-from lvae_jax.storage.checkpoints import read_position, saved_steps
+from lvae_jax.parallel.mesh import Layout
+from lvae_jax.storage.checkpoint_writer import CheckpointWriter
+from lvae_jax.storage.checkpoints import Position, read_arrays, read_position, saved_steps
+from lvae_jax.storage.checksums import checksum
 from tests.isolated.processes import CONFIG, TEXTS, command, free_port, wait_for
 from tests.pairs import ROWS, small, table
 from tests.support import records
 
+KERNEL = np.random.default_rng(0).normal(size=(6, 10)).astype("f")
 PROBES = {"only": "reconstruction,dimensions,interpolation", "trials": 2}
 
 
 def script(folder, config):
     """The same on every host, as a user would write it."""
-    import jax
-
     from lvae_jax.training.batches import Batches
 
     read, plain = {}, Batches.read
@@ -153,6 +158,54 @@ def test_a_stuck_or_missing_host_is_named(pair, tmp_path):
     os.kill(hosts[1].pid, signal.SIGSTOP)
     status, _, err = hosts[0].end(within=40)
     assert (status, "waited 15 s for the other hosts while taking step" in err) == (1, True), err
+
+
+def save_unlike_replicas(folder, port, rank):
+    """Each device's copy of `bias` differs, as if their processors had rounded differently."""
+    lvae.connect(f"127.0.0.1:{port}", 2, rank)
+    layout = Layout.parse("data=2,fsdp=2")
+    copies = [jax.device_put(np.full(8, 1 + x.id, "f"), x) for x in jax.local_devices()]
+    split = NamedSharding(layout.mesh, PartitionSpec("fsdp", "data"))
+    weights = {
+        "bias": jax.make_array_from_single_device_arrays((8,), layout.replicated, copies),
+        "kernel": jax.make_array_from_callback(KERNEL.shape, split, KERNEL.__getitem__),
+    }
+    with CheckpointWriter(folder, keep=1) as writer:
+        writer.save(Position(step=1), weights, weights)
+    return True
+
+
+def test_checksums_from_several_hosts_hold_on_one(start, tmp_path):
+    port = free_port()
+    hosts = [start(save_unlike_replicas, tmp_path, port, rank, DEVICES=2) for rank in range(2)]
+    assert all(host.result() for host in hosts)
+    shapes = Layout.parse().shaped_like({"bias": np.ones(8, "f"), "kernel": KERNEL})
+    found = read_arrays(tmp_path, 1, "weights", shapes)
+    np.testing.assert_equal(jax.device_get(found), {"bias": np.ones(8), "kernel": KERNEL})
+    stored = json.loads((tmp_path / "checkpoints/1/weights/_METADATA").read_text())
+    assert stored["custom_metadata"]["checksums"]["kernel"] == checksum(KERNEL)
+
+
+def fail_to_save_on_host_1(folder, port, rank):
+    lvae.connect(f"127.0.0.1:{port}", 2, rank)
+    layout, values = Layout.parse(), np.random.default_rng(0).normal(size=(2, 50_000)).astype("f")
+    weights = {"kernel": layout.place_rows(values)}
+    writer = CheckpointWriter(folder, keep=1)
+    if rank == 1:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+    writer.save(Position(step=1), weights, weights)
+    try:
+        wait_for(writer.check)
+    except lvae.TrainingError as error:
+        print(error, flush=True)
+        os._exit(1)
+
+
+def test_a_save_that_fails_on_one_host_is_noticed_without_waiting_for_the_other(start, tmp_path):
+    port = free_port()
+    hosts = [start(fail_to_save_on_host_1, tmp_path, port, rank) for rank in range(2)]
+    assert "step 1 could not be saved (file too large)" in hosts[1].end()[1]
+    assert not saved_steps(tmp_path)
 
 
 def test_a_folder_that_is_not_shared_is_refused_on_both(pair, tmp_path):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import signal
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from lvae_jax.storage import bucket
 from lvae_jax.storage.checkpoints import saved_steps
 from tests.isolated.mock_bucket import MockBucket
 from tests.isolated.processes import CONFIG, TEXTS, command, free_port, wait_for
-from tests.support import serving
+from tests.support import ROOT, serving
 
 URL = "gs://runs/first"
 
@@ -67,6 +68,24 @@ def test_a_bucket_holds_what_a_folder_would(start, tmp_path):
     with serving(mock := MockBucket()) as url:
         there = start(vectors, URL, CONFIG, **mock.environment(url), HOME=tmp_path)
         assert start(vectors, tmp_path / "run", CONFIG).result() == there.result()
+
+        weights = [name for name in mock.objects if "/checkpoints/8/weights/" in name]
+        largest = max(weights, key=lambda name: len(mock.objects[name][1]))
+        generation, data = mock.objects[largest]
+        mock.objects[largest] = generation, data[:8192] + bytes(4096) + data[8192 + 4096 :]
+        status, _, err = start(command, "sample", URL, **mock.environment(url), HOME=tmp_path).end()
+        assert (status, "8: the checkpoint is damaged" in err) == (2, True), err
+
+
+def test_an_export_to_a_full_disk_says_so_in_one_line(start, tmp_path):
+    start(vectors, tmp_path / "run", CONFIG).result()
+    (disk := tmp_path / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "none", disk], check=True)
+    export = [sys.executable, "-m", "lvae_jax", "export", tmp_path / "run", "--out", disk / "m"]
+    done = subprocess.run(export, capture_output=True, text=True, cwd=ROOT)
+    message = f"lvae: error: {disk / 'm'}: cannot write here (no space left on device)\n"
+    assert (done.returncode, done.stderr, list(disk.iterdir())) == (2, message, [])
+    subprocess.run(["umount", disk], check=True)
 
 
 @pytest.mark.parametrize("every", [1, 100_000])  # a checkpoint fails first, or the log does

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,6 +79,45 @@ def test_nothing_is_overwritten_or_left_half_written(run, model, tmp_path, monke
     with pytest.raises(lvae.InputError, match=r"b: cannot write here \(no space left"):
         lvae.export(run, tmp_path / "b")
     assert list(tmp_path.iterdir()) == [folder]
+
+
+def test_force_replaces_a_model_folder_and_nothing_else(cli, run, tmp_path):
+    folder = lvae.export(run, tmp_path / "a")
+    (folder / "README.md").write_text("mine")
+    assert "add --force" in cli("export", run, "--out", folder)[2]
+    (folder / "notes.txt").touch()
+    assert "notes.txt in it is no part" in cli("export", run, "--out", folder, "--force")[2]
+    assert "is no model folder" in cli("export", folder, "--out", run, "--force")[2]
+    assert (folder / "README.md").read_text() == "mine"
+    (folder / "notes.txt").unlink()
+    assert cli("export", run, "--out", folder, "--force")[0] == 0
+    assert ModelCard.load(folder / "README.md").data.library_name == "lvae_jax"
+    assert list(tmp_path.iterdir()) == [folder]
+
+
+@pytest.mark.parametrize("url", ["gs://bucket/x", "s3://bucket/x", Path("hf://us/x")])
+def test_a_url_never_becomes_a_local_folder(url, cli, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for command in [
+        ("export", run, "--out"),
+        ("import-langvae", run, "--out"),
+        ("probe", run, "--data=grammar", "--out"),
+        ("demo", "--offline", "--out"),
+        ("train", "default", "--data=grammar", "--out=run", "--profile"),
+    ]:
+        status, _, err = cli(*command, url)
+        assert (status, "cannot write to a URL" in err) == (2, True), err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_private_push_to_a_public_repository_is_refused(hub, cli, run, model):
+    lvae.push_to_hub(model, "us/open", private=False)
+    head = hub.heads["us/open"]
+    status, _, err = cli("export", run, "--push-to-hub=us/open")
+    assert (status, "us/open: is a public repository" in err) == (2, True), err
+    assert hub.heads["us/open"] == head
+    assert cli("export", run, "--push-to-hub=us/open", "--public")[0] == 0
+    assert hub.heads["us/open"] != head
 
 
 def test_a_pushed_model_opens_by_its_id(hub, cli, run, model, local_run):

@@ -141,6 +141,14 @@ def test_a_folder_in_use_or_holding_other_checkpoints_is_refused(tmp_path):
         train(tmp_path)
 
 
+def test_a_new_run_leaves_other_tokenizers_alone(tmp_path):
+    (tmp_path / "tokenizers").mkdir()
+    (tmp_path / "tokenizers/decoder.json").write_text("mine")
+    with pytest.raises(lvae.InputError, match=r"holds tokenizers/decoder\.json but no model"):
+        train(tmp_path)
+    assert (tmp_path / "tokenizers/decoder.json").read_text() == "mine"
+
+
 def test_a_failed_background_save_is_raised(tmp_path, monkeypatch):
     save = CheckpointWriter.save
 
