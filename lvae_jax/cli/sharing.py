@@ -52,15 +52,17 @@ def import_langvae(
         bool, Option("--stop-at-end", help="End a sentence at its end token; LangVAE does not.")
     ] = False,
     with_backbones: WithBackbones = False,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Convert a model of the LangVAE package. No pickled code is run."""
-    lvae.import_langvae(
+    written = lvae.import_langvae(
         folder,
         out,
         encoder=encoder,
         decoder=decoder,
         stop_at_end=stop_at_end,
         with_backbones=with_backbones,
+        force=force,
     )
-    print_table({"model": str(out)}, as_json)
+    print_table({"model": str(written)}, as_json)

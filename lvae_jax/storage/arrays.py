@@ -121,11 +121,9 @@ def without_tracebacks() -> Iterator[None]:
             report(found)
 
     sys.unraisablehook = unless_abandoned
-    try:
-        with quieted("absl", below=logging.CRITICAL):
-            yield
-    finally:
-        sys.unraisablehook = report
+    with quieted("absl", below=logging.CRITICAL):
+        yield
+    sys.unraisablehook = report  # not after a failure, whose abandoned writes end later
 
 
 @contextlib.contextmanager

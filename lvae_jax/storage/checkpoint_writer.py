@@ -5,6 +5,7 @@ import dataclasses
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from types import TracebackType
 from typing import Any, Self
 
 import orbax.checkpoint as ocp
@@ -104,14 +105,24 @@ class CheckpointWriter:
         self._quiet.enter_context(arrays.without_tracebacks())
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
-        with self._quiet:
-            if kind is None:
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if kind is None:
+            with self._quiet:
                 self._wait()
-            elif hosts.several():  # the others may never come
-                return
-            with contextlib.suppress(TrainingError), self._writing():  # the first error matters
-                self._manager.close()
+                self._close()
+            return
+        if not hosts.several():  # the others may never come
+            self._close()
+        self._quiet.__exit__(kind, error, traceback)
+
+    def _close(self) -> None:
+        with contextlib.suppress(TrainingError), self._writing():  # the first error matters
+            self._manager.close()
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

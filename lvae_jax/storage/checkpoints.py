@@ -2,7 +2,10 @@
 
 import contextlib
 import dataclasses
+import errno
+import os
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -101,6 +104,9 @@ def read_exported(folder: Path, wanted: Shapes) -> Weights:
 
 def write_exported(folder: Path, weights: Weights) -> None:
     """From this host alone, which holds all of `weights`. Any failure is an `OSError`."""
+    # Checked first, since the writes that a failure abandons go on and leave files behind.
+    if shutil.disk_usage(folder.parent).free < sum(weight.nbytes for weight in weights.values()):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     alone = ocp.options.MultiprocessingOptions(active_processes={jax.process_index()})
     sums = {name: checksum(np.asarray(weight)) for name, weight in weights.items()}
     handler = arrays.handler(multiprocessing_options=alone)

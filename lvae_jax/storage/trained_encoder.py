@@ -1,13 +1,17 @@
 """Writes a trained encoder whole, so that its folder is a backbone like any other."""
 
 import dataclasses
+import errno
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import safetensors.numpy
+import safetensors
 
-from lvae_jax.backbones.own_format import write_described
+from lvae_jax.backbones.own_format import check_intact, write_described
 from lvae_jax.backbones.sources import WHOLE_ENCODER
+from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.model.task import TaskBlueprint
 from lvae_jax.nn.weights import Weights
 
@@ -45,7 +49,24 @@ def write_encoder(folder: Path, blueprint: TaskBlueprint, weights: Weights) -> N
         "architecture": architecture.to_json(),
         "tokenizer": blueprint.tokenizers["encoder"].to_json(),
     }
-    write_described(folder / WHOLE_ENCODER, arrays, facts)
+    _write(folder / WHOLE_ENCODER, arrays, facts)
+
+
+def has_intact_encoder(folder: Path) -> bool:
+    """Whether `write_encoder` finished here, and its files are still as it left them."""
+    try:
+        for file in (folder / WHOLE_ENCODER, *folder.glob("*_dense/model.safetensors")):
+            check_intact(file)
+    except InputError:
+        return False
+    return True
+
+
+def _write(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
+    try:
+        write_described(path, arrays, facts)
+    except safetensors.SafetensorError as error:  # which is how it reports a full disk
+        raise OSError(errno.EIO, first_line(error), str(path)) from error
 
 
 def _write_dense(folder: Path, weights: Weights, layer: str) -> None:
@@ -54,4 +75,4 @@ def _write_dense(folder: Path, weights: Weights, layer: str) -> None:
     if f"{layer}/bias" in weights:
         arrays["linear.bias"] = np.asarray(weights[f"{layer}/bias"])
     folder.mkdir(exist_ok=True)
-    safetensors.numpy.save_file(arrays, folder / "model.safetensors")
+    _write(folder / "model.safetensors", arrays, {})

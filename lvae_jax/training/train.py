@@ -41,7 +41,7 @@ from lvae_jax.storage import checkpoints
 from lvae_jax.storage.home import Home
 from lvae_jax.storage.load import load, read_stored, saved_weights, verify_weights
 from lvae_jax.storage.run_folder import AnyBlueprint, Run, check_usable
-from lvae_jax.storage.trained_encoder import write_encoder
+from lvae_jax.storage.trained_encoder import has_intact_encoder, write_encoder
 from lvae_jax.syntax.group import SyntaxGroup
 from lvae_jax.training.autoencoding import Autoencoding
 from lvae_jax.training.comparing import Comparing
@@ -135,7 +135,7 @@ def train_folder(
 
 
 def _complete_encoder(folder: Path, layout: Layout) -> None:
-    if hosts.exchanged((folder / WHOLE_ENCODER).exists(), "saving the encoder")[0]:
+    if hosts.exchanged(hosts.is_first() and has_intact_encoder(folder), "saving the encoder")[0]:
         return
     blueprint, trained, *_ = read_stored(folder, layout)
     assert isinstance(blueprint, TaskBlueprint)

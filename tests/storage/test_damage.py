@@ -14,7 +14,8 @@ import lvae_jax as lvae
 from lvae_jax.storage.checksums import checksum
 from lvae_jax.training.options import Options
 from lvae_jax.training.train import train_folder
-from tests.support import SENTENCES, weights_of
+from tests.pairs import ROWS, small, table
+from tests.support import SENTENCES, small_config, weights_of
 
 KERNEL = "bottleneck.mean.kernel"
 
@@ -28,9 +29,9 @@ def largest_file(folder):
     return max((x for x in folder.rglob("*") if x.is_file()), key=lambda x: x.stat().st_size)
 
 
-def overwrite_one_number(folder, value):
+def overwrite_one_number(folder, value, name=KERNEL):
     """Through TensorStore, so that the files stay well formed and only a checksum can tell."""
-    store = {"driver": "ocdbt", "base": f"file://{folder}/", "path": KERNEL}
+    store = {"driver": "ocdbt", "base": f"file://{folder}/", "path": name}
     tensorstore.open({"driver": "zarr", "kvstore": store}).result()[0, 0].write(value).result()
 
 
@@ -71,9 +72,21 @@ def test_one_changed_number_is_found_in_a_run_and_in_a_model_folder(copy, tmp_pa
 def test_a_folder_without_checksums_is_refused_if_it_is_not_finite(tmp_path):
     folder = shutil.copytree(Path(__file__).with_name("format_2") / "model", tmp_path / "model")
     assert not json.loads((folder / "weights/_METADATA").read_text()).get("custom_metadata")
-    overwrite_one_number(folder / "weights", np.nan)
-    with pytest.raises(lvae.InputError, match=f"{KERNEL} holds values that are not finite"):
+    overwrite_one_number(folder / "weights", np.nan, "bottleneck.layers.0.prior.kernel")
+    with pytest.raises(lvae.InputError, match="kernel holds values that are not finite"):
         lvae.load(folder)
+
+
+@pytest.mark.large
+def test_a_damaged_encoder_is_refused_as_a_backbone_and_written_again(tmp_path):
+    config, pairs = small(lvae.recipes.sbert, steps=1), table(tmp_path / "p.csv", ROWS["triplet"])
+    lvae.train(config, pairs, tmp_path / "run")
+    whole = (file := tmp_path / "run/model.safetensors").read_bytes()
+    file.write_bytes(whole[:-4096] + bytes(4096))
+    with pytest.raises(lvae.InputError, match="does not match its checksum"):
+        lvae.train(small_config(encoder__backbone=str(file.parent)), SENTENCES, tmp_path / "vae")
+    lvae.train(config, pairs, tmp_path / "run")
+    assert file.read_bytes() == whole
 
 
 def test_a_failure_to_read_is_no_reason_to_remove_a_checkpoint(copy, model, monkeypatch):
