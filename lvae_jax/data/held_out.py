@@ -2,15 +2,16 @@
 
 import dataclasses
 import heapq
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from lvae_jax.data.example import Example
-from lvae_jax.data.pairs import NEEDS, groups_for
+from lvae_jax.data.pairs import NEEDS, Group, groups_for
 from lvae_jax.data.splits import split_key, stable_rank, wording
 from lvae_jax.data.steps import has_premises, premises_of
 
-FEWEST_TO_SPLIT = 100
+_FEWEST_TO_SPLIT = 100
 _ONE_IN, _MOST_HELD_OUT = 20, 500
 
 SplitBy = Literal["text", "first_sentence", "premises", "word"]
@@ -51,7 +52,7 @@ class HeldOut:
     def of(cls, rows: Iterable[Row], earlier: bool = False) -> "HeldOut":
         """One key in 20, up to 500. Of fewer than 100 keys, none."""
         ranks = lowest(map(cls(0, earlier)._key_rank, rows), _ONE_IN * _MOST_HELD_OUT)
-        is_small = len(ranks) < FEWEST_TO_SPLIT
+        is_small = len(ranks) < _FEWEST_TO_SPLIT
         return cls(0 if is_small else bound_after(ranks, len(ranks) // _ONE_IN), earlier)
 
     def __contains__(self, row: Row) -> bool:
@@ -59,6 +60,24 @@ class HeldOut:
 
     def _key_rank(self, row: Row) -> int:
         return stable_rank(split_key(" ".join(sorted(row.key)))) if self.earlier else _rank(row.key)
+
+
+def split_groups(
+    groups: Sequence[Group], earlier: bool
+) -> tuple[HeldOut, list[Group], list[Group]]:
+    """The rule, and the pairs or triplets that it keeps and holds out.
+
+    It goes by the first sentence, so that no premise is on both sides. A held-out pair that also
+    occurs the other way round is held out both ways.
+    """
+    rows = [Row(group.sentences[:1], group.sentences[1:]) for group in groups]
+    rule = HeldOut.of(rows, earlier)
+    held = [row in rule for row in rows]
+    if not earlier:
+        ranks = {row.rank for row in itertools.compress(rows, held)}
+        held = [row.rank in ranks for row in rows]
+    kept = [group for group, is_held in zip(groups, held, strict=True) if not is_held]
+    return rule, kept, list(itertools.compress(groups, held))
 
 
 def lowest(ranks: Iterable[int], count: int) -> list[int]:

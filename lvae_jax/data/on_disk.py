@@ -122,5 +122,5 @@ class DiskTokens:
         spans = self._spans[rows]
         lengths = spans[:, 1]
         runs = [(spans[0, 0], lengths.sum())] if isinstance(rows, slice) else spans.tolist()
-        uncut = np.zeros(len(spans), bool)  # that was reported when they were stored
+        uncut = np.zeros(len(spans), bool)
         return TokenRows(self._ids.runs(runs), lengths.cumsum() - lengths, lengths, uncut)

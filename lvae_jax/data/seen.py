@@ -2,15 +2,19 @@
 
 Model folders are shared, so the record is a Bloom filter that is coarse on purpose: about one in
 16 of all possible sentences passes it. Many rows together can be recognised, but no sentence can
-be read from it, or found by trying candidates.
+be read from it, and passing it does not prove that a sentence was in the data.
 """
 
 import base64
 import dataclasses
 import functools
+import hashlib
+import json
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, get_args
+
+import numpy as np
 
 from lvae_jax.data.held_out import HeldOut, Row, SplitBy, bound_after, lowest
 
@@ -93,6 +97,14 @@ class DataHash:
 
 Seen = tuple[SeenRows | DataHash, ...]
 """A model's own record, and then that of the model which it was trained over."""
+
+
+def sha256_over(weights: Mapping[str, Any], data: Any) -> str:
+    """Of a base model's weights, and of JSON that differs for different data."""
+    digest = hashlib.sha256(json.dumps(data).encode())
+    for name in sorted(weights):
+        digest.update(np.asarray(weights[name]).tobytes())
+    return digest.hexdigest()
 
 
 def read_seen(description: Any) -> Seen:

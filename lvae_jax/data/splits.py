@@ -43,20 +43,6 @@ def wording(text: str) -> str:
     return "".join(plain.split() or text.split())
 
 
-def lowest_keys(texts: Iterable[str], count: int) -> list[str]:
-    """The `count` distinct keys of lowest rank, found while holding at most twice as many."""
-    ranks: dict[str, int] = {}
-
-    def lowest() -> list[str]:
-        return sorted(ranks, key=ranks.__getitem__)[:count]
-
-    for key in map(split_key, texts):
-        ranks[key] = stable_rank(key)
-        if len(ranks) >= 2 * count:
-            ranks = {key: ranks[key] for key in lowest()}
-    return lowest()
-
-
 def hold_out(
     items: Sequence[T], count: int, text_of: Callable[[T], str], barred: Set[str] = frozenset()
 ) -> tuple[list[T], list[T]]:

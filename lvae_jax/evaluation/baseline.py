@@ -1,14 +1,31 @@
 """The score to beat: copying the nearest training sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
 from lvae_jax.metrics.text import reconstruction_scores
 from lvae_jax.model.runner import Runner
 
 _QUERIES_AT_ONCE = 256
+
+T = TypeVar("T")
+
+
+def readable_baseline(known: Sequence[T], unreadable: Mapping[int, object]) -> list[T]:
+    """Without the rows that training would leave out too."""
+    if len(unreadable) == len(known):
+        raise InputError("baseline: it has no row that the model can read, but those being scored")
+    if unreadable:
+        log.info(
+            f"{len(unreadable):,} of {len(known):,} rows are left out of the baseline, since the "
+            "model cannot read them whole"
+        )
+    return [x for row, x in enumerate(known) if row not in unreadable]
 
 
 def baseline_scores(runner: Runner, texts: Sequence[str], known: Sequence[str]) -> dict[str, float]:
@@ -16,8 +33,8 @@ def baseline_scores(runner: Runner, texts: Sequence[str], known: Sequence[str]) 
 
     They are not whitened, which would make the baseline weaker and so flatter the model.
     """
+    known = readable_baseline(known, runner.blueprint.unreadable(known))
     tokens = [runner.blueprint.tokenize(sentences, "encoder") for sentences in (texts, known)]
-    runner.blueprint.report_cut({"encoder": tokens[1]})
     copies = [known[index] for index in nearest(*map(runner.pooled, tokens))]
     return {f"baseline_{name}": x for name, x in reconstruction_scores(copies, texts).items()}
 

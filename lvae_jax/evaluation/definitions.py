@@ -10,7 +10,7 @@ from lvae_jax.data.entries import Entries, entries_of
 from lvae_jax.data.example import Example
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.encoders.pooled import Encoder
-from lvae_jax.evaluation.baseline import nearest
+from lvae_jax.evaluation.baseline import nearest, readable_baseline
 from lvae_jax.heads.pairs import Siamese
 from lvae_jax.metrics.definitions import definition_scores, lookup_scores, mover_score
 from lvae_jax.model.config import TaskConfig, Training
@@ -23,6 +23,7 @@ from lvae_jax.model.definition_model import (
     vectors_of,
 )
 from lvae_jax.model.first_weights import frozen_weights
+from lvae_jax.model.model import runner_of
 from lvae_jax.model.resolve import resolve_task
 from lvae_jax.model.task import TaskNetwork
 from lvae_jax.model.task_runner import TaskRunner
@@ -45,7 +46,7 @@ def evaluate_definitions(
     if known:
         from sklearn.linear_model import RidgeCV
 
-        others, other_vectors = _read(model, known)
+        others, other_vectors = _read(model, _readable(model, known))
         other_z = model.encode(others.definitions)
         copied = [others.definitions[row] for row in nearest(vectors, other_vectors)]
         answers["nearest_"] = copied, other_vectors[nearest(z, other_z)]
@@ -65,6 +66,14 @@ def evaluate_definitions(
             own["mover_score"] = float(np.mean([*map(mover_score, states(said), references)]))
         scores |= {prefix + name: value for name, value in own.items()}
     return scores
+
+
+def _readable(model: DefinitionModel, known: Named) -> Named:
+    blueprint, (examples, name) = runner_of(model).blueprint, known
+    found = blueprint.unreadable([example.text for example in examples])
+    if model.config.target.vectors == BY_ENCODER:
+        found |= blueprint.unreadable(entries_of(examples, None, name).words)
+    return readable_baseline(examples, found), name
 
 
 def _read(model: DefinitionModel, data: Named) -> tuple[Entries, Vectors]:

@@ -1,14 +1,21 @@
 """`lvae_jax.evaluate`."""
 
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.bottlenecks.dictionary import Dictionary
 from lvae_jax.data.example import Example
+from lvae_jax.data.held_out import Row, SplitBy
 from lvae_jax.data.sources import Data, data_name, has_columns, read_examples
 from lvae_jax.evaluation.baseline import baseline_scores
 from lvae_jax.evaluation.definitions import MOVER_BACKBONE, evaluate_definitions
 from lvae_jax.evaluation.features import feature_scores
+from lvae_jax.evaluation.held_out_rows import chosen_rows
 from lvae_jax.evaluation.pairs import evaluate_pairs
+from lvae_jax.evaluation.readable import truncates
 from lvae_jax.evaluation.scores import Scored
 from lvae_jax.evaluation.sequences import evaluate_steps
 from lvae_jax.model.definition_model import DefinitionModel
@@ -18,6 +25,7 @@ from lvae_jax.model.loaded import origin_of
 from lvae_jax.model.model import Model, runner_of, tags_of
 from lvae_jax.model.pair_models import PairModel
 from lvae_jax.model.sequence_model import SequenceModel
+from lvae_jax.model.unreadable import naming_origins
 
 
 def evaluate(
@@ -30,8 +38,14 @@ def evaluate(
     baseline: Data | None = None,
     seed: int = 0,
     mover_score: bool = False,
-) -> dict[str, float]:
+    include_seen: bool = False,
+    truncate: bool = False,
+) -> dict[str, Any]:
     """Scores of `model` on the first `limit` sentences of `data` (of a corpus, its test split).
+
+    Of the data that the model was trained on, only held-out rows are scored, and the result's
+    `split` is "held-out". It is "seen" with `include_seen`, or if no row was held out. A sentence
+    that the model cannot read whole is refused, unless `truncate` is true or it is in a corpus.
 
     With `importance_samples`, also the ELBO and the importance-weighted perplexity. With
     `baseline`, the training data, also the scores of copying its nearest sentence. `column` names
@@ -43,43 +57,71 @@ def evaluate(
     """
     samples = checked_count("importance_samples", importance_samples, 0, 100_000)
     limit = None if limit is None else checked_count("limit", limit, 1)
-    if isinstance(model, DefinitionModel):
-        if samples:
-            raise InputError("importance_samples does not apply to a definition model")
-        named = read_examples(data, "test", column, limit), data_name(data)
-        entries = None if baseline is None else (_known(baseline, column), data_name(baseline))
-        return evaluate_definitions(model, named, entries, MOVER_BACKBONE if mover_score else None)
-    if mover_score:
+    is_dictionary = isinstance(model, DefinitionModel)
+    if is_dictionary and samples:
+        raise InputError("importance_samples does not apply to a definition model")
+    if mover_score and not is_dictionary:
         raise InputError("mover_score applies to a definition model only")
     if not isinstance(model, Model) and (samples or baseline is not None):
         raise InputError("importance_samples and baseline apply to a variational autoencoder only")
-    examples = read_examples(data, "test", column, limit)
-    texts = [example.text for example in examples]
-    if isinstance(model, PairModel):
-        return evaluate_pairs(model, examples, data_name(data))
-    if isinstance(model, SequenceModel):
-        return evaluate_steps(origin_of(model)[0], examples, data_name(data))
-    if isinstance(model, FeatureModel):
-        return {"examples": len(texts), **feature_scores(origin_of(model)[0], texts)}
-    known = None if baseline is None else [example.text for example in _known(baseline, column)]
-    runner = runner_of(model)
+    model, seed = (
+        model.with_truncation() if truncates(data, truncate) else model,
+        checked_seed(seed),
+    )
+    chosen, name = chosen_rows([model], data, column, limit, include_seen), data_name(data)
+    examples, known = list(itertools.islice(chosen.examples, limit)), None
+    if baseline is not None:
+        known = read_examples(baseline, column=column if has_columns(baseline) else None)
+        if chosen.split == "held-out":  # the training file has them too, and would copy them all
+            known = _without(known, examples, "word" if is_dictionary else "text")
+    with naming_origins(examples):
+        if isinstance(model, DefinitionModel):
+            entries = None if known is None else (known, data_name(baseline))
+            backbone = MOVER_BACKBONE if mover_score else None
+            scores = evaluate_definitions(model, (examples, name), entries, backbone)
+        elif isinstance(model, PairModel):
+            scores = evaluate_pairs(model, examples, name)
+        elif isinstance(model, SequenceModel):
+            scores = evaluate_steps(origin_of(model)[0], examples, name)
+        elif isinstance(model, FeatureModel):
+            scores = _of_features(model, [example.text for example in examples])
+        else:
+            scores = _of_autoencoder(model, examples, known, samples, seed)
+    return {**chosen.label, **scores}
+
+
+def _without(known: Sequence[Example], scored: Sequence[Example], by: SplitBy) -> list[Example]:
+    keys = {Row(Row.of(example, by).key).rank for example in scored}
+    return [example for example in known if Row(Row.of(example, by).key).rank not in keys]
+
+
+def _of_features(model: FeatureModel, texts: Sequence[str]) -> dict[str, float]:
+    runner = origin_of(model)[0]
+    truncated = runner.blueprint.check_readable(texts)
+    return {"examples": len(texts), **feature_scores(runner, texts), "truncated": truncated}
+
+
+def _of_autoencoder(
+    model: Model,
+    examples: Sequence[Example],
+    known: Sequence[Example] | None,
+    samples: int,
+    seed: int,
+) -> dict[str, float]:
+    runner, texts = runner_of(model), [example.text for example in examples]
     if samples and isinstance(runner.blueprint.config.bottleneck, Dictionary):
         raise InputError("importance_samples: a dictionary prior has no density")
-    scored = Scored(runner, texts, checked_seed(seed), tags_of(model, examples))
-    truncated = runner.blueprint.report_cut(scored.tokens)
+    truncated = runner.blueprint.check_readable(texts)
+    scored = Scored(runner, texts, seed, tags_of(model, examples))
     return {
         "examples": len(texts),
         **scored.summary(),
         "truncated": truncated,
         **(scored.likelihood(samples) if samples else {}),
-        **(baseline_scores(runner, texts, known) if known else {}),
+        **({} if known is None else baseline_scores(runner, texts, [x.text for x in known])),
         **(
             {"inverse_error": flow_of(model).inverse_error(scored.means)}
             if isinstance(model, FlowModel)
             else {}
         ),
     }
-
-
-def _known(baseline: Data, column: str | None) -> list[Example]:
-    return read_examples(baseline, column=column if has_columns(baseline) else None)

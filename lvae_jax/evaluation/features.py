@@ -17,5 +17,4 @@ def feature_scores(runner: FeatureRunner, texts: Sequence[str]) -> dict[str, flo
         "nll": float(nll.mean()),
         "nll_per_token": float(nll.sum() / tokens.lengths.sum()),
         **{name: float(x) for name, x in usage(jnp.asarray(np.array(counts))).items()},
-        "truncated": int(tokens.cut.sum()),
     }

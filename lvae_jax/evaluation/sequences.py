@@ -8,11 +8,12 @@ import numpy as np
 
 from lvae_jax.annotators.steps import with_our_types
 from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
 from lvae_jax.bottlenecks.codebook import Codebook
 from lvae_jax.data.example import Example
 from lvae_jax.data.on_disk import row_blocks
 from lvae_jax.data.steps import Step, steps_of
-from lvae_jax.data.task import Conclusion
+from lvae_jax.data.task import Conclusion, Task
 from lvae_jax.generation.strategy import Decoding
 from lvae_jax.metrics.text import reconstruction_scores
 from lvae_jax.model.sequence_runner import SequenceRunner
@@ -23,22 +24,29 @@ from lvae_jax.semantics.inference.types import TYPES
 def evaluate_steps(
     runner: SequenceRunner, examples: Sequence[Example], name: str
 ) -> dict[str, float]:
-    blueprint, task = runner.blueprint, runner.blueprint.config.task
+    steps, blueprint = steps_for(runner.blueprint.config.task, examples, name), runner.blueprint
+    noun = "sentence" if blueprint.config.task.source == "text" else "step"
+    truncated = blueprint.refuse_or_warn(blueprint.unreadable_steps(steps), len(steps), noun)
+    return {"examples": len(steps), **step_scores(runner, steps), "truncated": truncated}
+
+
+def steps_for(task: Task, examples: Sequence[Example], name: str) -> list[Step]:
+    """As a trained model reads them."""
     steps = [Step((example.text,), example.text) for example in examples]
     if task.source == "premises":
         steps = list(steps_of(examples, task.type_column if task.types else None, name))
     if (most := max(len(step.premises) for step in steps)) > task.premises:
         raise InputError(f"{name}: a step has {most} premises, but the model takes {task.premises}")
     if task.types and set(task.types) <= set(TYPES) and not any(step.type for step in steps):
+        log.info(f"{name} has no inference types, so they are model-labelled")
         steps = with_our_types(steps)
-    rows = blueprint.sources(steps), blueprint.targets(steps)
-    truncated = blueprint.report_cut({"encoder": rows[0], "decoder": rows[1]})
-    return {"examples": len(steps), **step_scores(runner, steps), "truncated": truncated}
+    return steps
 
 
 def step_scores(runner: SequenceRunner, steps: Sequence[Step]) -> dict[str, float]:
     """Only a model with the type as its encoder's prefix is told it. Others must find it."""
     blueprint, task = runner.blueprint, runner.blueprint.config.task
+    types = [step.type for step in steps]  # one that the model does not know counts as missed
     steps = [step if step.type in task.types else step._replace(type=None) for step in steps]
     codebook = blueprint.config.bottleneck
     said, nll, tokens = list[Conclusion](), 0.0, 0
@@ -53,7 +61,7 @@ def step_scores(runner: SequenceRunner, steps: Sequence[Step]) -> dict[str, floa
     wanted = [step.conclusion for step in steps]
     scores = reconstruction_scores([x.text for x in said], wanted)
     scores |= {"nll": nll / len(steps), "nll_per_token": nll / tokens}
-    named = [x.type == step.type for x, step in zip(said, steps, strict=True) if step.type]
+    named = [x.type == own for x, own in zip(said, types, strict=True) if own]
     if task.says_type and named:
         scores["type_accuracy"] = float(np.mean(named))
     if task.source == "premises":

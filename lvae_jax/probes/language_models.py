@@ -24,7 +24,7 @@ LanguageModel = Callable[[Sequence[str]], Float[np.ndarray, " sentences"]]
 """Gives each sentence's mean loss, in nats a token."""
 
 _EDGE = " "  # no word is a space
-_ROWS, _LONGEST = 32, 64
+_ROWS = 32
 
 
 def opened(language_model: PathLike | LanguageModel) -> LanguageModel:
@@ -61,7 +61,7 @@ def _trigrams(text: str) -> list[tuple[tuple[str, ...], str]]:
 
 
 class _Causal:
-    """A pretrained decoder-only model. It scores a sentence's first 64 tokens, and not its end."""
+    """A pretrained decoder-only model. It scores a sentence's tokens, and not its end token."""
 
     def __init__(self, name: str) -> None:
         source = Pretrained(name, "decoder", None)
@@ -69,13 +69,18 @@ class _Causal:
         if architecture.cross_attention:
             raise InputError(f"{name}: a language model must be decoder-only, as GPT-2 is")
         self._tokenizer = source.tokenizer(())
-        self._longest = min(_LONGEST, architecture.positions - 1)
+        self._longest = architecture.positions - 1
         self._skeleton = Skeleton.of(lambda rngs: Transformer(architecture, Adaptation(), rngs))
         arrays = source.weights(architecture, self._skeleton.shapes())
         self._weights = {name: jax.device_put(array) for name, array in arrays}
 
     def __call__(self, texts: Sequence[str]) -> Float[np.ndarray, " sentences"]:
         tokens = self._tokenizer.encode(texts, self._longest)
+        if tokens.cut.any():
+            raise InputError(
+                f"a decoded sentence is longer than the {self._longest:,} tokens that the "
+                "language model can read"
+            )
         counts = np.maximum(tokens.lengths - 1, 1)  # an empty sentence is scored by its end
         order, losses = np.argsort(counts), np.zeros(len(texts))
         for rows in np.split(order, range(_ROWS, len(order), _ROWS)):

@@ -12,9 +12,11 @@ from lvae_jax.data.cleaning import listed
 from lvae_jax.data.example import Example, role_tags
 from lvae_jax.data.sources import Data, read_examples
 from lvae_jax.data.tags import WordTags
+from lvae_jax.evaluation.readable import truncates
 from lvae_jax.model.code_model import CodeModel
 from lvae_jax.model.feature_model import FeatureModel, place_of
 from lvae_jax.model.loaded import origin_of
+from lvae_jax.model.unreadable import naming_origins
 
 MARKER = "(marker)"
 SENTENCES, MOST_SENTENCES = 2000, 100_000
@@ -60,7 +62,9 @@ def code_meanings(
         raise InputError("give either codes or a word, not both")
     examples = read_examples(data, "test", column, checked_count("limit", limit, 1, MOST_SENTENCES))
     tags = word_tags("roles", examples) if annotate else list(map(role_tags, examples))
-    found = Activations(model, examples, tags)
+    with naming_origins(examples):
+        reader = model.with_truncation() if truncates(data, asked=False) else model
+        found = Activations(reader, examples, tags)
     if not asked:
         asked = found.commonest() if word is None else found.marking(listed(word)[0])
         asked = asked[:count]

@@ -1,7 +1,7 @@
 """The codec under study: its answers are checked, and a model of ours tells a little more."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from lvae_jax.model.model import (
     folder_of,
     geometry_of,
     own_trees,
+    runner_of,
 )
 from lvae_jax.probes.paths import PATHS, geodesic
 from lvae_jax.storage.run_log import read_records
@@ -35,6 +36,15 @@ class Encoded(NamedTuple):
     kl: Codes | None = None
     pooled: Float[np.ndarray, "rows pooled"] | None = None
     """What the encoder makes of each sentence, before the bottleneck."""
+
+
+def check_readable(codecs: Iterable[Codec], texts: Sequence[str]) -> None:
+    """Refuses a text that one of our models cannot read whole, unless that model truncates."""
+    for codec in codecs:
+        if isinstance(codec, Model | Loaded):
+            runner = runner_of(codec) if isinstance(codec, Model) else origin_of(codec)[0]
+            if not runner.blueprint.truncates:
+                runner.blueprint.check_readable(texts)
 
 
 class Subject:

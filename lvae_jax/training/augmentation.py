@@ -7,6 +7,7 @@ import numpy as np
 from lvae_jax.annotators.examples import label_roles
 from lvae_jax.base.notices import log
 from lvae_jax.data.cleaning import folded
+from lvae_jax.data.splits import wording
 from lvae_jax.model.model import Model
 from lvae_jax.model.runner import Latents
 from lvae_jax.objectives.flow_targets import Clusters
@@ -34,13 +35,16 @@ def new_sentences(
     barred: Collection[str],
     random: np.random.Generator,
 ) -> tuple[list[str], int]:
-    """Those that still have the role's content and are not `barred`, and the number of attempts."""
+    """Those that still have the role's content, and the number of attempts.
+
+    None has a `wording` that is `barred`.
+    """
     wanted, attempts = max(target.fill - len(z), 0), 0
     kept, seen = list[str](), set[str]()
     while len(kept) < wanted and attempts < MOST_ATTEMPTS * wanted:
         count = min(max(wanted - len(kept), 64), MOST_ATTEMPTS * wanted - attempts)
         said = {folded(x): x for x in base.decode(neighbours(z, count, target.step, random))}
-        new = [x for key, x in said.items() if key not in seen and key not in barred]
+        new = [x for key, x in said.items() if key not in seen and wording(x) not in barred]
         new = [text for text in new if content in stems(text)]  # which spares the labeller
         labelled = zip(new, label_roles(new), strict=True)
         kept += [text for text, tags in labelled if heads(text, tags).get(target.role) == content]
@@ -58,6 +62,6 @@ def augmented(
         log.info(
             f"{target.role} {content}: {len(z):,} sentences, {len(texts):,} more in {tried:,} tries"
         )
-        filled.append(np.concatenate([z, base.encode(texts)]))
+        filled.append(np.concatenate([z, base.encode(texts, truncate=True)]))
         added, attempts = added + len(texts), attempts + tried
     return filled, {"augmented": added, "acceptance_rate": added / max(attempts, 1)}

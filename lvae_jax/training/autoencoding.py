@@ -1,7 +1,7 @@
 """The course of an autoencoder: plain sentences."""
 
-import hashlib
-import json
+import dataclasses
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,8 +18,9 @@ from lvae_jax.data.on_disk import DiskArray, DiskTokens
 from lvae_jax.data.prompts import prompt_column, prompt_of
 from lvae_jax.data.sources import Data, data_name
 from lvae_jax.data.tags import tags_in
-from lvae_jax.data.training_text import read_training_text
+from lvae_jax.data.training_text import TrainingText, read_training_text
 from lvae_jax.encoders.whitening import fit_whitening
+from lvae_jax.evaluation.readable import unreadable_examples
 from lvae_jax.model.blueprint import Blueprint, tag_reader_of
 from lvae_jax.model.config import Config
 from lvae_jax.model.resolve import resolve
@@ -30,14 +31,20 @@ from lvae_jax.parallel import hosts
 from lvae_jax.training.batches import Batches
 from lvae_jax.training.course import Lessons, Setting
 from lvae_jax.training.features import pooled_features, tokenized
+from lvae_jax.training.readable import Readable, readable_text, scored_text
 from lvae_jax.training.validation import Validator
 
 
 class Autoencoding:
     def __init__(
-        self, config: Config, data: Data, column: str | None, also_kept: Sequence[str] = ()
+        self,
+        config: Config,
+        data: Data,
+        column: str | None,
+        earlier: bool = False,
+        also_kept: Sequence[str] = (),
     ) -> None:
-        self.config = config
+        self.config, self._earlier = config, earlier
         self._supervised = [term for term in config.terms if isinstance(term, Supervised)]
         readers = filter(None, [*self._supervised, tag_reader_of(config)])
         layers = sorted({part.layer for part in readers})
@@ -45,26 +52,27 @@ class Autoencoding:
         parts = config.bottleneck, config.condition
         searches = any(isinstance(part, Attributed | Prompted) for part in parts)
         self._text = read_training_text(
-            data, column, config.training.validation_examples, None if searches else kept
+            data, column, config.training.validation_examples, None if searches else kept, earlier
         )
         if searches:
             self.config = _with_columns(config, self._examples(self._text.train), data_name(data))
-        self.sha256 = self._text.train.sha256
-        if own := [example.to_json() for example in self._text.annotated.values()]:
-            self.sha256 = hashlib.sha256(json.dumps([self.sha256, own]).encode()).hexdigest()
+        self.sha256 = self._text.sha256
         self._lacking = lacking(list(self._text.annotated.values()), layers)
         for layer in self._lacking:
             opened(LABELLED_BY[layer])  # now, so that a failed download leaves no folder behind
 
     def resolved(self) -> Blueprint:
-        blueprint = resolve(self.config, self._text.train)
+        blueprint = dataclasses.replace(self._found, config=self.config, seen=(self._text.seen(),))
         blueprint.skeleton.shapes()  # so that parts that do not fit are named before any is saved
+        self._readable(blueprint).check(self._text.train.blocks())
         return blueprint
 
     def lessons(self, setting: Setting) -> Lessons:
         blueprint, layout = setting.run.blueprint, setting.layout
         assert isinstance(blueprint, Blueprint)
-        tokens = tokenized(blueprint, self._text.train)
+        text = self._used_text(blueprint)
+        blueprint = blueprint.with_truncation() if self._earlier else blueprint
+        tokens = tokenized(blueprint, text.train)
         runner, fitted = Runner(blueprint, setting.weights, layout), {}
         if setting.is_new and self.config.encoder.whiten:
             fitted = _whitening(runner, tokens["encoder"])
@@ -73,29 +81,43 @@ class Autoencoding:
             source = pooled_features(runner, tokens["encoder"])
         order = Format1Order if setting.run.version == 1 else BucketedOrder
         parts, wide = setting.execution.micro_batches, blueprint.wide_sides
-        training, labels = self.config.training, self._labels(blueprint)
+        training, labels = self.config.training, self._labels(blueprint, text)
+        scored = scored_text(text, training.validation_examples)
         return Lessons(
             batches=self._batches(
                 source, tokens["decoder"], training, layout, order, parts, wide, *labels
             ),
-            examples=f"{len(self._text.train):,} sentences",
-            validate=Validator(
-                blueprint, layout, self._text.validation, self._validation_tags(blueprint)
-            ),
+            examples=f"{len(text.train):,} sentences",
+            validate=Validator(blueprint, layout, scored, self._validation_tags(blueprint, scored)),
             criterion="nll",
-            held_out=self._text.held_out,
+            held_out=bool(text.validation),
             fitted=fitted,
         )
+
+    @functools.cached_property
+    def _found(self) -> Blueprint:
+        """Its backbones and tokenizers."""
+        return resolve(self.config, self._text.train)
+
+    def _readable(self, blueprint: Blueprint) -> Readable[str]:
+        return Readable(
+            lambda texts: unreadable_examples(blueprint, self._examples(texts)),
+            "sentences",
+            self._earlier,
+        )
+
+    def _used_text(self, blueprint: Blueprint) -> TrainingText:
+        return readable_text(self._text, self._readable(blueprint))
 
     def _batches(self, *arguments: Any) -> Batches:
         return Batches(*arguments)
 
-    def _validation_tags(self, blueprint: Blueprint) -> Tags:
+    def _validation_tags(self, blueprint: Blueprint, texts: Sequence[str]) -> Tags:
         if not (blueprint.encodes_tags or blueprint.prompted):
-            return blueprint.spelled(self._text.validation)
-        return self._tags(blueprint, self._annotated(self._text.validation))
+            return blueprint.spelled(texts)
+        return self._tags(blueprint, self._annotated(texts))
 
-    def _labels(self, blueprint: Blueprint) -> tuple[Any, ...]:
+    def _labels(self, blueprint: Blueprint, text: TrainingText) -> tuple[Any, ...]:
         """Those of each supervised term, the words' tags or the prompts, and the attributes."""
         labels = {term.kind: DiskArray(np.float32, (term.width,)) for term in self._supervised}
         tags, attributes = None, self.config.attributes
@@ -103,13 +125,13 @@ class Autoencoding:
             tags = DiskArray(np.int32, self._tags(blueprint, []).shape[1:])
         if self._lacking:
             log.info(f"the data has no {' or '.join(self._lacking)}, so ours are used")
-        for texts in self._text.train.blocks() if labels or tags is not None else ():
+        for texts in text.train.blocks() if labels or tags is not None else ():
             examples = self._annotated(texts)
             for term in self._supervised:
                 labels[term.kind].append(term.labels(examples))
             if tags is not None:
                 tags.append(self._tags(blueprint, examples))
-        values = attributes.taught(self._examples(self._text.train)) if attributes.values else None
+        values = attributes.taught(self._examples(text.train)) if attributes.values else None
         return labels, tags, values
 
     def _examples(self, texts: Iterable[str]) -> list[Example]:

@@ -1,10 +1,11 @@
 """The course of a sentence encoder or a cross-encoder: pairs or triplets."""
 
+import dataclasses
 import functools
 import hashlib
 import json
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,16 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.data.buckets import Rows, usual_room
 from lvae_jax.data.cleaning import folded
+from lvae_jax.data.example import Example
+from lvae_jax.data.held_out import HeldOut, Row, split_groups
+from lvae_jax.data.on_disk import row_blocks
 from lvae_jax.data.pairs import NEEDS, Group
+from lvae_jax.data.seen import SeenRows
 from lvae_jax.data.sources import Data, data_name, own_validation, read_examples
-from lvae_jax.data.splits import split_key, stable_sample
+from lvae_jax.data.splits import stable_sample
 from lvae_jax.data.tokens import Tokens
-from lvae_jax.data.training_text import held_out_keys
 from lvae_jax.evaluation.pairs import MAIN_SCORE, complete_groups, scores_of
+from lvae_jax.evaluation.readable import unreadable_groups
 from lvae_jax.heads.pairs import Joint, PairHead
 from lvae_jax.model.config import TaskConfig
 from lvae_jax.model.pair_models import padded_pairs, pair_model, tokenize, tokenize_pairs
@@ -31,32 +36,39 @@ from lvae_jax.nn.weights import Weights
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.training.batches import TaskBatches
 from lvae_jax.training.course import Lessons, Setting
+from lvae_jax.training.readable import Readable
 
 MOST_LABELS = 1000
 
 
 class Comparing:
-    def __init__(self, config: TaskConfig, data: Data, column: str | None) -> None:
+    def __init__(
+        self, config: TaskConfig, data: Data, column: str | None, earlier: bool = False
+    ) -> None:
         if not isinstance(head := config.head, PairHead):
             raise InputError(f"head must be siamese or joint, not {head.kind}")
         if is_lstm(config.encoder.backbone):
             raise InputError("encoder.backbone must be a transformer, not lstm")
-        self._objective, groups = _read(head, data, column)
-        self._train, validation = _split(self._objective, groups, data, column)
-        self._held_out = bool(validation)
-        self._validation = stable_sample(
-            validation or self._train,
-            config.training.validation_examples,
-            lambda group: " ".join(group.sentences),
-        )
+        self._examples, self._earlier = read_examples(data, column=column), earlier
+        self._objective, groups = _grouped(head, self._examples, data_name(data))
+        if own := own_validation(data):
+            validation = complete_groups(self._objective, read_examples(own, column=column), own)
+            self._held, self._train = HeldOut(), groups
+        else:
+            self._held, self._train, validation = split_groups(groups, earlier)
+        self._validation = _some(validation, config)
         self._head = _settled(head, self._objective, groups, data_name(data))
         self.config = config.with_settings({"head": self._head})
         self.sha256 = hashlib.sha256(json.dumps(self._train).encode()).hexdigest()
 
     def resolved(self) -> TaskBlueprint:
+        rows = (Row.of(example, "first_sentence") for example in self._examples)
+        seen = SeenRows.of((x for x in rows if x not in self._held), "first_sentence", self._held)
         blueprint = resolve_task(self.config, [x for own, _ in self._train for x in own])
+        blueprint = dataclasses.replace(blueprint, seen=(seen,))
         if not blueprint.skeleton.shapes(nnx.Param):
             raise InputError(f"with encoder.tuning=frozen, {self._objective} has nothing to train")
+        self._readable(blueprint).check(self._blocks())
         return blueprint
 
     def lessons(self, setting: Setting) -> Lessons:
@@ -66,8 +78,12 @@ class Comparing:
             setting.execution.micro_batches,
         )
         assert isinstance(blueprint, TaskBlueprint)
-        lengths, padded = self._tokens(blueprint)
-        targets, rooms = self._targets(), dict[int, int]()
+        readable = self._readable(blueprint)
+        train = list(readable.training(self._blocks()))
+        validation = readable.validation(self._validation)
+        blueprint = blueprint.with_truncation() if self._earlier else blueprint
+        lengths, padded = self._tokens(blueprint, train)
+        targets, rooms = self._targets(train), dict[int, int]()
 
         def examples(rows: Rows, length: int) -> tuple[Tokens, np.ndarray]:
             tokens = padded(rows, length)
@@ -79,23 +95,32 @@ class Comparing:
                 rooms[length] = usual_room(lengths[rows].sum(axis=1), batches.size)
         if self._head.labels:
             log.info(f"the labels are {textwrap.shorten(', '.join(self._head.labels), 200)}")
-        kind = "triplets" if self._objective == "triplet" else "pairs"
+        scored = validation or _some(train, self.config)
         return Lessons(
             batches=batches,
-            examples=f"{len(self._train):,} {kind} by {self._objective}",
-            validate=functools.partial(self._validate, blueprint, layout),
+            examples=f"{len(train):,} {readable.noun} by {self._objective}",
+            validate=functools.partial(self._validate, blueprint, layout, scored),
             criterion="error",
-            held_out=self._held_out,
+            held_out=bool(validation),
         )
 
-    def _tokens(self, blueprint: TaskBlueprint) -> tuple[np.ndarray, Callable[[Rows, int], Tokens]]:
+    def _readable(self, blueprint: TaskBlueprint) -> Readable[Group]:
+        noun = "triplets" if self._objective == "triplet" else "pairs"
+        return Readable(functools.partial(unreadable_groups, blueprint), noun, self._earlier)
+
+    def _blocks(self) -> Iterator[list[Group]]:
+        return (self._train[block] for block in row_blocks(len(self._train)))
+
+    def _tokens(
+        self, blueprint: TaskBlueprint, train: Sequence[Group]
+    ) -> tuple[np.ndarray, Callable[[Rows, int], Tokens]]:
         """For each example the lengths of its texts, and what pads some examples to a length."""
         if isinstance(self._head, Joint):
-            first, second = zip(*(group.sentences for group in self._train), strict=True)
+            first, second = zip(*(group.sentences for group in train), strict=True)
             pairs, segments = tokenize_pairs(blueprint, first, second)
             return pairs.lengths[:, None], functools.partial(padded_pairs, pairs, segments)
-        tokens = tokenize(blueprint, [text for group in self._train for text in group.sentences])
-        numbers = np.arange(len(tokens)).reshape(len(self._train), -1)
+        tokens = tokenize(blueprint, [text for group in train for text in group.sentences])
+        numbers = np.arange(len(tokens)).reshape(len(train), -1)
 
         def side_by_side(rows: Rows, length: int) -> Tokens:
             ids, mask, *_ = tokens.padded(numbers[rows].ravel(), length)
@@ -103,25 +128,26 @@ class Comparing:
 
         return tokens.lengths[numbers], side_by_side
 
-    def _targets(self) -> np.ndarray:
+    def _targets(self, train: Sequence[Group]) -> np.ndarray:
         if self._objective == "classification":
-            return np.array([self._head.labels.index(x.target) for x in self._train], np.int32)
-        return np.array([x.target for x in self._train], np.float32) / (self._head.top_score or 1)
+            return np.array([self._head.labels.index(x.target) for x in train], np.int32)
+        return np.array([x.target for x in train], np.float32) / (self._head.top_score or 1)
 
     def _validate(
-        self, blueprint: TaskBlueprint, layout: Layout, weights: Weights, progress: float
+        self,
+        blueprint: TaskBlueprint,
+        layout: Layout,
+        groups: Sequence[Group],
+        weights: Weights,
+        progress: float,
     ) -> dict[str, float]:
         model = pair_model(TaskRunner(blueprint, weights, layout))
-        scores, main = (
-            scores_of(model, self._objective, self._validation),
-            MAIN_SCORE[self._objective],
-        )
-        log.info(f"{progress:4.0%}  {main} on {len(self._validation)} examples: {scores[main]:.3f}")
+        scores, main = scores_of(model, self._objective, groups), MAIN_SCORE[self._objective]
+        log.info(f"{progress:4.0%}  {main} on {len(groups)} examples: {scores[main]:.3f}")
         return {**scores, "error": 1 - scores[main]}
 
 
-def _read(head: PairHead, data: Data, column: str | None) -> tuple[str, list[Group]]:
-    examples, name = read_examples(data, column=column), data_name(data)
+def _grouped(head: PairHead, examples: Sequence[Example], name: str) -> tuple[str, list[Group]]:
     tried = [x for x in NEEDS if x != "triplet" or not isinstance(head, Joint)]
     for objective in (tried := tried if head.objective == "auto" else [head.objective]):
         if groups := complete_groups(objective, examples, name):
@@ -129,17 +155,9 @@ def _read(head: PairHead, data: Data, column: str | None) -> tuple[str, list[Gro
     raise InputError(f"{name}: " + "; ".join(f"{x} needs {NEEDS[x]}" for x in tried))
 
 
-def _split(
-    objective: str, groups: list[Group], data: Data, column: str | None
-) -> tuple[list[Group], list[Group]]:
-    """By first sentence, so that no premise is on both sides."""
-    if own := own_validation(data):
-        return groups, complete_groups(objective, read_examples(own, column=column), own)
-    held = held_out_keys(group.sentences[0] for group in groups)
-    return (
-        [group for group in groups if split_key(group.sentences[0]) not in held],
-        [group for group in groups if split_key(group.sentences[0]) in held],
-    )
+def _some(groups: Sequence[Group], config: TaskConfig) -> list[Group]:
+    most = config.training.validation_examples
+    return stable_sample(groups, most, lambda group: " ".join(group.sentences))
 
 
 def _settled(head: PairHead, objective: str, groups: Sequence[Group], name: str) -> PairHead:

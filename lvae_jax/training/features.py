@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,26 +26,17 @@ _CACHE_VERSION = 2
 def tokenized(blueprint: Blueprint | FeatureBlueprint, texts: DiskTexts) -> dict[Side, DiskTokens]:
     sides = blueprint.config.sides
     blocks = ({side: blueprint.tokenize(x, side) for side in sides} for x in texts.blocks())
-    return stored_tokens(blueprint, blocks, len(texts))
+    return stored_tokens(sides, blocks, len(texts))
 
 
 def stored_tokens(
-    blueprint: BaseBlueprint[Any], blocks: Iterable[Mapping[Side, TokenRows]], count: int
+    sides: Sequence[Side], blocks: Iterable[Mapping[Side, TokenRows]], count: int
 ) -> dict[Side, DiskTokens]:
-    """Warns once of all the rows that were cut."""
-    sides = blueprint.config.sides
     tokens, tally = {side: DiskTokens() for side in sides}, Tally("tokenised", count)
-    cut, first_cut = 0, None
     for rows in blocks:
-        lost = np.any([rows[side].cut for side in sides], axis=0)
-        if first_cut is None and lost.any():
-            first_cut = len(tokens["decoder"]) + int(lost.argmax())
-        cut += int(lost.sum())
         for side in sides:
             tokens[side].append(rows[side])
-        tally.add(len(lost))
-    if first_cut is not None:
-        blueprint.warn_of_cut(cut, count, first_cut, sides)
+        tally.add(len(rows["decoder"]))
     return tokens
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from lvae_jax.annotators.examples import word_tags
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.cleaning import folded
 from lvae_jax.data.entries import Entries, entries_of
 from lvae_jax.data.example import Example, plain_tag
 from lvae_jax.data.sources import Data, corpus_and_split, data_name, read_examples
+from lvae_jax.data.splits import wording
 from lvae_jax.distributions.flow import moments
 from lvae_jax.model.config import FlowConfig
 from lvae_jax.model.definition_model import BY_ENCODER, widened
@@ -21,24 +21,27 @@ from lvae_jax.objectives.flow_targets import Clusters, Definitions, Goals, Targe
 from lvae_jax.semantics.contents import heads, is_content, stem
 from lvae_jax.training.augmentation import augmented
 from lvae_jax.training.flowing import Flowing, Material, Pairs, Syllabus
-from lvae_jax.training.over_base import Base, Split, split_examples
+from lvae_jax.training.over_base import Base, Split
 
 _FEWEST_IN_A_CLUSTER = 2
 _LEAST_VARIANCE = 1e-3
 
 
-def flow_course(config: FlowConfig, data: Data, column: str | None) -> Flowing:
-    base, target = Base(config.base), config.target
+def flow_course(
+    config: FlowConfig, data: Data, column: str | None, earlier: bool = False
+) -> Flowing:
+    base, target = Base(config.base, earlier), config.target
     syllabus: Syllabus
     if isinstance(target, Definitions):
-        syllabus = _Dictionary(target, split_examples(data, column, "word"), data_name(data))
+        split = base.split(data, column, "word", encodes_words=target.vectors == BY_ENCODER)
+        syllabus = _Dictionary(target, split, data_name(data))
     elif isinstance(target, Clusters):
-        corpus = corpus_and_split(data)
+        corpus, split = corpus_and_split(data), base.split(data, column)
         tests = read_examples(f"{corpus[0]}:test") if corpus and target.fill else []
-        syllabus = _Clustered(target, split_examples(data, column), tests, data_name(data))
+        syllabus = _Clustered(target, split, tests, data_name(data))
     else:
-        syllabus = _Sentences(target, split_examples(data, column))
-    return Flowing(config, base, syllabus)
+        syllabus = _Sentences(target, split := base.split(data, column))
+    return Flowing(config, base, syllabus, split.seen)
 
 
 def _around(x: np.ndarray, mean: np.ndarray | float, variance: np.ndarray | float) -> Pairs:
@@ -58,7 +61,7 @@ class _Sentences:
         return {}
 
     def material(self, base: Model, seed: int) -> Material:
-        train, held = (_around(encoded_examples(base, x), 0, 1) for x in self._split)
+        train, held = (_around(encoded_examples(base, x), 0, 1) for x in self._split[:2])
         standard = np.zeros((2, base.latent_size), np.float32)
         return Material(train, held if len(held[0]) else None, standard, {}, {})
 
@@ -87,7 +90,7 @@ class _Clustered:
             [[examples[n] for n in own if found[n].get(role) == x] for x in contents]
             for own in rows
         ]
-        self._barred = {folded(x.text) for x in (*examples, *tests)}
+        self._barred = {wording(x.text) for x in (*examples, *tests)}
 
     def identity(self) -> list[list[str]]:
         return [[example.text for example in members] for members in self._members[0]]
@@ -144,7 +147,7 @@ class _Dictionary:
     def material(self, base: Model, seed: int) -> Material:
         definitions, words, _, vectors = self._entries
         if vectors is None:
-            encoded = dict(zip(self._first_rows, base.encode(self._first_rows), strict=True))
+            encoded = dict(zip(self._first_rows, base.encode(list(self._first_rows)), strict=True))
             vectors = np.array([encoded[word] for word in words])
         mean, deviation, *_ = encoded_in_detail(base, definitions)
         variance, x = np.maximum(deviation**2, _LEAST_VARIANCE), widened(vectors, base.latent_size)

@@ -1,5 +1,6 @@
 """The course of a flow: a frozen model's latents, each with the place where it should land."""
 
+import dataclasses
 import functools
 from typing import Any, NamedTuple, Protocol
 
@@ -7,6 +8,7 @@ import jax
 import numpy as np
 
 from lvae_jax.data.buckets import Rows
+from lvae_jax.data.seen import Seen
 from lvae_jax.distributions.flow import fit_flow, moments
 from lvae_jax.heads.head import TaskBatch
 from lvae_jax.model.config import FlowConfig
@@ -49,15 +51,15 @@ class Syllabus(Protocol):
 
 
 class Flowing:
-    def __init__(self, config: FlowConfig, base: Base, syllabus: Syllabus) -> None:
+    def __init__(self, config: FlowConfig, base: Base, syllabus: Syllabus, seen: Seen) -> None:
         self.config = config.with_settings({"target": syllabus.target})
-        self._base, self._syllabus = base, syllabus
+        self._base, self._syllabus, self._seen = base, syllabus, seen
         self.sha256 = base.sha256(syllabus.identity())
 
     def resolved(self) -> FlowBlueprint:
         base = self._base.blueprint
         tables = self._syllabus.tables(base.skeleton.abstract.bottleneck.size)
-        return FlowBlueprint.over(base, self.config, tables)
+        return dataclasses.replace(FlowBlueprint.over(base, self.config, tables), seen=self._seen)
 
     def lessons(self, setting: Setting) -> Lessons:
         blueprint, layout, training = setting.run.blueprint, setting.layout, self.config.training

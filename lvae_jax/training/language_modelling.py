@@ -1,6 +1,8 @@
 """The course of a decoder with codebook features: plain sentences."""
 
+import dataclasses
 import functools
+from collections.abc import Sequence
 
 from lvae_jax.base.notices import log
 from lvae_jax.data.sources import Data
@@ -17,22 +19,30 @@ from lvae_jax.training.batches import Batches
 from lvae_jax.training.code_start import starting_states
 from lvae_jax.training.course import Lessons, Setting
 from lvae_jax.training.features import tokenized
+from lvae_jax.training.readable import Readable, readable_text, scored_text
 
 
 class LanguageModelling:
-    def __init__(self, config: FeatureConfig, data: Data, column: str | None) -> None:
-        self._text = read_training_text(data, column, config.training.validation_examples)
-        self.config, self.sha256 = config, self._text.train.sha256
+    def __init__(
+        self, config: FeatureConfig, data: Data, column: str | None, earlier: bool = False
+    ) -> None:
+        most = config.training.validation_examples
+        self._text, self._earlier = read_training_text(data, column, most, (), earlier), earlier
+        self.config, self.sha256 = config, self._text.sha256
 
     def resolved(self) -> FeatureBlueprint:
         blueprint = resolve_features(self.config, self._text.train)
+        blueprint = dataclasses.replace(blueprint, seen=(self._text.seen(),))
         blueprint.skeleton.shapes()  # so that a layer that is not there is named now
+        self._readable(blueprint).check(self._text.train.blocks())
         return blueprint
 
     def lessons(self, setting: Setting) -> Lessons:
         blueprint, layout, training = setting.run.blueprint, setting.layout, self.config.training
         assert isinstance(blueprint, FeatureBlueprint)
-        tokens, started = tokenized(blueprint, self._text.train)["decoder"], {}
+        text = readable_text(self._text, self._readable(blueprint))
+        scored = scored_text(text, training.validation_examples)
+        tokens, started = tokenized(blueprint, text.train)["decoder"], {}
         if setting.is_new:
             read = FeatureRunner(blueprint, setting.weights, layout).activations
             books = self.config.codebooks
@@ -44,17 +54,24 @@ class LanguageModelling:
         return Lessons(
             batches=Batches(tokens, tokens, training, layout, micro_batches=parts),
             examples=f"{len(tokens):,} sentences",
-            validate=functools.partial(self._validate, blueprint, layout),
+            validate=functools.partial(_validate, blueprint, layout, scored),
             criterion="nll",
-            held_out=self._text.held_out,
+            held_out=bool(text.validation),
             started=started,
         )
 
-    def _validate(
-        self, blueprint: FeatureBlueprint, layout: Layout, weights: Weights, progress: float
-    ) -> dict[str, float]:
-        texts = self._text.validation
-        scores = feature_scores(FeatureRunner(blueprint, weights, layout), texts)
-        line = "  ".join(f"{name} {value:.4g}" for name, value in scores.items())
-        log.info(f"{progress:4.0%}  scores on {len(texts)} sentences: {line}")
-        return scores
+    def _readable(self, blueprint: FeatureBlueprint) -> Readable[str]:
+        return Readable(blueprint.unreadable, "sentences", self._earlier)
+
+
+def _validate(
+    blueprint: FeatureBlueprint,
+    layout: Layout,
+    texts: Sequence[str],
+    weights: Weights,
+    progress: float,
+) -> dict[str, float]:
+    scores = feature_scores(FeatureRunner(blueprint, weights, layout), texts)
+    line = "  ".join(f"{name} {value:.4g}" for name, value in scores.items())
+    log.info(f"{progress:4.0%}  scores on {len(texts)} sentences: {line}")
+    return scores

@@ -1,30 +1,36 @@
 """What the courses of flows and samplers share: the frozen autoencoder, splits and scores."""
 
-import hashlib
-import json
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.data.example import Example
+from lvae_jax.data.held_out import HeldOut, Row, SplitBy
+from lvae_jax.data.on_disk import row_blocks
+from lvae_jax.data.seen import Seen, SeenRows, sha256_over
 from lvae_jax.data.sources import Data, own_validation, read_examples
-from lvae_jax.data.splits import split_key
-from lvae_jax.data.training_text import held_out_keys
+from lvae_jax.evaluation.readable import unreadable_examples
 from lvae_jax.heads.head import TaskBatch
+from lvae_jax.model.base_blueprint import Unreadable
 from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.flow_model import FlowRunner
 from lvae_jax.model.model import Model
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.storage.load import Stored, opened, read_stored
+from lvae_jax.training.readable import Readable
 
-Split = tuple[list[Example], list[Example]]
+
+class Split(NamedTuple):
+    train: list[Example]
+    validation: list[Example]
+    seen: Seen
 
 
 class Base:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, earlier: bool = False) -> None:
         if not name:
             raise InputError("this recipe builds on a trained model; name one with --base")
         blueprint, weights, *_ = read_stored(name, Layout.local())
@@ -34,32 +40,41 @@ class Base:
                 "and not itself a flow or a sampler"
             )
         self.blueprint, self.weights = blueprint, jax.device_get(weights)
+        self.earlier = earlier
 
     def sha256(self, data: Any) -> str:
         """Of its weights, and of JSON that differs for different data."""
-        digest = hashlib.sha256(json.dumps(data).encode())
-        for name in sorted(self.weights):
-            digest.update(np.asarray(self.weights[name]).tobytes())
-        return digest.hexdigest()
+        return sha256_over(self.weights, data)
 
     def opened(self, layout: Layout) -> Model:
         model = opened(Stored(self.blueprint, layout.place_weights(self.weights), None), layout)
         assert isinstance(model, Model)
-        return model
+        return model.with_truncation() if self.earlier else model
 
+    def split(
+        self, data: Data, column: str | None, by: SplitBy = "text", encodes_words: bool = False
+    ) -> Split:
+        """A corpus's own parts, or a file less a fixed part. Unreadable rows are left out."""
+        train, held = read_examples(data, column=column), HeldOut()
+        if own := own_validation(data):
+            validation = read_examples(own, column=column)
+        else:
+            held = HeldOut.of((Row.of(example, by) for example in train), self.earlier)
+            validation = [example for example in train if Row.of(example, by) in held]
+            train = [example for example in train if Row.of(example, by) not in held]
 
-def split_examples(data: Data, column: str | None, by: str | None = None) -> Split:
-    """A corpus's own parts, or a file less a fixed part, chosen by its text or by a column."""
-    examples = read_examples(data, column=column)
-    if validation := own_validation(data):
-        return examples, read_examples(validation, column=column)
-    keys = [str(x.annotations.get(by or "") or x.text) for x in examples]
-    held = held_out_keys(keys)
-    sides = [split_key(key) in held for key in keys]
-    train, kept = (
-        [x for x, s in zip(examples, sides, strict=True) if s is y] for y in (False, True)
-    )
-    return train, kept
+        def unreadable(examples: Sequence[Example]) -> dict[int, Unreadable]:
+            words = [Row.of(example, by).key[0] for example in examples if encodes_words]
+            return self.blueprint.unreadable(words) | unreadable_examples(self.blueprint, examples)
+
+        readable = Readable(unreadable, "sentences", self.earlier)
+        seen = SeenRows.of((Row.of(example, by) for example in train), by, held)
+        return Split(
+            list(readable.training(train[block] for block in row_blocks(len(train)))),
+            readable.validation(validation),
+            # A dictionary is scored on new words. Any other scores are the base model's too.
+            (seen,) if by == "word" else (seen, *self.blueprint.seen),
+        )
 
 
 def validated(

@@ -1,5 +1,6 @@
 """The course of a sampler: a frozen model's latents, with the labels that they have."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -19,13 +20,15 @@ from lvae_jax.nn.weights import Weights
 from lvae_jax.parallel.mesh import Layout
 from lvae_jax.training.batches import TaskBatches
 from lvae_jax.training.course import Lessons, Setting
-from lvae_jax.training.over_base import Base, split_examples, validated
+from lvae_jax.training.over_base import Base, validated
 
 
 class SamplerCourse:
-    def __init__(self, config: SamplerConfig, data: Data, column: str | None) -> None:
-        self._base, sampler = Base(config.base), config.sampler
-        train, held = split_examples(data, column)
+    def __init__(
+        self, config: SamplerConfig, data: Data, column: str | None, earlier: bool = False
+    ) -> None:
+        self._base, sampler = Base(config.base, earlier), config.sampler
+        train, held, self._seen = self._base.split(data, column)
         self._train = stable_sample(train, config.examples, lambda x: x.text)
         self._held = stable_sample(held, config.training.validation_examples, lambda x: x.text)
         attributes = config.attributes.found_in(
@@ -40,7 +43,8 @@ class SamplerCourse:
         log.info(f"attributes: {', '.join(attributes.columns) or 'none'}")
 
     def resolved(self) -> SamplerBlueprint:
-        return SamplerBlueprint.over(self._base.blueprint, self.config, {})
+        blueprint = SamplerBlueprint.over(self._base.blueprint, self.config, {})
+        return dataclasses.replace(blueprint, seen=self._seen)
 
     def lessons(self, setting: Setting) -> Lessons:
         blueprint, layout, values = setting.run.blueprint, setting.layout, self._values

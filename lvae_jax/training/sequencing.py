@@ -1,5 +1,6 @@
 """The course of a sequence model: sentences, or premises and their conclusion."""
 
+import dataclasses
 import functools
 import itertools
 from collections import Counter
@@ -10,13 +11,14 @@ from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.bottlenecks.codebook import Quantizer
+from lvae_jax.data.held_out import HeldOut, Row, SplitBy
 from lvae_jax.data.on_disk import DiskTexts, DiskTokens
+from lvae_jax.data.seen import SeenRows
 from lvae_jax.data.sources import Data, data_name, own_validation, stream_examples
-from lvae_jax.data.splits import split_key, stable_rank, stable_sample
+from lvae_jax.data.splits import stable_rank, stable_sample
 from lvae_jax.data.steps import TYPE_COLUMN, Step, has_premises, steps_of
 from lvae_jax.data.task import Task
 from lvae_jax.data.tokens import TokenRows
-from lvae_jax.data.training_text import held_out_keys
 from lvae_jax.evaluation.sequences import step_scores
 from lvae_jax.model.config import SequenceConfig
 from lvae_jax.model.resolve import resolve_sequence
@@ -31,6 +33,7 @@ from lvae_jax.training.batches import Batches
 from lvae_jax.training.code_start import starting_states
 from lvae_jax.training.course import Lessons, Setting
 from lvae_jax.training.features import stored_tokens
+from lvae_jax.training.readable import Readable
 
 MOST_TYPES = 100
 
@@ -49,18 +52,18 @@ class _Steps:
 
 
 class Sequencing:
-    def __init__(self, config: SequenceConfig, data: Data, column: str | None) -> None:
+    def __init__(
+        self, config: SequenceConfig, data: Data, column: str | None, earlier: bool = False
+    ) -> None:
         task, steps = _read(config.task, data, column)
+        self._held, self._earlier, row = HeldOut(), earlier, functools.partial(_row, task)
         if own := own_validation(data):
             self._train, validation = steps, list(_read(task, own, column)[1])
         else:
-            held = held_out_keys(_source(step) for step in steps)
-            self._train = _Steps(x for x in steps if split_key(_source(x)) not in held)
-            validation = [x for x in steps if split_key(_source(x)) in held]
-        self._held_out = bool(validation)
-        self._validation = stable_sample(
-            validation or self._train, config.training.validation_examples, _source
-        )
+            self._held = HeldOut.of(map(row, steps), earlier)
+            self._train = _Steps(x for x in steps if row(x) not in self._held)
+            validation = [x for x in steps if row(x) in self._held]
+        self._validation = stable_sample(validation, config.training.validation_examples, _source)
         most = max(len(step.premises) for step in itertools.chain(steps, validation))
         task = _with_types(task.with_settings({"premises": most}), self._train, data_name(data))
         self.config, self.sha256 = config.with_settings({"task": task}), self._train.lines.sha256
@@ -70,25 +73,35 @@ class Sequencing:
         texts = DiskTexts(
             x for step in self._train for x in (*task.inputs(step), task.target(step))
         )
-        return resolve_sequence(self.config, texts)
+        by: SplitBy = "premises" if task.source == "premises" else "text"
+        seen = SeenRows.of((_row(task, step) for step in self._train), by, self._held)
+        blueprint = dataclasses.replace(resolve_sequence(self.config, texts), seen=(seen,))
+        self._readable(blueprint).check(self._train.blocks())
+        return blueprint
 
     def lessons(self, setting: Setting) -> Lessons:
         blueprint, layout, training = setting.run.blueprint, setting.layout, self.config.training
         assert isinstance(blueprint, SequenceBlueprint)
-        count = len(self._train.lines)
-        blocks = (self._tokenized(blueprint, steps) for steps in self._train.blocks())
-        source, target = stored_tokens(blueprint, blocks, count).values()
+        readable = self._readable(blueprint)
+        train = _Steps(readable.training(self._train.blocks()))
+        validation, count = readable.validation(self._validation), len(train.lines)
+        scored = validation or stable_sample(train, training.validation_examples, _source)
+        blocks = (self._tokenized(blueprint, steps) for steps in train.blocks())
+        source, target = stored_tokens(self.config.sides, blocks, count).values()
         runner = SequenceRunner(blueprint, setting.weights, layout)
         parts, wide = setting.execution.micro_batches, blueprint.wide_sides
-        what = "sentences" if self.config.task.source == "text" else "steps of inference"
         return Lessons(
             batches=Batches(source, target, training, layout, micro_batches=parts, packable=wide),
-            examples=f"{count:,} {what}",
-            validate=functools.partial(_validate, blueprint, layout, self._validation),
+            examples=f"{count:,} {readable.noun}",
+            validate=functools.partial(_validate, blueprint, layout, scored),
             criterion="nll",
-            held_out=self._held_out,
+            held_out=bool(validation),
             started=_first_codes(runner, source) if setting.is_new else {},
         )
+
+    def _readable(self, blueprint: SequenceBlueprint) -> Readable[Step]:
+        noun = "sentences" if self.config.task.source == "text" else "steps of inference"
+        return Readable(blueprint.unreadable_steps, noun, self._earlier)
 
     def _tokenized(self, blueprint: SequenceBlueprint, steps: list[Step]) -> dict[Side, TokenRows]:
         dropped = round(1000 * self.config.task.type_dropout)
@@ -96,6 +109,10 @@ class Sequencing:
             x._replace(type=None) if stable_rank(x.to_line()) % 1000 < dropped else x for x in steps
         ]
         return {"encoder": blueprint.sources(read), "decoder": blueprint.targets(steps)}
+
+
+def _row(task: Task, step: Step) -> Row:
+    return Row(step.premises, (step.conclusion,) if task.source == "premises" else ())
 
 
 def _source(step: Step) -> str:

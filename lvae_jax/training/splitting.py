@@ -10,6 +10,7 @@ from lvae_jax.data.example import Example
 from lvae_jax.data.files.records import plain_name
 from lvae_jax.data.partners import FORM_COLUMNS, Classes, by_columns, by_content
 from lvae_jax.data.sources import Data, data_name
+from lvae_jax.data.training_text import TrainingText
 from lvae_jax.data.trees import COLUMNS, TreeRows, commonest_labels, has_tree, trees_of
 from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.config import Config
@@ -20,23 +21,27 @@ from lvae_jax.syntax.terms import Separating
 from lvae_jax.training.autoencoding import Autoencoding
 from lvae_jax.training.batches import Batches
 from lvae_jax.training.partner_batches import Kin, PartnerBatches
+from lvae_jax.training.readable import scored_text
 
 
 class Splitting(Autoencoding):
     """Trees and classes are held in memory."""
 
-    def __init__(self, config: Config, data: Data, column: str | None) -> None:
+    def __init__(
+        self, config: Config, data: Data, column: str | None, earlier: bool = False
+    ) -> None:
         syntax = config.syntax
         assert isinstance(syntax, SyntaxGroup)
         is_auto = syntax.form_columns == ("auto",)
         meaning = list(map(plain_name, syntax.meaning_columns))
         form = list(FORM_COLUMNS if is_auto else map(plain_name, syntax.form_columns))
-        super().__init__(config, data, column, [*COLUMNS.values(), *meaning, *form])
-        examples = self._examples([*self._text.train, *self._text.validation])
-        train, present = (
-            examples[: len(self._text.train)],
-            {n for x in examples for n in x.annotations},
-        )
+        super().__init__(config, data, column, earlier, [*COLUMNS.values(), *meaning, *form])
+        # Before any parsing, since a sentence that is too long may have too large a tree.
+        self._used = self._text if earlier else super()._used_text(self._found)
+        scored = scored_text(self._used, config.training.validation_examples)
+        examples = self._examples([*self._used.train, *scored])
+        train = examples[: len(self._used.train)]
+        present = {name for example in examples for name in example.annotations}
         form = [name for name in form if name in present or not is_auto]
         if missing := [name for name in (*meaning, *form) if name not in present]:
             raise InputError(f"{data_name(data)}: has no column {missing[0]!r}")
@@ -68,7 +73,10 @@ class Splitting(Autoencoding):
     def _rows(self, trees: Sequence[Tree]) -> TreeRows:
         return TreeRows.of(trees, self._syntax.labels, self._syntax.max_nodes)
 
-    def _validation_tags(self, blueprint: Blueprint) -> Tags:
+    def _used_text(self, blueprint: Blueprint) -> TrainingText:
+        return super()._used_text(blueprint) if self._earlier else self._used
+
+    def _validation_tags(self, blueprint: Blueprint, texts: Sequence[str]) -> Tags:
         return self._held_out
 
     def _batches(self, *arguments: Any) -> Batches:

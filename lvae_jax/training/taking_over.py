@@ -49,7 +49,7 @@ def take_over(home: Home, run: Run, config: AnyConfig, claim: contextlib.ExitSta
                 f"{home.root} holds another program's checkpoints; choose another folder"
             )
         else:
-            run.write(home.folder)
+            run.write_first(home.folder, home.root)
             home.publish()
 
     def position() -> Position:

@@ -7,6 +7,7 @@ from scipy.special import logsumexp
 from sklearn.neighbors import NearestNeighbors
 
 import lvae_jax as lvae
+from lvae_jax.base.errors import InputError
 from lvae_jax.evaluation.baseline import nearest
 from lvae_jax.model.model import Model, runner_of
 from tests.support import SENTENCES, small_config, untrained
@@ -26,7 +27,10 @@ def test_scores_of_a_model_that_knows_its_sentences(model):
 
 
 def test_limit_and_truncation_are_counted(model, capsys):
-    scores = lvae.evaluate(model, ["cats " * 20, *SENTENCES], limit=16)
+    with pytest.raises(InputError, match=r"sentence 17: the sentence has \d+ tokens"):
+        lvae.evaluate(model, [*SENTENCES, "cats " * 20], include_seen=True)
+    texts = ["cats " * 20, *SENTENCES]
+    scores = lvae.evaluate(model, texts, limit=16, truncate=True, include_seen=True)
     assert (scores["examples"], scores["truncated"], scores["exact_match"]) == (16, 1, 15 / 16)
     assert "1 of 16 sentences" in capsys.readouterr().err
 

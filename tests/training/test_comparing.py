@@ -116,7 +116,7 @@ def test_triplets_come_from_a_premises_entailment_and_contradiction():
     [
         ("sbert", [["text"], ["a"]], [], "regression needs a second sentence"),
         ("sbert", ROWS["regression"], ["--set", "head.objective=triplet"], "triplet needs"),
-        ("sbert", [*ROWS["regression"][:3], ("a", "b", "high")], [], "example 3 needs"),
+        ("sbert", [*ROWS["regression"][:3], ("a", "b", "high")], [], "line 4: needs"),
         ("sbert", ROWS["regression"], ["--set", "head.top_score=1"], "scores run from 0 to 4"),
         ("sbert", ROWS["classification"][:2], [], "has 1 labels"),
         ("sbert", ROWS["classification"], ["--set", "head.labels=same,x"], "'other' is not among"),

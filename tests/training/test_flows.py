@@ -165,7 +165,7 @@ def test_augmentation_keeps_only_new_sentences_that_have_the_content(monkeypatch
         lambda texts: [["ARG0", "V", "ARG1"][: len(x.split())] for x in texts],
     )
     z, random = np.eye(2, dtype="f"), np.random.default_rng(0)
-    found = augmentation.new_sentences(Base(), z, "cat", Clusters(fill=12), {"cats sleep"}, random)
+    found = augmentation.new_sentences(Base(), z, "cat", Clusters(fill=12), {"catssleep"}, random)
     assert found == (["cats eat", "cats purr"], 30)
 
 

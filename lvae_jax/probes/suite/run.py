@@ -7,7 +7,8 @@ from typing import Any
 from lvae_jax.base.errors import unknown
 from lvae_jax.base.notices import log
 from lvae_jax.data.trees import TreeError
-from lvae_jax.probes.code_subject import CodeSubject
+from lvae_jax.model.text_model import TextModel
+from lvae_jax.probes.code_subject import CodeSubject, subject_of
 from lvae_jax.probes.subject import Subject
 from lvae_jax.probes.suite.arithmetic import arithmetic
 from lvae_jax.probes.suite.case import Case, Finding, Study, UnsupportedError
@@ -66,6 +67,9 @@ def examine(
     after_probe: Callable[[dict[str, Any]], None] = lambda results: None,
 ) -> dict[str, Any]:
     """One model's results. `after_probe` is given them as they stand after each probe."""
+    # The user's sentences have been checked. STS-B's and those that probes make must not stop it.
+    if isinstance(subject.codec, TextModel):
+        subject = subject_of(subject.codec.with_truncation())
     case = Case(study, subject)
     results: dict[str, Any] = {
         "name": name,

@@ -1,54 +1,69 @@
-"""The sentences that are probed: distinct ones, drawn evenly from all of the data."""
+"""The sentences that are probed: distinct ones, drawn evenly from all that a model has not seen."""
 
 import heapq
-import itertools
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
 
-from lvae_jax.base.errors import InputError
 from lvae_jax.data.example import Example
-from lvae_jax.data.files.records import plain_name, text_column, to_example
-from lvae_jax.data.sources import Data, stream_examples
-from lvae_jax.data.splits import stable_rank
+from lvae_jax.data.sources import Data, data_name, stream_examples
+from lvae_jax.data.splits import stable_rank, wording
+from lvae_jax.evaluation.held_out_rows import chosen_rows
+from lvae_jax.evaluation.readable import truncates
+from lvae_jax.model.codec import Codec
+from lvae_jax.model.unreadable import naming_origins
+from lvae_jax.probes.subject import check_readable
 
-Records = Iterable[Mapping[str, Any]]
+Records = Data
+
+_ROWS_COMPARED = 100_000
 
 
-def read_sample(
-    data: Data | Records, column: str | None, limit: int, seed: int
+class Sample(NamedTuple):
+    examples: list[Example]
+    facts: dict[str, Any]
+    """The `data` of `results.json`."""
+
+
+def probed_sample(
+    codecs: Collection[Codec],
+    data: Data,
+    *,
+    column: str | None,
+    limit: int,
+    seed: int,
+    include_seen: bool,
+    truncate: bool,
+) -> Sample:
+    """The same for all the codecs, each of which must be able to read it."""
+    chosen = chosen_rows(codecs, data, column, _ROWS_COMPARED, include_seen)
+    examples, rows = distinct_sample(chosen.examples, limit, seed)
+    if not truncates(data, truncate):
+        with naming_origins(examples):
+            check_readable(codecs, [example.text for example in examples])
+    facts = {"name": data_name(data, "a list"), "rows": rows, "sentences": len(examples)}
+    return Sample(examples, facts | chosen.label)
+
+
+def read_sample(data: Data, column: str | None, limit: int, seed: int) -> tuple[list[Example], int]:
+    return distinct_sample(stream_examples(data, "test", column), limit, seed)
+
+
+def distinct_sample(
+    examples: Iterable[Example], limit: int, seed: int
 ) -> tuple[list[Example], int]:
     """In an order that the seed decides, and the number of rows read.
 
-    Of a repeated sentence only the first is kept, lest a probe be tested on what it learned from.
+    Of sentences with the same wording only one is kept, lest a probe be tested on what it learned
+    from.
     """
     kept: dict[str, Example] = {}
     last_first: list[tuple[int, str]] = []
     rows = 0
-    for example in _examples(data, column):
+    for example in examples:
         rows += 1
-        if example.text not in kept:
-            kept[example.text] = example
-            heapq.heappush(last_first, (-stable_rank(f"probe {seed} {example.text}"), example.text))
+        if (key := wording(example.text)) not in kept:
+            kept[key] = example
+            heapq.heappush(last_first, (-stable_rank(f"probe {seed} {example.text}"), key))
             if len(kept) > limit:
                 del kept[heapq.heappop(last_first)[1]]
-    return [kept[text] for _, text in sorted(last_first, reverse=True)], rows
-
-
-def _examples(data: Any, column: str | None) -> Iterator[Example]:
-    if isinstance(data, str) or not isinstance(data, Iterable):
-        return stream_examples(data, "test", column)
-    items = iter(data)
-    first = list(itertools.islice(items, 1))
-    items = itertools.chain(first, items)
-    if not (first and isinstance(first[0], Mapping)):
-        return stream_examples(items, "test", column)
-    return (_record(item, column, f"record {n}") for n, item in enumerate(items, start=1))
-
-
-def _record(item: Any, column: str | None, where: str) -> Example:
-    if not isinstance(item, Mapping):
-        raise InputError(f"{where}: expected a dictionary, not {type(item).__name__}")
-    values = {
-        plain_name(str(k)): x.tolist() if hasattr(x, "tolist") else x for k, x in item.items()
-    }
-    return to_example(values, text_column(values, column, where), where)
+    return [kept[key] for _, key in sorted(last_first, reverse=True)], rows

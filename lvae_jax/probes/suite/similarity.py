@@ -1,14 +1,18 @@
 """Whether the cosine of two codes follows people's scores of similarity."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.pairs import Group, groups_for
-from lvae_jax.data.sources import Data, read_examples
+from lvae_jax.data.sources import Data, data_name, read_examples
+from lvae_jax.evaluation.readable import truncates
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
+from lvae_jax.model.codec import Codec
+from lvae_jax.model.unreadable import naming_origins
+from lvae_jax.probes.subject import check_readable
 from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
 from lvae_jax.probes.suite.roles import stems
 
@@ -16,13 +20,18 @@ STSB = "stsb:test"
 FEWEST_PAIRS, MOST_PAIRS = 5, 2000
 
 
-def read_pairs(data: Data) -> list[Group]:
-    """Each with a score."""
-    pairs = groups_for("regression", read_examples(data, "test", limit=MOST_PAIRS))
-    if None in pairs:
-        number = pairs.index(None) + 1
-        raise InputError(f"{data}: pair {number} needs a sentence `other` and a number `score`")
-    return list(filter(None, pairs))
+def read_pairs(data: Data, codecs: Iterable[Codec] = (), truncate: bool = False) -> list[Group]:
+    """Each with a score. The `codecs` must be able to read them."""
+    examples = read_examples(data, "test", limit=MOST_PAIRS)
+    if None in (found := groups_for("regression", examples)):
+        row = found.index(None)
+        place = examples[row].origin or f"{data_name(data)}, pair {row + 1:,}"
+        raise InputError(f"{place}: needs a sentence `other` and a number `score`")
+    pairs = list(filter(None, found))
+    if not truncates(data, truncate):
+        with naming_origins(examples):
+            check_readable(codecs, [text for pair in pairs for text in pair.sentences])
+    return pairs
 
 
 def read_stsb() -> list[Group]:

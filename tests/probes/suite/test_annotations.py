@@ -3,7 +3,7 @@ import pytest
 from lvae_jax.data.example import Example, role_tags
 from lvae_jax.probes.suite.labels import column
 from lvae_jax.probes.suite.properties import properties
-from lvae_jax.probes.suite.sample import read_sample
+from lvae_jax.probes.suite.sample import distinct_sample
 from lvae_jax.semantics.contents import heads, stem
 
 
@@ -26,7 +26,7 @@ def test_heads(text, tags, wanted):
 def test_labels_as_people_type_them():
     typed = ["Good", "good", "\uff47ood", 2.0, "2", "", 0.5, ["list"]]
     found = column([Example("x", {"label": value}) for value in typed], "label")
-    assert found == ["good", "good", "good", "2", "2", None, None, None]
+    assert found == ["good", "good", "good", "2", "2", None, "0.5", None]
 
 
 def test_stems():
@@ -55,10 +55,11 @@ def test_properties_of_trees():
 
 
 def test_the_sample_is_distinct_even_and_independent_of_the_datas_order():
-    texts = [str(number) for number in range(2000)]
-    sample, rows = read_sample(texts * 2, None, 200, 0)
+    examples = [Example(str(number)) for number in range(2000)]
+    sample, rows = distinct_sample(examples * 2, 200, 0)
     assert (len({example.text for example in sample}), rows) == (200, 4000)
     assert 850 < sum(int(example.text) for example in sample) / 200 < 1150
-    assert (
-        read_sample(texts[::-1], None, 200, 0)[0] == sample != read_sample(texts, None, 200, 1)[0]
-    )
+    assert distinct_sample(examples[::-1], 200, 0)[0] == sample
+    assert distinct_sample(examples, 200, 1)[0] != sample
+    alike = map(Example, ["cats sleep", "Cats sleep!", "cats  sleep ."])
+    assert distinct_sample(alike, 200, 0) == ([Example("cats sleep")], 3)
