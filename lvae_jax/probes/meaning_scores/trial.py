@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lvae_jax.base.errors import first_line
+from lvae_jax.model.unreadable import UnreadableTextError
 from lvae_jax.probes.meaning_scores.cases import Cases
 from lvae_jax.probes.meaning_scores.judges import Judges
 from lvae_jax.probes.subject import Points, Subject
@@ -89,7 +90,10 @@ class Trial:
             self.subject.codec.encode(texts)
         except _REFUSALS as error:
             if len(texts) == 1:
-                self.refused[texts[0]] = first_line(error)
+                # Our own message numbers the sentence, and here each one is the first.
+                self.refused[texts[0]] = (
+                    error.cause if isinstance(error, UnreadableTextError) else first_line(error)
+                )
                 return
             self._find_refused(texts[: len(texts) // 2])
             self._find_refused(texts[len(texts) // 2 :])

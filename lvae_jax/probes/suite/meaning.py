@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from lvae_jax.model.model import Model
 from lvae_jax.parallel import hosts
 from lvae_jax.probes.meaning_scores import judges, run
 from lvae_jax.probes.meaning_scores.samples import can_sample
@@ -18,7 +19,13 @@ def meaning(case: Case) -> Finding:
     codec, limit = case.subject.codec, CASES_A_TRIAL * case.study.trials
 
     def measured(*names: str) -> run.Meaning:
-        return run.meaning(codec, only=names, limit=limit, seed=case.study.seed)
+        try:
+            return run.meaning(codec, only=names, limit=limit, seed=case.study.seed)
+        except Exception as error:
+            if isinstance(codec, Model):
+                raise
+            # A user's codec may have been written for the sentences of their data alone.
+            raise UnsupportedError(f"the codec failed on other text ({error!r:.80})") from error
 
     found = measured("exact", "analogies", "forms")
     if all(example["sentence"] is None for example in found.scores["exact"].examples):
