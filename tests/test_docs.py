@@ -61,6 +61,7 @@ def _small_world(run, labellers, tmp_path, monkeypatch):
     for module in (first_weights, resolve):
         monkeypatch.setattr(module, "open_source", tiny_by_any_name)
     monkeypatch.setattr(train, "_budget", lambda *arguments: Budget(steps=1))
+    monkeypatch.setattr("lvae_jax.annotators.annotate.word_limit", lambda layer: 120)
     monkeypatch.setattr(sources, "read_corpus", two_sentences)
     (tmp_path / "reviews.csv").write_text("stars,review\n5,cats sleep")
     (tmp_path / "labelled.csv").write_text(

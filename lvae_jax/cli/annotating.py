@@ -13,6 +13,7 @@ from lvae_jax.cli.options import (
     Limit,
     OptionalData,
     Texts,
+    Truncate,
     check_one_source,
     data_source,
     given_examples,
@@ -33,12 +34,14 @@ def annotate(
     tokenized: Annotated[
         bool, Option("--tokenized", help="The words are already split; divide at spaces only.")
     ] = False,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Label English sentences with a layer of formal semantics."""
     check_one_source(texts, data, column)
     from lvae_jax.annotators.annotate import words_of
     from lvae_jax.annotators.examples import own_words
+    from lvae_jax.model.unreadable import naming_origins
 
     lvae.annotate(layer, [])  # a wrong layer is named before any data is read
     examples = given_examples(texts, data_source(data, format, encoding), column, limit=limit)
@@ -49,7 +52,9 @@ def annotate(
         )
         for n, x in enumerate(examples, start=1)
     ]
-    rows = zip(examples, sentences, lvae.annotate(layer, sentences), strict=True)
+    with naming_origins(examples):
+        labelled = lvae.annotate(layer, sentences, truncate=truncate)
+    rows = zip(examples, sentences, labelled, strict=True)
     if as_json:
         print_json([{"text": x.text, "words": words, layer: y.to_json()} for x, words, y in rows])
         return

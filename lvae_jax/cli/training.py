@@ -44,7 +44,9 @@ def train(
     ] = None,
     steps: Annotated[int | None, Option(min=1, help="Train for this many steps.")] = None,
     epochs: Annotated[int | None, Option(min=1, help="Or this many passes over the data.")] = None,
-    minutes: Annotated[float | None, Option(help="Or for this long.")] = None,
+    minutes: Annotated[
+        float | None, Option(help="Or for this long, counting training steps alone.")
+    ] = None,
     seed: Annotated[int | None, Option(min=0, help="Of first weights, order and noise.")] = None,
     batch_size: BatchSize = None,
     precision: Precision = None,
@@ -80,6 +82,7 @@ def train(
     )
     from lvae_jax.nn.execution import Execution
     from lvae_jax.storage.run_log import last_scores
+    from lvae_jax.training.diagnosis import final_warning
     from lvae_jax.training.options import Options
     from lvae_jax.training.train import train_folder
 
@@ -98,4 +101,6 @@ def train(
         config, data_source(data, format, encoding), out, column=column, options=options
     )
     log.info(f"the model is in {home.root}")
-    print_table({"model": str(home.root), **last_scores(home.folder)}, as_json)
+    # Without --json, the warning is already among the notices.
+    warning = {"warning": final_warning(home.folder)} if as_json else {}
+    print_table({"model": str(home.root), **last_scores(home.folder), **warning}, as_json)

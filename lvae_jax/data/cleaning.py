@@ -14,6 +14,7 @@ MAX_LINE_CHARACTERS = 100_000
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)\.0+")
+_EXPONENT = re.compile(r"[+-]?\d(?:\.\d+)?[eE][+-]\d\d")  # as NumPy and Excel write numbers
 # As R, pandas, Excel and databases write a gap. "None" is left out: it is often a real label.
 _MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"})
 
@@ -69,7 +70,9 @@ def as_label(value: object) -> str | None:
 
 
 def plain_number(label: str) -> str:
-    """A whole number without its ".0", and any other label as it is."""
+    """A number without its exponent or its ".0", and any other label as it is."""
+    if _EXPONENT.fullmatch(label):
+        return as_text(float(label)) or label
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(label)) else label
 
 

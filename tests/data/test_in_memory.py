@@ -126,7 +126,7 @@ def rows(labels):
 
 
 def test_a_class_is_one_however_it_is_written_and_a_gap_is_none():
-    examples = rows(["1", "1.0", 1, 1.0, "0", "0.00", "NA", "NA", "#N/A", float("nan"), ""])
+    examples = rows(["1.000E+00", "1.0", 1, 1.0, "0", "0.00", "NA", "NA", "#N/A", float("nan"), ""])
     attributes = Attributes().found_in(examples, "", needed=True)
     assert attributes.by_name == {"label": ("0", "1")}
     assert attributes.of(examples)[:, 0].tolist() == [1] * 4 + [0] * 2 + [FREE] * 5

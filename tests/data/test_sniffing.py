@@ -25,6 +25,7 @@ def read(request, tmp_path, monkeypatch):
     [
         ('text\tstars\r\n"yes, it was cold"\t1\r\nit was good\t5\r\n', None),
         ('stars,Sentence\n1,"yes, it was cold"\n5,it was good', None),
+        (" Text \t Stars\nyes, it was cold\t1\nit was good\t5", None),
         ("text;stars\nyes, it was cold;1\nit was good;5", None),
         ("review\tstars\nyes, it was cold\t1\nit was good\t5", "review"),
         ('{"text": "yes, it was cold", "stars": "1"}\n{"text": "it was good", "stars": "5"}', None),

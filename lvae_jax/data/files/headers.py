@@ -57,8 +57,7 @@ def numbered_column(rows: list[Row], column: str | None, lines: Lines) -> str:
     first, *below = (row for row in rows if len(row.cells) == width)
     where = lines.at(first.number)
     if not (given := re.fullmatch(r"(column_)?(\d{1,9})", column or "")):
-        problem = no_text_column(first.names, column, where)
-        raise InputError(f"{problem} (or by its number, if there is no header)")
+        raise _no_header(first, below, column, lines)
     if not 1 <= (number := int(given[2])) <= width:
         raise InputError(f"{lines.label}: has columns 1 to {width}, not {number}")
     if not given[1]:
@@ -136,6 +135,16 @@ def _check_no_later_header(rows: list[Row], lines: Lines) -> None:
                 f"{lines.at(row.number)}: may be the header, or line {rows[0].number} may; "
                 "name the header with --column"
             )
+
+
+def _no_header(first: Row, below: list[Row], column: str | None, lines: Lines) -> InputError:
+    problem = no_text_column(first.names, column, lines.at(first.number))
+    named = ((row.number, name) for row in below for name in row.names if name in USUAL_NAMES)
+    if column is None and (later := next(named, None)):
+        return InputError(
+            f"{problem} (--column {later[1]}, if line {later[0]} is the header under a title)"
+        )
+    return InputError(f"{problem} (or by its number, if there is no header)")
 
 
 def _is_data(first: Row, below: list[Row], text: int) -> bool:

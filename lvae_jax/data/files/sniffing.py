@@ -39,7 +39,8 @@ def sniff_format(lines: Lines, column: str | None) -> str:
         return format
     if separator is not None:
         first = tables[separator][0]
-        if _names_text(first) and _is_divided(first, separator):
+        divided = len(first) > 1 if separator == "\t" else _is_divided(first, separator)
+        if divided and _names_text(first):
             return format
         raise _either(where, f"a table with {separator!r} between its columns", format)
     for separator, (first, *below) in tables.items():
