@@ -20,6 +20,7 @@ from lvae_jax.probes.suite.edits import edits
 from lvae_jax.probes.suite.groups import groups
 from lvae_jax.probes.suite.interpolation import interpolation
 from lvae_jax.probes.suite.linguistic import linguistic
+from lvae_jax.probes.suite.meaning import meaning
 from lvae_jax.probes.suite.reconstruction import reconstruction
 from lvae_jax.probes.suite.similarity import similarity
 from lvae_jax.probes.suite.traversal import traversal
@@ -39,6 +40,7 @@ PROBES: dict[str, Callable[[Case], Finding]] = {
         traversal,
         linguistic,
         similarity,
+        meaning,
     )
 }
 _MOST_LOG_RECORDS = 400
