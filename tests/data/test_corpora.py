@@ -35,6 +35,7 @@ PUBLISHED = {
     "yelp-rewrites": (None, 1_000, "text"),
     "amr": (1_274, None, "text"),
 }
+THROUGH_TFDS = [name for name in PUBLIC_CORPORA if name != "english"]  # which has its own tests
 
 
 @functools.cache
@@ -52,7 +53,7 @@ def _forget_afterwards():
     splits_of.cache_clear()
 
 
-@pytest.mark.parametrize("name", PUBLIC_CORPORA)
+@pytest.mark.parametrize("name", THROUGH_TFDS)
 def test_sizes_and_overlap(name, corpora):
     splits, (total, tested, key) = splits_of(name), PUBLISHED[name]
     assert tuple(splits) == SPLITS
@@ -67,7 +68,7 @@ def test_sizes_and_overlap(name, corpora):
             assert not train & test
 
 
-@pytest.mark.parametrize("name", PUBLIC_CORPORA)
+@pytest.mark.parametrize("name", THROUGH_TFDS)
 def test_annotations_and_order_survive_tfds(name, corpora, monkeypatch, tmp_path):
     builder, few = builder_of(name), {split: rows[:30] for split, rows in splits_of(name).items()}
     monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path))

@@ -26,6 +26,7 @@ _EMBEDDED = {
     ),
 }
 _MODULES = {
+    "english": "english",
     "worldtree": "worldtree",
     "worldtree-parses": "worldtree",
     "entailmentbank": "entailment_bank",
