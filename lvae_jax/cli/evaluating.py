@@ -11,6 +11,7 @@ from lvae_jax.cli.options import (
     Data,
     Encoding,
     Format,
+    IncludeSeen,
     Json,
     Limit,
     Mesh,
@@ -42,6 +43,7 @@ def evaluate(
     mover_score: Annotated[
         bool, Option("--mover-score", help="Add that score of definitions; it needs DistilBERT.")
     ] = False,
+    include_seen: IncludeSeen = False,
     seed: Seed = 0,
     mesh: Mesh = None,
     coordinator: Coordinator = None,
@@ -63,5 +65,6 @@ def evaluate(
         baseline=second_source(baseline, source),
         seed=seed,
         mover_score=mover_score,
+        include_seen=include_seen,
     )
     print_table(scores, as_json)

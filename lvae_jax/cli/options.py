@@ -39,6 +39,9 @@ Truncate = Annotated[
     bool, Option("--truncate", help="Cut what the model cannot read, instead of refusing it.")
 ]
 Force = Annotated[bool, Option("--force", help="Replace what is already at --out.")]
+IncludeSeen = Annotated[
+    bool, Option("--include-seen", help="Score the rows that the model was trained on too.")
+]
 Texts = Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, each quoted.")]
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N sentences.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]

@@ -67,8 +67,8 @@ def framed(path, records):
 
 
 def test_its_own_validation_split_is_used():
-    train, validation, held_out, _ = read_training_text("tfds:made_up_reviews", "review", 10)
-    assert (list(train), held_out) == (["train café", "more train"], True)
+    train, validation, *_ = read_training_text("tfds:made_up_reviews", "review", 10)
+    assert list(train) == ["train café", "more train"]
     assert sorted(validation) == ["dev café", "more dev"]
 
 

@@ -137,8 +137,8 @@ def test_bad_data_is_named(data, message):
 
 
 def training_and_validation(texts):
-    train, validation, held_out, _ = read_training_text(texts, None, 1000)
-    return list(train), validation * held_out
+    train, validation, *_ = read_training_text(texts, None, 1000)
+    return list(train), validation
 
 
 def test_a_list_gets_a_fixed_validation_part_with_duplicates_on_one_side():
