@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from lvae_jax.semantics.morphology import listed_lemmas
+from lvae_jax.semantics.words import plain_marks
 
 _STOP_WORDS = """a an the this that these those of to in on at by for from with as into and or but
     if than so is are was were be been being am do does did has have had will would can it its
@@ -26,12 +27,12 @@ def stem(word: str) -> str:
 
 
 def stems(text: str) -> list[str]:
-    return [stem(word) for word in _WORD.findall(text)]
+    return [stem(word) for word in _WORD.findall(plain_marks(text))]
 
 
 def content_lemmas(text: str) -> list[str]:
     """What is left of a sentence without its inflections, auxiliaries, pronouns and "not"."""
-    words = (word for word in _WORD.findall(text.lower()) if word not in _FORM_WORDS)
+    words = (word for word in _WORD.findall(plain_marks(text).lower()) if word not in _FORM_WORDS)
     return [
         min((stem(x), *listed_lemmas(x, "VB"), *listed_lemmas(x, "NN")), key=_base_first(x))
         for x in words
@@ -46,7 +47,7 @@ def heads(text: str, tags: Sequence[str]) -> dict[str, str]:
     """For each role, the last word of its first phrase before any preposition or clause."""
     found: dict[str, str] = {}
     for role, span in itertools.groupby(zip(text.split(), tags, strict=True), lambda x: x[1]):
-        words = _WORD.findall(" ".join(word for word, _ in span).lower())
+        words = _WORD.findall(plain_marks(" ".join(word for word, _ in span)).lower())
         if role != "O" and words:
             opened = itertools.dropwhile(lambda word: word in FUNCTION_WORDS, words)
             phrase = itertools.takewhile(lambda word: word not in FUNCTION_WORDS, opened)

@@ -7,6 +7,8 @@ are never called: the spelling rules below stand in for them.
 import re
 from functools import lru_cache
 
+from lvae_jax.semantics.words import plain_marks
+
 _WORD_CLASSES = {"NN": "NOUN", "VB": "VERB", "JJ": "ADJ", "RB": "ADV"}
 _ENDINGS = {
     **dict.fromkeys(("NNS", "NNPS", "VBZ"), "s"),
@@ -30,7 +32,7 @@ def lemma(word: str, tag: str) -> str:
     """The dictionary form, in lower case unless the word is a proper noun."""
     if tag == "NNP":
         return word
-    lower = word.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    lower = plain_marks(word).lower()
     if lower in _CONTRACTIONS.get(tag[:2], ()):
         return _CONTRACTIONS[tag[:2]][lower]
     if tag not in _ENDINGS:

@@ -147,7 +147,10 @@ class Tree:
     def _brackets(self, *, with_words: bool) -> str:
         pieces = []
         for node, entering in self._walk():
-            pieces.append(f" ({node.label}" if entering else ")")
+            if entering:
+                pieces.append(f" ({node.label}")
+            else:  # NLTK takes a bracket right after a backslash for part of the word
+                pieces.append(" )" if pieces[-1].endswith("\\") else ")")
             if entering and with_words and node.is_preterminal:
                 pieces.append(" " + str(node.children[0]).translate(_ESCAPES))
         return "".join(pieces)[1:]

@@ -10,15 +10,34 @@ from lvae_jax.base.errors import InputError
 
 # `re` has no classes for these, so the patterns read a copy of the text with stand-ins for them.
 _MARK, _PICTURE, _JOINER, _FLAG_HALF = "\x01", "\x02", "\x03", "\x04"
-_APOSTROPHE = "\N{RIGHT SINGLE QUOTATION MARK}"
 _STAND_INS = {
-    _APOSTROPHE: "'",
     "\N{HYPHEN}": "-",
     "\N{NON-BREAKING HYPHEN}": "-",
     "\N{ZERO WIDTH JOINER}": _JOINER,
 }
 _LETTER = rf"[\w{_MARK}{_JOINER}]"
 _END = rf"(?!{_LETTER})"
+
+# Accents, primes, opening quotes and modifier letters that people type for an apostrophe. Each has
+# a use of its own, so it is one only inside a word or at the start of a clitic.
+_LOOK_ALIKE = (
+    "[`\x92\xb4\u02b9\u02bb-\u02bd\u02c8\u02ca\u02cb\u0384\u055a\u05f3\u1fbd\u1fbf\u1fef\u1ffd"
+    "\u2018\u201b\u2032\u2035\u275b\u275c\ua78b\ua78c\uff07\uff40]"
+)
+_APOSTROPHE = re.compile(
+    rf"\u2019|(?<=\w){_LOOK_ALIKE}(?=[^\W\d])|{_LOOK_ALIKE}(?=(?i:[stmd]|ll|re|ve)(?:[\s.,;:!?]|$))"
+)
+_SIGN_MAY_START = r"(?<![^\s(\[{=<>~≈≤≥$£€¥\"\u201c])"
+_MINUS = re.compile(
+    rf"[\u2212\ufe63\uff0d](?=[.$£€¥]?(?:\d|$))|{_SIGN_MAY_START}[\u2010-\u2013](?=[.$£€¥]?\d)"
+    r"|^[\u2010-\u2013](?=[$£€¥]$)"
+)
+NEGATED_STEMS = (
+    "do does did ca wo sha ai is are was were has have had would could should must might need"
+)
+"""What "n't" can follow."""
+_STEM = "|".join(NEGATED_STEMS.split())
+_SPACED_NOT = re.compile(rf"(?i:\b(?:{_STEM})n(?: ' ?|' )t\b)")
 
 _ABBREVIATIONS = (
     "mrs?|ms|dr|prof|st|jr|sr|mt|rev|gen|sen|gov|capt|col|lt|sgt|inc|corp|co|ltd|bros|dept|univ|"
@@ -36,9 +55,13 @@ _KINDS = {
     "shorthand": rf"(?i:b/c|w/o|n/a|w/|c\+\+|[cf]#){_END}",
     "clitic": rf"(?i:{_CLITIC}|(?<!\S)'(?:em|til|\d\ds?)){_END}",
     "emoticon": r"(?<!\S)(?:[:;=]-?(?:\)++|\(++|[DPp/])|<3)(?!\S)|:-?\)++(?!\S)",
-    "measure": rf"\d{{1,9}}+(?:[.,:]\d{{1,9}}+){{0,4}}+(?=(?i:[ap]\.?m|[kcm]m|[km]g|ml|mph){_END})",
+    "measure": (
+        rf"(?:{_SIGN_MAY_START}-)?+\d{{1,9}}+(?:[.,:]\d{{1,9}}+){{0,4}}+"
+        rf"(?=(?i:[ap]\.?m|[kcm]m|[km]g|ml|mph){_END})"
+    ),
+    "debt": rf"{_SIGN_MAY_START}-[$£€¥](?=\d|\s|$)",
     "word": (
-        rf"(?:(?<![^\s(])(?:-?\.(?=\d)|-(?=\d)|[#@](?=[^\W\d])))?+{_LETTER}++"
+        rf"(?:{_SIGN_MAY_START}(?:-?\.|-)(?=\d)|(?<![^\s(])[#@](?=[^\W\d]))?+{_LETTER}++"
         rf"(?:(?:['-]|(?<=[A-Z])&|(?<=\d)[,:/](?=\d)|(?<![a-z])\.|\.(?![A-Z][a-z])){_LETTER}++)*+"
     ),
     "picture": (
@@ -51,12 +74,17 @@ _TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KIND
 _FINAL_CLITIC = re.compile(rf"(?i:{_CLITIC})$")
 _RUN_TOGETHER = re.compile(
     r"(?i:can(?=not$)|(?:gon|wan)(?=na$)|got(?=ta$)|i(?=m$|ve$)|that(?=s$)|"
-    r"(?:do|does|did|ca|wo|is|are|was|were|has|have|had|would|could|should)(?=nt$))"
+    rf"(?:{_STEM})(?=nt$))"
 )
 
 _CLOSING = re.compile(rf"(?i:{_CLITIC})|[.!?]+|[,;:%)\]}}'\N{{RIGHT DOUBLE QUOTATION MARK}}]")
 _PLURAL = re.compile(r"(?i:(?!(?:is|as|us|was|has|his|its|this|does|says|means)$).*[^s]s)")
 _OPENING = frozenset("([{$£€#\N{LEFT DOUBLE QUOTATION MARK}\N{LEFT SINGLE QUOTATION MARK}")
+
+
+def plain_marks(text: str) -> str:
+    """With the ASCII apostrophe and minus sign for whatever was typed as one. The length stays."""
+    return _MINUS.sub("-", _APOSTROPHE.sub("'", text))
 
 
 def split_words(text: str) -> list[str]:
@@ -67,7 +95,12 @@ def split_words(text: str) -> list[str]:
     """
     if not isinstance(text, str):
         raise InputError(f"a sentence must be a string, not {type(text).__name__}")
-    plain = text if text.isascii() and text.isprintable() else "".join(map(_stand_in, text))
+    plain = plain_marks(text)
+    for match in reversed(list(_SPACED_NOT.finditer(plain))):  # "don 't", as Moses writes it
+        start, end = match.span()
+        text, plain = (x[:start] + x[start:end].replace(" ", "") + x[end:] for x in (text, plain))
+    if not (plain.isascii() and plain.isprintable()):
+        plain = "".join(map(_stand_in, plain))
     return [text[start:end] for start, end in _extents(plain)]
 
 
@@ -117,8 +150,8 @@ def join_words(words: Iterable[str]) -> str:
     pieces: list[str] = []
     previous, glued, open_quotes = "", True, set[str]()
     for word in words:
-        closing = bool(_CLOSING.fullmatch(word.replace(_APOSTROPHE, "'")))
-        opening = word in _OPENING
+        closing = bool(_CLOSING.fullmatch(plain_marks(word)))
+        opening = word in _OPENING or plain_marks(word) in ("-$", "-£", "-€")
         possessive = word == "'" and word not in open_quotes and _PLURAL.fullmatch(previous)
         if word in ('"', "'") and not possessive:
             open_quotes ^= {word}

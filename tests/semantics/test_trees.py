@@ -14,8 +14,11 @@ BEES = "(TOP (S (NP (PRP$ our) (NNS bees)) (VP (VBP make) (NP (NN honey)))))"
 
 LEAVES = st.builds(
     lambda tag, word: Tree(tag, (word,)),
-    st.sampled_from(["NN", "PRP$", "-LRB-", ","]),
-    st.sampled_from(["bee", "NP", "(", ":)", "f(x)", "é", "<&>"]),
+    st.sampled_from(["NN", "PRP$", "-LRB-", ",", "\\"]),
+    st.sampled_from(["bee", "NP", "(", ":)", "f(x)", "é", "<&>", "\\", "C:\\", "\\)"])
+    | st.text(st.sampled_from("\\()[]'\"#") | st.characters(), min_size=1, max_size=4).filter(
+        lambda word: word.split() == [word]
+    ),
 )
 TREES = st.recursive(
     LEAVES,
@@ -37,12 +40,14 @@ def test_a_tree_knows_its_words_tags_and_spans():
     assert (tree.depth, tree.to_json()) == (5, BEES)
 
 
-@settings(max_examples=40)
+@settings(max_examples=100)
 @given(TREES)
 def test_trees_round_trip_and_agree_with_nltk(tree):
     assert Tree.from_json(tree.to_json()) == Tree.parse(tree.pretty(width=20)) == tree
     assert Tree.from_spans(tree.words, tree.tags, tree.spans()) == tree
     theirs = nltk.Tree.fromstring(str(tree))
+    assert nltk.Tree.fromstring(tree.pretty(width=20)) == theirs
+    assert nltk.Tree.fromstring(tree.template).leaves() == []
     assert [x.replace("-LRB-", "(").replace("-RRB-", ")") for x in theirs.leaves()] == tree.words
     assert [x.label() for x in theirs.subtrees()] == [x.label for x in tree.subtrees()]
     assert theirs.height() == tree.depth + 1

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.semantics.words import join_words, split_words
+from lvae_jax.semantics.morphology import lemma
+from lvae_jax.semantics.words import join_words, plain_marks, split_words
 
 CURLY = "\N{RIGHT SINGLE QUOTATION MARK}"
 FAMILY = "\N{WOMAN}\N{ZERO WIDTH JOINER}\N{GIRL}"
@@ -40,11 +41,29 @@ def test_text_is_split_like_the_treebank_and_joined_again(text, words):
     [
         (f"us{FAMILY}👍🏽🇫🇷🇩🇪!", f"us {FAMILY} 👍🏽 🇫🇷 🇩🇪 !"),
         ("I cannot\tgo--it's 10km\n", "I can not go -- it 's 10 km"),
+        ("I don 't, can' t, won ' t, mustnt", "I do n't , ca n't , wo n't , must nt"),
+        ("`s` is 5\u20132\u2032", "` s ` is 5 \u2013 2 \u2032"),
         ("red and/or blue.Then stop", "red and / or blue . Then stop"),
     ],
 )
 def test_words_without_a_space_between_them_are_parted(text, words):
     assert split_words(text) == words.split()
+
+
+@pytest.mark.parametrize("mark", "'`\xb4\u2018\u2019\u201b\u02bc\u02b9\u2032\uff07\x92")
+def test_whatever_is_typed_for_an_apostrophe_is_one(mark):
+    text, words = "Ann's dogs DON'T, they're O'Neill's", "Ann 's dogs DO N'T , they 're O'Neill 's"
+    text, words = text.replace("'", mark), words.replace("'", mark)
+    assert split_words(text) == split_words(words) == words.split()
+    assert join_words(words.split()) == text
+    assert (lemma(f"n{mark}t", "RB"), lemma(f"{mark}re", "VBP")) == ("not", "be")
+
+
+@pytest.mark.parametrize("sign", "-\u2212\u2013\uff0d")
+def test_a_number_keeps_its_sign(sign):
+    text, words = "-5 x=-.5 [-2] -3km -$4 $-6", "-5 x = -.5 [ -2 ] -3 km -$ 4 $ -6"
+    assert split_words(text.replace("-", sign)) == words.replace("-", sign).split()
+    assert [plain_marks(x) for x in words.replace("-", sign).split()] == words.split()
 
 
 @settings(max_examples=150)

@@ -48,14 +48,40 @@ def is_time(meaning: Meaning) -> bool:
 
 def is_negation(phrase: Phrase) -> bool:
     leaf = phrase.first_leaf
-    is_one_word = phrase.end - phrase.start == 1
-    return is_one_word and leaf.lemma in ("not", "never", "no") and leaf.is_a("RB", "DT")
+    if phrase.end - phrase.start != 1:
+        return False
+    is_answer = leaf.lemma == "no" and not leaf.is_a("RB", "DT")
+    return leaf.lemma in ("not", "never", "no", "neither", "nor") and not is_answer
+
+
+def negate(concept: Concept, word: str = "") -> None:
+    """The second negation of "never does not" denies the first. That of "never, never" does not."""
+    own = [edge for edge in concept.edges if edge.role == "polarity"]
+    has_never = any(edge.target.name == "ever" for edge in concept.edges)
+    if own and (word == "not" or (word == "never" and not has_never)):
+        concept.edges.remove(own[0])
+        concept.add("ARG1-of", Concept("have-polarity-91").set("ARG2", "-").set("polarity", "-"))
+    else:
+        concept.set("polarity", "-")
+
+
+def with_negated_link(children: Sequence[Phrase], meaning: Meaning | None) -> Meaning | None:
+    """In "not on a leash" and "not because it rained", it is the first word that is denied."""
+    rest = [child for child in children if not is_negation(child)]
+    if not meaning or not rest or len(rest) == len(children) or meaning.top.has("polarity"):
+        return meaning
+    link = rest[0].first_leaf
+    if link.lemma.isalpha() and link.is_a("IN", "TO", "WRB") and link.lemma != meaning.top.name:
+        role = meaning.role or (rest[0].meaning.role if rest[0].meaning else "")
+        meaning = Meaning.of(Concept(link.lemma).add("op1", meaning.top), role)
+    negate(meaning.top)
+    return meaning
 
 
 def modify(concept: Concept, modifiers: Iterable[Phrase], default: str = "mod") -> None:
     for phrase in modifiers:
         if is_negation(phrase):
-            concept.set("polarity", "-")
+            negate(concept, phrase.first_leaf.lemma)
             if phrase.first_leaf.lemma != "never":
                 continue
         if phrase.meaning and phrase.meaning.top.name == "please":
@@ -85,7 +111,7 @@ def plain_phrase(children: Sequence[Phrase]) -> Meaning | None:
 
 
 def prepositional_phrase(phrase: Phrase, children: Sequence[Phrase]) -> Meaning | None:
-    words = [child for child in children if child.word]
+    words = [child for child in children if child.word and not is_negation(child)]
     body = head_of([x for x in children if not x.word], ("NP", "S", "PP", "WHNP"))
     if not words or not body or not body.meaning:
         return plain_phrase(children)
@@ -98,7 +124,8 @@ def prepositional_phrase(phrase: Phrase, children: Sequence[Phrase]) -> Meaning 
     elif role == "poss" and phrase.parent and phrase.parent.is_a("VP", "ADJP"):
         role = "topic"
     meaning = _introduced_by(preposition, body.meaning, role)
-    modify(meaning.top, (x for x in children if x is not body and not x.word))
+    others = (x for x in children if x is not body and (not x.word or x.is_a("CD", "NN")))
+    modify(meaning.top, others)
     return meaning
 
 

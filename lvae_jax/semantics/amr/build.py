@@ -4,10 +4,12 @@ The tree gives a connected graph, phrase by phrase from the words up. The frames
 roles and add the arguments that several predicates share.
 """
 
+import itertools
+
 from lvae_jax.base.errors import InputError
 from lvae_jax.semantics.amr import adjuncts, nominals, sentences
 from lvae_jax.semantics.amr.clauses import clause
-from lvae_jax.semantics.amr.coordination import with_conjuncts_joined
+from lvae_jax.semantics.amr.coordination import with_conjuncts_joined, with_contrasts_negated
 from lvae_jax.semantics.amr.draft import Concept, finished
 from lvae_jax.semantics.amr.frames import apply_frame
 from lvae_jax.semantics.amr.graph import Amr
@@ -26,8 +28,14 @@ def amr_of(roles: Roles, tree: Tree) -> Amr:
     if len(leaves) != len(roles.words):
         raise InputError(f"the tree has {len(leaves)} words but the roles {len(roles.words)}")
     pronouns: list[Concept] = []
+    for leaf, following in itertools.pairwise(leaves):
+        if (leaf.lemma, following.lemma) == ("not", "only"):  # which denies nothing
+            leaf.lemma, following.lemma = "", "not-only"
     for phrase in phrases:
-        phrase.meaning = word_meaning(phrase) if phrase.word else _phrase_meaning(phrase)
+        if phrase.word:
+            phrase.meaning = nominals.range_in_one_word(phrase) or word_meaning(phrase)
+        else:
+            phrase.meaning = _phrase_meaning(phrase)
         if pronoun := sentences.pronoun_of(phrase):
             pronouns.append(pronoun)
         if phrase.meaning:
@@ -43,10 +51,12 @@ def _phrase_meaning(phrase: Phrase) -> Meaning | None:
     if expression := fixed_expression(phrase):
         return expression
     if phrase.is_a("QP"):
-        return nominals.quantity_phrase(phrase.children)
+        return nominals.quantity_phrase(phrase)
     if len(phrase.children) > 1 and (number := nominals.number(phrase.children)):
         return number
     children = with_conjuncts_joined(nominals.with_names_joined(phrase.children))
+    if phrase.label not in _CLAUSES:
+        children = with_contrasts_negated(children)
     if phrase.label in _CLAUSES:
         opener = sentences.opener_of(phrase, children)
         meaning = clause(phrase, [child for child in children if child is not opener])
@@ -54,7 +64,7 @@ def _phrase_meaning(phrase: Phrase) -> Meaning | None:
     if phrase.is_a("NP", "NML", "WHNP", "INTJ"):
         return nominals.noun_phrase(children)
     if phrase.is_a("PP", "WHPP"):
-        return adjuncts.prepositional_phrase(phrase, children)
+        return adjuncts.with_negated_link(children, adjuncts.prepositional_phrase(phrase, children))
     if phrase.is_a("SBAR"):
-        return adjuncts.subordinate_clause(phrase, children)
+        return adjuncts.with_negated_link(children, adjuncts.subordinate_clause(phrase, children))
     return adjuncts.plain_phrase(children)

@@ -31,7 +31,7 @@ def clause(phrase: Phrase, children: Sequence[Phrase]) -> Meaning | None:
     else:
         head = first([x for x in children if x is not subject], "ADJP", "NP", "SQ", "S", "FRAG")
     if not head or not head.meaning:
-        return plain_phrase(children)
+        return _bare_modal(children) or plain_phrase(children)
     meaning = head.meaning
     if verb and verb is not head and verb.lemma == "be" and head is not inner:
         verb.meaning, verb.is_copula = meaning, True
@@ -46,6 +46,15 @@ def clause(phrase: Phrase, children: Sequence[Phrase]) -> Meaning | None:
         if child not in negations:
             _attach(meaning, child, is_complement=head is verb or child.is_a("S", "WH"))
     return _with_modal(meaning, children, negations).as_role("")
+
+
+def _bare_modal(children: Sequence[Phrase]) -> Meaning | None:
+    """In "I cannot" the verb is left out, and "do" stands for it."""
+    if not any(x.is_a("MD") for x in children) or not any(map(is_negation, children)):
+        return None
+    meaning = Meaning.of(Concept("do-02", subject_role="ARG0"))
+    modify(meaning.top, (child for child in children if not is_negation(child)))
+    return _with_modal(meaning, children, [child for child in children if is_negation(child)])
 
 
 def _with_listed_verbs_joined(phrase: Phrase, children: Sequence[Phrase]) -> Sequence[Phrase]:

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+from lvae_jax.semantics.amr.adjuncts import is_negation, modify, negate
 from lvae_jax.semantics.amr.draft import Concept
 from lvae_jax.semantics.amr.phrases import Meaning, Phrase
 
 _CONCEPTS = {"or": "or", "nor": "or", "but": "contrast-01", "yet": "contrast-01", "so": "cause-01"}
+_OPENERS = frozenset({"neither", "either", "both", ""})  # the "not" of "not only" has no lemma
+_DENYING = frozenset({"nor", "not", "rather", "instead"})
 _FIRST_ARGUMENT = {"contrast-01": 1, "cause-01": 0}
 
 
@@ -15,16 +18,51 @@ def with_conjuncts_joined(children: Sequence[Phrase]) -> list[Phrase]:
     waiting = list(reversed(children))
     while waiting:
         child = waiting.pop()
-        left = _last_conjuncts(done) if child.is_a("CC", "CONJP") else []
+        link = [leaf.lemma for leaf in child.leaves] if child.is_a("CC", "CONJP") else []
+        left = _last_conjuncts(done) if link and link[0] not in _OPENERS else []
         right = _next_conjunct(waiting, left[-1]) if left else None
-        if right is None:
+        if left and right is None and waiting and is_negation(waiting[-1]):
+            right = _opposite(waiting.pop(), left[-1])
+        elif right is None:
             done.append(child)
             continue
-        name = _CONCEPTS.get(child.first_leaf.lemma, "and")
-        waiting.remove(right)
+        else:
+            skipped = waiting[waiting.index(right) + 1 :]
+            waiting.remove(right)
+            for negation in filter(is_negation, skipped):  # "tea but not coffee"
+                waiting.remove(negation)
+                modify(_top_of(right), [negation])
+        name = _CONCEPTS.get(link[0], "and")
+        # "Neither" or "no" denies all of "A nor B", but "nor" alone denies the clause after it.
+        if link == ["nor"] and right.is_a("S") and not any(map(is_negation, done)):
+            name = "and"
+        if name != "or" and not _DENYING.isdisjoint(link):
+            negate(_top_of(right))
         place = done.index(left[0])
+        if link[0] == "but" and place and is_negation(done[place - 1]):  # "not tea but coffee"
+            place -= 1
+            modify(_top_of(left[0]), [done.pop(place)])
         done[place:] = [joined(name, [*left, right]), *(x for x in done[place:] if x not in left)]
     return done
+
+
+def with_contrasts_negated(children: Sequence[Phrase]) -> list[Phrase]:
+    """In "tea, not coffee", the negation goes to the phrase after it, and leaves the list."""
+    kept = list(children)
+    for before, negation, after in zip(children, children[1:], children[2:], strict=False):
+        if before.is_a(",", ":") and is_negation(negation) and after.meaning:
+            modify(after.meaning.top, [negation])
+            kept.remove(negation)
+    return kept
+
+
+def _opposite(negation: Phrase, other: Phrase) -> Phrase:
+    """The "not" of "ready or not" stands for the other conjunct, negated."""
+    concept = Concept(_top_of(other).name, _top_of(other).subject_role)
+    if _top_of(other).is_constant:
+        concept = Concept("numerical-quantity").set("quant", concept.name)
+    modify(concept, [negation])
+    return Phrase(other.label, negation.start, negation.end, meaning=Meaning.of(concept))
 
 
 def _last_conjuncts(phrases: Sequence[Phrase]) -> list[Phrase]:
@@ -32,7 +70,7 @@ def _last_conjuncts(phrases: Sequence[Phrase]) -> list[Phrase]:
     found: list[Phrase] = []
     separated = True
     for phrase in reversed(phrases):
-        if not phrase.meaning or phrase.is_a("CONJP"):
+        if not phrase.meaning or phrase.is_a("CONJP") or (found and is_negation(phrase)):
             separated |= phrase.is_a(",", ":")
         elif found and not (separated and _alike(phrase, found[-1])):
             break
@@ -43,7 +81,7 @@ def _last_conjuncts(phrases: Sequence[Phrase]) -> list[Phrase]:
 
 
 def _next_conjunct(reversed_rest: Sequence[Phrase], left: Phrase) -> Phrase | None:
-    nearby = [phrase for phrase in reversed_rest[:-6:-1] if phrase.meaning]
+    nearby = [x for x in reversed_rest[:-6:-1] if x.meaning and not is_negation(x)]
     return next((x for x in nearby if _alike(x, left)), nearby[0] if nearby else None)
 
 

@@ -65,6 +65,10 @@ def word_meaning(leaf: Phrase) -> Meaning | None:
     word, tag = leaf.lemma, leaf.label
     if tag.startswith("PRP") and word in PRONOUNS:
         return Meaning.of(Concept(PRONOUNS[word]), "poss" if tag == "PRP$" else "")
+    if word == "°":
+        return Meaning.of(Concept("degree"))
+    if word == "≠":
+        return Meaning.of(Concept("equal-01", subject_role="ARG1").set("polarity", "-"))
     if tag in _SILENT_TAGS or not any(map(str.isalnum, word)):
         return None
     if word in _SILENT_WORDS and not tag.startswith("NN"):
@@ -74,7 +78,7 @@ def word_meaning(leaf: Phrase) -> Meaning | None:
     stands_alone = leaf.parent and len(leaf.parent.children) == 1 and leaf.parent.is_a("NP")
     if word == "one" and stands_alone:
         return Meaning.of(Concept("one"))
-    if tag == "CD" and (value := value_of(word)) is not None:
+    if (tag == "CD" or word[0] == "-") and (value := value_of(word)) is not None:
         return Meaning.of(Concept(value, is_constant=True), "quant")
     if tag == "JJ" and (place := ordinal(word)):
         return Meaning.of(Concept("ordinal-entity").set("value", place), "ord")

@@ -4,10 +4,12 @@ import itertools
 from collections.abc import Sequence
 
 from lvae_jax.semantics.amr.adjuncts import gap_role, is_negation, is_relative, modify
+from lvae_jax.semantics.amr.amounts import BOUNDS, DASHES, amount_of, as_written, in_unit
 from lvae_jax.semantics.amr.draft import Concept
 from lvae_jax.semantics.amr.lexicon import quoted, table
-from lvae_jax.semantics.amr.numbers import value_of
+from lvae_jax.semantics.amr.numbers import SIGNS, value_of
 from lvae_jax.semantics.amr.phrases import Meaning, Phrase, first, head_of
+from lvae_jax.semantics.words import plain_marks
 
 _UNITS = table(
     temporal="second minute hour day week month year century",
@@ -28,14 +30,25 @@ _BODY_PARTS = table(part_of="arm body ear eye face finger foot hair hand head he
 def with_names_joined(children: Sequence[Phrase]) -> list[Phrase]:
     """The children, with one phrase in place of each run of proper nouns or of number words."""
     result: list[Phrase] = []
-    for kind, group in itertools.groupby(children, key=lambda x: x.label[:3] * bool(x.word)):
-        run = list(group)
-        is_number = kind == "CD" and len(run) > 1
-        meaning = _name(run) if kind == "NNP" else number(run) if is_number else None
+    is_date = any(child.lemma in _MONTHS.split() for child in children)
+    for kind, group in itertools.groupby(children, key=_kind_of_run):
+        run, meaning = list(group), None
+        if kind == "NNP":
+            meaning = _name(run)
+        elif kind == "CD" and not is_date and any(leaf.is_a("CD") for leaf in run):
+            while result and run[0].lemma in DASHES:  # after other words it is punctuation
+                result.append(run.pop(0))
+            meaning = _amount(run) if len(run) > 1 else None
         for leaf in run if meaning else ():
             leaf.meaning = meaning
-        result += run[-1:] if meaning else run
+        head = [leaf for leaf in run if leaf.is_a(kind)][-1:]
+        result += head if meaning else run
     return result
+
+
+def _kind_of_run(child: Phrase) -> str:
+    is_mark = child.lemma in SIGNS or child.lemma in BOUNDS or child.lemma in DASHES
+    return "CD" if is_mark else child.label[:3] * bool(child.word)
 
 
 def _name(leaves: Sequence[Phrase]) -> Meaning | None:
@@ -53,37 +66,49 @@ def _name(leaves: Sequence[Phrase]) -> Meaning | None:
 
 def number(leaves: Sequence[Phrase]) -> Meaning | None:
     """The number that the words spell together, if they do."""
-    if not all(leaf.word for leaf in leaves):
-        return None
-    value = value_of(*(leaf.lemma for leaf in leaves))
+    value = value_of(*_lower(leaves)) if all(leaf.word for leaf in leaves) else None
     return None if value is None else Meaning.of(Concept(value, is_constant=True), "quant")
 
 
-def quantity_phrase(children: Sequence[Phrase]) -> Meaning | None:
-    """A number, under words such as "about" or "more than"."""
-    start = next((i for i, child in enumerate(children) if child.is_a("CD")), 0)
-    amount = number(children[start:])
-    if not amount:
-        return noun_phrase(children)
-    if hedge := "-".join(x.word.lower() for x in children[:start] if x.word.isalpha()):
-        amount = amount if hedge == "a" else Meaning.of(Concept(hedge).add("op1", amount.top))
-    return _money(amount) if any(x.word == "$" for x in children) else amount.as_role("quant")
+def quantity_phrase(phrase: Phrase) -> Meaning | None:
+    """Read from its words, since parsers bracket the inside of such a phrase in many ways."""
+    return _amount(phrase.leaves) or noun_phrase(phrase.children)
 
 
-def _money(amount: Meaning) -> Meaning:
-    return Meaning.of(Concept("monetary-quantity").add("quant", amount.top).add("unit", "dollar"))
+def range_in_one_word(leaf: Phrase) -> Meaning | None:
+    """The "5-10" of "5-10 birds". With no noun to count, it may be a score or a phone number."""
+    after = [x for x in leaf.parent.children if x.start >= leaf.end] if leaf.parent else []
+    if leaf.is_a("CD") and leaf.lemma.count("-") == 1 and any(x.is_a("NN") for x in after):
+        found = amount_of(list(leaf.lemma.partition("-")))
+        return Meaning.of(found, "quant") if found and not found.is_constant else None
+    return None
+
+
+def _amount(leaves: Sequence[Phrase]) -> Meaning | None:
+    found = amount_of(_lower(leaves))
+    numbers = sum(leaf.is_a("CD") for leaf in leaves)
+    has_symbol = any(leaf.lemma in BOUNDS or leaf.is_a("SYM", "$") for leaf in leaves)
+    if not found and numbers + has_symbol > 1:
+        found = as_written([leaf.word for leaf in leaves])
+    if not found:
+        return None
+    return Meaning.of(found, "" if found.name == "monetary-quantity" else "quant")
+
+
+def _lower(leaves: Sequence[Phrase]) -> list[str]:
+    """Not lemmas, which would make "less" into "little" and "hundreds" into 100."""
+    return ["not" if x.lemma == "not" else plain_marks(x.word).lower() for x in leaves]
 
 
 def noun_phrase(children: Sequence[Phrase]) -> Meaning | None:
+    _give_units(children)
     words = [child for child in reversed(children) if not child.children]
     head = first(words, "NN") or first(children, "NP", "WHNP") or first(children[::-1], "NML")
     head = head or first(words, "") or head_of(children)
     if not head or not head.meaning:
         return None
     meaning, rest = head.meaning, [child for child in children if child is not head]
-    if any(child.word == "$" for child in rest):
-        meaning = _money(meaning)
-    elif head.word and not head.is_a("CD"):
+    if head.word and not head.is_a("CD"):
         meaning = _measure_or_date(head, meaning, rest)
     if head.meaning.top.name in _PARTITIVES and len(rest) == 1 and _is_of_phrase(rest[0]):
         return _part_of_group(meaning, rest[0])
@@ -92,6 +117,16 @@ def noun_phrase(children: Sequence[Phrase]) -> Meaning | None:
     if any(child.is_a("POS") for child in rest):
         return meaning.as_role("poss")
     return meaning
+
+
+def _give_units(children: Sequence[Phrase]) -> None:
+    """A currency sign goes with the amount after it, and a per cent sign with the one before."""
+    for before, after in itertools.pairwise(children):
+        amount, sign = (before, after) if after.lemma == "%" else (after, before)
+        if not amount.meaning or (sign.lemma == "%" and sign is before):
+            continue
+        if measured := in_unit(amount.meaning.top, sign.lemma):
+            amount.meaning = Meaning.of(measured)
 
 
 _PARTITIVES = table(

@@ -47,6 +47,10 @@ class Phrase:
         return self.label.startswith(prefixes)
 
     @property
+    def leaves(self) -> list["Phrase"]:
+        return [self] if self.word else [x for child in self.children for x in child.leaves]
+
+    @property
     def first_leaf(self) -> "Phrase":
         phrase = self
         while phrase.children:

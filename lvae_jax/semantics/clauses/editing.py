@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Collection, Iterable, Iterator
 
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import plain_marks
 
 Path = tuple[int, ...]
 
@@ -28,7 +29,7 @@ def leaves(tree: Tree) -> list[Tree]:
 
 def lower_words(*trees: Tree) -> list[str]:
     found = (str(node.children[0]) for tree in trees for node in leaves(tree))
-    return [word.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'") for word in found]
+    return [plain_marks(word).lower() for word in found]
 
 
 def wording(*trees: Tree) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from lvae_jax.semantics.morphology import lemma, listed_lemmas
+from lvae_jax.semantics.words import plain_marks
 
 _FUNCTION_WORDS = frozenset(
     re.findall(
@@ -33,7 +34,7 @@ def concepts_of(words: Iterable[str]) -> frozenset[str]:
 @lru_cache(maxsize=65536)
 def concept_of(word: str) -> str:
     """Alike for "moves", "movement" and `move-01`. Empty for a function word or punctuation."""
-    if word in _FUNCTION_WORDS or not any(map(str.isalnum, word)):
+    if plain_marks(word) in _FUNCTION_WORDS or not any(map(str.isalnum, word)):
         return ""
     base = _shortest_lemma(_shortest_lemma(_SENSE.sub("", word) or word))
     return _DERIVATION.sub("", _DERIVATION.sub("", base))

@@ -1,6 +1,7 @@
 """A sentence's frames as a forest: each event hangs from the argument that holds its predicate."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 
 from lvae_jax.semantics.morphology import lemma
@@ -50,6 +51,7 @@ def outermost_events(roles: Roles, tags: Sequence[str]) -> list[Event]:
         if frame.arguments or _stands_alone(frame, tags)
     ]
     events = [event for event in events if not _gives_way(event, events, roles.words, tags)]
+    _place_negations(events, roles.words, tags)
     holders: dict[int, list[tuple[Event, Argument]]] = {event.predicate: [] for event in events}
     for event in events:
         for argument in event.arguments:
@@ -67,6 +69,34 @@ def outermost_events(roles: Roles, tags: Sequence[str]) -> list[Event]:
         if any(x.negation & event.negation for x in event.holders()):  # one "not" negates once
             event.arguments = [x for x in event.arguments if x.role != "ARGM-NEG"]
     return [event for event in events if event.parent is None]
+
+
+def _place_negations(events: Sequence[Event], words: Sequence[str], tags: Sequence[str]) -> None:
+    """Frames miss the negation of "nor" and of "is not going to", and see one in "not only"."""
+    lemmas = [lemma(word, "RB") for word in words] + [""]
+    for at, pair in enumerate(itertools.pairwise(lemmas)):
+        if pair[0] not in ("not", "never", "neither", "nor") and pair != ("rather", "than"):
+            continue
+        own = [(x, own) for x in events for own in x.arguments if own.positions == [at]]
+        own = [(event, argument) for event, argument in own if argument.role.startswith("ARGM")]
+        denies = pair != ("not", "only")
+        # In "decided not to go", the deciding is not denied.
+        is_later = pair[1] == "to" and not (at and is_auxiliary(words[at - 1], tags[at - 1]))
+        for event, argument in own:
+            argument.role = "ARGM-NEG" if denies else "ARGM-ADV"
+            if is_later and event.predicate < at:
+                event.arguments.remove(argument)
+        following = next((event for event in events if event.predicate > at), None)
+        if not (denies and following) or any(at in event.negation for event in events):
+            continue
+        between = set(range(at + 1 + (pair[1] == "than"), following.predicate))
+        if pair[0] == "nor":  # its subject may follow, as in "nor does he dance"
+            between -= following.covered
+        if at not in following.covered and all(
+            tags[i] in ("TO", "RB") or is_auxiliary(words[i], tags[i]) for i in between
+        ):
+            following.arguments.append(Argument("ARGM-NEG", [at]))
+            following.covered |= {at}
 
 
 def _gives_way(

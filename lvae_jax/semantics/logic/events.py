@@ -121,10 +121,17 @@ class _Writer:
         self._describe(event, scope, room)
         formula = bind(EXISTS, scope.variables, operate(AND, *scope.conjuncts))
         if event.negation:
+            formula = operate(NOT, formula) if self._is_denied_twice(event) else formula
             formula = operate(AND, operate(NOT, formula), *scope.beside)
         if scope.conditions:
             return operate(IMPLIES, operate(AND, *scope.conditions), formula)
         return formula
+
+    def _is_denied_twice(self, event: Event) -> bool:
+        """As in "never does not go", but not in "cannot and will not go"."""
+        first, last = min(event.negation), max(event.negation)
+        is_listed = not {"CC", ","}.isdisjoint(self.tags[first:last])
+        return first < last and lemma(self.words[last], "RB") == "not" and not is_listed
 
     def _describe(self, event: Event, scope: _Scope, room: int) -> Variable:
         variable = Variable(f"e{next(self.numbers)}" if self.numbered else "e", EVENT)

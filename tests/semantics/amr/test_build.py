@@ -11,6 +11,7 @@ from lvae_jax.semantics.amr.build import amr_of
 from lvae_jax.semantics.amr.numbers import value_of
 from lvae_jax.semantics.roles import Frame, Roles
 from lvae_jax.semantics.trees import MAX_DEPTH, Tree
+from lvae_jax.semantics.words import plain_marks
 from tests.support import ROOT
 
 BEES, HONEY = "(NP (NNS bees))", "(NP (NN honey))"
@@ -115,6 +116,53 @@ CASES = {
         " :ARG2 (u / under :op1 (l / leaf))"
         " :condition (f / fall-01 :polarity - :ARG1 (r / rain))))",
     ),
+    "neither and nor": (
+        f"(S {BEES} (VP (CC neither) (VP (VBP hum)) (CC nor) (VP (VBP sting))))",
+        [],
+        "(o / or :polarity - :op1 (h / hum-01 :ARG0 (b / bee)) :op2 (s / sting-01 :ARG0 b))",
+    ),
+    "nor between clauses": (
+        f"(S (S {BEES} (VP (VBP do) (RB n\xb4t) (VP (VB hum)))) (CC nor)"
+        " (SINV (VBP do) (NP (NNS ants)) (VP (VB sing))))",
+        [],
+        "(a / and :op1 (h / hum-01 :polarity - :ARG0 (b / bee))"
+        " :op2 (s / sing-01 :polarity - :ARG0 (a2 / ant)))",
+    ),
+    "but not": (
+        f"(NP {BEES} (CC but) (RB not) {HONEY})",
+        [],
+        "(c / contrast-01 :ARG1 (b / bee) :ARG2 (h / honey :polarity -))",
+    ),
+    "not and but": (
+        f"(NP (RB not) {BEES} (CC but) {HONEY})",
+        [],
+        "(c / contrast-01 :ARG1 (b / bee :polarity -) :ARG2 (h / honey))",
+    ),
+    "not after a comma": (
+        f"(NP {BEES} (, ,) (RB not) {HONEY})",
+        [],
+        "(b / bee :mod (h / honey :polarity -))",
+    ),
+    "or not": (
+        "(ADJP (JJ ready) (CC or) (RB not))",
+        [],
+        "(o / or :op1 (r / ready) :op2 (r2 / ready :polarity -))",
+    ),
+    "not before a preposition": (
+        f"(NP {BEES} (PP (RB not) (IN in) {HONEY}))",
+        [],
+        "(b / bee :location (i / in :polarity - :op1 (h / honey)))",
+    ),
+    "a modal without its verb": (
+        f"(S {BEES} (VP (MD ca) (RB n't)))",
+        [],
+        "(p / possible-01 :polarity - :ARG1 (d / do-02 :ARG0 (b / bee)))",
+    ),
+    "two negations": (
+        f"(S {HONEY} (VP (VBZ is) (RB not) (RB not) (ADJP (JJ sweet))))",
+        [],
+        "(s / sweet :domain (h / honey) :ARG1-of (p / have-polarity-91 :ARG2 - :polarity -))",
+    ),
     "no words": ("(TOP)", [], "(a / amr-empty)"),
     "only punctuation": ("(TOP (X (. ?)))", [], "(a / amr-empty)"),
 }
@@ -185,10 +233,53 @@ def test_roles_of_another_sentence_are_refused():
         ("zero", "0"),
         ("one two", None),
         ("and", None),
+        ("-5", "-5"),
+        ("-.5", "-0.5"),
+        ("minus twenty-one", "-21"),
+        ("-1.5 million", "-1500000"),
+        ("two and a half", "2.5"),
+        ("half a million", "500000"),
+        ("a million and a half", "1500000"),
+        ("three point one four", "3.14"),
+        ("two dozen", "24"),
+        ("0.000000001 hundred", "0.0000001"),
+        ("9007199254740993 thousand", "9007199254740993000"),
+        ("one hundred and two hundred", None),
+        ("one thousand and two thousand", None),
+        ("twenty and five", None),
+        ("5-10", None),
+        ("--5", None),
     ],
 )
 def test_numbers_are_read(words, value):
     assert value_of(*words.split()) == value
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("\u22125", "-5"),
+        ("between one hundred and two hundred", "(x / between :op1 100 :op2 200)"),
+        ("between one hundred and fifty and two hundred", "(x / between :op1 150 :op2 200)"),
+        ("between -5 and 5", "(x / between :op1 -5 :op2 5)"),
+        ("two or three million", "(x / or :op1 2000000 :op2 3000000)"),
+        ("500 to 2 million", "(x / value-interval :op1 500 :op2 2000000)"),
+        ("5 \u2013 10", "(x / value-interval :op1 5 :op2 10)"),
+        ("no more than five", "(x / more-than :op1 5 :polarity -)"),
+        ("five or more", "(x / at-least :op1 5)"),
+        ("< 5", "(x / less-than :op1 5)"),
+        ("-5 %", "(x / percentage-entity :value -5)"),
+        ("-£ 5", "(x / monetary-quantity :quant -5 :unit (p / pound))"),
+        ("3 x 10 ^ 8", '"3 x 10 ^ 8"'),
+        ("3 - 2", '"3 - 2"'),
+    ],
+)
+def test_an_amount_keeps_its_sign_its_bounds_and_its_unit(words, expected):
+    leaves = [Tree("CD" if value_of(plain_marks(x)) else "SYM", [x]) for x in words.split()]
+    graph = built(Tree("NP", [Tree("QP", leaves), Tree("NNS", ["bees"])])).to_json()
+    smatch.match_triple_dict.clear()
+    role = "mod" if "monetary" in expected else "quant"
+    assert len(set(smatch.get_amr_match(graph, f"(b / bee :{role} {expected})"))) == 1, graph
 
 
 def test_the_stated_scores_are_the_recorded_ones():

@@ -68,6 +68,23 @@ CASES = {
         "ARG0 O M-NEG V O O",
         "ARG0 O M-NEG O O V",
     ),
+    "¬∃e1(Hum(e1, Ann)) ∧ ¬∃e2(Sting(e2, Bo))": (
+        "(S (S (NP Ann) (VP does n\xb4t (VP hum2))) nor (SINV does (NP Bo) (VP sting2)))",
+        "ARG0 O M-NEG V O O O O",
+        "O O O O M-DIS O ARG0 V",
+    ),
+    "¬∃e(Hum(e, Ann))": ("(S (NP Ann) (VP is not going to (VP hum2)))", "ARG0 O O O O V"),
+    "¬¬∃e(Hum(e, Ann))": ("(S (NP Ann) never (VP does not (VP hum2)))", "ARG0 M-NEG O M-NEG V"),
+    "∃e1(Want(e1, bees, ¬∃e2(Hum(e2, bees))))": (
+        "(S (NP bees) (VP want (S not to (VP hum2))))",
+        "ARG0 V M-NEG ARG1 ARG1",
+        "ARG0 O O O V",
+    ),
+    "∃e(Hum(e, bees) ∧ Adverbial(e, not))": ("(S (NP bees) not only (VP hum))", "ARG0 M-NEG O V"),
+    "∃e(See(e, 5_-_10_bees, Ann) ∧ Location(e, under_-5))": (
+        "(S (NP 5 - 10 bees) (VP see (NP Ann) (PP under (NP \u22125))))",
+        "ARG0 ARG0 ARG0 ARG0 V ARG1 M-LOC M-LOC",
+    ),
     "¬∃e(Afraid(e, Ann) ∧ Location(e, hives))": (
         "(S (NP Ann) (VP is not (ADJP afraid) (PP in (NP hives))))",
         "ARG1 V M-NEG ARG2 M-LOC M-LOC",
@@ -98,8 +115,8 @@ def test_each_participant_has_its_own_conjunct():
 def test_dropping_a_modifier_weakens_a_claim_and_strengthens_its_denial():
     brackets = "(S (NP bees) (VP do not (VP hum2 (PP in (NP hives)))))"
     full, bare, denied_full, denied_bare = (
-        logic(brackets, f"ARG0 O {negation} V {place} {place}")
-        for negation in ("O", "M-NEG")
+        logic(brackets.replace(" not", word), f"ARG0 O {negation} V {place} {place}")
+        for word, negation in (("", ""), (" not", "M-NEG"))
         for place in ("M-LOC", "O")
     )
     rng, things, seen = random.Random(0), ["bees", "hives"], set()

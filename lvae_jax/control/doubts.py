@@ -1,0 +1,200 @@
+"""Why the sentence that the rules ask for may itself be wrong.
+
+The rules inflect the main clause's verbs and nothing else. Each test here looks for other words
+that the edit may have had to change. They go by word lists, and so err on the side of doubt.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from lvae_jax.semantics.clauses.rewrite import vocabulary
+from lvae_jax.semantics.main_clause import MainClause, is_argument, plain_form, verb_reading
+from lvae_jax.semantics.morphology import inflect, listed_lemmas
+from lvae_jax.semantics.number import number_of, takes_either_number
+from lvae_jax.semantics.other_verbs import other_finite_verbs
+from lvae_jax.semantics.phrases import Phrase, with_marks_apart, words_of
+from lvae_jax.semantics.verb_forms import agreed, faults, is_negative
+from lvae_jax.semantics.words import plain_marks, split_words
+
+NEGATIVES = vocabulary(
+    "not never no none nobody no-one noone nothing nowhere neither nor hardly barely scarcely"
+    " rarely seldom"
+)
+_AFTER_NEGATION = re.compile(r"\b(any(one|body|thing|where|more)?|ever|yet|either|at all|only)\b")
+_NOT_AFTER_NEGATION = re.compile(r"\b(some(one|body|thing|where|what|times)?|already|still|too$)\b")
+_PAST = r"yesterday|ago|last \w+|formerly|previously"
+_AHEAD = r"tomorrow|next \w+"
+_YEAR = r"(?:in|since) (?:1\d|20)\d\d"
+_OTHER_TIMES = {
+    "past": re.compile(rf"\b({_AHEAD}|now|nowadays|currently)\b"),
+    "present": re.compile(rf"\b({_PAST}|{_YEAR})\b"),
+    "future": re.compile(rf"\b({_PAST}|{_YEAR})\b"),
+}
+_PRONOUNS = {
+    "i": vocabulary("i me my mine myself"),
+    "you": vocabulary("you your yours yourself yourselves"),
+    "he": vocabulary("he him his himself"),
+    "she": vocabulary("she her hers herself"),
+    "it": vocabulary("it its itself"),
+    "we": vocabulary("we us our ours ourselves"),
+    "they": vocabulary("they them their theirs themselves"),
+}
+_OBJECTS = vocabulary("me you him her it us them")
+_VERB_CLITIC = re.compile(r"\w'(s|m|re|ve|ll|d)$", re.I)
+
+
+class _Sentence:
+    def __init__(self, phrases: Sequence[Phrase]) -> None:
+        self.phrases = with_marks_apart(phrases)
+        self.clause = clause = MainClause(words_of(self.phrases))
+        self.words = _plain_words(" ".join(text for _, text in self.phrases))
+        self.negatives = [word for word in self.words if word in NEGATIVES]
+        self.subject = "" if clause.subject is None else self.phrases[clause.subject].text
+        self.finite = clause.plain[clause.finite] if clause.verbs else ""
+        self.arguments = {role: x for role, x in reversed(self.phrases) if is_argument(role)}
+
+
+def doubts_about(
+    source: Sequence[Phrase], result: Sequence[Phrase], asked: Collection[str] = ()
+) -> list[str]:
+    """`asked` holds "tense" or "negation" if the edit set it, even to the value that it had."""
+    old, new = _Sentence(source), _Sentence(result)
+    tense = "tense" in asked or old.clause.tense != new.clause.tense
+    negation = "negation" in asked or is_negative(old.phrases) != is_negative(new.phrases)
+    replaced = [role for role, x in old.arguments.items() if new.arguments.get(role, x) != x]
+    new_subject = old.subject.lower() != new.subject.lower()
+    # Where no subject was found, any phrase that changes its number may be the subject.
+    pairs = [(old.arguments[x], new.arguments[x]) for x in replaced if not old.subject]
+    agreement = any(_agrees(a) != _agrees(b) for a, b in [(old.subject, new.subject), *pairs])
+    found = [
+        *_other_verbs(new, tense or negation, agreement, inside=tense),
+        *(_main_verb(old, new, tense) if tense or negation or agreement else ()),
+        *(_subject(old, new) if new_subject else ()),
+        *_negation(old, new, negation),
+        *(_times(new) if tense else ()),
+        *(doubt for role in replaced for doubt in _phrase(old, new, role)),
+        *_complement(old, new),
+        *new_faults(source, result),
+    ]
+    return list(dict.fromkeys(found))
+
+
+def new_faults(source: Sequence[Phrase], result: Sequence[Phrase]) -> list[str]:
+    excused = faults(with_marks_apart(source))
+    return [fault for fault in faults(with_marks_apart(result)) if fault not in excused]
+
+
+def _other_verbs(new: _Sentence, every: bool, agreement: bool, inside: bool) -> Iterator[str]:
+    for verb in other_finite_verbs(new.clause, subordinate=inside):
+        if every or (agreement and (verb in ("was", "were") or verb_reading(verb)[1] != "VBD")):
+            yield f"{verb!r} may be another verb, and the rules change only the main one"
+
+
+def _main_verb(old: _Sentence, new: _Sentence, tense: bool) -> Iterator[str]:
+    clause, finite = old.clause, old.finite
+    if not clause.verbs or clause.subject is None:
+        yield "the labeller found no subject with a finite verb"
+        return
+    typed = plain_marks(clause.words[clause.finite].text).lower()
+    before_participle = len(clause.verbs) > 1 and not clause.plain[clause.verbs[1]].endswith("ing")
+    if finite == "ai" or typed == "'d" or (typed == "'s" and before_participle):
+        yield f"{typed!r} may stand for more than one verb"
+    elif not finite.replace("-", "").isalpha():
+        yield f"the rules cannot inflect {typed!r}"
+    elif agreed(old.phrases) != old.phrases:
+        yield f"{typed!r} does not agree with {old.subject!r}, so one of them may be misread"
+    # The subject shows that "she put" is past. Nothing shows it of "they put".
+    hides_tense = clause.tense == "present" and inflect(finite, "VBD") == finite
+    if hides_tense and new.clause.tense != "future" and not (tense and new.finite != finite):
+        yield f"{finite!r} may be past or present"
+    if "to" in new.clause.plain[new.clause.finite : new.clause.verbs[-1] if new.clause.verbs else 0]:
+        if is_negative(new.phrases) != is_negative(old.phrases):
+            yield f"the rules cannot negate {finite!r} before 'to'"
+
+
+def _subject(old: _Sentence, new: _Sentence) -> Iterator[str]:
+    shows_number = new.clause.tense == "present" or new.finite in ("was", "were")
+    head = (new.subject.split() or [""])[-1]
+    is_name = head.istitle() and head.endswith("s") and not listed_lemmas(head.lower(), "NN")
+    is_unclear = not number_of(new.subject) or (is_name and number_of(head) == "plural")
+    if new.subject and shows_number and is_unclear and not takes_either_number(new.subject):
+        yield f"{new.subject!r} may be singular or plural"
+    if number_of(old.subject) != number_of(new.subject):
+        for role, text in new.phrases:
+            if not is_argument(role) and text.lower() in ("each", "all", "both", "together"):
+                yield f"{text!r} may not fit the new subject"
+
+
+def _negation(old: _Sentence, new: _Sentence, is_asked: bool) -> Iterator[str]:
+    others = list(new.negatives)
+    for word in ("not", "never"):
+        if is_negative(new.phrases) and word in others:
+            others.remove(word)
+            break
+    if others and (is_asked or len(new.negatives) > max(1, len(old.negatives))):
+        yield f"{others[0]!r} negates too, and the rules add and remove only the main verb's 'not'"
+    text = " ".join(word for word in new.words if word[0].isalnum())
+    if old.negatives and not new.negatives and (stranded := _AFTER_NEGATION.search(text)):
+        yield f"{stranded[0]!r} may need the negation that is gone"
+    if is_asked and not old.negatives and new.negatives:
+        if clashing := _NOT_AFTER_NEGATION.search(text):
+            yield f"{clashing[0]!r} may not fit a negation"
+    if old.clause.is_inverted and old.words[0] in NEGATIVES and new.words[0] not in NEGATIVES:
+        yield f"its word order needs the {old.words[0]!r} that is gone"
+
+
+def _times(new: _Sentence) -> Iterator[str]:
+    tense = new.clause.tense
+    if tense and (time := _OTHER_TIMES[tense].search(" ".join(new.words))):
+        yield f"{time[0]!r} may not fit the {tense} tense"
+
+
+def _phrase(old: _Sentence, new: _Sentence, role: str) -> Iterator[str]:
+    """What went with the replaced phrase: a verb joined to it, and pronouns that refer to it."""
+    before, after = old.arguments[role], new.arguments[role]
+    if _VERB_CLITIC.search(plain_marks(before)):
+        yield f"{before!r} may hold a verb, which goes with it"
+    lost = _referring_to(before) - _referring_to(after, surely=True)
+    if new.subject != after:
+        lost -= _referring_to(new.subject)
+    for own, text in new.phrases:
+        words = _plain_words(text)
+        # A plain object, as in "sees it", cannot refer to another argument of its verb.
+        words = words[:-1] if is_argument(own) and len(words) <= 2 and words[-1] in _OBJECTS else words
+        if text not in (after, new.subject) and (word := next((x for x in words if x in lost), "")):
+            yield f"{word!r} may refer to {before!r}, which is gone"
+
+
+def _complement(old: _Sentence, new: _Sentence) -> Iterator[str]:
+    """As in "whales are a mammal"."""
+
+    def clashing(sentence: _Sentence) -> str | None:
+        clause = sentence.clause
+        if not clause.verbs or clause.base(clause.verbs[-1]) not in ("be", "become", "remain"):
+            return None
+        text, subject = sentence.arguments.get("ARG2", ""), number_of(sentence.subject)
+        is_one = re.match(r"(?i)an? (?!\w+ of\b)", text)  # "a kind of" goes with either
+        is_several = re.fullmatch(r"(\w+ )?\w+s\W*", text) and number_of(text) == "plural"
+        return text if (is_one, is_several)[subject == "singular"] and subject else None
+
+    if (text := clashing(new)) and not clashing(old):
+        yield f"{text!r} may not agree with {new.subject!r}"
+
+
+def _referring_to(phrase: str, surely: bool = False) -> frozenset[str]:
+    """The pronouns that can refer to it or, with `surely`, those that need no known gender."""
+    for forms in _PRONOUNS.values():
+        if phrase.lower().strip(".,;:!? ") in forms:
+            return forms
+    singular = _PRONOUNS["it"] | (frozenset() if surely else _PRONOUNS["he"] | _PRONOUNS["she"])
+    by_number = {"singular": singular, "plural": _PRONOUNS["they"]}
+    return by_number.get(number_of(phrase) or "", singular | _PRONOUNS["they"])
+
+
+def _agrees(subject: str) -> str | None:
+    """Equal for subjects that take the same verbs."""
+    return "i" if subject.lower() == "i" else number_of(subject)
+
+
+def _plain_words(text: str) -> list[str]:
+    return [plain_form(word) for word in split_words(text)]
