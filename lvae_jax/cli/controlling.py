@@ -3,7 +3,7 @@
 import dataclasses
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
@@ -51,7 +51,10 @@ def edit(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Change a role or an attribute of a sentence, and check that the rest has stayed."""
+    """Change a role or an attribute of a sentence, and check that the rest has stayed.
+
+    An edit that is not verified exits with status 1, and only --json prints its sentence.
+    """
     roles = assignments("--role", role, "ROLE=WORDS, as in ARG0=humans")
     donors = assignments("--take", take, "ROLE=TEXT, as in 'ARG1=bees make honey'")
     attributes = assignments("--attribute", attribute, "NAME=VALUE, as in tense=past")
@@ -72,15 +75,21 @@ def edit(
         rounds=rounds,
         seed=seed,
     )
-    if not found.verified:
-        reasons = one_line("; ".join(found.problems))
-        if found.method in ("arithmetic", "clusters") and data is None:
-            reasons += ". A model of the default or role-groups recipe edits more reliably"
-        log.warning(f"not verified: of {found.candidates} decoded, this is the best, but {reasons}")
     if as_json:
-        print_json({name: x for name, x in dataclasses.asdict(found).items() if name != "z"})
-    else:
+        fields = dataclasses.asdict(found)
+        print_json({name: x for name, x in fields.items() if name not in ("z", "error")})
+    elif found.verified:
         print_sentences([found.text])
+    if not found.verified:
+        reasons = "; ".join(found.problems)
+        is_decoders_fault = any(
+            x.startswith(("it says", "it adds", "it lacks")) for x in found.problems
+        )
+        if is_decoders_fault and found.method in ("arithmetic", "clusters") and data is None:
+            reasons += ". A model of the default or role-groups recipe edits more reliably"
+        nearest = f"the nearest of {found.candidates} decoded is {found.text!r}"
+        log.warning(one_line(f"not verified: {nearest}, but {reasons}"))
+        raise Exit(1)
 
 
 def transfer(

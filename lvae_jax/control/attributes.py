@@ -16,6 +16,7 @@ from lvae_jax.data.cleaning import folded
 from lvae_jax.data.example import Example
 from lvae_jax.data.splits import stable_sample
 from lvae_jax.model.codec import Codec
+from lvae_jax.model.unreadable import naming_origins
 from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.verb_forms import verb_lemmas
 
@@ -39,7 +40,7 @@ class Attribute:
         for example, label in zip(examples, self._labels, strict=True):
             if label:
                 texts[label].add(example.text)
-        self.name = name
+        self.name, self._examples = name, examples
         self._texts = {
             value: stable_sample(own, _MOST_JUDGED)
             for value, own in sorted(texts.items())
@@ -61,7 +62,8 @@ class Attribute:
         """From the mean of the value that the text has, to the mean of `value`."""
         [(now, _)] = self.judged([text])
         for own in {now, value} - self._means.keys():
-            self._means[own] = np.mean(codec.encode(self._texts[own][:_MOST_ENCODED]), axis=0)
+            with naming_origins(self._examples):
+                self._means[own] = np.mean(codec.encode(self._texts[own][:_MOST_ENCODED]), axis=0)
         return self._means[value] - self._means[now]
 
     def judged(self, texts: Sequence[str]) -> list[tuple[str, float]]:

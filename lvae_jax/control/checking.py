@@ -3,18 +3,26 @@
 import difflib
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from lvae_jax.control.doubts import NEGATIVES, doubts_about, new_faults
 from lvae_jax.control.goal import Goal
 from lvae_jax.data.cleaning import folded
+from lvae_jax.semantics.amr.numbers import value_of
+from lvae_jax.semantics.clauses.rewrite import vocabulary
+from lvae_jax.semantics.number import PREPOSITIONS, number_of
 from lvae_jax.semantics.phrases import phrases_of
-from lvae_jax.semantics.verb_forms import faults
+from lvae_jax.semantics.words import plain_marks
 
 Spelling = Callable[[str], str | None]
 """The form in which a word is compared, or None if it may come and go."""
 
-_WORD = re.compile(r"\w(?:.*\w)?|\?")
+_WORD = re.compile(r"(?:-?\.?(?=\d))?\w(?:.*\w)?|\S")
+_NOT_BEFORE_A_HEAD = (
+    NEGATIVES | PREPOSITIONS | vocabulary("and or but all any each every few many most only some")
+)
 _MOST_BEFORE_A_HEAD = 2
 
 
@@ -34,12 +42,13 @@ class Match(NamedTuple):
 
 
 def words_of(parts: Sequence[str], spelling: Spelling) -> list[Word]:
-    """Capitals and punctuation, but for a question mark, do not count."""
+    """Capitals and punctuation do not count. A question mark, a sign and a symbol do."""
     found = (
         (spelling(word), place)
         for place, part in enumerate(parts)
-        for token in folded(part).split()
+        for token in folded(plain_marks(part)).split()
         for word in _WORD.findall(token)
+        if word[1:] or word in "?%&#" or not unicodedata.category(word).startswith(("P", "Sk"))
     )
     return [Word(form, place) for form, place in found if form is not None]
 
@@ -86,8 +95,8 @@ def grammar_problems(goal: Goal, text: str, tags: Sequence[str]) -> list[str]:
     """A learned attribute lets auxiliaries and endings change, but they must still fit together."""
     if not goal.learned:
         return []
-    excused = faults(goal.wanted)
-    return [fault for fault in faults(phrases_of(text.split(), tags)) if fault not in excused]
+    said = phrases_of(text.split(), tags)
+    return new_faults(goal.wanted, said) or doubts_about(goal.wanted, said)
 
 
 def _matcher(wanted: list[Word], said: list[Word]) -> difflib.SequenceMatcher[str]:
@@ -108,5 +117,17 @@ def _with_words_before_heads(
         own = list(wanted)
         for head, count in zip(heads, counts, strict=False):
             at = head + len(own) - len(wanted)
-            own[at:at] = [Word(x.form, wanted[head].place) for x in said[at : at + count]]
-        yield own
+            added = [x.form for x in said[at : at + count]]
+            if not _may_precede(added, wanted[head].form):
+                break
+            own[at:at] = [Word(form, wanted[head].place) for form in added]
+        else:
+            yield own
+
+
+def _may_precede(added: Sequence[str], head: str) -> bool:
+    """An article or an adjective may. "No", a number and the "a" of "a birds" may not."""
+    if any(x in _NOT_BEFORE_A_HEAD or not x[0].isalpha() or value_of(x) for x in added):
+        return False
+    other_number = {"singular": ("these", "those"), "plural": ("a", "an", "this", "that")}
+    return not any(x in other_number.get(number_of(head) or "", ()) for x in added)

@@ -8,9 +8,15 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from lvae_jax.semantics.clauses.rewrite import vocabulary
-from lvae_jax.semantics.main_clause import MainClause, is_argument, plain_form, verb_reading
+from lvae_jax.semantics.main_clause import (
+    MainClause,
+    is_argument,
+    joined_not,
+    plain_form,
+    verb_reading,
+)
 from lvae_jax.semantics.morphology import inflect, listed_lemmas
-from lvae_jax.semantics.number import number_of, takes_either_number
+from lvae_jax.semantics.number import PREPOSITIONS, number_of, takes_either_number
 from lvae_jax.semantics.other_verbs import other_finite_verbs
 from lvae_jax.semantics.phrases import Phrase, with_marks_apart, words_of
 from lvae_jax.semantics.verb_forms import agreed, faults, is_negative
@@ -67,10 +73,11 @@ def doubts_about(
     pairs = [(old.arguments[x], new.arguments[x]) for x in replaced if not old.subject]
     agreement = any(_agrees(a) != _agrees(b) for a, b in [(old.subject, new.subject), *pairs])
     found = [
-        *_other_verbs(new, tense or negation, agreement, inside=tense),
-        *(_main_verb(old, new, tense) if tense or negation or agreement else ()),
+        *_other_verbs(old, new, tense or negation, agreement, inside=tense),
+        *(_main_verb(old, new) if tense or negation or agreement else ()),
+        *_hidden_tense(old, new, tense, other=negation or agreement or old.finite != new.finite),
         *(_subject(old, new) if new_subject else ()),
-        *_negation(old, new, negation),
+        *_negation(old, new, "negation" in asked),
         *(_times(new) if tense else ()),
         *(doubt for role in replaced for doubt in _phrase(old, new, role)),
         *_complement(old, new),
@@ -84,13 +91,18 @@ def new_faults(source: Sequence[Phrase], result: Sequence[Phrase]) -> list[str]:
     return [fault for fault in faults(with_marks_apart(result)) if fault not in excused]
 
 
-def _other_verbs(new: _Sentence, every: bool, agreement: bool, inside: bool) -> Iterator[str]:
-    for verb in other_finite_verbs(new.clause, subordinate=inside):
+def _other_verbs(
+    old: _Sentence, new: _Sentence, every: bool, agreement: bool, inside: bool
+) -> Iterator[str]:
+    # A coordinated verb is known by its likeness to the main one, which may since have changed.
+    kept = [x for x in other_finite_verbs(old.clause, subordinate=inside) if x in new.words]
+    for verb in kept + other_finite_verbs(new.clause, subordinate=inside):
         if every or (agreement and (verb in ("was", "were") or verb_reading(verb)[1] != "VBD")):
             yield f"{verb!r} may be another verb, and the rules change only the main one"
+            return
 
 
-def _main_verb(old: _Sentence, new: _Sentence, tense: bool) -> Iterator[str]:
+def _main_verb(old: _Sentence, new: _Sentence) -> Iterator[str]:
     clause, finite = old.clause, old.finite
     if not clause.verbs or clause.subject is None:
         yield "the labeller found no subject with a finite verb"
@@ -103,13 +115,16 @@ def _main_verb(old: _Sentence, new: _Sentence, tense: bool) -> Iterator[str]:
         yield f"the rules cannot inflect {typed!r}"
     elif agreed(old.phrases) != old.phrases:
         yield f"{typed!r} does not agree with {old.subject!r}, so one of them may be misread"
-    # The subject shows that "she put" is past. Nothing shows it of "they put".
-    hides_tense = clause.tense == "present" and inflect(finite, "VBD") == finite
-    if hides_tense and new.clause.tense != "future" and not (tense and new.finite != finite):
-        yield f"{finite!r} may be past or present"
-    if "to" in new.clause.plain[new.clause.finite : new.clause.verbs[-1] if new.clause.verbs else 0]:
-        if is_negative(new.phrases) != is_negative(old.phrases):
-            yield f"the rules cannot negate {finite!r} before 'to'"
+    has_to = "to" in clause.plain[clause.finite : clause.verbs[-1]]
+    if has_to and is_negative(new.phrases) != is_negative(old.phrases):
+        yield f"the rules cannot negate {finite!r} before 'to'"
+
+
+def _hidden_tense(old: _Sentence, new: _Sentence, tense: bool, other: bool) -> Iterator[str]:
+    """The subject shows that "she put" is past. Nothing shows it of "they put"."""
+    is_hidden = old.clause.tense == "present" and inflect(old.finite, "VBD") == old.finite
+    if is_hidden and (old.finite == new.finite if tense else other):
+        yield f"{old.finite!r} may be past or present"
 
 
 def _subject(old: _Sentence, new: _Sentence) -> Iterator[str]:
@@ -133,12 +148,15 @@ def _negation(old: _Sentence, new: _Sentence, is_asked: bool) -> Iterator[str]:
             break
     if others and (is_asked or len(new.negatives) > max(1, len(old.negatives))):
         yield f"{others[0]!r} negates too, and the rules add and remove only the main verb's 'not'"
+    verbs = [x.text for x in old.clause.words if x.role in ("V", "ARGM-MOD") and joined_not(x.text)]
+    if verbs and not is_asked and len(new.negatives) < len(old.negatives):
+        yield f"{verbs[0]!r} holds a negation, which goes with it"
     text = " ".join(word for word in new.words if word[0].isalnum())
     if old.negatives and not new.negatives and (stranded := _AFTER_NEGATION.search(text)):
         yield f"{stranded[0]!r} may need the negation that is gone"
-    if is_asked and not old.negatives and new.negatives:
-        if clashing := _NOT_AFTER_NEGATION.search(text):
-            yield f"{clashing[0]!r} may not fit a negation"
+    is_negated = is_asked and new.negatives and not old.negatives
+    if is_negated and (clashing := _NOT_AFTER_NEGATION.search(text)):
+        yield f"{clashing[0]!r} may not fit a negation"
     if old.clause.is_inverted and old.words[0] in NEGATIVES and new.words[0] not in NEGATIVES:
         yield f"its word order needs the {old.words[0]!r} that is gone"
 
@@ -160,7 +178,9 @@ def _phrase(old: _Sentence, new: _Sentence, role: str) -> Iterator[str]:
     for own, text in new.phrases:
         words = _plain_words(text)
         # A plain object, as in "sees it", cannot refer to another argument of its verb.
-        words = words[:-1] if is_argument(own) and len(words) <= 2 and words[-1] in _OBJECTS else words
+        words = (
+            words[:-1] if is_argument(own) and len(words) <= 2 and words[-1] in _OBJECTS else words
+        )
         if text not in (after, new.subject) and (word := next((x for x in words if x in lost), "")):
             yield f"{word!r} may refer to {before!r}, which is gone"
 
@@ -173,9 +193,11 @@ def _complement(old: _Sentence, new: _Sentence) -> Iterator[str]:
         if not clause.verbs or clause.base(clause.verbs[-1]) not in ("be", "become", "remain"):
             return None
         text, subject = sentence.arguments.get("ARG2", ""), number_of(sentence.subject)
+        if text.partition(" ")[0] in PREPOSITIONS:
+            return None
         is_one = re.match(r"(?i)an? (?!\w+ of\b)", text)  # "a kind of" goes with either
         is_several = re.fullmatch(r"(\w+ )?\w+s\W*", text) and number_of(text) == "plural"
-        return text if (is_one, is_several)[subject == "singular"] and subject else None
+        return text if {"plural": is_one, "singular": is_several}.get(subject or "") else None
 
     if (text := clashing(new)) and not clashing(old):
         yield f"{text!r} may not agree with {new.subject!r}"

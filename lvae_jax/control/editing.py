@@ -1,11 +1,12 @@
 """`lvae_jax.control.edit`: checks what is asked, and starts the search."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from lvae_jax.annotators.examples import Labeller, checked_tags, label_roles
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.control.attributes import Attribute, bystanders
+from lvae_jax.control.batch import Batch
 from lvae_jax.control.goal import BUILT_IN, Goal, by_role, goal_of, has_rule, taken
 from lvae_jax.control.moves import mover_for
 from lvae_jax.control.own_attributes import METHOD, steered
@@ -18,6 +19,7 @@ from lvae_jax.data.sources import Data, data_name, read_examples
 from lvae_jax.model.codec import Codec, check_codec
 from lvae_jax.model.given_roles import roles_of_texts
 from lvae_jax.model.model import Model
+from lvae_jax.model.unreadable import UnreadableTextError
 from lvae_jax.semantics.phrases import Phrase, phrases_of
 
 ROUNDS, MOST_WORDS = 4, 200
@@ -40,7 +42,8 @@ def edit(
 ) -> Edit:
     """Moves the latent of `text`, decodes candidates, and returns the best with its verdict.
 
-    `Request` explains the arguments up to `tags`, and `edit_many` the rest.
+    `Request` explains the arguments up to `tags`, and `edit_many` the rest. An impossible request
+    raises `InputError`.
     """
     request = Request(
         text, roles=roles or {}, take=take or {}, attributes=attributes or {}, tags=tags
@@ -55,6 +58,8 @@ def edit(
         seed=seed,
         labeller=labeller,
     )
+    if found.error:
+        raise InputError(found.error)
     return found
 
 
@@ -69,7 +74,7 @@ def edit_many(
     seed: int = 0,
     labeller: Labeller | None = None,
 ) -> list[Edit]:
-    """Many edits in shared batches.
+    """An edit for each request, made in shared batches. An impossible one's has an `error`.
 
     An attribute is one of `model.attributes`, or is learned from its column of `data`; `tense` and
     `negation` need neither. `method` is `groups`, `splice`, `arithmetic`, `clusters` or
@@ -78,18 +83,36 @@ def edit_many(
     """
     check_codec(model)
     rounds, seed = checked_count("rounds", rounds, 0, 100), checked_seed(seed)
-    asked = list(map(_cleaned, requests))
-    if _is_the_models_own(model, asked, (data, column) != (None, None), method):
-        assert isinstance(model, Model)
-        return steered(model, asked, rounds) if asked else []
-    mover, labeller = mover_for(model, method), labeller or label_roles
-    if not asked:
-        return []
-    attributes = _learned(asked, data, column)
-    unlabelled = [x.text for x in asked if x.tags is None]
-    phrases = _phrases([*unlabelled, *(text for x in asked for text in x.take.values())], labeller)
-    goals = [_goal(request, phrases, attributes) for request in asked]
-    return Search(mover, labeller, attributes, rounds, seed)(goals)
+    if data is None and column is not None:
+        raise InputError("--column applies to a file given with --data")
+    known = model.attributes if isinstance(model, Model) and data is None else {}
+    if method == METHOD and not known:
+        raise InputError(f"the method {METHOD} needs a model that has some, and no data")
+    mover = None if method == METHOD else mover_for(model, method)
+    given = dict(enumerate(requests))
+    for request in given.values():
+        if not isinstance(request, Request):
+            raise InputError(f"expected a Request, not {str(request)[:40]}")
+    batch = Batch()
+    asked = batch.each(_cleaned, given)
+    own = {row: x for row, x in asked.items() if _is_the_models_own(known, x, method)}
+    edits: dict[int, Edit] = {}
+    if isinstance(model, Model):
+        edits |= batch.together(lambda some: steered(model, some, rounds), own)
+    if mover and (rest := {row: x for row, x in asked.items() if row not in own}):
+        labeller = labeller or label_roles
+        attributes = _learned(list(rest.values()), data, column)
+        unlabelled = [x.text for x in rest.values() if x.tags is None]
+        donors = [text for x in rest.values() for text in x.take.values()]
+        phrases = _phrases([*unlabelled, *donors], labeller)
+        goals = batch.each(lambda request: _goal(request, phrases, attributes), rest)
+        usable = {name: x for name, x in attributes.items() if isinstance(x, Attribute)}
+        edits |= batch.together(Search(mover, labeller, usable, rounds, seed), goals)
+    name = mover.name if mover else METHOD
+    edits |= {
+        row: _impossible(x, METHOD if row in own else name) for row, x in batch.errors.items()
+    }
+    return [edits[row] for row in given]
 
 
 def roles_of(
@@ -101,15 +124,27 @@ def roles_of(
     return [by_role(phrases[text]) for text in sentences]
 
 
-def _is_the_models_own(
-    model: Codec, requests: Sequence[Request], with_data: bool, method: str
-) -> bool:
-    known = model.attributes if isinstance(model, Model) else {}
-    possible = bool(known) and not with_data and not any(x.roles or x.take for x in requests)
-    if method == METHOD and not possible:
-        raise InputError(f"the method {METHOD} needs a model that has some, and no role or data")
-    by_rule = any(x in BUILT_IN and x not in known for own in requests for x in own.attributes)
-    return method == METHOD or (method == "auto" and possible and not by_rule)
+def _impossible(error: InputError, method: str) -> Edit:
+    # A refusal numbers the texts of one call to the encoder, which are not the user's requests.
+    is_numbered = isinstance(error, UnreadableTextError) and str(error).startswith("sentence ")
+    message = str(error).partition(": ")[2] if is_numbered else str(error)
+    return Edit(
+        text="",
+        verified=False,
+        problems=[message],
+        roles={},
+        method=method,
+        first="",
+        candidates=0,
+        z=None,
+        error=message,
+    )
+
+
+def _is_the_models_own(known: Collection[str], request: Request, method: str) -> bool:
+    by_rule = any(name in BUILT_IN and name not in known for name in request.attributes)
+    possible = bool(known) and not (request.roles or request.take or by_rule)
+    return method == METHOD or (method == "auto" and possible)
 
 
 def _phrases(texts: Sequence[str], labeller: Labeller) -> dict[str, list[Phrase]]:
@@ -119,8 +154,6 @@ def _phrases(texts: Sequence[str], labeller: Labeller) -> dict[str, list[Phrase]
 
 
 def _cleaned(request: Request) -> Request:
-    if not isinstance(request, Request):
-        raise InputError(f"expected a Request, not {str(request)[:40]}")
     for name in ("roles", "take", "attributes"):
         if not isinstance(getattr(request, name), Mapping):
             raise InputError(f"{name} must be a dictionary, as in roles={{'ARG0': 'humans'}}")
@@ -152,32 +185,33 @@ def _text(value: object, what: str) -> str:
 
 def _learned(
     requests: Sequence[Request], data: Data | None, column: str | None
-) -> dict[str, Attribute]:
-    names = sorted({name for request in requests for name in request.attributes})
+) -> dict[str, Attribute | InputError]:
+    """An attribute that cannot be learned has its error, for the requests that need it."""
+    names = {name for request in requests for name in request.attributes}
     if data is None:
-        if column is not None:
-            raise InputError("--column applies to a file given with --data")
-        for name in set(names) - BUILT_IN.keys():
-            raise InputError(
-                f"the attribute {name} needs --data with a column of that name; "
-                "only tense and negation are built in"
-            )
-        return {}
+        needs = "needs --data with a column of that name; only tense and negation are built in"
+        return {x: InputError(f"the attribute {x} {needs}") for x in names - BUILT_IN.keys()}
     if not names:
         raise InputError("--data gives the labels of an attribute, and none is asked for")
-    examples = read_examples(data, column=column)
+    examples, where = read_examples(data, column=column), data_name(data)
     columns = {name for x in examples for name, value in x.annotations.items() if as_label(value)}
-    for name in set(names) - columns - BUILT_IN.keys():
-        raise InputError(
-            f"{data_name(data)}: {unknown('attribute', name, [*sorted(columns), *BUILT_IN])}"
-        )
+    found: dict[str, Attribute | InputError] = {
+        name: InputError(f"{where}: {unknown('attribute', name, [*sorted(columns), *BUILT_IN])}")
+        for name in names - columns - BUILT_IN.keys()
+    }
     no_rule = {name for x in requests for name, y in x.attributes.items() if not has_rule(name, y)}
-    asked = {name: Attribute(name, examples, data_name(data)) for name in sorted(no_rule & columns)}
-    return asked | bystanders(examples, sorted(columns - asked.keys()) if asked else [])
+    for name in sorted(asked := no_rule & columns):
+        try:
+            found[name] = Attribute(name, examples, where)
+        except InputError as error:
+            found[name] = error
+    return found | bystanders(examples, sorted(columns - asked) if asked else [])
 
 
 def _goal(
-    request: Request, phrases: Mapping[str, list[Phrase]], attributes: Mapping[str, Attribute]
+    request: Request,
+    phrases: Mapping[str, list[Phrase]],
+    attributes: Mapping[str, Attribute | InputError],
 ) -> Goal:
     if request.tags is None:
         source = phrases[request.text]
@@ -190,6 +224,8 @@ def _goal(
         if name in attributes and not has_rule(name, value)
     }
     for name, value in learned.items():
-        attributes[name].check(value)
+        if isinstance(attribute := attributes[name], InputError):
+            raise attribute
+        attribute.check(value)
     built_in = {name: x for name, x in request.attributes.items() if name not in learned}
     return goal_of(source, {**request.roles, **contents}, built_in, learned)

@@ -5,15 +5,18 @@ import re
 from collections.abc import Mapping, Sequence
 
 from lvae_jax.base.errors import InputError, unknown
+from lvae_jax.control.doubts import doubts_about
 from lvae_jax.data.example import plain_tag
 from lvae_jax.semantics import verb_forms
 from lvae_jax.semantics.number import PREPOSITIONS
-from lvae_jax.semantics.phrases import Phrase
+from lvae_jax.semantics.phrases import Phrase, with_marks_apart, with_marks_joined
 
 BUILT_IN = {"tense": verb_forms.TENSES, "negation": ("affirmative", "negative")}
 """The attributes that need no labelled data."""
 
 _CLOSING = re.compile(r"(?<=\w)[.,;:!?]+$")
+_AS_SUBJECT = {"me": "I", "him": "he", "her": "she", "us": "we", "them": "they"}
+_AS_OBJECT = {subject.lower(): other for other, subject in _AS_SUBJECT.items()}
 _SYNONYMS = {"yes": "negative", "true": "negative", "no": "affirmative", "false": "affirmative"}
 
 
@@ -25,6 +28,8 @@ class Goal:
     """By role, the new content."""
     learned: Mapping[str, str]
     """The attributes that are told from labelled data."""
+    doubts: list[str]
+    """Why `wanted` may itself be wrong. With any, no result is verified."""
 
 
 def has_rule(name: str, value: str) -> bool:
@@ -61,24 +66,29 @@ def goal_of(
     built_in: Mapping[str, str],
     learned: Mapping[str, str],
 ) -> Goal:
-    wanted = list(source)
+    old = with_marks_apart(source)
+    wanted = list(old)
     for role, content in contents.items():
-        place = place_of(role, source)
-        wanted[place] = source[place]._replace(text=_fitted(content, place, source))
-    if (subject := verb_forms.subject_of(source)) is not None and wanted[subject] != source[
-        subject
-    ]:
+        place_of(role, source)  # whose error quotes the sentence as it was given
+        place = place_of(role, old)
+        wanted[place] = old[place]._replace(text=_fitted(content, place, old))
+    if (subject := verb_forms.subject_of(old)) is not None and wanted[subject] != old[subject]:
         wanted = verb_forms.agreed(wanted)
     for name, value in built_in.items():
         wanted = _with_attribute(wanted, name, value)
-    return Goal(source, wanted, {plain_tag(role): x for role, x in contents.items()}, learned)
+    wanted = with_marks_joined(wanted)
+    by_name = {plain_tag(role): x for role, x in contents.items()}
+    return Goal(source, wanted, by_name, learned, doubts_about(source, wanted, built_in.keys()))
 
 
 def _fitted(content: str, place: int, phrases: list[Phrase]) -> str:
     """It inherits what tied the old phrase to the sentence."""
     role, old = phrases[place]
+    subject = verb_forms.subject_of(phrases)
+    is_object = re.fullmatch(r"ARG\d", role) and place != subject
+    if subject is not None and (is_object or place == subject):
+        content = (_AS_OBJECT if is_object else _AS_SUBJECT).get(content.lower(), content)
     opening, own_opening = old.split()[0], content.split()[0].lower()
-    is_object = re.fullmatch(r"ARG\d", role) and place != verb_forms.subject_of(phrases)
     if role == "V":
         content = verb_forms.in_form_of(content, phrases)
     elif is_object and opening in PREPOSITIONS and own_opening not in PREPOSITIONS:
@@ -98,5 +108,6 @@ def _with_attribute(phrases: list[Phrase], name: str, value: str) -> list[Phrase
     else:
         changed = verb_forms.with_polarity(phrases, value == "negative")
     if changed is None:
-        raise InputError(f"{text_of(phrases)[:80]!r} has no verb whose {name} can be changed")
+        text = text_of(with_marks_joined(phrases))
+        raise InputError(f"{text[:80]!r} has no verb whose {name} can be changed")
     return changed

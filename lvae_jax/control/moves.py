@@ -46,12 +46,14 @@ class Mover:
         self.codec = base_of(codec) if isinstance(codec, FlowModel) else codec
         """The one in whose space the moves are made."""
 
-    def encoded(self, sentences: Sequence[Sequence[Phrase]]) -> Latents:
+    def encoded(self, sentences: Sequence[Sequence[Phrase]], truncate: bool = False) -> Latents:
         texts = list(map(text_of, sentences))
-        if isinstance(self.codec, Model) and runner_of(self.codec).blueprint.encodes_tags:
-            is_ours = getattr(runner_of(self.codec).blueprint.tag_reader, "layer", "") == "roles"
-            return self.codec.encode(texts, roles=list(map(_tags, sentences)) if is_ours else None)
-        return np.asarray(self.codec.encode(texts))
+        if not isinstance(self.codec, Model):
+            return np.asarray(self.codec.encode(texts))
+        blueprint = runner_of(self.codec).blueprint
+        is_ours = blueprint.encodes_tags and getattr(blueprint.tag_reader, "layer", "") == "roles"
+        roles = list(map(_tags, sentences)) if is_ours else None
+        return self.codec.encode(texts, roles=roles, truncate=truncate)
 
     def as_given(self, z: Latents) -> Latents:
         """In the space of the codec that the user gave."""
@@ -76,11 +78,13 @@ class Arithmetic(Mover):
         return self._differences([(text_of(x.source), text_of(x.wanted)) for x in goals])
 
     def corrections(self, standings: Sequence[Standing]) -> Latents:
-        return self._differences([(x.text, text_of(x.goal.wanted)) for x in standings])
+        # A candidate that rambles past the model's length is no fault of the request.
+        pairs = [(x.text, text_of(x.goal.wanted)) for x in standings]
+        return self._differences(pairs, truncate=True)
 
-    def _differences(self, pairs: Sequence[tuple[str, str]]) -> Latents:
+    def _differences(self, pairs: Sequence[tuple[str, str]], truncate: bool = False) -> Latents:
         masked = [[Phrase("O", x)] for pair in pairs for x in _differing(*pair)]
-        return np.diff(self.encoded(masked).reshape(len(pairs), 2, -1), axis=1)[:, 0]
+        return np.diff(self.encoded(masked, truncate).reshape(len(pairs), 2, -1), axis=1)[:, 0]
 
 
 class Splice(Mover):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from lvae_jax.base.errors import InputError
 from lvae_jax.control.moves import TRIES
 from lvae_jax.control.request import Edit, Request
 from lvae_jax.data.attributes import FREE
@@ -35,6 +36,8 @@ class _Candidate(NamedTuple):
 
 def steered(model: Model, requests: Sequence[Request], rounds: int) -> list[Edit]:
     """A candidate is judged by the model's own classifier, once it has been encoded again."""
+    if any(request.roles or request.take for request in requests):
+        raise InputError(f"the method {METHOD} cannot change a role")
     steerer, texts = steerer_of(model), [request.text for request in requests]
     wanted = np.array([steerer.asked(request.attributes) for request in requests])
     starts, known = model.encode(texts), steerer.attributes.by_name
@@ -47,7 +50,7 @@ def steered(model: Model, requests: Sequence[Request], rounds: int) -> list[Edit
         rows, stretches = np.repeat(going, len(steps)), np.tile(1 + _GROWTH * steps, len(going))
         points = (starts[rows] + stretches[:, None] * moves[rows]).astype(np.float32)
         said = model.decode(points)
-        chances = zip(*steerer.chances(model.encode(said)), strict=True)
+        chances = zip(*steerer.chances(model.with_truncation().encode(said)), strict=True)
         for row, text, z, own in zip(rows, said, points, chances, strict=True):
             missed, lost, doubt = _judged(known, own, wanted[row], had[row])
             tried[row].append(

@@ -24,7 +24,7 @@ class Request:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Edit:
     text: str
-    """The best candidate."""
+    """The best candidate, which may be wrong unless it is verified."""
     verified: bool
     """Whether it changed as asked, and kept every other word and role."""
     problems: list[str]
@@ -36,5 +36,7 @@ class Edit:
     """The first candidate."""
     candidates: int
     """How many were decoded."""
-    z: Float[np.ndarray, " latent"] = dataclasses.field(repr=False, compare=False)
+    z: Float[np.ndarray, " latent"] | None = dataclasses.field(repr=False, compare=False)
     """The latent that decodes to `text`."""
+    error: str | None = None
+    """Why the request is impossible. Then nothing was decoded: `text` is empty and `z` None."""

@@ -139,6 +139,7 @@ class Search:
     def _edit(self, trail: _Trail, tags: Sequence[str], z: Latent) -> Edit:
         best = trail.best
         problems = [*best.unmet, *checking.word_problems(best.match), *(best.mislabelled or ())]
+        problems = list(dict.fromkeys([*trail.goal.doubts, *problems]))
         return Edit(
             text=best.text,
             verified=not problems,

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from lvae_jax.semantics.clauses.rewrite import vocabulary
 from lvae_jax.semantics.morphology import listed_lemmas
+from lvae_jax.semantics.words import plain_marks
 
 PREPOSITIONS = vocabulary(
     "about above across after against along among around as at before behind below beneath between"
@@ -46,7 +47,7 @@ def is_plural(noun_phrase: str) -> bool:
 
 def number_of(noun_phrase: str) -> str | None:
     """Either "singular" or "plural"; None if the words do not tell: "the fish", "moving parts"."""
-    words = re.findall(r"['\N{RIGHT SINGLE QUOTATION MARK}]s\b|[\w%-]+|[,;/]", _bare(noun_phrase))
+    words = re.findall(r"'s\b|[\w%-]+|[,;/]", _bare(noun_phrase))
     words = words[:-1] if words[-1:] == [","] else words
     if not words:
         return None
@@ -70,9 +71,15 @@ def number_of(noun_phrase: str) -> str | None:
     return None if second_subject and number == "singular" else number
 
 
+def takes_either_number(noun_phrase: str) -> bool:
+    """Whether "is" and "are" are both right, as after "the sheep"."""
+    words = _bare(noun_phrase).split()
+    return 0 < len(words) <= 2 and words[-1] in _EITHER and words[:-1] in ([], ["the"])
+
+
 def _bare(noun_phrase: str) -> str:
     """In lower case and without asides: "metals ( iron )" gives "metals"."""
-    return re.sub(r"(?<=\w) \([^();]*\)", "", noun_phrase.lower())
+    return re.sub(r"(?<=\w) \([^();]*\)", "", plain_marks(noun_phrase).lower())
 
 
 def _up_to_head(words: list[str]) -> list[str]:
@@ -103,7 +110,8 @@ def _number_of_core(core: list[str]) -> str | None:
     number = _number_of_noun(core[-1])
     if core[-2:] == ["united", "states"] or (number is None and _is_singular(core[0])):
         return "singular"
-    return "plural" if number is None and core[0] in _PLURAL_DETERMINERS else number
+    is_counted = core[0] in _PLURAL_DETERMINERS or (core[0].isdigit() and len(core) > 1)
+    return "plural" if number is None and is_counted else number
 
 
 def _number_of_noun(word: str) -> str | None:

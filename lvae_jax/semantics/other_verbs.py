@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from lvae_jax.semantics.clauses.rewrite import vocabulary
-from lvae_jax.semantics.main_clause import MODALS, MainClause, plain_form, verb_reading
+from lvae_jax.semantics.main_clause import MODALS, MainClause, is_argument, plain_form, verb_reading
 from lvae_jax.semantics.morphology import listed_lemmas
 from lvae_jax.semantics.number import PREPOSITIONS
 from lvae_jax.semantics.words import split_words
@@ -13,9 +13,10 @@ _ALWAYS_FINITE = vocabulary("am is are was were has does did") | MODALS
 _DETERMINERS = vocabulary("a an the my your his her its our their no every each some")
 _OBJECT_OPENERS = _DETERMINERS | vocabulary("me him it us them")
 _LINKS = vocabulary("and or but nor then yet , ;")
-_CLAUSE_OPENERS = vocabulary(
-    "that which who whom whose what when whenever where while why how if unless whether because"
-    " although though since until after before once i he she we they you"
+_SUBJECTS = vocabulary("that which who what i he she we they you")
+_CLAUSE_OPENERS = _SUBJECTS | vocabulary(
+    "whom whose when whenever where while why how if unless whether because although though since"
+    " until after before once"
 )
 
 
@@ -38,9 +39,9 @@ def other_finite_verbs(clause: MainClause, *, subordinate: bool) -> list[str]:
             is_after = bool(clause.verbs) and places[0] > clause.verbs[-1]
             is_passive = is_after and shared in ("VBD", "VBN")
             found += [x for x in _possible(words) if not (is_passive and _is_participle(x))]
-        elif role not in (None, "V"):
+        elif role and role != "V":
             found += _coordinated(words, main)
-            found += _subordinate(words) if subordinate else []
+            found += _subordinate(words, not is_argument(role)) if subordinate else []
     return found
 
 
@@ -50,7 +51,10 @@ def _possible(words: Sequence[str]) -> Iterator[str]:
             yield word
         elif before == "to" or before in _DETERMINERS or word in PREPOSITIONS or word == "be":
             continue
-        elif (listed_lemmas(word, "VB") or word.endswith("ed")) and _tag(word) not in ("VBG", "VBN"):
+        elif (listed_lemmas(word, "VB") or word.endswith("ed")) and _tag(word) not in (
+            "VBG",
+            "VBN",
+        ):
             yield word
 
 
@@ -63,18 +67,24 @@ def _coordinated(words: Sequence[str], main_tag: str) -> Iterator[str]:
         is_only_verb = not any(listed_lemmas(word, tag) for tag in ("NN", "JJ", "RB"))
         is_alike = word in _possible([word]) and _tag(word) == main_tag
         has_object = after in _OBJECT_OPENERS or (after in PREPOSITIONS - {"of"} and link != ",")
-        if link in _LINKS and (word in _ALWAYS_FINITE or (is_alike and (is_only_verb or has_object))):
+        if link in _LINKS and (
+            word in _ALWAYS_FINITE or (is_alike and (is_only_verb or has_object))
+        ):
             yield word
 
 
-def _subordinate(words: Sequence[str]) -> list[str]:
+def _subordinate(words: Sequence[str], is_modifier: bool) -> list[str]:
     opening = next((i for i, word in enumerate(words) if word in _CLAUSE_OPENERS), len(words))
+    opening = 0 if is_modifier and words[0] == "as" else opening  # as an argument, it is no clause
     sure = [
         word
         for word in _possible(words)
         if word in _ALWAYS_FINITE or (_tag(word) == "VBZ" and not listed_lemmas(word, "NN"))
     ]
-    return sure or list(_possible(words[opening + 1 :]))[:1]
+    # After a conjunction, a subject comes first: "after lunch" has no verb.
+    start = opening + 1 + _SUBJECTS.isdisjoint(words[opening : opening + 1])
+    is_article = not _DETERMINERS.isdisjoint(words[start - 1 : start])
+    return sure or list(_possible(words[start + is_article :]))[:1]
 
 
 def _is_participle(word: str) -> bool:

@@ -3,57 +3,56 @@
 A sentence is a list of phrases with the PropBank roles of its main predicate; there is no tree.
 """
 
-import re
 from collections.abc import Sequence
 
-from lvae_jax.semantics.morphology import inflect, lemma, listed_lemmas
-from lvae_jax.semantics.number import PREPOSITIONS, number_of
+from lvae_jax.semantics.main_clause import (
+    MODALS,
+    MainClause,
+    is_argument,
+    joined_not,
+    plain_form,
+    verb_reading,
+)
+from lvae_jax.semantics.morphology import inflect, listed_lemmas
 from lvae_jax.semantics.phrases import Phrase, Word, grouped, with_capital_of, words_of
 
 TENSES = ("past", "present", "future")
 
-_MODALS = {"will", "shall", "can", "could", "may", "might", "must", "should", "would", "ought"}
-_AUXILIARIES = {"be", "have", "do"}
-_CLIPPED = {"wo": "will", "'ll": "will", "ca": "can", "sha": "shall", "'d": "would"}
-_CLIPPED |= {"'s": "is", "'re": "are", "'m": "am", "'ve": "have", "n't": "not"}
-_JOINED_NOT = re.compile(r"(?<=\w)n['\N{RIGHT SINGLE QUOTATION MARK}]t$|(?<=^can)not$", re.I)
-# The tables list these as dictionary forms, but they are nearly always the past of another verb.
-_USUALLY_PAST = {"found", "saw", "fell", "felt", "bore", "bound", "ground", "wound", "consisted"}
 _WILL, _NOT = Word("ARGM-MOD", "will"), Word("ARGM-NEG", "not")
 
 
 def verb_lemmas(word: str) -> frozenset[str]:
     """The word in lower case, and every verb that it may be a form of."""
     lower = word.lower()
-    return frozenset({lower, *(listed_lemmas(lower, "VB") or [_reading(lower)[0]])})
+    return frozenset({lower, *(listed_lemmas(lower, "VB") or [verb_reading(lower)[0]])})
 
 
 def subject_of(phrases: Sequence[Phrase]) -> int | None:
     """The index of the grammatical subject. That of "there is a cat" is "a cat"."""
-    return _Clause(words_of(phrases)).subject
+    return MainClause(words_of(phrases)).subject
 
 
 def tense_of(phrases: Sequence[Phrase]) -> str | None:
     """One of `TENSES`; None with a modal other than "will" or "shall", or no finite verb."""
-    return _Clause(words_of(phrases)).tense
+    return MainClause(words_of(phrases)).tense
 
 
 def is_negative(phrases: Sequence[Phrase]) -> bool:
-    return bool(_Clause(_spelt_out(phrases)).negations)
+    return bool(MainClause(_spelt_out(phrases)).negations)
 
 
 def agreed(phrases: Sequence[Phrase]) -> list[Phrase]:
     """With the finite verb agreeing with the subject, if the subject shows its number."""
-    clause = _Clause(words_of(phrases))
+    clause = MainClause(words_of(phrases))
     words = list(clause.words)
     if clause.tense not in ("past", "present") or clause.subject is None:
         return grouped(words)
     finite = words[clause.finite]
     form = clause.conjugated(clause.base(clause.finite), clause.tense)
     # A verb may have two past forms, and "learnt" should not turn into "learned".
-    if form == _plain(finite.text) or (clause.tense == "past" and form not in ("was", "were")):
+    if form == plain_form(finite.text) or (clause.tense == "past" and form not in ("was", "were")):
         return grouped(words)
-    ending = "".join(_JOINED_NOT.findall(finite.text))
+    ending = joined_not(finite.text)
     ending = " not" if ending and form == "am" else ending
     words[clause.finite] = finite._replace(text=form + ending)
     return with_capital_of(clause.words, words)
@@ -63,7 +62,7 @@ def in_tense(phrases: Sequence[Phrase], tense: str) -> list[Phrase] | None:
     """The sentence in one of `TENSES`, or None if it has no tense to change."""
     if tense not in TENSES:
         raise ValueError(f"tense must be one of {', '.join(TENSES)}, not {tense!r}")
-    clause = _Clause(_spelt_out(phrases))
+    clause = MainClause(_spelt_out(phrases))
     if clause.tense in (None, tense):
         return None if clause.tense is None else grouped(words_of(phrases))
     words, at = list(clause.words), clause.finite
@@ -84,10 +83,10 @@ def in_tense(phrases: Sequence[Phrase], tense: str) -> list[Phrase] | None:
 
 def with_polarity(phrases: Sequence[Phrase], negative: bool) -> list[Phrase] | None:
     """The sentence with "not" added or its negation removed; None if it has no finite verb."""
-    clause = _Clause(_spelt_out(phrases))
+    clause = MainClause(_spelt_out(phrases))
     if bool(clause.negations) == negative:
         return grouped(words_of(phrases))
-    if not clause.verbs or not (clause.tense or clause.base(clause.finite) in _MODALS):
+    if not clause.verbs or not (clause.tense or clause.base(clause.finite) in MODALS):
         return None
     words, at, tense = list(clause.words), clause.finite, clause.tense or "present"
     if negative and clause.is_auxiliary(at):
@@ -107,15 +106,20 @@ def with_polarity(phrases: Sequence[Phrase], negative: bool) -> list[Phrase] | N
 
 
 def in_form_of(verb: str, phrases: Sequence[Phrase]) -> str:
-    """A base form, maybe with a particle, inflected like the sentence's main verb."""
-    clause = _Clause(words_of(phrases))
+    """A verb, maybe with a particle, inflected like the sentence's main verb.
+
+    One that is given in the past stays so, unless it follows an auxiliary.
+    """
+    clause = MainClause(words_of(phrases))
     first, space, particle = verb.partition(" ")
-    if not clause.verbs or _reading(first.lower())[1] != "VB":
+    base, given = verb_reading(first.lower())
+    if not clause.verbs or (given == "VBD" and len(clause.verbs) == 1):
         return verb
-    base, main = first.lower(), clause.verbs[-1]
-    tag = _reading(_plain(clause.words[main].text))[1]
+    main = clause.verbs[-1]
+    tag = verb_reading(plain_form(clause.words[main].text))[1]
     if len(clause.verbs) > 1:
         takes_participle = clause.base(clause.verbs[-2]) in ("be", "have")
+        takes_participle &= clause.plain[main - 1] != "to"
         tag = "VB" if not takes_participle else "VBG" if tag == "VBG" else "VBN"
     is_finite = len(clause.verbs) == 1 and clause.tense
     form = clause.conjugated(base, clause.tense or "") if is_finite else inflect(base, tag)
@@ -125,13 +129,13 @@ def in_form_of(verb: str, phrases: Sequence[Phrase]) -> str:
 
 def faults(phrases: Sequence[Phrase]) -> list[str]:
     """What is amiss with the main clause's verbs, for a plain statement or question."""
-    clause = _Clause(_spelt_out(phrases))
+    clause = MainClause(_spelt_out(phrases))
     if not clause.verbs:
         return ["it has no verb"]
     finite, plain = clause.finite, clause.plain
     has_auxiliary, has_not = clause.is_auxiliary(finite), "not" in plain[: clause.verbs[-1] + 2]
     has_do = has_auxiliary and clause.base(finite) == "do"
-    bare = clause.verbs[1:2] if has_do or plain[finite] in _MODALS else []
+    bare = clause.verbs[1:2] if has_do or plain[finite] in MODALS else []
     asks = any("?" in word for word in plain)
     found = {
         "its verb does not agree with its subject": agreed(phrases) != grouped(words_of(phrases)),
@@ -143,103 +147,7 @@ def faults(phrases: Sequence[Phrase]) -> list[str]:
     return [fault for fault, is_so in found.items() if is_so]
 
 
-class _Clause:
-    """Where the verbs and the subject are. `subject` counts phrases; other indices count words."""
-
-    def __init__(self, words: list[Word]) -> None:
-        self.words, self.plain = words, [_plain(word.text) for word in words]
-        self.verbs = self._verb_chain()
-        self.finite = self.verbs[0] if self.verbs else 0
-        self.subject = self._subject() if self.verbs else None
-        span = [i for i, word in enumerate(words) if word.phrase == self.subject]
-        span = [] if self.subject is None else span
-        self.subject_text = " ".join(words[i].text for i in span).lower()
-        if span and "there" in self.plain[: span[0]] and span[0] > self.verbs[-1]:
-            span = [self.plain.index("there")]  # it stands where a subject would
-        asks = self.finite == 0 or "?" in self.plain or span[:1] < self.verbs[-1:]
-        self.is_inverted = asks and span[:1] > [self.finite]
-        self.after_finite = (span[-1] if self.is_inverted else self.finite) + 1
-
-    def base(self, i: int) -> str:
-        return _reading(self.plain[i])[0]
-
-    def is_auxiliary(self, i: int) -> bool:
-        """Whether the verb takes "not" and inverts without the help of "do"."""
-        return i != self.verbs[-1] or self.base(i) == "be" or self.plain[i] in _MODALS
-
-    def conjugated(self, base: str, tense: str) -> str:
-        """The past or present form that agrees with the subject, or else with the finite verb."""
-        finite = self.plain[self.finite]
-        looks_plural = finite not in _MODALS and _reading(finite)[1] in ("VB", "VBP")
-        number = number_of(self.subject_text)
-        plural = number == "plural" if number else looks_plural or finite == "were"
-        if tense == "past":
-            return "were" if base == "be" and plural else inflect(base, "VBD")
-        if self.subject_text == "i":
-            return "am" if base == "be" else base
-        return inflect(base, "VBP" if plural else "VBZ")
-
-    @property
-    def tense(self) -> str | None:
-        if not self.verbs or self.plain[self.finite - 1 : self.finite] == ["to"]:
-            return None
-        word = self.plain[self.finite]
-        if word in _MODALS:
-            return "future" if word in ("will", "shall") and len(self.verbs) > 1 else None
-        tag = _reading(word)[1]
-        if tag != "VB":
-            return {"VBD": "past", "VBZ": "present", "VBP": "present"}.get(tag)
-        if word == "be" or self.subject is None:
-            return None
-        is_third_person = number_of(self.subject_text) == "singular" and self.subject_text != "i"
-        return "past" if is_third_person and inflect(word, "VBD") == word else "present"
-
-    @property
-    def negations(self) -> list[int]:
-        """A "not" with no role counts only beside the verbs: elsewhere it is another clause's."""
-        near = range(self.finite - 1, max([self.after_finite, *self.verbs]) + 1)
-        return [
-            i
-            for i, (role, _, _) in enumerate(self.words)
-            if self.plain[i] in ("not", "never")
-            and (role == "ARGM-NEG" or (i in near and not _is_argument(role)))
-        ]
-
-    @property
-    def before_adverbs(self) -> int:
-        """Where a new auxiliary goes: "plants (will) usually grow"."""
-        roles = [word.role for word in self.words[: self.finite]]
-        after_subject = len(roles) > 1 and _is_argument(roles[-2])
-        return self.finite - (after_subject and roles[-1].startswith("ARGM"))
-
-    def _verb_chain(self) -> list[int]:
-        """The auxiliaries and then the main verb."""
-        chain = [i for i, word in enumerate(self.words) if word.role == "V"][:1]
-        for i in reversed(range(chain[0] if chain else 0)):
-            role, word, latest = self.words[i].role, self.plain[i], self.plain[chain[0]]
-            if latest in _MODALS or latest == "were" or _reading(latest)[1] in ("VBZ", "VBP"):
-                break
-            if role not in ("O", "ARGM-MOD") and not _JOINED_NOT.search(self.words[i].text):
-                continue
-            if word in _MODALS or self.base(i) in _AUXILIARIES:
-                chain.insert(0, i)
-            elif word not in ("not", "there") and not listed_lemmas(word, "RB"):
-                break  # any auxiliary further back belongs to another clause
-        return chain
-
-    def _subject(self) -> int | None:
-        starts: dict[int | None, int] = {}
-        for i, word in enumerate(self.words):
-            if _is_argument(word.role):
-                starts.setdefault(word.phrase, i)
-        before = [i for i in starts.values() if i < self.verbs[-1]]
-        nominal = [i for i in before if self.plain[i] not in PREPOSITIONS]
-        follows_be = list(starts.values())[:1] if self.base(self.verbs[-1]) == "be" else []
-        candidates = nominal or before or follows_be
-        return self.words[candidates[-1]].phrase if candidates else None
-
-
-def _without_will(clause: _Clause, tense: str) -> list[Word]:
+def _without_will(clause: MainClause, tense: str) -> list[Word]:
     words = list(clause.words)
     will, verb = clause.finite, clause.verbs[min(1, len(clause.verbs) - 1)]
     finite = words[verb]._replace(text=clause.conjugated(clause.plain[verb], tense))
@@ -256,43 +164,17 @@ def _without_will(clause: _Clause, tense: str) -> list[Word]:
 
 def _spelt_out(phrases: Sequence[Phrase]) -> list[Word]:
     """The words, with "won't" and "wo n't" as "will not", and "not" after an inverted subject."""
-    original = _Clause(words_of(phrases))
+    original = MainClause(words_of(phrases))
     words, at = list(original.words), original.finite
     if not original.verbs:
         return words
-    full, is_joined = original.plain[at], _JOINED_NOT.search(words[at].text)
-    role = "V" if words[at].role == "V" else "ARGM-MOD" if full in _MODALS else "O"
+    full, is_joined = original.plain[at], joined_not(words[at].text)
+    role = "V" if words[at].role == "V" else "ARGM-MOD" if full in MODALS else "O"
     text = full.capitalize() if words[at].text[0].isupper() else full
     words[at] = words[at]._replace(role=role, text=text)
     if is_joined:
         words.insert(original.after_finite, _NOT)
-    elif original.plain[at + 1 : at + 2] == ["not"] and not _is_argument(words[at + 1].role):
+    elif original.plain[at + 1 : at + 2] == ["not"] and not is_argument(words[at + 1].role):
         words.insert(original.after_finite, _NOT)
         del words[at + 1 + (not original.is_inverted)]
     return words
-
-
-def _is_argument(role: str) -> bool:
-    return bool(re.fullmatch(r"ARG[0-5A]", role))
-
-
-def _plain(word: str) -> str:
-    """In lower case, in full and without a joined negation: "Won't" gives "will"."""
-    stem = _JOINED_NOT.sub("", word.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
-    return _CLIPPED.get(stem, stem)
-
-
-def _reading(word: str) -> tuple[str, str]:
-    """The likeliest dictionary form and Penn tag of a verb. Past forms count as VBD."""
-    lemmas = listed_lemmas(word, "VB")
-    if word in ("am", "are"):
-        return "be", "VBP"
-    is_unknown_base = not lemmas and not re.search(r"(ing|ed|[^s]s)$", word)
-    if word in _MODALS or is_unknown_base or (word in lemmas and word not in _USUALLY_PAST):
-        return word, "VB"
-    if word.endswith(("ing", "s")) and word != "was":
-        tag = "VBG" if word.endswith("ing") else "VBZ"
-    else:
-        is_participle = inflect(lemma(word, "VBN"), "VBN") == word
-        tag = "VBN" if is_participle and inflect(lemma(word, "VBN"), "VBD") != word else "VBD"
-    return lemma(word, tag), tag

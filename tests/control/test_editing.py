@@ -80,6 +80,65 @@ def test_a_change_to_anything_else_is_not_verified(codec, said, problem):
     assert (found.verified, found.problems[0]) == (False, problem)
 
 
+@pytest.mark.parametrize(
+    ("contents", "said", "verified"),
+    [
+        ({"ARG1": "boxes"}, "the king sells the old boxes in town", True),
+        ({"ARG1": "boxes"}, "the king sells no boxes in town", False),
+        ({"ARG1": "boxes"}, "the king sells two boxes in town", False),
+        ({"ARG1": "boxes"}, "the king sells a boxes in town", False),
+        ({"ARG1": "Ann\xb4s box"}, "The king sells Ann's box, in town.", True),
+        ({"ARG1": "-5 boxes"}, "the king sells 5 boxes in town", False),
+        ({"ARG1": "$5 boxes"}, "the king sells 5 boxes in town", False),
+        ({"ARG1": "5% more"}, "the king sells 5 more in town", False),
+    ],
+)
+def test_a_sign_or_a_word_before_a_head_counts(codec, contents, said, verified):
+    def labeller(texts):
+        objects = (["ARG1"] * (len(text.split()) - 5) for text in texts)
+        return [["ARG0", "ARG0", "V", *own, "ARGM-LOC", "ARGM-LOC"] for own in objects]
+
+    codec.decode = lambda z: [said] * len(z)
+    assert edited(codec, roles=contents, labeller=labeller, rounds=0).verified == verified
+
+
+def test_the_words_that_the_rules_ask_for_are_not_verified_if_they_are_in_doubt():
+    text, wrong = "a mouse eats and lives here", "mice eats and live here"
+    tags = {
+        text: ["ARG0", "ARG0", "O", "O", "V", "ARGM-LOC"],
+        wrong: ["ARG0", "O", "O", "V", "ARGM-LOC"],
+    }
+    found = edit(
+        BagOfWords(tags), text, roles={"ARG0": "mice"}, labeller=lambda x: [tags[y] for y in x]
+    )
+    assert (found.text, found.verified) == (wrong, False)
+    assert found.problems[0].startswith("'eats' may be another verb")
+
+
+def test_an_impossible_request_does_not_cost_the_others_their_results(codec):
+    def encode(texts, encode=codec.encode):
+        if any("queen" in text for text in texts):
+            raise lvae.InputError("no queens")
+        return encode(texts)
+
+    codec.encode = encode
+    asked = {
+        "has no role ARG2": Request(TEXT, roles={"ARG2": "us"}),
+        "the child sells tools in town": Request(TEXT, roles={"ARG0": "the child"}),
+        "no queens": Request(TEXT, roles={"ARG0": "the queen"}),
+        "the sentence is empty": Request(" ", roles={"ARG0": "us"}),
+        "needs --data": Request(TEXT, attributes={"mood": "sad"}),
+        "the king sold tools in town": Request(TEXT, attributes={"tense": "past"}),
+    }
+    edits = edit_many(codec, asked.values(), labeller=grammar_roles)
+    for expected, found in zip(asked, edits, strict=True):
+        if expected.endswith("in town"):
+            assert (found.text, found.verified, found.error) == (expected, True, None)
+        else:
+            assert (found.text, found.verified, found.z) == ("", False, None)
+            assert expected in found.error
+
+
 def test_the_right_words_in_the_wrong_roles_are_not_verified(codec):
     def labeller(texts):
         own = zip(texts, grammar_roles(texts), strict=True)
@@ -214,9 +273,13 @@ def test_the_command(cli, run, labellers):
     found = json.loads(out)
     assert (status, found["text"], found["verified"], err) == (0, "birds need water", True, "")
     status, out, err = cli("edit", run, "cats need water", "--role", "ARG1=zebras")
-    assert (status, len(out.splitlines())) == (0, 1)
-    assert err.startswith("warning: not verified: of 33 decoded")
+    assert (status, out, len(err.splitlines())) == (1, "", 1)
+    assert "not verified" in err
     assert "role-groups recipe" in err
+    status, out, err = cli("edit", run, "cats need water", "--role", "ARG1=zebras", "--json")
+    found = json.loads(out)
+    assert (status, found["verified"], found["candidates"]) == (1, False, 33)
+    assert found["text"]
     for options, message in [
         (["--role", "ARG3=x"], "its roles are ARG0 (cats), V (need), ARG1 (water)"),
         (["--role", "humans"], "expected ROLE=WORDS"),
