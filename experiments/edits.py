@@ -70,12 +70,7 @@ def on_grammar(model, examples, factors: list[str], data: str | None = None) -> 
         requests.append(Request(example.text, **asked))
         wanted.append(new)
         kinds.append(str(factor))
-    found = lvae.control.roles_of([x.text for x in requests])
-    possible = [x.roles.keys() <= own.keys() for x, own in zip(requests, found, strict=True)]
-    made = iter(
-        edit_many(model, [x for x, y in zip(requests, possible, strict=True) if y], data=data)
-    )
-    edits = [next(made) if can else None for can in possible]
+    edits = [None if x.error else x for x in edit_many(model, requests, data=data)]
     pairs = list(zip(edits, wanted, strict=True))
     right = [x is not None and parse(x.text) == new for x, new in pairs]
     return summary(
@@ -86,7 +81,7 @@ def on_grammar(model, examples, factors: list[str], data: str | None = None) -> 
 def on_spans(model, changes, spans_given: bool, **options) -> dict:
     if spans_given:
         requests = [Request(x.text, roles={x.role: x.content}, tags=x.tags) for x in changes]
-        edits = edit_many(model, requests, **options)
+        edits = [None if x.error else x for x in edit_many(model, requests, **options)]
     else:
         edits = attempted(model, changes, label_roles, **options)
     pairs = list(zip(changes, edits, strict=True))

@@ -11,12 +11,17 @@ from lvae_jax.base.notices import log
 from lvae_jax.cli.options import (
     Beams,
     Column,
+    Encoding,
+    Format,
     Json,
     ModelName,
     Seed,
+    Truncate,
     assignments,
     autoencoder,
+    data_source,
     given_sentences,
+    loaded_model,
 )
 from lvae_jax.cli.output import one_line, print_json, print_sentences
 
@@ -41,6 +46,8 @@ def edit(
         str | None, Option("--data", metavar="DATA", help="Sentences labelled with the attribute.")
     ] = None,
     column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
     tags: Annotated[
         str | None, Option(help="The role of each word of TEXT, if ours are not right.")
     ] = None,
@@ -49,6 +56,7 @@ def edit(
     ] = "auto",
     rounds: Annotated[int, Option(metavar="N", help="Up to N more rounds of 8 candidates.")] = 4,
     seed: Seed = 0,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Change a role or an attribute of a sentence, and check that the rest has stayed.
@@ -60,7 +68,9 @@ def edit(
     attributes = assignments("--attribute", attribute, "NAME=VALUE, as in tense=past")
     if not (roles or donors or attributes):
         raise InputError("nothing to change: give --role, --take or --attribute")
-    if isinstance(loaded := autoencoder(model), lvae.CodeModel):
+    given_sentences([text, *filter(str.strip, donors.values())])
+    source = data_source(data, format, encoding)
+    if isinstance(loaded := autoencoder(model, truncate=truncate), lvae.CodeModel):
         raise InputError(f"{model}: has a code a token, and edits move one vector; see traverse")
     found = lvae.control.edit(
         loaded,
@@ -69,7 +79,7 @@ def edit(
         take=donors,
         attributes=attributes,
         tags=tags,
-        data=data,
+        data=source,
         column=column,
         method=method,
         rounds=rounds,
@@ -100,11 +110,13 @@ def transfer(
         str | None, Option(metavar="BRACKETS", help="B's tree, in place of our parser's.")
     ] = None,
     beams: Beams = 1,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Say one sentence in the form of another."""
     given_sentences([meaning, form])
-    if not (isinstance(loaded := lvae.load(model), lvae.Model) and loaded.groups):
+    loaded = loaded_model(model, truncate=truncate)
+    if not (isinstance(loaded, lvae.Model) and loaded.groups):
         raise InputError(f"{model}: has no syntax group; train one with graph-vae")
     [text] = lvae.control.transfer(loaded, meaning, form, trees=tree, beams=beams)
     if as_json:
@@ -117,25 +129,27 @@ def define(
     model: ModelName,
     words: Annotated[list[str], Argument(metavar="WORD...", help="Quote one that has a space.")],
     beams: Beams = 1,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Write a definition of each word."""
     asked = given_sentences(words)
-    print_sentences(_dictionary(model).define(asked, beams=beams), as_json)
+    print_sentences(_dictionary(model, truncate).define(asked, beams=beams), as_json)
 
 
 def lookup(
     model: ModelName,
     definition: Annotated[str, Argument(metavar="DEFINITION", help="Quoted.")],
     n: Annotated[int, Option("-n", min=1, help="How many words.")] = 10,
+    truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
     """Find the words that fit a definition, best first."""
     asked = given_sentences([definition])
-    print_sentences(_dictionary(model).lookup(asked, n=n)[0], as_json)
+    print_sentences(_dictionary(model, truncate).lookup(asked, n=n)[0], as_json)
 
 
-def _dictionary(name: str) -> "DefinitionModel":
-    if not isinstance(model := lvae.load(name), lvae.DefinitionModel):
+def _dictionary(name: str, truncate: bool) -> "DefinitionModel":
+    if not isinstance(model := loaded_model(name, truncate=truncate), lvae.DefinitionModel):
         raise InputError(f"{name}: is no definition model; train one with invertible-cvae")
     return model

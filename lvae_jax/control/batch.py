@@ -5,7 +5,8 @@ from typing import TypeVar
 
 from lvae_jax.base.errors import InputError
 
-Given, Made = TypeVar("Given"), TypeVar("Made")
+Given = TypeVar("Given")
+Made = TypeVar("Made")
 
 
 class Batch:

@@ -27,7 +27,7 @@ NEGATIVES = vocabulary(
     " rarely seldom"
 )
 _AFTER_NEGATION = re.compile(r"\b(any(one|body|thing|where|more)?|ever|yet|either|at all|only)\b")
-_NOT_AFTER_NEGATION = re.compile(r"\b(some(one|body|thing|where|what|times)?|already|still|too$)\b")
+_NOT_AFTER_NEGATION = re.compile(r"\b(some(one|body|thing|where|what|times)|already|still|too$)\b")
 _PAST = r"yesterday|ago|last \w+|formerly|previously"
 _AHEAD = r"tomorrow|next \w+"
 _YEAR = r"(?:in|since) (?:1\d|20)\d\d"

@@ -12,7 +12,15 @@ from lvae_jax.control.moves import mover_for
 from lvae_jax.control.own_attributes import METHOD, steered
 from lvae_jax.control.request import Edit, Request
 from lvae_jax.control.search import Search
-from lvae_jax.data.cleaning import as_label, clean, folded, listed
+from lvae_jax.data.cleaning import (
+    as_label,
+    as_text,
+    check_ordered,
+    clean,
+    folded,
+    listed,
+    plain_number,
+)
 from lvae_jax.data.example import plain_tag
 from lvae_jax.data.files.records import plain_name
 from lvae_jax.data.sources import Data, data_name, read_examples
@@ -83,6 +91,7 @@ def edit_many(
     """
     check_codec(model)
     rounds, seed = checked_count("rounds", rounds, 0, 100), checked_seed(seed)
+    check_ordered(requests, "requests")
     if data is None and column is not None:
         raise InputError("--column applies to a file given with --data")
     known = model.attributes if isinstance(model, Model) and data is None else {}
@@ -167,7 +176,8 @@ def _cleaned(request: Request) -> Request:
         for own in (request.roles, request.take)
     )
     attributes = {
-        plain_name(str(n)): folded(as_label(x) or "") for n, x in request.attributes.items()
+        plain_name(str(n)): folded(plain_number(as_text(x) or ""))
+        for n, x in request.attributes.items()
     }
     text = _text(request.text, "the sentence")
     return Request(text, roles=roles, take=take, attributes=attributes, tags=request.tags)

@@ -2,6 +2,7 @@ import itertools
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import lvae_jax as lvae
@@ -191,6 +192,9 @@ def test_an_attribute_is_learned_from_a_column(tmp_path):
     options = {"data": data, "labeller": lambda texts: [["ARG1", "ARG1", "V", "ARG2"]] * len(texts)}
     found = edit(codec, "the tea was fine", attributes={"mood": "sad"}, **options)
     assert (found.text, found.verified) == ("the tea was awful", True)
+    frame = pd.DataFrame(rows).rename(columns={"text": "said"}).assign(note="a b c d e f g")
+    in_frame = options | {"data": frame, "column": "said"}
+    assert edit(codec, "the tea was fine", attributes={"mood": "sad"}, **in_frame) == found
     for said, problem in [
         ("the tea was lovely", "its mood is glad"),
         ("the soup was awful", "'soup'"),
@@ -284,6 +288,7 @@ def test_the_command(cli, run, labellers):
         (["--role", "ARG3=x"], "its roles are ARG0 (cats), V (need), ARG1 (water)"),
         (["--role", "humans"], "expected ROLE=WORDS"),
         (["--role", "V=a", "--role", "V=b"], "V is given twice"),
+        (["--role", "ARG1=" + "water " * 100], "tokens"),
         ([], "give --role, --take or --attribute"),
     ]:
         status, out, err = cli("edit", run, "cats need water", *options)
