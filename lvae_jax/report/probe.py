@@ -27,7 +27,7 @@ from lvae_jax.probes.suite.labels import ROLE_FACTORS, Asked
 from lvae_jax.probes.suite.maps import MAPS
 from lvae_jax.probes.suite.roles import WORD_MATCH, Measures
 from lvae_jax.probes.suite.run import PROBES, chosen, examine, listed
-from lvae_jax.probes.suite.sample import Records, read_sample
+from lvae_jax.probes.suite.sample import probed_sample
 from lvae_jax.probes.suite.similarity import read_pairs, read_stsb
 from lvae_jax.report import folder
 from lvae_jax.report.draft import Draft
@@ -37,7 +37,7 @@ SENTENCES, MOST_SENTENCES, MOST_MODELS = 2000, 100_000, 12
 
 def probe(
     model: Codec | Mapping[str, Codec],
-    data: Data | Records,
+    data: Data,
     out: PathLike | None = None,
     *,
     column: str | None = None,
@@ -57,12 +57,16 @@ def probe(
     annotate: bool = True,
     plots: Iterable[str] = (),
     force: bool = False,
+    include_seen: bool = False,
+    truncate: bool = False,
 ) -> dict[str, Any]:
     """Probes a codec, or several by name, on up to `limit` sentences (of a corpus, its test split).
 
     Returns what `results.json` holds. With `out`, writes that file, `report.html` and any `plots`,
     even if it is interrupted. They replace an earlier report, and with `force` other files too.
     Unless `annotate` is false, our labellers supply the roles and trees that the probes need.
+    Rows that a model was trained on are left out, unless `include_seen` is true, and a sentence
+    that it cannot read whole is refused, unless `truncate` is.
     """
     codecs = dict(model) if isinstance(model, Mapping) else {"model": model}
     checked_count("the number of models", len(codecs), 1, MOST_MODELS)
@@ -91,8 +95,16 @@ def probe(
     )
     use_compilation_cache()
 
-    examples, rows = read_sample(data, column, limit, seed)
-    own_pairs = None if pairs is None else read_pairs(pairs)
+    examples, facts = probed_sample(
+        codecs.values(),
+        data,
+        column=column,
+        limit=limit,
+        seed=seed,
+        include_seen=include_seen,
+        truncate=truncate,
+    )
+    own_pairs = None if pairs is None else read_pairs(pairs, codecs.values(), truncate)
     vectors, vectors_name = _word_vectors(word_vectors, codecs)
     ours = annotated(examples, probes if annotate else (), labeller is not None)
     measures: Measures = {**WORD_MATCH, "role_kept": ours.labeller} if ours.labeller else WORD_MATCH
@@ -118,7 +130,7 @@ def probe(
     header = {
         **folder.SIGNATURE,
         "versions": {"lvae_jax": lvae_jax.__version__, "jax": jax.__version__},
-        "data": {"name": data_name(data, "a list"), "rows": rows, "sentences": len(examples)},
+        "data": facts,
         "model_labelled": list(ours.added),
         "seed": seed,
         "trials": trials,

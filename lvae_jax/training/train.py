@@ -47,7 +47,7 @@ from lvae_jax.training.autoencoding import Autoencoding
 from lvae_jax.training.comparing import Comparing
 from lvae_jax.training.course import Course, Setting
 from lvae_jax.training.diagnosis import final_warning
-from lvae_jax.training.earlier_defaults import as_begun
+from lvae_jax.training.earlier_defaults import as_begun, began_earlier
 from lvae_jax.training.flow_syllabuses import flow_course
 from lvae_jax.training.interrupts import stop_requests
 from lvae_jax.training.language_modelling import LanguageModelling
@@ -116,19 +116,23 @@ def train_folder(
     config: AnyConfig, data: Data, out: PathLike, *, column: str | None, options: Options
 ) -> Home:
     """As `train`, without opening the result."""
+
+    def reading(course: Callable[..., Course], config: AnyConfig = config) -> Course:
+        return course(config, data, column, began_earlier(out))
+
     if isinstance(config, Config):
         course = Splitting if isinstance(config.syntax, SyntaxGroup) else Autoencoding
-        return run_course(lambda: course(as_begun(config, out), data, column), out, options)
+        return run_course(lambda: reading(course, as_begun(config, out)), out, options)
     if isinstance(config, FlowConfig):
-        return run_course(lambda: flow_course(config, data, column), out, options)
+        return run_course(lambda: reading(flow_course), out, options)
     if isinstance(config, SamplerConfig):
-        return run_course(lambda: SamplerCourse(config, data, column), out, options)
+        return run_course(lambda: reading(SamplerCourse), out, options)
     if isinstance(config, SequenceConfig):
-        return run_course(lambda: Sequencing(config, data, column), out, options)
+        return run_course(lambda: reading(Sequencing), out, options)
     if isinstance(config, FeatureConfig):
-        return run_course(lambda: LanguageModelling(config, data, column), out, options)
+        return run_course(lambda: reading(LanguageModelling), out, options)
     assert isinstance(config, TaskConfig)
-    home = run_course(lambda: Comparing(config, data, column), out, options, [WHOLE_ENCODER])
+    home = run_course(lambda: reading(Comparing), out, options, [WHOLE_ENCODER])
     if isinstance(home.root, Path):
         _complete_encoder(home.root, Layout.parse(options.mesh))
     return home
