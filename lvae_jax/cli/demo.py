@@ -35,12 +35,12 @@ def demo(
     scores = lvae.evaluate(model, texts)
     pairs = list(zip(texts[:_SHOWN], model.reconstruct(texts[:_SHOWN]), strict=True))
     path = lvae.probes.interpolate(model, *_ENDS)
-    # Similarity would download STS-B, whose words this model has never seen.
+    # This model has never seen the words of STS-B, which is a download, or of the meaning cases.
     lvae.probe(
         {str(folder): model},
         "grammar:test",
         folder,
-        skip="similarity",
+        skip=["similarity", "meaning"],
         limit=600,
         trials=6,
         annotate=False,

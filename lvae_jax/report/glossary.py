@@ -56,6 +56,11 @@ PROBES = {
         "The held-out accuracy of a linear classifier. It means something only above the controls.",
     ),
     "similarity": Entry("Similarity", "Whether near vectors are sentences that people find alike."),
+    "meaning": Entry(
+        "Meaning",
+        "Whether vectors of ordinary English can be read back, averaged and added. Neither a copy "
+        "of the tokens nor a lookup of training sentences passes all of these.",
+    ),
 }
 
 _CLASSIFIERS = {"knn": "Nearest neighbours", "bayes": "Naive Bayes", "svm": "Linear SVM"}
@@ -127,6 +132,14 @@ SCORES = {
     "tense": Entry("Tense", "The tense of the main clause."),
     "number": Entry("Number", "Whether the subject is singular or plural."),
     "word_content": Entry("Word content", "Which of up to twenty fairly common words it holds."),
+    "analogy": Entry("Exact", "How often A - B + C decodes to exactly the expected sentence."),
+    "form": Entry("Exact", "How often the mean difference of other pairs gives exactly this form."),
+    "midpoint": Entry("Passed", "How often an average is new, fluent and between its two ends."),
+    "new": Entry("New", "How often its word overlap with each end is at most 0.8."),
+    "fluent": Entry("Fluent", "How often the output reads about as well as its inputs, by GPT-2."),
+    "between": Entry("Between", "How often it is nearer to each end than they are to each other."),
+    "nearness": Entry("Nearness", "The cosine of input and output under another model.", (-1, 1)),
+    "grammatical": Entry("Grammatical", "The share that a proxy accepts; some real text fails it."),
     "spearman": Entry(
         "Spearman correlation", "Of cosines with people's scores. Higher is better.", (-1, 1)
     ),

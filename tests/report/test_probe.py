@@ -38,7 +38,7 @@ def values(results, probe, field="value", model=0):
 
 def test_a_perfect_codec_scores_as_it_must(probed):
     _, results, _, _ = probed
-    assert list(results["models"][0]["skipped"]) == ["edits"]  # it encodes whole sentences only
+    assert list(results["models"][0]["skipped"]) == ["edits", "meaning"]  # it knows only its own
     assert values(results, "reconstruction") == {"bleu1": 1, "exact_match": 1}
     assert values(results, "reconstruction", "low")["exact_match"] == 1 - 3 / 128
     assert values(results, "reconstruction", "random")["exact_match"] == 0
@@ -150,7 +150,8 @@ def test_models_side_by_side_with_what_cannot_run_skipped(cli, run, model, tmp_p
     assert next(x for x in out.splitlines() if "exact_match" in x).count("1.000 (") == 2
     first, second = json.loads((tmp_path / "out/results.json").read_text())["models"]
     assert first["probes"] == second["probes"]
-    assert list(first["skipped"]) == ["disentanglement", "edits", "linguistic", "similarity"]
+    skipped = ["disentanglement", "edits", "linguistic", "similarity", "meaning"]
+    assert list(first["skipped"]) == skipped
     assert "STS-B could not be read" in first["skipped"]["similarity"]
     assert first["training"]["loss"]["train"][-1][0] == 150
     kl = lvae.evaluate(model, SENTENCES)["kl"]
@@ -203,7 +204,7 @@ def test_a_second_report_removes_the_first_ones_plots_and_nobody_elses(listed, t
 def test_one_sentence_is_enough_for_a_report(tmp_path):
     results = lvae.probe(Numbers(), ["1 2"], tmp_path, skip="similarity")
     assert list(results["models"][0]["probes"]) == ["reconstruction", "dimensions", "traversal"]
-    assert (tmp_path / "report.html").read_text().count("Skipped: ") == 6
+    assert (tmp_path / "report.html").read_text().count("Skipped: ") == 7
 
 
 @pytest.mark.parametrize(
