@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def checked(name: PathLike, formats: Sequence[str] = (), *, force: bool = False)
     return out
 
 
-def plot_files(results: Mapping[str, Any], formats: Sequence[str]) -> list[str]:
+def plot_files(results: dict[str, Any], formats: Sequence[str]) -> list[str]:
     return [f"{name}.{kind}" for name in figures.names(results) for kind in formats]
 
 

@@ -23,7 +23,8 @@ def diagnose(
     finished = progress >= 1
     if step < max(FEWEST_STEPS, training.warmup_steps):
         return _too_short(scores, step, training) if finished else None
-    if "shuffled_nll" not in scores or progress < _EARLIEST_COLLAPSE:
+    # Only an autoencoder's validation counts them, and one sentence cannot show a collapse.
+    if scores.get("distinct_sentences", 0) < 2 or progress < _EARLIEST_COLLAPSE:
         return None
     # A high KL, or few active units, says nothing either way: a sphere's KL is constant, and
     # narrow posteriors tell sentences apart with means that hardly vary.

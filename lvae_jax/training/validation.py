@@ -25,4 +25,4 @@ class Validator:
             f"  exact {scores['exact_match']:.0%}  nll {scores['nll']:.2f}  kl {scores['kl']:.1f}"
             f"  active units {scores['active_units']}"
         )
-        return scores
+        return scores | {"distinct_sentences": len(set(self._texts))}

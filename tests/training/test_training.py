@@ -1,4 +1,5 @@
 import dataclasses
+import json
 import re
 
 import jax
@@ -13,6 +14,7 @@ import lvae_jax as lvae
 from lvae_jax.model.config import Training
 from lvae_jax.model.runner import Runner
 from lvae_jax.nn.weights import Frozen
+from lvae_jax.recipes.catalog import RECIPES
 from lvae_jax.training import progress
 from lvae_jax.training.diagnosis import diagnose, final_warning
 from lvae_jax.training.optimizer import by_name, learning_rate, make_optimizer
@@ -112,6 +114,7 @@ def test_collapse_is_said_once_in_plain_words(tmp_path, capsys):
         ({"kl": 0.01}, 500, 0.5, "has collapsed"),
         ({"kl": 0.01}, 500, 0.1, None),
         ({"mutual_information": 0.0}, 500, 1.0, "has collapsed"),
+        ({"mutual_information": 0.0, "distinct_sentences": 1}, 500, 1.0, None),
         ({"shuffled_nll": 30.0}, 500, 0.5, None),
         ({"shuffled_nll": 30.0}, 500, 1.0, "has not learned to use the latent"),
         ({"shuffled_nll": 30.0, "active_units": 0}, 2, 0.6, None),
@@ -121,17 +124,19 @@ def test_collapse_is_said_once_in_plain_words(tmp_path, capsys):
 )
 def test_each_way_of_not_learning_gets_its_own_name(changes, step, progress, wanted):
     scores = {"kl": 220.0, "mutual_information": 4.8, "active_units": 9, "exact_match": 0.1}
-    scores |= {"nll": 30.0, "shuffled_nll": 60.0, **changes}
+    scores |= {"nll": 30.0, "shuffled_nll": 60.0, "distinct_sentences": 128, **changes}
     found = diagnose(scores, step, progress, Training(steps=step))
     assert re.search(wanted, found) if wanted else found is None
 
 
-def test_a_run_of_three_steps_ends_by_saying_that_it_was_too_short(run, tmp_path, capsys):
+def test_a_run_of_three_steps_ends_by_saying_that_it_was_too_short(run, cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(RECIPES, "default", small_config)
+    (text := tmp_path / "text.txt").write_text("\n".join(SENTENCES))
+    options = ["--data", text, "--out", tmp_path / "run", "--steps=3", "--checkpoint-every=2"]
     for _ in range(2):  # and again once it has finished
-        lvae.train(small_config(), SENTENCES, tmp_path, steps=3, checkpoint_every=2)
-        err = capsys.readouterr().err
-        assert err.count("warning") == 1
-        assert err.splitlines()[-1] == f"warning: {final_warning(tmp_path)}"
+        status, out, err = cli("train", "default", *options, "--json")
+        assert (status, err.count("warning")) == (0, 1), err
+        assert err.splitlines()[-2] == f"warning: {json.loads(out)['warning']}"
     assert "too short to have learned much: it made 3 steps of a warm-up of 10" in err
     assert final_warning(run) is None
 
