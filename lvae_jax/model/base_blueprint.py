@@ -19,8 +19,7 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.data.on_disk import row_blocks
 from lvae_jax.data.seen import Seen
-from lvae_jax.data.tokens import TokenRows
-from lvae_jax.model.config import AnyConfig, OverConfig
+from lvae_jax.model.config import AnyConfig
 from lvae_jax.model.unreadable import UnreadableTextError
 from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.weights import M, Skeleton
@@ -161,21 +160,6 @@ class BaseBlueprint(abc.ABC, Generic[M]):
                     f"{rows[0] + 1:,}: {found[rows[0]].cause}"
                 )
         return len(found)
-
-    def report_cut(self, rows: Mapping[Side, TokenRows]) -> int:
-        """Warns about the sentences that lost their end on any side, and counts them."""
-        cut = functools.reduce(lambda a, b: a | b, (tokens.cut for tokens in rows.values()))
-        if count := int(cut.sum()):
-            self.warn_of_cut(count, len(cut), int(cut.argmax()), list(rows))
-        return count
-
-    def warn_of_cut(self, count: int, total: int, first: int, sides: Sequence[Side]) -> None:
-        assert not isinstance(self.config, OverConfig)
-        limit = min(self.config.max_length, *map(self.max_length, sides))
-        log.warning(
-            f"{count:,} of {total:,} sentences are longer than the limit of {limit} tokens "
-            f"(max_length) and were truncated; the first is sentence {first + 1:,}"
-        )
 
     @functools.cached_property
     def skeleton(self) -> Skeleton[M]:

@@ -28,6 +28,7 @@ def by_word(tokenizer, words):
         ("Caf\u00e9", "cafe"),
         ("Jose\u0301", "jose"),
         ("n't", "n ' t"),
+        ("n\u00b4t", "n ' t"),
         ("\u2019s", "' s"),
         ("[SEP]", "[ sep ]"),
         ("\U0001f41d", "[UNK]"),
