@@ -8,7 +8,7 @@ from lvae_jax.annotators.adapters import word_limit
 from lvae_jax.annotators.cache import Sentence
 from lvae_jax.annotators.trained import MOST_WORDS, labelled, roles_given
 from lvae_jax.base.errors import InputError, unknown
-from lvae_jax.data.cleaning import clean
+from lvae_jax.data.cleaning import check_ordered, clean, listed
 from lvae_jax.model.unreadable import UnreadableTextError
 from lvae_jax.semantics.amr.build import amr_of
 from lvae_jax.semantics.clauses.disembed import clauses_of
@@ -49,7 +49,7 @@ def annotate(
     """
     if layer not in LAYERS:
         raise unknown("layer", str(layer), LAYERS)
-    given = [texts] if isinstance(texts, str) else texts
+    check_ordered(given := listed(texts) if isinstance(texts, str) else texts, "sentences")
     sentences = [words_of(text, f"sentence {n}") for n, text in enumerate(given, start=1)]
     if sentences and not truncate:
         _check_lengths(sentences, min(map(word_limit, LAYERS[layer].needs)))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_seed
 from lvae_jax.bottlenecks.vector import Vector
-from lvae_jax.data.cleaning import listed
+from lvae_jax.data.cleaning import check_ordered, listed
 from lvae_jax.data.on_disk import row_blocks
 from lvae_jax.data.steps import Step, checked_premises
 from lvae_jax.data.task import Conclusion
@@ -57,6 +57,7 @@ class SequenceModel(Loaded[SequenceRunner]):
         """
         if self.config.task.source != "premises":
             raise InputError("this model is an autoencoder; to infer, train it on premises")
+        check_ordered(premises, "premises")
         rows = [premises] if isinstance(premises, str) else list(premises)
         steps = self._steps([rows] if rows and isinstance(rows[0], str) else rows)
         types = [type] * len(steps) if type is None or isinstance(type, str) else list(type)
@@ -98,6 +99,7 @@ class SequenceModel(Loaded[SequenceRunner]):
     def _steps(self, inputs: Any) -> list[Step]:
         if self.config.task.source == "text":
             return [Step((text,)) for text in listed(inputs)]
+        check_ordered(inputs, "inputs")
         steps, most = [], self.config.task.premises
         for number, row in enumerate([inputs] if isinstance(inputs, str) else inputs, start=1):
             premises = checked_premises([row] if isinstance(row, str) else row, f"input {number}")

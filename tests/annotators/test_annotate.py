@@ -81,6 +81,11 @@ def test_a_long_text_is_refused_or_labelled_in_parts(capsys):
         lvae.annotate("tree", [words[:8], words])
 
 
+def test_a_table_is_not_read_as_its_column_names():
+    with pytest.raises(lvae.InputError, match="dict"):
+        lvae.annotate("tree", {"text": ["cats sleep"]})
+
+
 def test_parts_end_at_the_strongest_punctuation():
     words = list("abc.de,fghi,jklmnopqrstu")
     found = ["".join(words[part]) for part in windows(words, 8)]
