@@ -16,6 +16,7 @@ from lvae_jax.backbones.sources import Tiny
 from lvae_jax.data import sources
 from lvae_jax.data.example import Example
 from lvae_jax.model import first_weights, resolve
+from lvae_jax.storage.load import load
 from lvae_jax.training import train
 from lvae_jax.training.loop import Budget
 from tests.support import ROOT, SENTENCES
@@ -27,6 +28,11 @@ def tiny_by_any_name(name, side, revision=None, weights_only=False):
     source = Tiny(side)
     source.name = name
     return source
+
+
+def load_truncating(*arguments, **options):
+    """The tiny model that stands in for every other reads only 12 tokens."""
+    return load(*arguments, **options).with_truncation()
 
 
 def two_sentences(corpus, split):
@@ -62,6 +68,7 @@ def _small_world(run, labellers, tmp_path, monkeypatch):
         monkeypatch.setattr(module, "open_source", tiny_by_any_name)
     monkeypatch.setattr(train, "_budget", lambda *arguments: Budget(steps=1))
     monkeypatch.setattr("lvae_jax.annotators.annotate.word_limit", lambda layer: 120)
+    monkeypatch.setattr("lvae_jax.storage.load.load", load_truncating)
     monkeypatch.setattr(sources, "read_corpus", two_sentences)
     (tmp_path / "reviews.csv").write_text("stars,review\n5,cats sleep")
     (tmp_path / "labelled.csv").write_text(

@@ -17,6 +17,7 @@ from lvae_jax.cli.options import (
     Encoding,
     Force,
     Format,
+    IncludeSeen,
     Json,
     Mesh,
     ModelName,
@@ -206,6 +207,7 @@ def probe(
         bool, Option(help="Label the roles and trees that the probes need and the data lacks.")
     ] = True,
     plots: Annotated[list[str] | None, _several("FORMAT", "Also save plots: svg or png.")] = None,
+    include_seen: IncludeSeen = False,
     force: Force = False,
     seed: Seed = 0,
     mesh: Mesh = None,
@@ -242,6 +244,7 @@ def probe(
         annotate=annotate,
         plots=plots or (),
         force=force,
+        include_seen=include_seen,
     )
     if as_json:
         print_json(results)

@@ -33,5 +33,5 @@ def without_skipped(rows: Iterable[Example | SkippedRow], *, aligned: bool) -> I
         shifting = seen
         yield row
     if first and shifting:
-        others = f", like {shifting - 1:,} more without a sentence" if shifting > 1 else ""
+        others = f" ({shifting:,} rows were, in all)" if shifting > 1 else ""
         log.warning(f"{first.origin}: {first.reason} and was skipped{others}")

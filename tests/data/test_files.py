@@ -165,7 +165,7 @@ def test_conllu_with_contractions_and_empty_nodes(read):
         ("a.conllu", conllu(WORD), "text", "--column applies only to"),
         ("a.csv", 'text\nfirst\n""\nthird', None, "line 3: text is empty"),
         ("a.csv", "review\ncold\ngood\nDefinition\nlast", None, "line 1: cannot tell which"),
-        ("a.csv", "A report\n\ntext\nfine", None, "--column text, if line 3 is the header"),
+        ("a.csv", "A report\n\ntext\nfine", None, "line 3 says 'text', but may be a row"),
         ("a.csv", "review,n,note\nDefinition,2,\nlast,3,x", None, "line 1: cannot tell which"),
         ("a.csv", "Sentences\n\ntext\nfine", None, "line 3: may be the header, or line 1"),
         ("a.csv", "review\nit was cold", "1", "line 1: may be a header; .* --column column_1"),

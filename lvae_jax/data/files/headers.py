@@ -142,7 +142,7 @@ def _no_header(first: Row, below: list[Row], column: str | None, lines: Lines) -
     named = ((row.number, name) for row in below for name in row.names if name in USUAL_NAMES)
     if column is None and (later := next(named, None)):
         return InputError(
-            f"{problem} (--column {later[1]}, if line {later[0]} is the header under a title)"
+            f"{problem} (line {later[0]} says {later[1]!r}, but may be a row and not the header)"
         )
     return InputError(f"{problem} (or by its number, if there is no header)")
 
