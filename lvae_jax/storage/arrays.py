@@ -46,6 +46,7 @@ def handler(**options: Any) -> ocp.PyTreeCheckpointHandler:
     By default Orbax takes a slice from every replica, and unlike processors may round differently.
     """
     registry = ocp.type_handlers.create_type_handler_registry(
+        (np.number, ocp.type_handlers.ScalarHandler()),
         (np.ndarray, ocp.type_handlers.NumpyHandler()),
         (jax.Array, ocp.type_handlers.ArrayHandler(use_replica_parallel=False)),
     )

@@ -104,6 +104,7 @@ def test_two_hosts_under_slurm_give_the_results_of_one(start, tmp_path):
         np.testing.assert_allclose(both, alone, rtol=1e-4)
     np.testing.assert_allclose(first["vectors"], one["vectors"], atol=1e-3)
     assert (tmp_path / "two/sbert/model.safetensors").exists()
+    assert first["scores"].pop("split") == one["scores"].pop("split")
     assert first["scores"] == pytest.approx(one["scores"], rel=1e-3)
     kl = (found["probes"]["dimensions"]["kl"] for found in (first, one))
     np.testing.assert_allclose(*kl, rtol=1e-2)
