@@ -67,7 +67,7 @@ def scored_text(text: TrainingText, most: int) -> list[str]:
 
 def _described(first: Unreadable) -> str:
     start = first.text[:40] + "..." * (len(first.text) > 40)
-    advice = "raise it with --set max_length=N" if first.too_long else "another backbone may"
+    advice = "raise it with --set max_length=N" if first.too_long else "choose a backbone that can"
     if first.cause.startswith("the prompt"):
         advice = "raise it with --set condition.length=N"
     return f"in the first, {start!r}, {first.cause} ({advice})"
