@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from lvae_jax.base.errors import InputError
+from lvae_jax.data.cleaning import listed
 from lvae_jax.model.codec import Codec
 from lvae_jax.probes.code_subject import subject_of
 
@@ -29,7 +30,7 @@ def arithmetic(
     average: bool = False,
 ) -> Arithmetic:
     """Decodes a sentence's vector with others added and taken away, or the `average` of the sum."""
-    added, taken = ([x] if isinstance(x, str) else list(x) for x in (plus, minus))
+    added, taken = listed(plus), listed(minus)
     if not added and not taken:
         raise InputError("give a sentence to add (plus) or to take away (minus)")
     if average and taken:

@@ -33,7 +33,7 @@ def test_two_attributes_are_composed_in_an_edit(ops, cli):
     asked = ("--attribute", "Negation=YES", "--attribute", "kind=farmer")
     status, out, _ = cli("edit", ops, "cats sleep", *asked, "--json")
     found = json.loads(out)
-    assert (status, found["method"], found["verified"]) == (0, "attributes", False)
+    assert (status, found["method"], found["verified"]) == (1, "attributes", False)
     assert found["text"] in ("old dogs do not like loud music", NEGATED[2])
     assert found["problems"] == ["it keeps only 0 of the 2 words"]
     status, out, _ = cli("edit", ops, NEGATED[0], "--attribute", "kind=farmer", "--json")

@@ -133,6 +133,7 @@ def test_every_recipe_and_encoder_transfers(recipe, changes, data, tmp_path):
     model = lvae.train(config, data, tmp_path, checkpoint_every=300)
     assert np.mean(np.equal(transferred(model), WANTED)) >= 0.9
     scores = lvae.evaluate(model, data, limit=24, importance_samples=4)
+    assert scores.pop("split") == "seen"
     assert np.isfinite(list(scores.values())).all()
     assert len(model.sample(2)) == 2
 

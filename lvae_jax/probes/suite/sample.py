@@ -5,15 +5,13 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from lvae_jax.data.example import Example
-from lvae_jax.data.sources import Data, data_name, stream_examples
+from lvae_jax.data.sources import Data, data_name
 from lvae_jax.data.splits import stable_rank, wording
 from lvae_jax.evaluation.held_out_rows import chosen_rows
 from lvae_jax.evaluation.readable import truncates
 from lvae_jax.model.codec import Codec
 from lvae_jax.model.unreadable import naming_origins
 from lvae_jax.probes.subject import check_readable
-
-Records = Data
 
 _ROWS_COMPARED = 100_000
 
@@ -42,10 +40,6 @@ def probed_sample(
             check_readable(codecs, [example.text for example in examples])
     facts = {"name": data_name(data, "a list"), "rows": rows, "sentences": len(examples)}
     return Sample(examples, facts | chosen.label)
-
-
-def read_sample(data: Data, column: str | None, limit: int, seed: int) -> tuple[list[Example], int]:
-    return distinct_sample(stream_examples(data, "test", column), limit, seed)
 
 
 def distinct_sample(
