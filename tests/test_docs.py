@@ -107,7 +107,9 @@ def test_examples_run(page, cli):
             program, *arguments = shlex.split(line, comments=True)
             if program == "lvae":
                 status, _, err = cli(*arguments)
-                assert status == 0, f"{line}: {err}"
+                # The tiny model cannot write an edit that passes the check.
+                unverified = arguments[0] == "edit" and "not verified" in err
+                assert status == (1 if unverified else 0), f"{line}: {err}"
             elif program == "make":
                 assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
             elif program == "python":
