@@ -91,7 +91,7 @@ def test_a_reloaded_flow_keeps_its_permutations_and_its_start(clustered, tmp_pat
     saved["flow"]["config"]["training"]["seed"] = 7
     (folder / "model.json").write_text(json.dumps(saved))
     reloaded = lvae.load(folder)
-    reloaded.encode(["quite another first batch"])
+    reloaded.encode(["birds eat music"])
     np.testing.assert_array_equal(reloaded.encode(SENTENCES), wanted)
     assert flow_weights(reloaded)["flow/blocks/0/order"].tolist() != list(range(16))
     assert "flow: 2 couplings, trained for clusters" in (folder / "README.md").read_text()

@@ -42,7 +42,7 @@ def folder(data):
 
 @pytest.fixture(scope="module")
 def split(folder):
-    return lvae.load(folder)
+    return lvae.load(folder).with_truncation()  # its vocabulary spells other text letter by letter
 
 
 def transferred(model):
