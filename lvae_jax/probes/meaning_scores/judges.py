@@ -88,8 +88,12 @@ class Judges:
 
 def are_downloaded() -> bool:
     """Whether the default judges can be opened without a network."""
-    wanted = ("config.json", "tokenizer.json", "model.safetensors")
-    return all(hub.cached_file(name, x) for name in (LANGUAGE_MODEL, EMBEDDER) for x in wanted)
+    backbone = ["config.json", "tokenizer.json", "model.safetensors"]
+    wanted = {
+        LANGUAGE_MODEL: backbone,
+        EMBEDDER: [*backbone, "modules.json", "1_Pooling/config.json"],
+    }
+    return all(hub.cached_file(name, file) for name, files in wanted.items() for file in files)
 
 
 def _remembered(

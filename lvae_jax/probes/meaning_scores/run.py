@@ -39,7 +39,7 @@ class Meaning:
 
     def figures(self) -> dict[str, float]:
         """Every number, under names such as `exact` and `exact/news`."""
-        figures = {}
+        figures: dict[str, float] = {}
         for name, score in self.scores.items():
             figures |= {name: score.value} | {f"{name}/{k}": x for k, x in score.parts.items()}
         return figures

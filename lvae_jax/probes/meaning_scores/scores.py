@@ -63,9 +63,8 @@ def midpoints(trial: Trial) -> MeaningScore:
     ends = [[case.first, case.second] for case in cases]
     said = trial.decode_sums([Sum(pair, (0.5, 0.5)) for pair in ends])
     firsts, seconds = [case.first for case in cases], [case.second for case in cases]
-    to_first, to_second, of_ends = (
-        _nearness(trial, *sides) for sides in [(said, firsts), (said, seconds), (firsts, seconds)]
-    )
+    of_ends = _nearness(trial, firsts, seconds)
+    to_first, to_second = _nearness(trial, said, firsts), _nearness(trial, said, seconds)
     fluent, examples = are_fluent(said, ends, trial.judges), []
     for row, (case, sentence) in enumerate(zip(cases, said, strict=True)):
         margin = min(to_first[row], to_second[row]) - of_ends[row]
