@@ -17,6 +17,7 @@ from lvae_jax.probes.meaning_scores import criteria, scores
 from lvae_jax.probes.meaning_scores.cases import FORMS, SPLITS, read_cases
 from lvae_jax.probes.meaning_scores.judges import Judges
 from lvae_jax.probes.meaning_scores.run import meaning
+from tests.support import ROOT
 
 CASES = read_cases("validation")
 FROM_CASES = ["exact", "midpoints", "analogies", "forms", "noise"]
@@ -241,3 +242,16 @@ def test_a_judge_inside_the_model_is_named(model):
     codec.config = model.config.with_settings({"decoder.backbone": "gpt2"})
     [note] = meaning(codec, only="noise", limit=1, judges=Judges(embedder=bags)).notes
     assert note.startswith("The judge openai-community/gpt2 is also a backbone")
+
+
+def test_the_stated_figures_are_the_recorded_ones():
+    page = (ROOT / "docs/meaning.md").read_text()
+    rows = json.loads((ROOT / "experiments/results/meaning_scores.json").read_text())
+    columns = ["exact/everyday", "exact/news", *FROM_CASES[1:], "samples"]
+    for name in ("token copy", "nearest training sentence", "explanations"):
+        found = rows[name]["scores"]
+        cells = [f"{found['similarity']:.2f}", *(f"{found[x]:.0%}" for x in columns)]
+        assert " | ".join(cells) in page
+    assert rows["grammar proxy"]["most_loss_ratio"] == criteria.MOST_LOSS_RATIO
+    for x in rows["grammar proxy"]["passed"].values():
+        assert f"| {x['value']:.0%} ({100 * x['low']:.0f} to {100 * x['high']:.0f}) |" in page

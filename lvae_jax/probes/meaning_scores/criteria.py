@@ -10,7 +10,7 @@ MOST_OVERLAP = 0.8
 FEWEST_WORDS, MOST_LENGTH_RATIO = 3, 1.3
 MOST_EXTRA_LOSS = 0.25
 MOST_LOSS_RATIO = 0.65
-"""Of a grammatical sentence to its words in reverse. See `experiments/meaning_scores.py`."""
+"""Of a grammatical sentence to its words in reverse. docs/meaning.md says how often it errs."""
 
 _WORD = re.compile(r"\w+(?:['\u2019.,-]\w+)*")
 
