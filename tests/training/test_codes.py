@@ -122,7 +122,7 @@ def test_what_a_code_stands_for(codes, tagged):
 
 
 def test_the_commands(cli, folder, tagged, tmp_path):
-    for form in ([], ["--indices"]):
+    for form in ([], ["--indices", "--force"]):
         assert cli("encode", folder, *SENTENCES, "--out", tmp_path / "z.npy", *form)[0] == 0
         assert cli("decode", folder, tmp_path / "z.npy")[1].splitlines() == SENTENCES
     assert np.load(tmp_path / "z.npy").dtype == np.int32

@@ -89,6 +89,11 @@ def test_the_commands_take_a_given_tree_and_parse_raw_sentences(
     assert cli("reconstruct", folder, "--data", data)[1].splitlines() == TEXTS * 4
 
 
+def test_a_sentence_with_too_large_a_tree_is_refused_before_it_is_parsed(split):
+    with pytest.raises(lvae.InputError, match=r"30 words, so its tree is past syntax\.max_nodes"):
+        split.encode("cats " * 30)
+
+
 @pytest.mark.parametrize("walk", ["dimension", "ou"])
 @pytest.mark.parametrize("group", ["semantic", "syntax"])
 def test_a_traversal_holds_the_other_group(split, group, walk, labellers, monkeypatch):
@@ -155,10 +160,7 @@ def test_formulas_are_read_as_operator_trees(tmp_path):
     [
         ("transfer PLAIN --meaning a --form b", "has no syntax group"),
         ("transfer SPLIT --meaning a --form b --tree (S", "never closed"),
-        (
-            "transfer SPLIT --meaning a --form LONG",
-            "30 words, so its tree is past syntax.max_nodes",
-        ),
+        ("transfer SPLIT --meaning a --form LONG", "150 tokens, but the limit is 14"),
         ("traverse PLAIN a --group syntax", "one group"),
         ("traverse SPLIT cats --group syntax --dimension 3", "not in syntax, which is 12 to 19"),
         ("encode SPLIT --data BROKEN --out z.npy", "line 2: tree, character 1"),
