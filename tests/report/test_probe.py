@@ -83,7 +83,7 @@ def test_decoding_is_batched_and_a_repeat_gives_the_same_and_compiles_nothing(pr
     _, results, codec, options = probed
     codec.calls.clear()
     with compilations() as compiled:
-        assert lvae.probe(codec, "grammar", **options) == results
+        assert lvae.probe(codec, "grammar", **options) == results | {"plots": []}
     assert not compiled
     assert len(codec.calls) == 5
     alone = lvae.probe(codec, "grammar", only="arithmetic", **options)
@@ -216,7 +216,7 @@ def test_one_sentence_is_enough_for_a_report(tmp_path):
         (["--factor=ARG0=farmer"], "give a name alone"),
         (["--role-factors=span"], "unknown kind of role factors"),
         (["--plots=pdf"], "unknown plot format"),
-        (["--pairs=grammar"], "pair 1 needs"),
+        (["--pairs=grammar"], "needs a sentence `other` and a number `score`"),
         (["--out=mine"], "results.json: already exists; choose another name, or add --force"),
         (["--out=mine/results.json/x"], "cannot write here"),
     ],
