@@ -150,8 +150,8 @@ def test_models_side_by_side_with_what_cannot_run_skipped(cli, run, model, tmp_p
     assert next(x for x in out.splitlines() if "exact_match" in x).count("1.000 (") == 2
     first, second = json.loads((tmp_path / "out/results.json").read_text())["models"]
     assert first["probes"] == second["probes"]
-    skipped = ["disentanglement", "edits", "linguistic", "similarity", "meaning"]
-    assert list(first["skipped"]) == skipped
+    assert list(first["skipped"]) == ["disentanglement", "edits", "linguistic", "similarity"]
+    assert "few everyday sentences come back" in first["probes"]["meaning"]["notes"][1]
     assert "STS-B could not be read" in first["skipped"]["similarity"]
     assert first["training"]["loss"]["train"][-1][0] == 150
     kl = lvae.evaluate(model, SENTENCES)["kl"]
