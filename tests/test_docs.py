@@ -21,7 +21,7 @@ from lvae_jax.training import train
 from lvae_jax.training.loop import Budget
 from tests.support import ROOT, SENTENCES
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.name: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 
 
 def tiny_by_any_name(name, side, revision=None, weights_only=False):
