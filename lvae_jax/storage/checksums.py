@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.multihost_utils import process_allgather
 from jaxtyping import UInt64
 
 from lvae_jax.parallel import hosts
@@ -32,6 +31,8 @@ def checksums(arrays: Mapping[str, Any]) -> dict[str, str]:
         for shard, index in _own_shards(arrays[name]):
             sums[row] += _sums(shard, index, np.shape(arrays[name]))
     if hosts.several():
+        from jax.experimental.multihost_utils import process_allgather
+
         with hosts.waiting("computing checksums"):
             halves = process_allgather(sums.view(np.uint32))  # JAX would drop the upper bits
         sums = np.array(halves).view(np.uint64).sum(axis=0)

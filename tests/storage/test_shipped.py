@@ -34,7 +34,7 @@ def test_it_opens_by_name_and_exports_but_a_folder_comes_first(run, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(shipped, "SHIPPED", tmp_path / "package")
     (folder := shipped.SHIPPED / "explanations").mkdir(parents=True)
-    runner = untrained(small_config(), texts=[], jitter=0.1)
+    runner = untrained(small_config(max_length=48), texts=[], jitter=0.1)
     shipped.write_shipped(folder, runner.blueprint, runner.weights)
     (folder / "README.md").write_text("its card")
     wanted = lvae.Model(runner).encode(SENTENCES)
