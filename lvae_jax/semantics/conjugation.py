@@ -1,0 +1,262 @@
+"""Sentences of one plain clause, said in another tense, polarity or mood.
+
+These rules make training pairs from raw text, hundreds of times as fast as the labellers could.
+They decline every sentence that they are unsure of, and no trained model calls them.
+"""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from lvae_jax.semantics.morphology import inflect, listed_lemmas
+
+Tense = Literal["past", "present", "future"]
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_PRONOUNS = _set("i you he she it we they")
+_PLURAL = _set("you we they these those people children men women police")
+_DETERMINERS = _set(
+    "the a an my your his her its our their this that these those every each some many most "
+    "several both all two three four five"
+)
+_PREPOSITIONS = _set("of in on at from for with to by about into over under after before near")
+_ADVERBS = _set("always often usually sometimes also just still already almost seldom soon")
+_MODALS = _set("can could should would must may might")
+_AUXILIARIES: dict[str, tuple[str, Tense | None]] = {
+    **dict.fromkeys(("am", "is", "are"), ("be", "present")),
+    **dict.fromkeys(("was", "were"), ("be", "past")),
+    **dict.fromkeys(("has", "have"), ("have", "present")),
+    **dict.fromkeys(("do", "does"), ("do", "present")),
+    **{modal: (modal, None) for modal in _MODALS},
+    "had": ("have", "past"),
+    "did": ("do", "past"),
+    "will": ("will", "future"),
+}
+# Signs of a second clause, or of a negation that these rules cannot move.
+_DECLINED = _set(
+    "i he she we they who whom whose which what when where why how if because while although "
+    "though unless until than but and or so not never no nobody nothing none neither nor ever "
+    "any anything anyone anybody yet either let please there here now then"
+)
+_CLIPPED = {"'m": "am", "'re": "are", "'s": "is", "'ve": "have", "'ll": "will"}
+_BEFORE_NOT = {"won't": "will", "can't": "can", "cannot": "can"}
+_PLAIN = re.compile(r"[A-Z][A-Za-z0-9' -]*[a-z0-9][.?]")
+_LONGEST_SUBJECT = 7
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SimpleClause:
+    subject: tuple[str, ...]
+    plural: bool
+    verb: str
+    """The dictionary form of the first verb other than "will" and supporting "do"."""
+    adverbs: tuple[str, ...]
+    """Those that stand before it."""
+    rest: tuple[str, ...]
+    tense: Tense | None
+    """None after a modal."""
+    negative: bool
+    question: bool
+
+    @property
+    def passive(self) -> bool:
+        verbs = [self.verb, *(word for word in self.rest if not _is_adverb(word))][:3]
+        return any(
+            first in ("be", "been", "being") and verb_of(second, "VBN")
+            for first, second in itertools.pairwise(verbs)
+        )
+
+    def text(self, *, contracted: bool = True) -> str:
+        auxiliary, verbs = self._verb_group()
+        if self.negative and contracted and auxiliary not in (["am"], ["may"], ["might"]):
+            auxiliary = [{"will": "won't", "can": "can't"}.get(auxiliary[0], auxiliary[0] + "n't")]
+        elif self.negative and auxiliary == ["can"] and not self.question:
+            auxiliary = ["cannot"]
+        elif self.negative:
+            verbs = ["not", *verbs]
+        start = [*auxiliary, *self.subject] if self.question else [*self.subject, *auxiliary]
+        text = " ".join([*start, *verbs, *self.rest])
+        if contracted:
+            text = text.replace("I am not", "I'm not", 1)
+        return text[0].upper() + text[1:] + ("?" if self.question else ".")
+
+    def _verb_group(self) -> tuple[list[str], list[str]]:
+        """The finite auxiliary, if there is one, and the words that follow it."""
+        if self.tense is None:
+            return [self.verb], [*self.adverbs]
+        if self.tense == "future":
+            return ["will"], [*self.adverbs, self.verb]
+        if self.verb == "be" or (self.verb == "have" and _is_perfect(self.rest)):
+            return [self._finite(self.verb)], [*self.adverbs]
+        if self.negative or self.question:
+            return [self._finite("do")], [*self.adverbs, self.verb]
+        return [], [*self.adverbs, self._finite(self.verb)]
+
+    def _finite(self, verb: str) -> str:
+        is_i = self.subject == ("I",)
+        if self.tense == "past":
+            return "were" if verb == "be" and self.plural else inflect(verb, "VBD")
+        if verb == "be" and is_i:
+            return "am"
+        return inflect(verb, "VBP" if self.plural or is_i else "VBZ")
+
+
+def simple_clause(text: str) -> SimpleClause | None:
+    """A statement, or a yes-no question about a pronoun."""
+    if not _PLAIN.fullmatch(text):
+        return None
+    words, question = _spelt_out(text[:-1].split()), text.endswith("?")
+    if question:
+        at = 2 if words[1:2] == ["not"] else 1
+        if len(words) <= at or words[at].lower() not in _PRONOUNS | {"there"}:
+            return None
+        words = [words[at], words[0].lower(), *words[1:at], *words[at + 1 :]]
+        if words[1] not in _AUXILIARIES:
+            return None
+    first = words[0].lower()
+    if first == "there" and words[1:2] in (["is"], ["are"], ["was"], ["were"]):
+        clause = _with_verb((first,), words[1] in ("are", "were"), words[1:], question)
+        return clause if clause and _is_alone(clause) else None
+    if first != "i" and first not in _PRONOUNS and first in _DECLINED | _PREPOSITIONS:
+        return None
+    if first != "i" and (first in _PRONOUNS | _DETERMINERS or listed_lemmas(first, "NN")):
+        words[0] = first
+    for end in range(1, 2 if first in _PRONOUNS else min(_LONGEST_SUBJECT + 1, len(words))):
+        if (plural := _is_plural(words[:end])) is None:
+            continue
+        if clause := _with_verb(tuple(words[:end]), plural, words[end:], question):
+            # A wrong guess of the subject's number shows when the sentence is said again.
+            is_same = sorted(_spelt_out(clause.text()[:-1].lower().split())) == sorted(
+                map(str.lower, words)
+            )
+            return clause if is_same and _is_alone(clause) else None
+    return None
+
+
+def _spelt_out(words: Sequence[str]) -> list[str]:
+    found: list[str] = []
+    for word in words:
+        stem, _, ending = word.partition("'")
+        if word.lower() in _BEFORE_NOT or word.endswith("n't"):
+            found += [_BEFORE_NOT.get(word.lower(), word[:-3]), "not"]
+        elif stem.lower() in _PRONOUNS | {"that", "there"} and f"'{ending}" in _CLIPPED:
+            found += [stem, _CLIPPED[f"'{ending}"]]
+        else:
+            found.append(word)
+    return found
+
+
+def _is_plural(subject: Sequence[str]) -> bool | None:
+    """None unless the words are a noun phrase."""
+    lower = [word.lower() for word in subject]
+    if len(lower) == 1 and lower[0] in _PRONOUNS | {"this", "that", "these", "those"}:
+        return lower[0] in _PLURAL
+    inner = _DECLINED | _PRONOUNS | _AUXILIARIES.keys() | {"that", "to", "more"}
+    if not inner.isdisjoint(lower[1:]) or lower[-1] in _DETERMINERS | _PREPOSITIONS:
+        return None
+    ends = next((n for n, word in enumerate(lower) if word in _PREPOSITIONS), len(lower))
+    if not _DETERMINERS.isdisjoint(lower[1:ends]) or any(map(_is_adverb, lower)):
+        return None
+    if lower[0] not in _DETERMINERS and (len(lower) > 2 or verb_of(lower[0], "VB")):
+        return None  # it may be a command
+    if not (_is_noun(subject[-1]) and _is_noun(head := subject[ends - 1])):
+        return None
+    return head in _PLURAL or bool(head.endswith("s") and set(listed_lemmas(head, "NN")) - {head})
+
+
+def _with_verb(
+    subject: tuple[str, ...], plural: bool, words: list[str], question: bool
+) -> SimpleClause | None:
+    adverbs, words = _leading_adverbs(words)
+    if not words:
+        return None
+    first, *rest = words
+    verb, tense = _AUXILIARIES.get(first) or _reading(first, subject, plural, rest)
+    negative = first in _AUXILIARIES and rest[:1] == ["not"]
+    rest = rest[negative:]
+    if verb == "will" or (verb == "do" and (negative or question)):
+        adverbs, rest = _leading_adverbs(rest)
+        verb, rest = verb_of(rest[0], "VB") if rest else "", rest[1:]
+    elif verb == "do" and rest and verb_of(rest[0], "VB"):
+        return None  # the "do" of emphasis
+    if not verb:
+        return None
+    return SimpleClause(
+        subject=subject,
+        plural=plural,
+        verb=verb,
+        adverbs=adverbs,
+        rest=tuple(rest),
+        tense=tense,
+        negative=negative,
+        question=question,
+    )
+
+
+def _reading(
+    word: str, subject: Sequence[str], plural: bool, rest: Sequence[str]
+) -> tuple[str, Tense]:
+    """The verb that agrees with the subject, or an empty one."""
+    bare = plural or subject[0] == "I"
+    past, present = verb_of(word, "VBD"), verb_of(word, "VB" if bare else "VBZ")
+    if past == word and bare:  # "they put" has either tense
+        return "", "past"
+    if past:
+        return ("" if rest[:1] == ["by"] else past), "past"
+    following = rest[0] if rest else ""
+    is_sure = subject[0].lower() in _PRONOUNS or not listed_lemmas(word, "NN")
+    has_object = following in (_DETERMINERS | _PREPOSITIONS) - {"of"} or _is_adverb(following)
+    may_be_noun = not (is_sure or has_object) and (
+        not following or following == "of" or verb_of(following, "VB") or following.endswith("ed")
+    )
+    return ("" if may_be_noun else present), "present"
+
+
+def _is_alone(clause: SimpleClause) -> bool:
+    """Whether nothing else in the sentence would have to change with the verb."""
+    rest = clause.rest
+    if clause.verb == "be" and clause.subject[0] in _PRONOUNS and rest[:1] in (("been",), ("got",)):
+        return False  # 's stood for "has"
+    for before, word, after in zip(("", *rest), rest, (*rest[1:], ""), strict=False):
+        is_bare = before == "to" or (not before and clause.tense is None)
+        if word.lower() in _DECLINED - {"there", "here"} or word.endswith("'d"):
+            return False
+        if word in _AUXILIARIES and not is_bare:
+            return False
+        if (word == "that" and after) or (word in ("you", "it") and verb_of(after, "VBD")):
+            return False
+        is_finite = verb_of(word, "VBZ") and not listed_lemmas(word, "NN")
+        if is_finite or (verb_of(word, "VBD") and not (verb_of(word, "VBN") or _is_noun(word))):
+            return False
+    return bool(rest) or clause.verb not in _MODALS | {"be", "do", "have"}
+
+
+def _leading_adverbs(words: list[str]) -> tuple[tuple[str, ...], list[str]]:
+    count = next((n for n, word in enumerate(words) if not _is_adverb(word)), len(words))
+    return tuple(words[:count]), words[count:]
+
+
+def _is_perfect(rest: Sequence[str]) -> bool:
+    _, words = _leading_adverbs([word for word in rest if word not in ("all", "both")])
+    return bool(words and verb_of(words[0], "VBN"))
+
+
+def _is_adverb(word: str) -> bool:
+    return word in _ADVERBS or (word.endswith("ly") and bool(listed_lemmas(word, "RB")))
+
+
+def _is_noun(word: str) -> bool:
+    return word[0].isupper() or bool(listed_lemmas(word, "NN"))
+
+
+def verb_of(word: str, tag: str) -> str:
+    """The verb of which the word is the form that the Penn tag names; empty if there is none."""
+    if word in _PREPOSITIONS | _DETERMINERS or not word.islower():
+        return ""
+    return next((verb for verb in listed_lemmas(word, "VB") if inflect(verb, tag) == word), "")
