@@ -1,0 +1,104 @@
+"""The wording of a sentence as a fixed code: its bag of tokens, and their neighbouring pairs.
+
+Both are sums of random sign vectors, so codes can be added and averaged. A pair's vector does not
+depend on where it stands, so inserting a word changes little. Only its weight falls slowly along
+the sentence, which settles the order where a word is repeated.
+"""
+
+import dataclasses
+import functools
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from lvae_jax.nn.sparse_codes import Slab, recover
+
+NEVER = -30.0
+"""The log odds of a token that cannot occur."""
+
+_BAG_SHARE = 0.55
+_PLACES_TO_FADE = 256
+_ONCE, _ONE_PAIR = Slab(1.0, 0.002), Slab(0.88, 0.006)
+_FAINT = 0.05  # a token of less weight is taken to be in no pair
+
+
+class Candidates(NamedTuple):
+    """What a code holds, as far as it can be recovered. A sentence's own tokens have weight 1."""
+
+    ids: Int[Array, "batch candidates"]
+    weights: Float[Array, "batch candidates"]
+    pairs: Float[Array, "batch candidates candidates"]
+    """The weight with which the second follows the first. The end token also begins a sentence."""
+    noise: Float[Array, " batch"]
+
+
+def pair_weight(place: Int[Array, "*places"]) -> Float[Array, "*places"]:
+    """Of the pair that ends in the token of this number, counted from 0."""
+    return jnp.exp(-place / _PLACES_TO_FADE)
+
+
+@dataclasses.dataclass(frozen=True)
+class WordingCode:
+    size: int
+    vocabulary: int
+    end: int
+
+    def __call__(
+        self, ids: Int[Array, "*batch seq"], mask: Bool[Array, "*batch seq"]
+    ) -> Float[Array, "*batch size"]:
+        """Each row's last token is the end token. Each token adds a vector of length 1."""
+        before = jnp.roll(ids, 1, axis=-1).at[..., 0].set(self.end)
+        pairs = self._vectors("first", before) * self._vectors("second", ids)
+        weights = mask * pair_weight(jnp.arange(ids.shape[-1]))
+        bag = (self._vectors("bag", ids) * mask[..., None]).sum(axis=-2)
+        both = jnp.concatenate([bag, (pairs * weights[..., None]).sum(axis=-2)], axis=-1)
+        return both / math.sqrt(self.bag_size)
+
+    def candidates(
+        self, code: Float[Array, "batch size"], odds: Float[Array, " vocab"], count: int
+    ) -> Candidates:
+        """The `count` tokens of most weight. `odds` are the log odds that a sentence has each."""
+        grid = jnp.pad(odds, (0, self._side**2 - len(odds)), constant_values=NEVER)
+        grid, tables = grid.reshape(self._side, -1), jnp.asarray(self._tables["bag"])
+
+        def of_row(signs: Float[Array, " size"]) -> Candidates:
+            bag, pairs = jnp.split(signs, [self.bag_size])
+            found, noise = recover(bag, tables[0], tables[1], grid, _ONCE)
+            weights, ids = jax.lax.top_k(found.ravel()[: self.vocabulary], count)
+            present = jnp.where(weights > _FAINT, weights, 0)
+            chances = jnp.outer(present, present) / (present.sum() + 1)
+            pair_odds = jnp.log(jnp.clip(chances, math.exp(NEVER), 0.5))
+            first, second = self._vectors("first", ids), self._vectors("second", ids)
+            followers, _ = recover(pairs, first, second, pair_odds, _ONE_PAIR)
+            return Candidates(ids, weights, followers, noise)
+
+        signs = jax.lax.stop_gradient(code) * math.sqrt(self.bag_size)
+        # One at a time, a row fits a CPU's cache and stops as soon as it has settled.
+        return jax.lax.platform_dependent(
+            signs, cpu=functools.partial(jax.lax.map, of_row), default=jax.vmap(of_row)
+        )
+
+    def _vectors(self, kind: str, ids: Int[Array, "*rows"]) -> Float[Array, "*rows code"]:
+        high, low = jnp.asarray(self._tables[kind])
+        return high[ids // self._side] * low[ids % self._side]
+
+    @property
+    def _side(self) -> int:
+        return math.isqrt(self.vocabulary - 1) + 1
+
+    @property
+    def bag_size(self) -> int:
+        return round(_BAG_SHARE * self.size)
+
+    @functools.cached_property
+    def _tables(self) -> dict[str, Float[np.ndarray, "2 side code"]]:
+        """Stored vectors depend on these signs, and NumPy never changes `RandomState`'s."""
+        random, rest = np.random.RandomState(0), self.size - self.bag_size
+        return {
+            kind: (2 * random.randint(2, size=(2, self._side, size)) - 1).astype(np.float32)
+            for kind, size in (("bag", self.bag_size), ("first", rest), ("second", rest))
+        }

@@ -1,0 +1,61 @@
+import collections
+import itertools
+import zlib
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lvae_jax.nn.wording import WordingCode
+
+END, LENGTH = 0, 25
+CODE = WordingCode(size=633, vocabulary=5000, end=END)
+sentences = st.lists(st.integers(1, 4999) | st.integers(1, 4), max_size=LENGTH - 1)
+
+
+@pytest.fixture(scope="module")
+def read():
+    odds = np.full(CODE.vocabulary, np.log(15 / CODE.vocabulary), np.float32)
+    recover = jax.jit(lambda code: CODE.candidates(code[None], odds, 64))
+    return lambda code: [np.asarray(x[0]) for x in recover(code)]
+
+
+def code_of(tokens):
+    ids = np.array(tokens + [END] * (LENGTH - len(tokens)))
+    return CODE(jax.numpy.asarray(ids), np.arange(LENGTH) <= len(tokens))
+
+
+def bag(ids, weights):
+    return {int(x): round(float(w), 1) for x, w in zip(ids, weights, strict=True) if w > 0.05}
+
+
+@settings(max_examples=25)
+@given(sentences)
+def test_the_tokens_and_their_pairs_are_recovered(read, tokens):
+    ids, weights, pairs, _ = read(code_of(tokens))
+    assert bag(ids, weights) == collections.Counter([*tokens, END])
+    wanted, column = np.zeros_like(pairs), ids.tolist().index
+    for place, (first, second) in enumerate(itertools.pairwise([END, *tokens, END])):
+        wanted[column(first), column(second)] += np.exp(-place / 256)
+    np.testing.assert_allclose(pairs, wanted, atol=0.02)
+
+
+def test_sums_and_means_of_codes_are_those_of_their_bags(read):
+    a, b, c = map(code_of, ([7, 80, 900], [31, 900, 4000], [31, 555, 4000]))
+    assert bag(*read(a - b + c)[:2]) == {7: 1, 80: 1, 555: 1, END: 1}
+    halves = dict.fromkeys([7, 80, 31, 4000], 0.5)
+    assert bag(*read((a + b) / 2)[:2]) == {**halves, 900: 1, END: 1}
+
+
+@pytest.mark.parametrize("size", [0, 0.1, 1e4])
+def test_noise_holds_no_token(read, size):
+    _, weights, pairs, _ = read(np.random.default_rng(0).normal(0, size, 633).astype("f"))
+    assert abs(weights).max() < 0.5
+    assert np.isfinite(pairs).all()
+
+
+def test_the_signs_of_stored_vectors_never_change():
+    sums = np.asarray(code_of([1, 77, 4321]) * 348**0.5).round().astype("i1")
+    assert zlib.crc32(sums) == 868957619
