@@ -74,7 +74,7 @@ def _small_world(run, labellers, tmp_path, monkeypatch):
     (tmp_path / "labelled.csv").write_text(
         "text,sentiment\n" + "cats sleep,positive\nbirds sleep,negative\n" * 2
     )
-    for name in ("runs/demo", "explanations"):
+    for name in ("runs/demo", "english", "explanations"):
         shutil.copytree(run, name)
     (tmp_path / "sentences.txt").write_text("\n".join(SENTENCES[1:2] * 2))
 

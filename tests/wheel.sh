@@ -14,7 +14,7 @@ env/bin/lvae demo --offline | tee demo.txt
 grep -Eq '^(100|[89][0-9])\.[0-9]% of 256 held-out' demo.txt
 grep -q 'data-score="mig"' runs/demo-offline/report.html
 ls env/lib/*/site-packages/lvae_jax/annotators/weights/{NOTICE,roles.safetensors,tree.safetensors}
-ls env/lib/*/site-packages/lvae_jax/storage/models/explanations/{README.md,adapters.safetensors}
+ls env/lib/*/site-packages/lvae_jax/storage/models/{english,explanations}/{README.md,adapters.safetensors}
 
 "${pip[@]}" install --no-compile pytest hypothesis
 cd "$checkout"

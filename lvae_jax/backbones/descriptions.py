@@ -15,6 +15,9 @@ KNOWN: dict[str, dict[str, Any]] = {
     "google-bert/bert-base-cased": {"model_type": "bert", "vocab_size": 28996},
     "openai-community/gpt2": {"model_type": "gpt2"},
     "distilbert/distilgpt2": {"model_type": "gpt2", "n_layer": 6},
+    "sentence-transformers/all-MiniLM-L6-v2": {
+        "model_type": "bert", "hidden_size": 384, "intermediate_size": 1536, "num_hidden_layers": 6,
+    },
     "google-t5/t5-small": {"model_type": "t5"},
     "google-t5/t5-base": {
         "model_type": "t5", "d_model": 768, "d_ff": 3072, "num_layers": 12, "num_heads": 12,

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from lvae_jax.backbones.architecture import Architecture
 from lvae_jax.nn.layers import Embedding, Projection, standardize
 from lvae_jax.nn.packing import Packing
-from lvae_jax.nn.precision import Precision, Turned, matmul
+from lvae_jax.nn.precision import Precision, Turned, contract, matmul
 from lvae_jax.nn.steering import UNSTEERED, Steering
 from lvae_jax.nn.vocabulary_loss import sampled_nll, token_nll
 
@@ -68,6 +68,11 @@ class Network(nnx.Module):
     def logits(self, hidden: Float[Array, "*rows embed"]) -> Float[Array, "*rows vocab"]:
         scaled = hidden * self.architecture.head_gain
         return matmul(scaled, Turned(self._head.table[...]), self.precision)
+
+    def logits_of(self, hidden: Hidden, ids: Int[Array, "batch some"]) -> Array:
+        """Of each row's own tokens, at every position."""
+        scaled = hidden * self.architecture.head_gain
+        return contract("bte,bse->bts", scaled, self._head(ids), self.precision)
 
     def nll(
         self,

@@ -15,6 +15,7 @@ from lvae_jax.nn.vocabulary_loss import is_sampled
 
 _BY_TOKEN = (
     r"(encoder|decoder)/backbone/(?!pooler)|injections/(remainder|product/values)/|.*/token/"
+    r"|pointer/(query|summarise|from_state)/"
 )
 _ENCODING = ("encoder/", "bottleneck/")
 

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
+from lvae_jax.cli.misreading import check_reading
 from lvae_jax.cli.options import (
     Beams,
     Column,
@@ -99,6 +100,7 @@ def edit(
             reasons += ". A model of the default or role-groups recipe edits more reliably"
         nearest = f"the nearest of {found.candidates} decoded is {found.text!r}"
         log.warning(one_line(f"not verified: {nearest}, but {reasons}"))
+        check_reading(loaded, [text])
         raise Exit(1)
 
 
@@ -116,9 +118,11 @@ def transfer(
     """Say one sentence in the form of another."""
     given_sentences([meaning, form])
     loaded = loaded_model(model, truncate=truncate)
-    if not (isinstance(loaded, lvae.Model) and loaded.groups):
+    if not (isinstance(loaded, lvae.Model) and "syntax" in loaded.groups):
         raise InputError(f"{model}: has no syntax group; train one with graph-vae")
     [text] = lvae.control.transfer(loaded, meaning, form, trees=tree, beams=beams)
+    if tree is None:  # or the check would need the parser that --tree replaces
+        check_reading(loaded, [meaning, form])
     if as_json:
         print_json({"text": text, "meaning": meaning, "form": form})
     else:

@@ -1,7 +1,9 @@
 """Commands that ask questions of a latent space."""
 
 import dataclasses
+import itertools
 from collections.abc import Mapping
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +13,7 @@ import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
+from lvae_jax.cli.misreading import check_reading, warn_if_misread
 from lvae_jax.cli.options import (
     Column,
     Data,
@@ -64,12 +67,27 @@ def interpolate(
         path=path,
         language_model=language_model,
     )
+    warn_if_misread(ends, [found.sentences[0], found.sentences[-1]])
     values = dataclasses.asdict(found)
     if as_json:
         print_json(values)
         return
-    print_sentences([*values.pop("sentences"), ""])
+    print_sentences([*_path_lines(values.pop("sentences"), values.pop("positions")), ""])
     print_table({k: x for k, x in values.items() if language_model or "quality" not in k})
+
+
+def _path_lines(sentences: list[str], positions: list[float]) -> list[str]:
+    """Each sentence once, after the stretch of the path on which it is said."""
+    stretches = {}
+    for sentence, points in itertools.groupby(
+        zip(sentences, positions, strict=True), itemgetter(0)
+    ):
+        first, *others = (
+            f"{position:.{2 if len(positions) <= 101 else 4}f}" for _, position in points
+        )
+        stretches["-".join([first, *others[-1:]])] = sentence
+    width = max(map(len, stretches))
+    return [f"{stretch:{width}}  {sentence}" for stretch, sentence in stretches.items()]
 
 
 def traverse(
@@ -91,7 +109,7 @@ def traverse(
         float | None, Option(help="How fast an ou walk is drawn back. Default: 0.3.")
     ] = None,
     group: Annotated[
-        str | None, Option(help="Move only semantic or syntax, and hold the other.")
+        str | None, Option(help="Move only this group of the latent, such as meaning.")
     ] = None,
     seed: Seed = 0,
     truncate: Truncate = False,
@@ -100,7 +118,7 @@ def traverse(
     """Decode a walk around a sentence."""
     [text] = given_sentences([text])
     found = lvae.probes.traverse(
-        autoencoder(model, truncate=truncate),
+        loaded := autoencoder(model, truncate=truncate),
         text,
         walk=walk,
         steps=steps,
@@ -111,6 +129,7 @@ def traverse(
         group=group,
         seed=seed,
     )
+    check_reading(loaded, [text])
     if as_json:
         print_json(dataclasses.asdict(found))
         return
@@ -135,9 +154,9 @@ def arithmetic(
     if not plus and not minus:
         raise InputError("give a sentence with --plus or --minus")
     given_sentences([text, *minus, *plus])
-    found = lvae.probes.arithmetic(
-        autoencoder(model, truncate=truncate), text, plus=plus, minus=minus, average=average
-    )
+    loaded = autoencoder(model, truncate=truncate)
+    found = lvae.probes.arithmetic(loaded, text, plus=plus, minus=minus, average=average)
+    check_reading(loaded, [text, *minus, *plus])
     if as_json:
         print_json(dataclasses.asdict(found))
         return

@@ -9,6 +9,7 @@ import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import output_file
 from lvae_jax.base.notices import log
+from lvae_jax.cli.misreading import warn_if_misread
 from lvae_jax.cli.options import (
     Beams,
     Column,
@@ -143,6 +144,8 @@ def reconstruct(
     )
     with naming_origins(examples):
         sentences = loaded.reconstruct([x.text for x in examples], seed=seed, **options)
+    if (temperature, top_k, top_p) == (None, None, None):  # a sample is meant to differ
+        warn_if_misread([x.text for x in examples], sentences)
     print_sentences(sentences, as_json)
 
 

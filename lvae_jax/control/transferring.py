@@ -23,7 +23,7 @@ def transfer(
     A single sentence on either side goes with all on the other. A model that reads trees parses
     `form`, unless its `trees` are given. `decoding` is as for `Model.decode`.
     """
-    if not (isinstance(model, Model) and model.groups):
+    if not (isinstance(model, Model) and "syntax" in model.groups):
         raise InputError("transfer needs a model with a syntax group, such as graph-vae")
     meanings, forms = listed(meaning), listed(form)
     if len(meanings) != len(forms) and 1 not in (len(meanings), len(forms)):

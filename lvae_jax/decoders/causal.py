@@ -16,7 +16,7 @@ from lvae_jax.base.settings import bounded
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.nn.packing import Packing, packed, padded
 from lvae_jax.nn.precision import Precision
-from lvae_jax.nn.steering import Said, Steering
+from lvae_jax.nn.steering import Boosts, Said, Steering
 
 Steer = Callable[[Said], Steering]
 
@@ -56,6 +56,11 @@ class CausalDecoder(nnx.Module):
         self, targets: Tokens, steer: Steer, dropout_key: PRNGKeyArray | None = None
     ) -> Hidden:
         """Under teacher forcing: position t has seen the start token and the targets before t."""
+        return self._forced(targets, steer, dropout_key)[0]
+
+    def _forced(
+        self, targets: Tokens, steer: Steer, dropout_key: PRNGKeyArray | None
+    ) -> tuple[Hidden, Steering]:
         inputs = jnp.pad(targets.ids[:, :-1], ((0, 0), (1, 0)), constant_values=self.start)
         ids, at = inputs, jnp.arange(inputs.shape[1])
         if self.word_dropout and dropout_key is not None:
@@ -65,22 +70,42 @@ class CausalDecoder(nnx.Module):
         steering = steer(Said(self.backbone.content(inputs).cumsum(axis=1), ids, at))
         mask = jnp.asarray(targets.mask)
         packing = Packing.of(mask, targets.room)
-        return self.backbone(inputs, mask, steering, self.first_position, packing=packing)[-1]
+        states = self.backbone(inputs, mask, steering, self.first_position, packing=packing)
+        return states[-1], steering
 
     def nll(
         self, targets: Tokens, steer: Steer, dropout_key: PRNGKeyArray | None = None
     ) -> Float[Array, " batch"]:
         """-log p of each row in nats. Rows are padded on the right."""
-        return self.nll_given(self.hidden(targets, steer, dropout_key), targets, dropout_key)
+        hidden, steering = self._forced(targets, steer, dropout_key)
+        boosts = steering.boosts(hidden) if steering.boosts else None
+        return self.nll_given(hidden, targets, dropout_key, boosts)
 
     def nll_given(
-        self, hidden: Hidden, targets: Tokens, dropout_key: PRNGKeyArray | None = None
+        self,
+        hidden: Hidden,
+        targets: Tokens,
+        dropout_key: PRNGKeyArray | None = None,
+        boosts: Boosts | None = None,
     ) -> Float[Array, " batch"]:
         packing = Packing.of(jnp.asarray(targets.mask), targets.room)
         ids = packed(jnp.asarray(targets.ids), packing)
         key = None if dropout_key is None else jax.random.fold_in(dropout_key, 1)
         per_token = self.backbone.nll(packed(hidden, packing), ids, self.negatives, key)
-        return jnp.where(targets.mask, padded(per_token, packing), 0).sum(axis=1)
+        per_token = padded(per_token, packing)
+        if boosts is not None:
+            per_token = self._boosted_nll(per_token, hidden, jnp.asarray(targets.ids), boosts)
+        return jnp.where(targets.mask, per_token, 0).sum(axis=1)
+
+    def _boosted_nll(
+        self, nll: Float[Array, "batch seq"], hidden: Hidden, ids: Array, boosts: Boosts
+    ) -> Float[Array, "batch seq"]:
+        """From the plain loss and the boosted tokens' logits, so that no others are needed."""
+        logits = self.backbone.logits_of(hidden, jnp.concatenate([ids, boosts.ids], axis=1))
+        log_partition = nll + jnp.diagonal(logits, axis1=1, axis2=2)
+        log_chances = logits[..., ids.shape[1] :] - log_partition[..., None]
+        own = jnp.where(ids[..., None] == boosts.ids[:, None], boosts.logs, -1e4)
+        return nll - _log1p_sum_exp(own) + _log1p_sum_exp(log_chances + boosts.logs)
 
     def initial_state(self, batch: int, length: int, steer: Steer) -> DecodingState:
         total = jnp.zeros((batch, 1, self.backbone.architecture.width))
@@ -92,7 +117,19 @@ class CausalDecoder(nnx.Module):
     ) -> tuple[Float[Array, "batch vocab"], DecodingState]:
         total = state.total + self.backbone.content(ids[:, None])
         said = Said(total, state.ids.at[:, index].set(ids), jnp.reshape(index, 1))
-        hidden, cache = self.backbone.step(
-            ids, index, state.cache, steer(said), self.first_position
-        )
-        return self.backbone.logits(hidden), DecodingState(cache, total, said.ids)
+        steering = steer(said)
+        hidden, cache = self.backbone.step(ids, index, state.cache, steering, self.first_position)
+        logits = self.backbone.logits(hidden)
+        if steering.boosts:
+            logits = _boosted(logits, steering.boosts(hidden[:, None]))
+        return logits, DecodingState(cache, total, said.ids)
+
+
+def _boosted(logits: Float[Array, "batch vocab"], boosts: Boosts) -> Float[Array, "batch vocab"]:
+    rows, odds = jnp.arange(len(logits))[:, None], jnp.exp(boosts.logs[:, 0].clip(-30, 75))
+    summed = jnp.zeros_like(logits).at[rows, boosts.ids].add(odds)[rows, boosts.ids]
+    return logits.at[rows, boosts.ids].set(logits[rows, boosts.ids] + jnp.log1p(summed))
+
+
+def _log1p_sum_exp(logs: Float[Array, "*rows terms"]) -> Float[Array, "*rows"]:
+    return jax.nn.softplus(jax.nn.logsumexp(logs, axis=-1))

@@ -77,14 +77,19 @@ class BatchRunner(Generic[B]):
         return forced
 
     def _said(
-        self, given: Inputs, expected: np.ndarray, decoding: Decoding, seed: int
+        self,
+        given: Inputs,
+        expected: np.ndarray,
+        decoding: Decoding,
+        seed: int,
+        draws: Rows | None = None,
     ) -> list[str]:
         """Rows that end together run faster together, so `expected` lengths help."""
         tokenizer = self.blueprint.tokenizers["decoder"]
         stops = self.blueprint.skeleton.abstract.decoder.stop_at_end
         limits = np.full(len(expected), self.blueprint.max_length("decoder"))
         end = tokenizer.end if stops else NO_TOKEN
-        ids = self._generated(given, expected, decoding, seed, end, limits)
+        ids = self._generated(given, expected, decoding, seed, end, limits, draws)
         return tokenizer.decode(ids, stop_at_end=stops)
 
     def _generated(
@@ -95,13 +100,15 @@ class BatchRunner(Generic[B]):
         seed: int,
         end: int | None,
         limits: Rows,
+        draws: Rows | None = None,
     ) -> Int[np.ndarray, "rows length"]:
         """`given` makes the first argument of the network's `generate`, and any after `limits`."""
 
         def inputs(rows: Rows) -> tuple[Any, ...]:
             own_limits = np.where(is_filler(rows), 0, limits[rows]).astype(np.int32)
             seeds, (first, *rest) = np.full(len(rows), seed, np.uint32), given(rows)
-            return first, seeds, rows.astype(np.uint32), own_limits, *rest
+            own_draws = rows if draws is None else draws[rows]
+            return first, seeds, own_draws.astype(np.uint32), own_limits, *rest
 
         sparing, steps = self._is_sparing("decoder"), len(limits) * decoding.beams
         turning = sparing and self.blueprint.precision == "float32" and steps > 1

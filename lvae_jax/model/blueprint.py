@@ -14,6 +14,7 @@ from lvae_jax.bottlenecks.attributed import Attributed
 from lvae_jax.bottlenecks.bottleneck import LatentSpace
 from lvae_jax.bottlenecks.ordered import Ordered, OrderedSpace
 from lvae_jax.bottlenecks.role_groups import RoleGroups
+from lvae_jax.bottlenecks.semantic import FORMS, Semantic, SemanticSpace
 from lvae_jax.bottlenecks.two_groups import TwoGroups
 from lvae_jax.conditions.condition import Conditioner, OnTags, Sizes
 from lvae_jax.conditions.given import Given
@@ -23,12 +24,14 @@ from lvae_jax.data.tokens import TokenRows
 from lvae_jax.decoders.causal import CausalDecoder
 from lvae_jax.encoders.pooled import PooledEncoder
 from lvae_jax.injections.injection import Injector
+from lvae_jax.injections.pointer import Pointer
 from lvae_jax.injections.remainder import Remainder, Telling
 from lvae_jax.model.autoencoder import Autoencoder
 from lvae_jax.model.base_blueprint import BaseBlueprint, Unreadable
 from lvae_jax.model.config import Config
 from lvae_jax.model.grouped import GroupedAutoencoder
 from lvae_jax.model.ordered import OrderedAutoencoder, as_tags
+from lvae_jax.model.semantic import SemanticAutoencoder
 from lvae_jax.model.split import SplitAutoencoder
 from lvae_jax.nn.word_starts import WordStarts
 from lvae_jax.objectives.term import Supervised
@@ -64,8 +67,8 @@ class Blueprint(BaseBlueprint[Autoencoder]):
         return self.max_length(side)
 
     def needs_every_character(self, side: Side) -> bool:
-        """An ordered code is written from the decoder's tokens."""
-        return side == "decoder" or not isinstance(self.config.bottleneck, Ordered)
+        """An ordered code and a wording are written from the decoder's tokens."""
+        return side == "decoder" or not isinstance(self.config.bottleneck, Ordered | Semantic)
 
     def tokenize(self, texts: Sequence[str], side: Side) -> TokenRows:
         if side == "decoder" or not self.config.encoder.round_trip:
@@ -93,8 +96,8 @@ class Blueprint(BaseBlueprint[Autoencoder]):
         return tag_rows(self.tag_reader, sentences, self.max_length("decoder"))
 
     def spelled(self, texts: Sequence[str]) -> Int[np.ndarray, "rows tokens"] | None:
-        """For an ordered code, the decoder's tokens in the form of tags."""
-        if not isinstance(self.config.bottleneck, Ordered):
+        """For an ordered code or a wording, the decoder's tokens in the form of tags."""
+        if not isinstance(self.config.bottleneck, Ordered | Semantic):
             return None
         length = self.max_length("decoder") + self.tokenizers["decoder"].markers
         tokens = self.tokenize(texts, "decoder").padded(np.arange(len(texts)), length)
@@ -175,6 +178,8 @@ class Blueprint(BaseBlueprint[Autoencoder]):
             telling = Telling(remainder.gates, groups.due_size, steered, self.precision, rngs)
             space = groups.build(steered.width, 1, rngs)
             return GroupedAutoencoder(encoder, space, telling, decoder, self._word_starts)
+        if isinstance(config.bottleneck, Semantic):
+            return self._semantic(config.bottleneck, encoder, decoder, rngs)
         if isinstance(config.syntax, SyntaxGroup):
             return self._split(config.syntax, encoder, decoder, rngs)
         injections = self._injections({"all": slice(0, latent)}, steered, rngs)
@@ -185,6 +190,16 @@ class Blueprint(BaseBlueprint[Autoencoder]):
         sizes = Sizes(encoder.width, latent, self.max_length("decoder"), steered)
         condition = config.condition.build(sizes, self._word_starts, self.precision, rngs)
         return Autoencoder(encoder, bottleneck, injections, decoder, condition)
+
+    def _semantic(
+        self, config: Semantic, encoder: PooledEncoder, decoder: CausalDecoder, rngs: nnx.Rngs
+    ) -> SemanticAutoencoder:
+        steered, end = decoder.backbone.architecture, self.tokenizers["decoder"].end
+        assert end is not None
+        space = SemanticSpace(config, encoder.width, steered.vocabulary, end)
+        injections = self._injections({"all": slice(0, space.width)}, steered, rngs)
+        pointer = Pointer(steered.vocabulary, steered.width, len(FORMS), space.width, end, rngs)
+        return SemanticAutoencoder(encoder, space, injections, decoder, pointer)
 
     def _split(
         self, syntax: SyntaxGroup, encoder: PooledEncoder, decoder: CausalDecoder, rngs: nnx.Rngs

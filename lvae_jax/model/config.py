@@ -44,6 +44,7 @@ from lvae_jax.bottlenecks.layer_codebooks import LayerCodebooks
 from lvae_jax.bottlenecks.ordered import Ordered
 from lvae_jax.bottlenecks.passage import Passage
 from lvae_jax.bottlenecks.role_groups import RoleGroups
+from lvae_jax.bottlenecks.semantic import Semantic
 from lvae_jax.conditions.condition import Condition
 from lvae_jax.conditions.given import Given
 from lvae_jax.conditions.prompted import Prompted
@@ -71,7 +72,7 @@ from lvae_jax.syntax.terms import OfTwoGroups
 BUDGETS = ("steps", "epochs", "minutes")
 
 _PLAIN = "bottleneck=gaussian and its standard prior"
-_ALONE = RoleGroups | Joint | Attributed
+_ALONE = RoleGroups | Semantic | Joint | Attributed
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -159,6 +160,8 @@ class Config(_Budgeted):
                 raise InputError(f"bottleneck=role_groups needs {' and '.join(unmet)}")
         if isinstance(self.bottleneck, Ordered) and (needed := self._needed_for_order()):
             raise InputError(f"bottleneck=ordered needs {needed}")
+        if isinstance(self.bottleneck, Semantic):
+            self._check_semantic()
         self._check_condition()
         self._check_groups()
 
@@ -180,6 +183,22 @@ class Config(_Budgeted):
             "no encoder.noise": not self.encoder.noise,
         }
         return " and ".join(setting for setting, holds in needs.items() if not holds)
+
+    def _check_semantic(self) -> None:
+        """Its decoder learns from sums of cached vectors, so the encoder must never change."""
+        encoder = self.encoder
+        needs = {
+            "encoder.tuning=frozen": encoder.tuning == "frozen" and not is_lstm(encoder.backbone),
+            "encoder.shared=false": not encoder.shared,
+            "encoder.whiten=0": not encoder.whiten,
+            "a pooling other than attention": encoder.pooling != "attention",
+            "no terms of a posterior": not any(
+                isinstance(term, Reviewed | Supervised) for term in self.terms
+            ),
+        }
+        unmet = [setting for setting, holds in needs.items() if not holds]
+        if needed := " and ".join(filter(None, [*unmet, self._needed_for_order()])):
+            raise InputError(f"bottleneck=semantic needs {needed}")
 
     def _check_condition(self) -> None:
         condition, plain = self.condition, is_plain_gaussian(self.bottleneck)

@@ -14,6 +14,7 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.bottlenecks.attributed import AttributedSpace
 from lvae_jax.bottlenecks.bottleneck import Geometry
+from lvae_jax.bottlenecks.semantic import Semantic
 from lvae_jax.conditions.given import Given
 from lvae_jax.data.attributes import NONE_KNOWN
 from lvae_jax.data.cleaning import listed
@@ -26,6 +27,7 @@ from lvae_jax.generation.strategy import Decoding
 from lvae_jax.model.config import Config
 from lvae_jax.model.given_roles import GivenRoles, roles_of_rows, roles_of_texts
 from lvae_jax.model.latents import checked_latents
+from lvae_jax.model.reranking import decode_reranked
 from lvae_jax.model.runner import Runner, Tags
 from lvae_jax.model.steerer import Steerer
 from lvae_jax.model.text_model import TextModel
@@ -49,7 +51,8 @@ class Model(TextModel):
     """A sentence autoencoder, from `lvae_jax.train` or `lvae_jax.load`.
 
     The methods that decode are greedy unless given `temperature`, `top_k` or `top_p` (sampling,
-    repeatable by `seed`) or `beams` and `length_penalty` (beam search).
+    repeatable by `seed`) or `beams` and `length_penalty` (beam search). A `semantic` model
+    checks its greedy sentence by encoding it, and may replace it, unless `temperature` is 0.
 
     A model that reads roles labels sentences itself, unless `roles` gives a tag for each word
     between spaces. One that is conditioned on them also decodes to the `roles` that it is given.
@@ -80,7 +83,7 @@ class Model(TextModel):
 
     @property
     def groups(self) -> dict[str, slice]:
-        """The columns of the `semantic` and the `syntax` group. Most models have none."""
+        """The columns of each named group, such as `meaning`. Most models have none."""
         return self._runner.blueprint.skeleton.abstract.bottleneck.groups
 
     @property
@@ -238,8 +241,12 @@ class Model(TextModel):
         tags: Tags,
         lengths: np.ndarray | None = None,
     ) -> list[str]:
-        decoding = Decoding.from_json(options)
-        return self._runner.decode(z, decoding, checked_seed(seed), lengths, tags) if len(z) else []
+        decoding, seed, runner = Decoding.from_json(options), checked_seed(seed), self._runner
+        if not len(z):
+            return []
+        if isinstance(runner.blueprint.config.bottleneck, Semantic) and decoding == Decoding():
+            return decode_reranked(runner, z, seed, lengths)
+        return runner.decode(z, decoding, seed, lengths, tags)
 
 
 def tags_of(model: Model, examples: Sequence[Example]) -> Tags:

@@ -83,9 +83,11 @@ class Runner(BatchRunner[Blueprint]):
         seed: int = 0,
         lengths: Rows | None = None,
         tags: Tags = None,
+        draws: Rows | None = None,
     ) -> list[str]:
+        """Rows with the same number in `draws` get the same noise. By default each has its own."""
         expected = np.zeros(len(z)) if lengths is None else lengths
-        return self._said(lambda rows: (z[rows], *_of(tags, rows)), expected, decoding, seed)
+        return self._said(lambda rows: (z[rows], *_of(tags, rows)), expected, decoding, seed, draws)
 
     def ids_of_length(self, z: Latents, lengths: Rows) -> Int[np.ndarray, "rows length"]:
         """Greedy, and negative from `lengths` on: a trained model's work, whatever the weights."""

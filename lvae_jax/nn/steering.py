@@ -30,6 +30,13 @@ class Said(NamedTuple):
     """Where those positions are in `ids`."""
 
 
+class Boosts(NamedTuple):
+    """Each raises a token's odds by the factor 1 + exp(log). Those of one token add up."""
+
+    ids: Int[Array, "batch boosts"]
+    logs: Float[Array, "batch seq boosts"]
+
+
 class Steering(NamedTuple):
     memory: tuple[KeyValues, ...] = ()
     """For each layer, slots that the tokens attend to."""
@@ -56,6 +63,8 @@ class Steering(NamedTuple):
     query_maps: tuple[Callable[[int, Values], Values], ...] = ()
     key_maps: tuple[Callable[[int, Values], Values], ...] = ()
     """As `value_maps`. They act before any rotation, and not on cross-attention."""
+    boosts: Callable[[Float[Array, "batch seq embed"]], Boosts] | None = None
+    """Reads what the logits are made from. The decoder applies them, and not its backbone."""
 
     @property
     def slots(self) -> int:
@@ -89,6 +98,7 @@ class Steering(NamedTuple):
             recode=self.recode or other.recode,
             query_maps=self.query_maps + other.query_maps,
             key_maps=self.key_maps + other.key_maps,
+            boosts=self.boosts or other.boosts,
         )
 
     def slots_seen(self, tokens: Int[Array, "*rows"]) -> Bool[Array, "*rows slots"]:

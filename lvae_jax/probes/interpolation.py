@@ -21,6 +21,8 @@ MOST_STEPS = 10_000
 class Interpolation:
     sentences: list[str]
     """The decoded path, ends included."""
+    positions: list[float]
+    """Of each of them, from 0 to 1."""
     distinct: int
     smoothness: float | None
     """Word mover's distance between the ends over its sum along the path: 1 means no detour.
@@ -76,6 +78,7 @@ def measured(
             largest_step = max(moves) / sum(moves)
     return Interpolation(
         sentences=sentences,
+        positions=np.linspace(0, 1, len(sentences)).tolist(),
         distinct=len(set(sentences)),
         smoothness=smoothness,
         largest_step=largest_step,

@@ -18,6 +18,7 @@ from lvae_jax.recipes.core import (
     llamavae,
     optimus,
     pooled_vae,
+    semantic,
 )
 from lvae_jax.recipes.flows import inn, inn_cluster, invertible_cvae
 from lvae_jax.recipes.prompts import t_cvae, transformer_cvae
@@ -63,6 +64,7 @@ __all__ = [
     "ppvae",
     "role_groups",
     "sbert",
+    "semantic",
     "sivae",
     "t5_bottleneck",
     "t5_inference",

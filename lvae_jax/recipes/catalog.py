@@ -19,6 +19,7 @@ from lvae_jax.recipes import (
 
 AUTOENCODERS: dict[str, Callable[..., Config]] = {
     "default": core.default,
+    "semantic": core.semantic,
     "pooled-vae": core.pooled_vae,
     "langvae": core.langvae,
     "optimus": core.optimus,

@@ -6,6 +6,7 @@ from lvae_jax.bottlenecks.bottleneck import Bottleneck
 from lvae_jax.bottlenecks.gaussian import Gaussian
 from lvae_jax.bottlenecks.layered import Layered
 from lvae_jax.bottlenecks.ordered import Ordered
+from lvae_jax.bottlenecks.semantic import Semantic
 from lvae_jax.decoders.causal import Decoder
 from lvae_jax.encoders.pooled import Encoder
 from lvae_jax.injections.embedding import Embedding
@@ -20,6 +21,7 @@ from lvae_jax.objectives.term import Term
 BERT = "google-bert/bert-base-cased"
 GPT2 = "openai-community/gpt2"
 DISTILGPT2 = "distilbert/distilgpt2"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 FLAN_T5 = "google/flan-t5-base"
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -29,6 +31,27 @@ def default(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int 
     space = Ordered(size=latent_size, variance="shared", initial_log_variance=-4, start="leading")
     config = pooled_vae(encoder=encoder, decoder=decoder, latent_size=latent_size)
     return config.with_settings({"bottleneck": space, "decoder.negatives": 3072})
+
+
+def semantic(
+    *, encoder: str = MINILM, decoder: str = DISTILGPT2, latent_size: int = 1024
+) -> Config:
+    """A sentence embedding, with the form and the wording beside it: for paths and arithmetic."""
+    return Config(
+        encoder=Encoder(backbone=encoder),
+        bottleneck=Semantic(size=latent_size),
+        injections=(Remainder(gates=384),),
+        decoder=Decoder(backbone=decoder, tuning="adapter", negatives=3072),
+        terms=(Reconstruction(),),
+        training=Training(
+            epochs=1,
+            batch_size=64,
+            optimizer="muon",
+            learning_rate=2e-3,
+            warmup_steps=10,
+            decay=0.7,
+        ),
+    )
 
 
 def pooled_vae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:

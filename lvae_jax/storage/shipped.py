@@ -16,7 +16,7 @@ from lvae_jax.nn.weights import Fitted, Weights
 
 SHIPPED = Path(__file__).parent / "models"
 ADAPTERS = "adapters.safetensors"
-NAMES = ("explanations",)
+NAMES = ("english", "explanations")
 
 
 def shipped_folder(name: PathLike) -> Path | None:
@@ -27,8 +27,10 @@ def shipped_folder(name: PathLike) -> Path | None:
 def write_shipped(folder: Path, blueprint: Blueprint, weights: Weights) -> None:
     """In float16. The tokenizers are their backbones' to distribute, and are left out."""
     backbones = {side: backbone.to_json() for side, backbone in blueprint.backbones.items()}
-    names = blueprint.skeleton.shapes(nnx.Param, Fitted)
-    arrays = {name: np.asarray(weights[name], np.float16) for name in names}
+    arrays = {  # float32 holds every token's id exactly
+        name: np.asarray(weights[name], np.float32 if shape.dtype.kind == "i" else np.float16)
+        for name, shape in blueprint.skeleton.shapes(nnx.Param, Fitted).items()
+    }
     facts = {"config": blueprint.config.to_json(), "backbones": backbones}
     write_described(folder / ADAPTERS, arrays, facts)
 

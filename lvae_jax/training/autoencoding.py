@@ -2,13 +2,14 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from lvae_jax.annotators.examples import GIVEN_BY, LABELLED_BY, lacking, with_layers
 from lvae_jax.annotators.trained import opened
+from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.notices import log
 from lvae_jax.bottlenecks.attributed import Attributed
 from lvae_jax.conditions.prompted import Prompted
@@ -73,9 +74,9 @@ class Autoencoding:
         text = self._used_text(blueprint)
         blueprint = blueprint.with_truncation() if self._earlier else blueprint
         tokens = tokenized(blueprint, text.train)
-        runner, fitted = Runner(blueprint, setting.weights, layout), {}
-        if setting.is_new and self.config.encoder.whiten:
-            fitted = _whitening(runner, tokens["encoder"])
+        runner = Runner(blueprint, setting.weights, layout)
+        fitted = self._fitted(runner, tokens) if setting.is_new else {}
+        runner = dataclasses.replace(runner, weights=runner.weights | fitted)
         source: DiskTokens | DiskArray = tokens["encoder"]
         if blueprint.skeleton.abstract.reads_features:
             source = pooled_features(runner, tokens["encoder"])
@@ -85,7 +86,7 @@ class Autoencoding:
         scored = scored_text(text, training.validation_examples)
         return Lessons(
             batches=self._batches(
-                source, tokens["decoder"], training, layout, order, parts, wide, *labels
+                runner, source, tokens["decoder"], training, layout, order, parts, wide, *labels
             ),
             examples=f"{len(text.train):,} sentences",
             validate=Validator(blueprint, layout, scored, self._validation_tags(blueprint, scored)),
@@ -109,8 +110,11 @@ class Autoencoding:
     def _used_text(self, blueprint: Blueprint) -> TrainingText:
         return readable_text(self._text, self._readable(blueprint))
 
-    def _batches(self, *arguments: Any) -> Batches:
-        return Batches(*arguments)
+    def _fitted(self, runner: Runner, tokens: Mapping[Side, DiskTokens]) -> Weights:
+        return _whitening(runner, tokens["encoder"]) if self.config.encoder.whiten else {}
+
+    def _batches(self, runner: Runner, source: Any, target: DiskTokens, *more: Any) -> Batches:
+        return Batches(source, target, *more)
 
     def _validation_tags(self, blueprint: Blueprint, texts: Sequence[str]) -> Tags:
         if not (blueprint.encodes_tags or blueprint.prompted):

@@ -14,7 +14,7 @@ from lvae_jax.data.training_text import TrainingText
 from lvae_jax.data.trees import COLUMNS, TreeRows, commonest_labels, has_tree, trees_of
 from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.config import Config
-from lvae_jax.model.runner import Tags
+from lvae_jax.model.runner import Runner, Tags
 from lvae_jax.semantics.trees import Tree
 from lvae_jax.syntax.group import SyntaxGroup
 from lvae_jax.syntax.terms import Separating
@@ -79,7 +79,7 @@ class Splitting(Autoencoding):
     def _validation_tags(self, blueprint: Blueprint, texts: Sequence[str]) -> Tags:
         return self._held_out
 
-    def _batches(self, *arguments: Any) -> Batches:
+    def _batches(self, runner: Runner, *arguments: Any) -> Batches:
         return PartnerBatches(self._kin, self.config.training.seed, *arguments)
 
 

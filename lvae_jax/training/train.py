@@ -13,6 +13,7 @@ from lvae_jax.backbones.sources import WHOLE_ENCODER
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.notices import log
+from lvae_jax.bottlenecks.semantic import Semantic
 from lvae_jax.data.sources import Data
 from lvae_jax.model.config import (
     AnyConfig,
@@ -44,6 +45,7 @@ from lvae_jax.storage.run_folder import AnyBlueprint, Run, check_usable
 from lvae_jax.storage.trained_encoder import has_intact_encoder, write_encoder
 from lvae_jax.syntax.group import SyntaxGroup
 from lvae_jax.training.autoencoding import Autoencoding
+from lvae_jax.training.blending import Blending
 from lvae_jax.training.comparing import Comparing
 from lvae_jax.training.course import Course, Setting
 from lvae_jax.training.diagnosis import final_warning
@@ -122,6 +124,7 @@ def train_folder(
 
     if isinstance(config, Config):
         course = Splitting if isinstance(config.syntax, SyntaxGroup) else Autoencoding
+        course = Blending if isinstance(config.bottleneck, Semantic) else course
         return run_course(lambda: reading(course, as_begun(config, out)), out, options)
     if isinstance(config, FlowConfig):
         return run_course(lambda: reading(flow_course), out, options)

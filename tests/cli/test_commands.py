@@ -38,7 +38,7 @@ def test_recipes_and_show(result):
         "bowman",
         "beta-vae",
     }
-    names |= {"role-groups", "cvae", "dsr-vae", "inn", "inn-cluster", "invertible-cvae"}
+    names |= {"semantic", "role-groups", "cvae", "dsr-vae", "inn", "inn-cluster", "invertible-cvae"}
     names |= {"t5vqvae", "t5-inference", "t5-bottleneck", "codebook-features"}
     names |= {"graph-vae", "dss-vae", "vgvae", "sivae", "hrq-vae"}
     names |= {"dae", "aae", "laae", "daae", "vmf-vae", "apo-vae", "flow-prior", "dg-vae", "adavae"}

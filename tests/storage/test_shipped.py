@@ -1,4 +1,4 @@
-"""The model in the package."""
+"""The models in the package."""
 
 import json
 import shutil
@@ -28,6 +28,31 @@ def test_it_is_small_fits_its_network_and_its_card_has_its_scores():
     wanted, found = outline(config, []).skeleton.shapes(nnx.Param, Fitted), list_tensors([path])
     assert {name: x.shape for name, x in found.items()} == {n: x.shape for n, x in wanted.items()}
     assert f"`bleu1` {row['test']['bleu1']:.3f}" in (FOLDER / "README.md").read_text()
+
+
+def test_english_is_small_fits_its_network_and_its_pages_have_its_scores():
+    path = shipped.SHIPPED / "english" / shipped.ADAPTERS
+    row = json.loads((ROOT / "experiments/results/english.json").read_text())["english"]
+    assert row["bytes"] == path.stat().st_size <= 40e6
+    facts = read_description(path)
+    blueprint = outline(lvae.Config.from_json(facts["config"]), [])
+    wanted, found = blueprint.skeleton.shapes(nnx.Param, Fitted), list_tensors([path])
+    assert {name: x.shape for name, x in found.items()} == {n: x.shape for n, x in wanted.items()}
+    for page in (path.with_name("README.md"), ROOT / "README.md", ROOT / "docs/meaning.md"):
+        names = ("exact/everyday", "exact/news", "midpoints", "analogies", "forms")
+        cells = [f"{row['scores']['similarity']:.2f}", *(f"{row['scores'][x]:.0%}" for x in names)]
+        assert " | ".join(cells) in page.read_text()
+
+
+@pytest.mark.hub
+def test_english_reads_adds_and_keeps_its_vectors():
+    model = lvae.load("english")
+    z = model.encode(texts := ["Café Müller costs 3.50 €.", "The boy found a coin."])
+    assert model.decode(z) == texts
+    stored = [-1.7496, -1.4222, 1.8534, -0.2206, -0.2163]
+    np.testing.assert_allclose(z[1, [0, 200, 384, 500, 1000]], stored, atol=1e-3)
+    minus, plus = model.encode(["She lost a coin today.", "She lost a key today."])
+    assert model.decode(z[1] - minus + plus) == ["The boy found a key."]
 
 
 def test_it_opens_by_name_and_exports_but_a_folder_comes_first(run, tmp_path, monkeypatch):

@@ -42,14 +42,15 @@ def groups(case: Case) -> Finding:
             spaces.cluster_errors(x[:, span], case.study.seed) for x in (case.codes, case.noise)
         )
         finding.scores[f"{name}/cluster_error"] = case.mean(found, by_chance, bounds=(0, np.inf))
-    both, of_noise = ([x[:, span] for span in spans.values()] for x in (case.codes, case.noise))
+    two = dict(list(spans.items())[:2])
+    both, of_noise = ([x[:, span] for span in two.values()] for x in (case.codes, case.noise))
     between = {name: measure(*both) for name, measure in _BETWEEN.items()}
     between["shared_information_of_noise"] = spaces.shared_information(*of_noise)
     finding.details["between"] = between
     finding.notes.append(
-        "Between the groups: mutual information {:.1f} nats, KL {:.1f} nats and Wasserstein "
+        "Between {} and {}: mutual information {:.1f} nats, KL {:.1f} nats and Wasserstein "
         "distance {:.2f}. Independent random codes seem to share {:.1f} nats on this many "
-        "sentences.".format(*between.values())
+        "sentences.".format(*two, *between.values())
     )
     finding.scores = dict(sorted(finding.scores.items()))
     return finding

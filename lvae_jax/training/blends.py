@@ -1,0 +1,196 @@
+"""The vectors that a semantic decoder learns from: a sentence's own, and those that users make.
+
+A decoder that has seen only encoded sentences says nonsense everywhere else. So each sentence is
+the target of a vector of one of these kinds, drawn anew in each epoch.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from lvae_jax.bottlenecks.semantic import SemanticSpace
+from lvae_jax.data.buckets import Rows
+from lvae_jax.data.on_disk import DiskArray, DiskTokens
+from lvae_jax.model.autoencoder import Batch
+from lvae_jax.model.semantic import Blend
+from lvae_jax.training.batches import Batches
+
+Ids = Int[np.ndarray, " tokens"]
+
+KINDS = {"own": 0.12, "noisy": 0.1, "near": 0.04, "gist": 0.24, "between": 0.36, "analogy": 0.14}
+"""`near` has a little of another sentence, and `gist` has no wording."""
+
+_SENTENCES = 3
+_LONG = 26  # tokens; so much cannot be told from a meaning, so these rows mostly teach order
+_PAIRS_A_DIRECTION = 20
+_APART = 0.85  # how much a pair of ends loses by being alike
+
+
+class Rewrites(NamedTuple):
+    """Targets that follow the text's own: a sentence in another tense, polarity or mood."""
+
+    sources: Int[np.ndarray, " rewrites"]
+    changes: Int[np.ndarray, " rewrites"]
+    differences: Sequence[Float[np.ndarray, "pairs latent"]]
+    """For each change, the vectors of some rewrites less those of their sources."""
+
+
+class _Term(NamedTuple):
+    row: int
+    """Whose meaning it has."""
+    ids: Ids
+    meaning: float = 1.0
+    form: float = 1.0
+    wording: float = 1.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Blender:
+    space: SemanticSpace
+    features: DiskArray
+    tokens: DiskTokens
+    rewrites: Rewrites
+    neighbours: Rows
+    """The rows that may be the ends of a path, with their `meanings` of length 1."""
+    meanings: Float[np.ndarray, "neighbours features"]
+    word_starts: Bool[np.ndarray, " vocab"]
+    odds: Float[np.ndarray, " vocab"]
+
+    def __call__(self, rows: Rows, random: np.random.Generator) -> Blend:
+        space, count = self.space, len(rows)
+        kinds = np.array([self._kind(row, random) for row in rows])
+        ends = iter(self._ends(rows[kinds == "between"], random))
+        sources = np.zeros((count, _SENTENCES), np.int64)
+        tags = np.zeros((count, _SENTENCES, self.tokens.longest), np.int32)
+        shares = np.zeros((count, _SENTENCES, space.size), np.float32)
+        shift = np.zeros((count, space.size), np.float32)
+        for index, (row, kind) in enumerate(zip(rows, kinds, strict=True)):
+            terms = next(ends) if kind == "between" else self._terms(row, kind, random)
+            for slot, term in enumerate(terms):
+                ids = term.ids[-tags.shape[2] :]
+                sources[index, slot], tags[index, slot, : len(ids)] = term.row, ids + 1
+                for group, span in space.groups.items():
+                    shares[index, slot, span] = getattr(term, group)
+            shift[index] = self._shift(row, kind, random)
+        pooled = self.features[sources.ravel()].reshape(count, _SENTENCES, -1)
+        return Blend(pooled, tags, shares, shift)
+
+    def _kind(self, row: int, random: np.random.Generator) -> str:
+        if row >= len(self.features):
+            return "rewrite"
+        if len(self._ids(row)) > _LONG and random.random() < 0.6:
+            return "own"
+        return str(random.choice(list(KINDS), p=list(KINDS.values())))
+
+    def _terms(self, row: int, kind: str, random: np.random.Generator) -> list[_Term]:
+        if kind == "rewrite":
+            return [self._whole(self.rewrites.sources[row - len(self.features)])]
+        if kind == "near":
+            share = random.uniform(0, 0.22)
+            return [self._whole(row, 1 - share), self._whole(self._any(random), share)]
+        if kind == "gist":
+            return [_Term(row, self._ids(row), wording=0)]
+        return self._analogy(row, random) if kind == "analogy" else [self._whole(row)]
+
+    def _shift(self, row: int, kind: str, random: np.random.Generator) -> np.ndarray:
+        space = self.space
+        if kind == "rewrite":
+            pool = self.rewrites.differences[self.rewrites.changes[row - len(self.features)]]
+            count = int(_PAIRS_A_DIRECTION * random.uniform(0.4, 1.5))
+            return pool[random.integers(len(pool), size=count)].mean(axis=0)
+        length = 0.0
+        if kind == "noisy":
+            length = random.uniform(0.02, 0.7)
+        elif kind == "gist" and random.random() < 0.35:
+            length = random.uniform(0.2, 1.0)  # as in a draw from the prior
+        return length * space.unit / space.size**0.5 * random.standard_normal(space.size)
+
+    def _analogy(self, row: int, random: np.random.Generator) -> list[_Term]:
+        """a - b + c, where a and b have another word in place of one that the target and c have.
+
+        Encoding the three would cost as much as the step. So the meaning is the target's own,
+        blurred by the difference of two other sentences'.
+        """
+        context, donor = self._any(random), self._any(random)
+        before, word, after = self._split(row, random)
+        left, _, right = self._split(context, random)
+        _, other, _ = self._split(donor, random)
+        blur = random.uniform(0.1, 0.4)
+        return [
+            _Term(row, np.concatenate([before, other, after])),
+            _Term(context, np.concatenate([left, other, right]), -blur, -1, -1),
+            _Term(donor, np.concatenate([left, word, right]), blur),
+        ]
+
+    def _split(self, row: int, random: np.random.Generator) -> list[Ids]:
+        """The tokens before one word, its own, and those after it. Rare words are preferred."""
+        ids = self._ids(row)
+        is_common = self.odds[ids] > -3  # so that a word is taken without its punctuation
+        edges = np.flatnonzero(self.word_starts[ids] | is_common)
+        edges = np.union1d(edges, [0, len(ids) - 1])
+        if len(edges) < 2:
+            return [ids[:0], ids[:0], ids]
+        chances = np.clip(-self.odds[ids[edges[:-1]]] - 1.5, 0.05, 5)
+        word = random.choice(len(chances), p=chances / chances.sum())
+        return np.split(ids, edges[word : word + 2])
+
+    def _ends(self, rows: Rows, random: np.random.Generator) -> list[list[_Term]]:
+        """For each row, two sentences that are unlike each other and have it between them."""
+        own = unit_rows(self.features[rows])
+        closeness, each = own @ self.meanings.T, np.arange(len(rows))
+        # Most targets lie far from both ends, and some near one, as along a whole path.
+        ceiling = 0.5 + 0.4 * random.random((len(rows), 1), np.float32) ** 2
+        allowed = np.where(closeness < ceiling, closeness, -9)
+        first = allowed.argmax(axis=1)
+        second = (allowed - _APART * self.meanings[first] @ self.meanings.T).argmax(axis=1)
+        apart = (allowed - _APART * self.meanings[second] @ self.meanings.T).argmax(axis=1)
+        first = np.where(ceiling[:, 0] < 0.62, apart, first)
+        near, far = (np.maximum(closeness[each, end], 0.05) ** 1.5 for end in (first, second))
+        shares = np.clip(near / (near + far), 0.2, 0.8)
+        shares = np.where(random.random(len(rows)) < 0.3, (shares + 0.5) / 2, shares)
+        return [
+            [
+                _Term(a, self._ids(a), (1 - pull) * share, share, share),
+                _Term(b, self._ids(b), (1 - pull) * (1 - share), 1 - share, 1 - share),
+                _Term(row, self._ids(row), 0.7 * pull, 0, 0),
+            ]
+            for row, a, b, share, pull in zip(
+                rows,
+                self.neighbours[first],
+                self.neighbours[second],
+                shares,
+                random.uniform(0, 0.25, len(rows)),
+                strict=True,
+            )
+        ]
+
+    def _whole(self, row: int, share: float = 1.0) -> _Term:
+        return _Term(row, self._ids(row), share, share, share)
+
+    def _ids(self, row: int) -> Ids:
+        return self.tokens[np.array([row])].ids
+
+    def _any(self, random: np.random.Generator) -> int:
+        return int(random.integers(len(self.features)))
+
+
+def unit_rows(x: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "rows features"]:
+    return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
+
+
+class BlendBatches(Batches):
+    def __init__(self, blender: Blender, seed: int, *arguments: Any) -> None:
+        super().__init__(blender.features, blender.tokens, *arguments)
+        self._blender, self._seed = blender, seed
+
+    def read(self, step: int) -> Batch:
+        real, length = self.order[step]
+        # For the real rows alone, so that no draw depends on the number of devices.
+        blend = self._blender(real, np.random.default_rng([self._seed, step]))
+        own = np.resize(np.arange(len(real)), self.size)[self._own]
+        blend = Blend(*(x[own] for x in blend))
+        target = self._padded("decoder", real[own], length)
+        return Batch(blend.pooled[:, 0], target, self._weights(real), partners=blend)
