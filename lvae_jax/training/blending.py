@@ -15,10 +15,12 @@ from lvae_jax.base.notices import log
 from lvae_jax.bottlenecks.semantic import SemanticSpace
 from lvae_jax.data.buckets import Rows
 from lvae_jax.data.on_disk import DiskArray, DiskTokens, row_blocks
+from lvae_jax.data.sources import Data
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.data.training_text import TrainingText
 from lvae_jax.model.blueprint import Blueprint
 from lvae_jax.model.compiled import in_blocks
+from lvae_jax.model.config import Config
 from lvae_jax.model.runner import Latents, Runner
 from lvae_jax.nn.weights import Weights
 from lvae_jax.parallel import hosts
@@ -29,7 +31,9 @@ from lvae_jax.training.batches import Batches
 from lvae_jax.training.blends import BlendBatches, Blender, Rewrites, unit_rows
 from lvae_jax.training.features import pooled_features
 
-_MOST_NEIGHBOURS, _MOST_FOR_PRIOR, _MOST_PARSED = 100_000, 30_000, 300_000
+_MOST_NEIGHBOURS, _MOST_FOR_PRIOR, _MOST_PARSED = 120_000, 30_000, 300_000
+REWRITE_OF, CHANGE = "rewrite_of", "change"
+"""The columns that make a sentence a rewrite of another, and name the kind of change."""
 _DIFFERENCES = 120
 _BLOCK = 256
 
@@ -41,15 +45,20 @@ class _Rewrite(NamedTuple):
 
 
 class Blending(Autoencoding):
-    """Up to 100,000 meanings and clauses are held in memory."""
+    """Up to 120,000 meanings, and the plain clauses of 300,000 sentences, are held in memory."""
 
     _clauses: dict[int, tuple[str, SimpleClause]]
     """By their rows among the sentences that are trained on."""
+    _given: list[_Rewrite]
+
+    def __init__(self, config: Config, data: Data, column: str | None, earlier: bool) -> None:
+        super().__init__(config, data, column, earlier, also_kept=(REWRITE_OF, CHANGE))
 
     def _used_text(self, blueprint: Blueprint) -> TrainingText:
         texts = (used := super()._used_text(blueprint)).train
         some = itertools.islice(enumerate(texts), 0, None, -(-len(texts) // _MOST_PARSED))
         self._clauses = {row: (text, x) for row, text in some if (x := simple_clause(text))}
+        self._given = list(_given_rewrites(used))
         return used
 
     def _fitted(self, runner: Runner, tokens: Mapping[Side, DiskTokens]) -> Weights:
@@ -71,10 +80,10 @@ class Blending(Autoencoding):
     def _batches(self, runner: Runner, source: Any, target: DiskTokens, *more: Any) -> Batches:
         assert isinstance(source, DiskArray)
         blueprint, space, seed = runner.blueprint, _space(runner), self.config.training.seed
-        made = list(_rewritten(self._clauses, np.random.default_rng(seed)))
+        made = [*_rewritten(self._clauses, np.random.default_rng(seed)), *self._given]
         unreadable = blueprint.unreadable([x.text for x in made])
         made = [x for row, x in enumerate(made) if row not in unreadable]
-        log.info(f"{len(made):,} sentences are also learned in another tense, polarity or mood")
+        log.info(f"{len(made):,} sentences are also learned as rewrites of others")
         by_change = collections.defaultdict(list)
         for rewrite in made:
             by_change[rewrite.change].append(rewrite)
@@ -87,13 +96,38 @@ class Blending(Autoencoding):
             target.append(blueprint.tokenize([x.text for x in made[block]], "decoder"))
         neighbours = _spread(len(source), _MOST_NEIGHBOURS)
         starts = np.frombuffer(blueprint.tokenizers["decoder"].word_starts(), bool)
+        lemmas = np.asarray(runner.layout.fetch(runner.weights["pointer/lemmas"]))
         blender = Blender(
             *(space, source, target, rewrites, neighbours),
             meanings=unit_rows(source[neighbours]),
+            holders=_holders(target[neighbours], lemmas),
+            lemmas=lemmas,
             word_starts=starts,
             odds=np.asarray(space.token_odds[...]),
         )
         return BlendBatches(blender, seed, *more)
+
+
+def _holders(tokens: TokenRows, lemmas: np.ndarray) -> Any:
+    from scipy import sparse
+
+    where = lemmas[tokens.ids], np.repeat(np.arange(len(tokens)), tokens.lengths)
+    shape = len(lemmas), len(tokens)
+    return sparse.csr_array((np.ones(len(tokens.ids), np.float32), where), shape).sign()
+
+
+def _given_rewrites(text: TrainingText) -> Iterator[_Rewrite]:
+    """Those of the data's own pairs whose two sentences are both trained on."""
+    pairs = {
+        sentence: (str(own[REWRITE_OF]), str(own[CHANGE]))
+        for sentence, example in text.annotated.items()
+        if (own := example.annotations).get(REWRITE_OF) and own.get(CHANGE)
+    }
+    wanted = {*pairs, *(source for source, _ in pairs.values())}
+    rows = {sentence: row for row, sentence in enumerate(text.train) if sentence in wanted}
+    for sentence, (source, change) in pairs.items():
+        if sentence in rows and source in rows:
+            yield _Rewrite(rows[source], sentence, f"given: {change}")
 
 
 def _rewritten(

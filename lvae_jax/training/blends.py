@@ -6,7 +6,7 @@ the target of a vector of one of these kinds, drawn anew in each epoch.
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -18,15 +18,20 @@ from lvae_jax.model.autoencoder import Batch
 from lvae_jax.model.semantic import Blend
 from lvae_jax.training.batches import Batches
 
+if TYPE_CHECKING:
+    from scipy import sparse
+
 Ids = Int[np.ndarray, " tokens"]
 
-KINDS = {"own": 0.12, "noisy": 0.1, "near": 0.04, "gist": 0.24, "between": 0.36, "analogy": 0.14}
+KINDS = {"own": 0.07, "noisy": 0.07, "near": 0.03, "gist": 0.1, "between": 0.63, "analogy": 0.1}
 """`near` has a little of another sentence, and `gist` has no wording."""
 
 _SENTENCES = 3
 _LONG = 26  # tokens; so much cannot be told from a meaning, so these rows mostly teach order
 _PAIRS_A_DIRECTION = 20
 _APART = 0.85  # how much a pair of ends loses by being alike
+_SHARED = 0.6  # how much an end gains by having the target's rare words that the other lacks
+_LEAST_MARGIN = 0.24  # by which a target must be nearer to each end than they are to each other
 
 
 class Rewrites(NamedTuple):
@@ -56,19 +61,26 @@ class Blender:
     neighbours: Rows
     """The rows that may be the ends of a path, with their `meanings` of length 1."""
     meanings: Float[np.ndarray, "neighbours features"]
+    holders: "sparse.csr_array"
+    """For each lemma, which of the `neighbours` have it."""
+    lemmas: Int[np.ndarray, " vocab"]
     word_starts: Bool[np.ndarray, " vocab"]
     odds: Float[np.ndarray, " vocab"]
 
     def __call__(self, rows: Rows, random: np.random.Generator) -> Blend:
         space, count = self.space, len(rows)
         kinds = np.array([self._kind(row, random) for row in rows])
-        ends = iter(self._ends(rows[kinds == "between"], random))
+        between = np.flatnonzero(kinds == "between")
+        ends = dict(zip(between, self._ends(rows[between], random), strict=True))
+        # Ends that say little of their target would teach the decoder to ignore them.
+        for index in (index for index in between if not ends[index]):
+            kinds[index] = random.choice(["gist", "gist", "noisy"])
         sources = np.zeros((count, _SENTENCES), np.int64)
         tags = np.zeros((count, _SENTENCES, self.tokens.longest), np.int32)
         shares = np.zeros((count, _SENTENCES, space.size), np.float32)
         shift = np.zeros((count, space.size), np.float32)
         for index, (row, kind) in enumerate(zip(rows, kinds, strict=True)):
-            terms = next(ends) if kind == "between" else self._terms(row, kind, random)
+            terms = ends[index] if kind == "between" else self._terms(row, kind, random)
             for slot, term in enumerate(terms):
                 ids = term.ids[-tags.shape[2] :]
                 sources[index, slot], tags[index, slot, : len(ids)] = term.row, ids + 1
@@ -138,34 +150,52 @@ class Blender:
         return np.split(ids, edges[word : word + 2])
 
     def _ends(self, rows: Rows, random: np.random.Generator) -> list[list[_Term]]:
-        """For each row, two sentences that are unlike each other and have it between them."""
-        own = unit_rows(self.features[rows])
-        closeness, each = own @ self.meanings.T, np.arange(len(rows))
+        """For each row, two sentences that have it between them, or nothing if none are found.
+
+        They are unlike each other, and each has some of the row's rare words.
+        """
+        closeness = unit_rows(self.features[rows]) @ self.meanings.T
         # Most targets lie far from both ends, and some near one, as along a whole path.
-        ceiling = 0.5 + 0.4 * random.random((len(rows), 1), np.float32) ** 2
-        allowed = np.where(closeness < ceiling, closeness, -9)
-        first = allowed.argmax(axis=1)
-        second = (allowed - _APART * self.meanings[first] @ self.meanings.T).argmax(axis=1)
-        apart = (allowed - _APART * self.meanings[second] @ self.meanings.T).argmax(axis=1)
-        first = np.where(ceiling[:, 0] < 0.62, apart, first)
-        near, far = (np.maximum(closeness[each, end], 0.05) ** 1.5 for end in (first, second))
+        ceilings = 0.55 + 0.35 * random.random(len(rows)) ** 3
+        allowed = np.where(closeness < ceilings[:, None], closeness, np.float32(-9))
+
+        def completing(others: Rows | None) -> Rows:
+            scores = allowed + _SHARED * self._coverage(rows, others)
+            if others is not None:
+                scores -= _APART * self.meanings[others] @ self.meanings.T
+            return np.asarray(scores.argmax(axis=1))
+
+        first = completing(None)
+        second = completing(first)
+        first = np.where(ceilings < 0.7, completing(second), first)
+        near, far = (closeness[np.arange(len(rows)), end] for end in (first, second))
+        apart = (self.meanings[first] * self.meanings[second]).sum(axis=1)
+        is_between = np.sqrt(near.clip(0) * far.clip(0)) - apart >= _LEAST_MARGIN
+        near, far = (x.clip(0.05) ** 1.5 for x in (near, far))
         shares = np.clip(near / (near + far), 0.2, 0.8)
-        shares = np.where(random.random(len(rows)) < 0.3, (shares + 0.5) / 2, shares)
+        shares = np.where(random.random(len(rows)) < 0.4, (shares + 0.5) / 2, shares)
+        ends = zip(self.neighbours[first], self.neighbours[second], shares, is_between, strict=True)
         return [
-            [
-                _Term(a, self._ids(a), (1 - pull) * share, share, share),
-                _Term(b, self._ids(b), (1 - pull) * (1 - share), 1 - share, 1 - share),
-                _Term(row, self._ids(row), 0.7 * pull, 0, 0),
-            ]
-            for row, a, b, share, pull in zip(
-                rows,
-                self.neighbours[first],
-                self.neighbours[second],
-                shares,
-                random.uniform(0, 0.25, len(rows)),
-                strict=True,
-            )
+            [self._whole(a, share), self._whole(b, 1 - share)] if is_found else []
+            for a, b, share, is_found in ends
         ]
+
+    def _coverage(self, rows: Rows, others: Rows | None) -> Float[np.ndarray, "rows neighbours"]:
+        """The share of each row's rare words that a neighbour has and the row's other end lacks.
+
+        No more than a half counts, so that the other end is left some.
+        """
+        coverage = np.zeros((len(rows), len(self.neighbours)), np.float32)
+        for index, row in enumerate(rows):
+            ids = self._ids(row)
+            lemmas = np.unique(self.lemmas[ids[self.word_starts[ids]]])
+            rarity = np.clip(-self.odds[lemmas] - 4, 0, 3)
+            shares = rarity / max(rarity.sum(), 1)
+            if others is not None:
+                taken = self.lemmas[self._ids(self.neighbours[others[index]])]
+                shares[np.isin(lemmas, taken)] = 0
+            coverage[index] = shares[shares > 0] @ self.holders[lemmas[shares > 0]]
+        return np.minimum(coverage, 0.5)
 
     def _whole(self, row: int, share: float = 1.0) -> _Term:
         return _Term(row, self._ids(row), share, share, share)
