@@ -1,15 +1,20 @@
 """Makes `english`, the model of ordinary English in the package, and scores it as users get it.
 
-    python experiments/english.py [--split validation]
+    python experiments/english.py --pairs tatoeba-minimal.tsv.gz [--split validation]
 
-Trains `semantic` on a part of the corpus `english`. The run saves every 200 steps, and the same
-command resumes it. Writes the weights into lvae_jax/storage/models, and
-results/english.json.
+Trains `semantic` on a part of the corpus `english` in stages, each of which goes on from the one
+before. A stage saves every 100 steps, and the same command resumes it. With `--from-shipped`, only
+the last stage runs, from the weights in the package. Writes the weights into
+lvae_jax/storage/models, and results/english.json.
 """
 
 import argparse
+import csv
+import gzip
 import itertools
 import json
+import re
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +29,9 @@ from lvae_jax.probes.meaning_scores.criteria import are_fluent, is_exact
 from lvae_jax.probes.meaning_scores.scores import LEAST_NEARNESS
 from lvae_jax.storage.shipped import ADAPTERS, SHIPPED, write_shipped
 
-NAME, MINUTES = "english", 77
+NAME = "english"
+STAGES = ({"minutes": 77}, {"minutes": 85, "seed": 1, "learning_rate": 1.5e-3, "decay": 0.8})
+RESTYLED, JOINED = 2_400, 900
 SENTENCES = {"tatoeba": 56_000, "common-voice": 20_000, "openstax": 16_000, "medquad": 4_000}
 PATHS, POINTS, PARAPHRASES, LONG = 12, 9, 32, 32
 
@@ -37,6 +44,40 @@ def training_text() -> list[str]:
         usable = (text for text in texts if "Tom" not in text and len(text.split()) >= 5)
         chosen += stable_sample(usable, count, lambda text: f"{NAME} {text}")
     return chosen
+
+
+def restyled(text: str, style: int) -> str:
+    """As corpora and people also write: tokenised, without capitals, or without a full stop."""
+    spaced = re.sub(r"(?<=\S)([.,?!;:](?!\d)|n't|'(?:s|re|ll|ve|m|d)\b)", r" \1", text)
+    bare = text.rstrip(".?!")
+    return (spaced.lower(), spaced.lower().rstrip(".?! "), bare.lower(), bare, spaced)[style % 5]
+
+
+def minimal_pairs(path: Path) -> list[dict]:
+    """Half of the pairs, by a hash of the source, so that the others can test directions."""
+    with gzip.open(path, "rt", encoding="utf-8") as file:
+        pairs = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    records = []
+    for pair in pairs:
+        source, target, change = pair["source"], pair["target"], pair["kind"]
+        if (draw := zlib.crc32(source.encode()) % 4) >= 2 or "Tom" in source + target:
+            continue
+        if draw:
+            source, target, change = target, source, f"{change}, reversed"
+        records += [{"text": source}, {"text": target, "rewrite_of": source, "change": change}]
+    return records
+
+
+def later_text(texts: list[str], pairs: Path) -> list[dict]:
+    """Adds people's minimal pairs, other styles of writing, and texts of two sentences."""
+    some = stable_sample(texts, RESTYLED, lambda text: f"restyled {text}")
+    long = stable_sample((x for x in texts if 17 <= len(x.split()) <= 23), 2 * JOINED)
+    more = [restyled(text, style) for style, text in enumerate(some)]
+    more += map(" ".join, zip(long[::2], long[1::2], strict=True))
+    records = {text: {"text": text} for text in (*texts, *more)}
+    for record in minimal_pairs(pairs):
+        records[record["text"]] = records.get(record["text"], {}) | record
+    return list(records.values())
 
 
 def paths(model, cases) -> dict:
@@ -83,12 +124,20 @@ def scores(model, split: str, texts: list[str], examples: Path) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", choices=("validation", "test"), default="test")
+    parser.add_argument("--pairs", type=Path, required=True, help="columns kind, source, target")
+    parser.add_argument("--from-shipped", action="store_true")
     options = options_of(parser, NAME, Path("runs", NAME))
-    config = lvae.recipes.semantic().with_training(minutes=MINUTES, precision="float32")
-    model = lvae.train(config, texts := training_text(), options.runs, checkpoint_every=200)
+    first = training_text()
+    records = later_text(first, options.pairs)
+    texts, start = [x["text"] for x in records], NAME if options.from_shipped else None
+    for stage in range(len(STAGES))[-1 if options.from_shipped else 0 :]:
+        config = lvae.recipes.semantic().with_training(precision="float32", **STAGES[stage])
+        run, data = options.runs / f"stage-{stage + 1}", records if stage else first
+        model = lvae.train(config, data, run, start_from=start, checkpoint_every=100)
+        start = run
     (folder := SHIPPED / NAME).mkdir(parents=True, exist_ok=True)
     write_shipped(folder, runner_of(model).blueprint, runner_of(model).weights)
-    record, training = Record(options.result), {"training": training_of(model, options.runs)}
+    record, training = Record(options.result), {"training": training_of(model, run)}
     record.rows.pop(NAME, None)  # the scores must be those of the weights just written
     examples = options.runs / f"meaning-{options.split}.json"
     record.add(NAME, lambda: scores(lvae.load(NAME), options.split, texts, examples) | training)

@@ -145,7 +145,8 @@ class Run:
                 "choose another folder"
             )
         if data_sha256 != self.data_sha256:
-            what = "data or base model" if isinstance(config, OverConfig) else "data"
+            other = "base model" if isinstance(config, OverConfig) else "starting model"
+            what = f"data or {other}"
             raise InputError(f"{folder} holds a run on different {what}; choose another folder")
 
 

@@ -14,6 +14,7 @@ class Options:
     mesh: str | None = None
     execution: Execution = dataclasses.field(default_factory=Execution)
     profile: PathLike | None = None
+    start_from: PathLike | None = None
 
     def __post_init__(self) -> None:
         checked_count("keep", self.keep, 1)

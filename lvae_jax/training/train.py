@@ -59,6 +59,7 @@ from lvae_jax.training.options import Options
 from lvae_jax.training.sampling import SamplerCourse
 from lvae_jax.training.sequencing import Sequencing
 from lvae_jax.training.splitting import Splitting
+from lvae_jax.training.starting_point import StartingPoint
 from lvae_jax.training.step import State, first_state, make_step
 from lvae_jax.training.taking_over import agreed, take_over
 
@@ -71,6 +72,7 @@ def train(
     out: PathLike,
     *,
     column: str | None = None,
+    start_from: PathLike | None = None,
     steps: int | None = None,
     epochs: int | None = None,
     minutes: float | None = None,
@@ -91,6 +93,7 @@ def train(
     `data` is a corpus name, a list of strings or a file, whose text `column` may be named. The
     arguments from `steps` to `precision` replace the config's `training` settings of those names.
     Those after them, such as `mesh` (`"data=2,fsdp=4"`), may change between resumptions.
+    `start_from` is a trained model to go on from, whose config differs only in `training`.
     """
     if not isinstance(config, AnyConfig):
         raise InputError(f"expected a config, such as recipes.default(), not {config!r}")
@@ -110,6 +113,7 @@ def train(
             micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
         ),
         profile=profile,
+        start_from=start_from,
     )
     return load(train_folder(config, data, out, column=column, options=options).root, mesh=mesh)
 
@@ -157,8 +161,9 @@ def run_course(
     connect()
     layout = Layout.parse(options.mesh)
     use_compilation_cache()
+    earlier = None if options.start_from is None else StartingPoint(options.start_from)
     home, course, run = hosts.together(
-        lambda: _prepare(read, out, also_written), "reading the data"
+        lambda: _prepare(read, out, also_written, earlier), "reading the data"
     )
     run, config, execution = agreed(run, options), course.config, options.execution
     blueprint, training = run.blueprint, config.training
@@ -169,6 +174,9 @@ def run_course(
             initial_trained_weights(blueprint, layout),
             initial_fitted_weights(blueprint, layout),
         )
+        if earlier:
+            taken = layout.place_weights(earlier.weights)
+            initial = {x: taken[x] for x in initial[0]}, {x: taken[x] for x in initial[1]}
 
     with contextlib.ExitStack() as claim:  # only now, so that bad input leaves nothing behind
         start = take_over(home, run, config, claim)
@@ -188,7 +196,8 @@ def run_course(
             log.info(f"resuming {home.root} from step {start.step}")
             state, fitted = _resume(blueprint, home.root, start.step, optimizer, layout)
         weights = state.trained | fitted | frozen
-        lessons = course.lessons(Setting(run, weights, layout, execution, is_new=not start.step))
+        is_new = not (start.step or earlier)
+        lessons = course.lessons(Setting(run, weights, layout, execution, is_new))
         log.info(
             f"training {sum(weight.size for weight in state.trained.values()):,} weights on "
             f"{lessons.examples} in {blueprint.precision}, on {layout}"
@@ -218,14 +227,19 @@ def run_course(
 
 
 def _prepare(
-    read: Callable[[], Course], out: PathLike, also_written: Sequence[str]
+    read: Callable[[], Course],
+    out: PathLike,
+    also_written: Sequence[str],
+    earlier: StartingPoint | None,
 ) -> tuple[Home, Course, Run]:
     home, course = Home(out), read()
+    sha256 = earlier.sha256(course.sha256) if earlier else course.sha256
     if not home.is_described:
         check_usable(home.folder, *also_written)
-        return home, course, Run(course.resolved(), course.sha256)
+        blueprint = course.resolved()
+        return home, course, Run(earlier.continued(blueprint) if earlier else blueprint, sha256)
     run = Run.read(home.folder)
-    run.check_same(course.config, course.sha256, home.root)
+    run.check_same(course.config, sha256, home.root)
     return home, course, run
 
 
