@@ -23,7 +23,7 @@ from benchmarks.environments import python_of
 from benchmarks.options import checked_data, positive
 from benchmarks.turns import turn
 from benchmarks.workers import ROOT, Worker
-from lvae_jax.benchmarking.timing import TASKS, Load, rates
+from lvae_jax.training.benchmarking.timing import TASKS, Load, rates
 
 PEERS = ("langvae", "pytorch")
 BACKBONES = {"encoder": "google-bert/bert-base-cased", "decoder": "openai-community/gpt2"}

@@ -12,10 +12,10 @@ import sys
 import jax
 
 from benchmarks.memory import peak_bytes, resident_bytes
-from lvae_jax.backbones.sources import open_source
-from lvae_jax.backbones.transformer import Transformer
+from lvae_jax.nn.backbones.sources import open_source
+from lvae_jax.nn.backbones.transformer import Transformer
 from lvae_jax.nn.layers import Adaptation
-from lvae_jax.nn.weights import Skeleton
+from lvae_jax.nn.weights import AbstractModule
 
 LIMIT = 1.5
 
@@ -28,7 +28,7 @@ def main() -> None:
 
     source = open_source(options.backbone, options.side)
     architecture = source.architecture()
-    shapes = Skeleton.of(lambda rngs: Transformer(architecture, Adaptation(), rngs)).shapes()
+    shapes = AbstractModule.of(lambda rngs: Transformer(architecture, Adaptation(), rngs)).shapes()
     jax.device_put(0).block_until_ready()
     before = resident_bytes()
     source.content_hash()

@@ -7,15 +7,15 @@ import numpy as np
 import safetensors.numpy
 
 from benchmarks.workers import Side, serve
-from lvae_jax.benchmarking import machine
-from lvae_jax.benchmarking.subject import Subject
 from lvae_jax.data.sources import read_texts
-from lvae_jax.distributions.gaussian import DiagonalGaussian
+from lvae_jax.models.losses.term import Outputs
 from lvae_jax.nn.device import use_compilation_cache
+from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
 from lvae_jax.nn.execution import Execution
-from lvae_jax.objectives.term import Outputs
-from lvae_jax.parallel.mesh import Layout
+from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.recipes.catalog import recipe_named
+from lvae_jax.training.benchmarking import machine
+from lvae_jax.training.benchmarking.workload import Workload
 
 COMMON = {"bottleneck.size": 128, "max_length": 32, "training.batch_size": 50}
 
@@ -26,14 +26,14 @@ class Ours(Side):
         config = recipe_named(job["recipe"])(encoder=job["encoder"], decoder=job["decoder"])
         config = config.with_settings(COMMON).with_training(precision=job["precision"])
         layout = Layout.parse("data=1")  # as many devices as the peers use
-        self.subject = Subject(config, read_texts(job["data"]), layout, Execution())
-        self.blueprint, self.lots = self.subject.blueprint, self.subject.lots
+        self.subject = Workload(config, read_texts(job["data"]), layout, Execution())
+        self.spec, self.batches = self.subject.spec, self.subject.batches
 
     def job_for_peers(self, weights_file: str) -> dict[str, Any]:
         weights = self.subject.runner.weights
-        new = weights.keys() - self.blueprint.pretrained_names
+        new = weights.keys() - self.spec.pretrained_names
         safetensors.numpy.save_file({name: np.asarray(weights[name]) for name in new}, weights_file)
-        config = self.blueprint.config
+        config = self.spec.config
         [memory], (_, kl) = config.injections, config.terms
         return {
             "encoder": config.encoder.backbone,
@@ -43,38 +43,38 @@ class Ours(Side):
             "latent": config.bottleneck.size,
             "max_length": config.max_length,
             "first_position": config.decoder.first_position,
-            "start": self.blueprint.tokenizers["decoder"].start,
+            "start": self.spec.tokenizers["decoder"].start,
             **{name: getattr(memory, name) for name in ("slots", "tied", "bias", "dropout")},
             **{name: getattr(kl, name) for name in ("beta", "threshold")},
             "learning_rate": config.training.learning_rate,
             "clip_norm": config.training.clip_norm,
             "new_weights": weights_file,
-            "batches": [lot.texts for lot in self.lots],
+            "batches": [lot.texts for lot in self.batches],
         }
 
     def loads(self) -> list[dict[str, Any]]:
-        return [self.subject.loads(lot) for lot in self.lots]
+        return [self.subject.loads(lot) for lot in self.batches]
 
     def loss(self, batch: int) -> float:
         """At the posterior's mean, with beta at its height and without dropout."""
-        runner, texts = self.subject.runner, self.lots[batch].texts
-        posterior = runner.evidence(self.blueprint.tokenize(texts, "encoder"))
-        nll = runner.nll(self.blueprint.tokenize(texts, "decoder"), posterior.mean)
+        runner, texts = self.subject.runner, self.batches[batch].texts
+        posterior = runner.evidence(self.spec.tokenize(texts, "encoder"))
+        nll = runner.nll(self.spec.tokenize(texts, "decoder"), posterior.mean)
         kl = posterior.kl(DiagonalGaussian.standard(posterior.mean.shape[1]))
-        ones, term = np.ones_like(nll), self.blueprint.config.terms[1]
+        ones, term = np.ones_like(nll), self.spec.config.terms[1]
         outputs = Outputs(posterior, posterior.mean, kl, nll, ones, ones)
         return float(nll.mean() + term.beta * term.penalty(outputs))
 
     def prepare(self, task: str, usual: int) -> dict[str, Any]:
         if task != "train":
             self.subject.stop_training()
-        return {"precision": self.blueprint.precision}
+        return {"precision": self.spec.precision}
 
     def run(self, task: str, batch: int) -> None:
-        getattr(self.subject, task)(self.lots[batch])
+        getattr(self.subject, task)(self.batches[batch])
 
     def peak_flops(self) -> float:
-        return machine.peak_flops(self.blueprint.precision, self.subject.layout)
+        return machine.peak_flops(self.spec.precision, self.subject.layout)
 
     def machine(self) -> dict[str, Any]:
         return machine.machine()

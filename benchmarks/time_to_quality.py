@@ -21,10 +21,10 @@ from benchmarks.compare import BACKBONES
 from benchmarks.environments import python_of
 from benchmarks.options import positive
 from benchmarks.workers import ROOT
-from lvae_jax.benchmarking.machine import machine
 from lvae_jax.data.sources import read_texts
 from lvae_jax.metrics.text import reconstruction_scores
 from lvae_jax.nn.device import machine_key
+from lvae_jax.training.benchmarking.machine import machine
 
 HELD_OUT = 300
 _MOST_DOUBLINGS = 10

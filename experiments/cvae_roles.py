@@ -14,8 +14,8 @@ from pathlib import Path
 from recording import RESULTS, Record, share, training_of
 
 import lvae_jax as lvae
-from lvae_jax.annotators.examples import label_roles
 from lvae_jax.data.sources import read_examples
+from lvae_jax.runtime.annotators.examples import label_roles
 
 CONFIGS = {
     "unconditioned": lvae.recipes.cvae().with_settings({"condition": "none"}),

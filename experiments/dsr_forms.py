@@ -16,10 +16,10 @@ import numpy as np
 from recording import SCALE, Record, options_of, shuffled, trained
 
 import lvae_jax as lvae
-from lvae_jax.annotators.examples import word_tags
 from lvae_jax.data.example import Example
 from lvae_jax.data.sources import read_texts
 from lvae_jax.metrics.suite import summary
+from lvae_jax.runtime.annotators.examples import word_tags
 
 FORMS = ("unsupervised", "supervised", "conditional")
 FACTORS = {

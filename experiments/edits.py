@@ -15,7 +15,6 @@ import numpy as np
 from recording import RESULTS, Record, share, shuffled, training_of
 
 import lvae_jax as lvae
-from lvae_jax.annotators.examples import label_roles
 from lvae_jax.control import Request, edit_many
 from lvae_jax.data.corpora.grammar import FACTORS, realize
 from lvae_jax.data.corpora.grammar_parser import parse
@@ -23,6 +22,7 @@ from lvae_jax.data.sources import read_examples
 from lvae_jax.probes.suite.edits import attempted
 from lvae_jax.probes.suite.role_changes import draw_changes, is_as_asked
 from lvae_jax.recipes.demo import pretrained_demo
+from lvae_jax.runtime.annotators.examples import label_roles
 from lvae_jax.semantics.phrases import phrases_of
 
 MODELS = {

@@ -5,7 +5,7 @@
 Trains `semantic` on a part of the corpus `english` in stages, each of which goes on from the one
 before. A stage saves every 100 steps, and the same command resumes it. With `--from-shipped`, only
 the last stage runs, from the weights in the package. Writes the weights into
-lvae_jax/storage/models, and results/english.json.
+lvae_jax/runtime/storage/models, and results/english.json.
 """
 
 import argparse
@@ -23,11 +23,11 @@ from recording import Record, mean, options_of, share, training_of
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
 from lvae_jax.data.splits import stable_sample
-from lvae_jax.model.model import runner_of
 from lvae_jax.probes.meaning_scores.cases import read_cases
 from lvae_jax.probes.meaning_scores.criteria import are_fluent, is_exact
 from lvae_jax.probes.meaning_scores.scores import LEAST_NEARNESS
-from lvae_jax.storage.shipped import ADAPTERS, SHIPPED, write_shipped
+from lvae_jax.runtime.storage.shipped import ADAPTERS, SHIPPED, write_shipped
+from lvae_jax.runtime.trained_model import runner_of
 
 NAME = "english"
 STAGES = ({"minutes": 77}, {"minutes": 85, "seed": 1, "learning_rate": 1.5e-3, "decay": 0.8})
@@ -136,7 +136,7 @@ def main() -> None:
         model = lvae.train(config, data, run, start_from=start, checkpoint_every=100)
         start = run
     (folder := SHIPPED / NAME).mkdir(parents=True, exist_ok=True)
-    write_shipped(folder, runner_of(model).blueprint, runner_of(model).weights)
+    write_shipped(folder, runner_of(model).spec, runner_of(model).weights)
     record, training = Record(options.result), {"training": training_of(model, run)}
     record.rows.pop(NAME, None)  # the scores must be those of the weights just written
     examples = options.runs / f"meaning-{options.split}.json"

@@ -3,7 +3,7 @@
     python experiments/explanations.py
 
 Trains `default` on EntailmentBank's facts, which are under Apache-2.0. Writes the adapters and their
-card into lvae_jax/storage/models, and results/explanations.json.
+card into lvae_jax/runtime/storage/models, and results/explanations.json.
 """
 
 import argparse
@@ -13,13 +13,13 @@ import numpy as np
 from recording import Record, options_of, share, shuffled, trained
 
 import lvae_jax as lvae
-from lvae_jax.annotators.examples import label_roles
 from lvae_jax.data.example import Example
 from lvae_jax.data.sources import read_texts
-from lvae_jax.model.model import runner_of
 from lvae_jax.probes.suite.edits import attempted
 from lvae_jax.probes.suite.role_changes import draw_changes, is_as_asked
-from lvae_jax.storage.shipped import ADAPTERS, SHIPPED, write_shipped
+from lvae_jax.runtime.annotators.examples import label_roles
+from lvae_jax.runtime.storage.shipped import ADAPTERS, SHIPPED, write_shipped
+from lvae_jax.runtime.trained_model import runner_of
 
 NAME, CORPUS, EDITS = "explanations", "entailmentbank-facts", 200
 CARD = """\
@@ -80,9 +80,9 @@ def scores(model, training: dict) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     options = options_of(parser, NAME, Path("runs/shipped"))
-    model, training = trained(lvae.recipes.default(), None, CORPUS, options.runs)
+    model, training = trained(lvae.recipes.ordered(), None, CORPUS, options.runs)
     (folder := SHIPPED / NAME).mkdir(parents=True, exist_ok=True)
-    write_shipped(folder, runner_of(model).blueprint, runner_of(model).weights)
+    write_shipped(folder, runner_of(model).spec, runner_of(model).weights)
     record = Record(options.result)
     record.rows.pop(NAME, None)  # the scores must be those of the weights just written
     record.add(NAME, lambda: scores(lvae.load(NAME), training))

@@ -17,8 +17,8 @@ from recording import folder_for, run_rows, shuffled, trained, with_small_lstms
 import lvae_jax as lvae
 from lvae_jax.data.corpora.dsentences import FACTORS
 from lvae_jax.data.splits import stable_rank
-from lvae_jax.objectives.kl import KL
-from lvae_jax.objectives.reconstruction import Reconstruction
+from lvae_jax.models.losses.kl import KL
+from lvae_jax.models.losses.reconstruction import Reconstruction
 
 STEPS, MEANINGS, SEEDS = 800, 20, (0, 1)
 CATEGORIES = (MEANINGS, 2, 2, 2, 2, 3, 2, 3, 2)

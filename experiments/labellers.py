@@ -3,7 +3,7 @@
     python experiments/labellers.py
 
 Trains the parser and the role labeller on the English Web Treebank, writes their last checkpoints
-to lvae_jax/annotators/weights/, and writes results/labellers.json. Run it again to resume.
+to lvae_jax/runtime/annotators/weights/, and writes results/labellers.json. Run it again to resume.
 """
 
 import argparse
@@ -12,20 +12,25 @@ import os
 from pathlib import Path
 
 import lvae_jax as lvae
-from lvae_jax.annotators.adapters import SHIPPED, write_adapter
-from lvae_jax.annotators.examples import main_roles
-from lvae_jax.annotators.treebank import CREDIT, for_training, labeller_config, read_treebank
-from lvae_jax.benchmarking.machine import machine
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.structures import bracket_scores, predicate_scores, span_scores, tag_accuracy
-from lvae_jax.parallel.mesh import Layout
+from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.runtime.annotators.adapters import SHIPPED, write_adapter
+from lvae_jax.runtime.annotators.examples import main_roles
+from lvae_jax.runtime.annotators.treebank import (
+    CREDIT,
+    for_training,
+    labeller_config,
+    read_treebank,
+)
+from lvae_jax.runtime.storage.checkpoints import read_position
+from lvae_jax.runtime.storage.load import read_stored
+from lvae_jax.runtime.storage.run_log import read_records
 from lvae_jax.semantics import Frame, Roles, Tree
-from lvae_jax.storage.checkpoints import read_position
-from lvae_jax.storage.load import read_stored
-from lvae_jax.storage.run_log import read_records
-from lvae_jax.training.labelling import Labelling
+from lvae_jax.training.benchmarking.machine import machine
 from lvae_jax.training.options import Options
-from lvae_jax.training.train import run_course
+from lvae_jax.training.tasks.treebank import TreebankTask
+from lvae_jax.training.train import run_task
 
 RESULT = Path(__file__).parent / "results" / "labellers.json"
 
@@ -33,9 +38,9 @@ RESULT = Path(__file__).parent / "results" / "labellers.json"
 def make(layer: str, runs: Path, weights: Path) -> dict:
     train, validation = for_training(read_treebank("ewt:train")), read_treebank("ewt:validation")
     config, run = labeller_config(layer, train), runs / layer
-    run_course(lambda: Labelling(config, train, validation), run, Options())
-    blueprint, trained, _, step = read_stored(run, Layout.parse())
-    write_adapter(path := weights / f"{layer}.safetensors", blueprint, trained, CREDIT)
+    run_task(lambda: TreebankTask(config, train, validation), run, Options())
+    spec, trained, _, step = read_stored(run, Layout.parse())
+    write_adapter(path := weights / f"{layer}.safetensors", spec, trained, CREDIT)
     return {
         "bytes": path.stat().st_size,
         "weights": sum(weight.size for weight in trained.values()),

@@ -16,13 +16,13 @@ from recording import fluency, folder_for, mean, run_rows, share, shuffled, trai
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.word_movers import one_hot
-from lvae_jax.model.model import geometry_of
 from lvae_jax.probes.interpolation import measured
 from lvae_jax.probes.language_models import Trigrams
 from lvae_jax.probes.paths import geodesic
 from lvae_jax.probes.suite.edits import attempted
 from lvae_jax.probes.suite.role_changes import draw_changes, is_as_asked
 from lvae_jax.recipes.catalog import AUTOENCODERS
+from lvae_jax.runtime.model import geometry_of
 
 TOP = ("default", "pooled-vae")
 OTHERS = ("beta-vae", "optimus", "langvae", "della", "bowman", "aae", "dae", "vmf-vae", "dg-vae")

@@ -15,7 +15,7 @@ import lvae_jax as lvae
 from lvae_jax.data.prompts import prompt_of
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.text import bleu1
-from lvae_jax.model.model import runner_of
+from lvae_jax.runtime.trained_model import runner_of
 
 STEPS, PROMPTS, EACH = 150, 64, 4
 SHORT = {"encoder.layers": 2, "decoder.layers": 2, "training.batch_size": 16, "training.buckets": 1}
@@ -49,7 +49,7 @@ def tuned(tuning: str, split: str, runs: Path) -> dict:
     )
     model, training = trained(config, STEPS, "yelp", folder_for(runs, f"adavae {tuning}"))
     texts = [x.text for x in shuffled(read_examples(f"yelp:{split}"))[:256]]
-    weights = runner_of(model).blueprint.skeleton.shapes(nnx.Param)
+    weights = runner_of(model).spec.module.shapes(nnx.Param)
     return {
         "scores": lvae.evaluate(model, texts, importance_samples=2),
         "trained_weights": sum(x.size for x in weights.values()),

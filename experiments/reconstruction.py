@@ -17,8 +17,8 @@ from recording import SCALE, folder_for, mean, run_rows, trained
 
 import lvae_jax as lvae
 from lvae_jax.metrics.text import bleu1
-from lvae_jax.model.model import encoded_in_detail
 from lvae_jax.recipes.catalog import AUTOENCODERS
+from lvae_jax.runtime.model import encoded_in_detail
 
 CORPORA = ("worldtree", "wordnet")
 BETAS = [(name, beta) for name in ("optimus", "llamavae") for beta in (0.0, 0.1, 0.5, 1.0)]

@@ -13,11 +13,11 @@ from scipy.stats import binomtest, sem, t
 
 import lvae_jax as lvae
 from lvae_jax.base.errors import unknown
-from lvae_jax.benchmarking.machine import machine
-from lvae_jax.parallel import hosts
+from lvae_jax.nn.parallel import hosts
 from lvae_jax.probes.language_models import Trigrams
-from lvae_jax.storage.checkpoints import latest_step, read_position
-from lvae_jax.storage.run_log import last_scores
+from lvae_jax.runtime.storage.checkpoints import latest_step, read_position
+from lvae_jax.runtime.storage.run_log import last_scores
+from lvae_jax.training.benchmarking.machine import machine
 
 RESULTS = Path(__file__).parent / "results"
 

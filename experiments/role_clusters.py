@@ -18,12 +18,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import lvae_jax as lvae
-from lvae_jax.annotators.examples import label_roles
 from lvae_jax.data.sources import read_examples
 from lvae_jax.probes.suite.edits import attempted
 from lvae_jax.probes.suite.role_changes import Change, is_as_asked
+from lvae_jax.runtime.annotators.examples import label_roles
+from lvae_jax.runtime.storage.run_log import last_scores
 from lvae_jax.semantics.contents import heads
-from lvae_jax.storage.run_log import last_scores
 
 CLUSTERS = {
     "ARG0": ("animal", "human", "plant", "something"),

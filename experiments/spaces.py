@@ -16,8 +16,8 @@ from scipy.stats import spearmanr
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_texts
 from lvae_jax.metrics.text import bleu1
-from lvae_jax.model.model import encoded_in_detail
 from lvae_jax.probes.language_models import Trigrams
+from lvae_jax.runtime.model import encoded_in_detail
 
 STEPS, SCORED, SAMPLES, NEIGHBOURS, DRAWS = 600, 512, 2048, 10, 10
 

@@ -18,8 +18,8 @@ from leaderboard import noise, of_samples
 from recording import share, shuffled
 
 import lvae_jax as lvae
-from lvae_jax.annotators.examples import label_roles
-from lvae_jax.benchmarking.machine import machine, peak_bytes
+from lvae_jax.runtime.annotators.examples import label_roles
+from lvae_jax.training.benchmarking.machine import machine, peak_bytes
 
 RESULT = Path(__file__).parent / "results" / "worldtree_default.json"
 SAMPLES = 256
@@ -88,7 +88,7 @@ def main() -> None:
 
     resumed, began = options.out.exists(), time.monotonic()
     model = lvae.train(
-        lvae.recipes.default(), "worldtree", options.out, minutes=options.minutes, seed=options.seed
+        lvae.recipes.ordered(), "worldtree", options.out, minutes=options.minutes, seed=options.seed
     )
     # Time and memory of a part of a run would mislead.
     cost = {"wall_minutes": round((time.monotonic() - began) / 60, 1), "peak_gb": peak_gigabytes()}

@@ -11,8 +11,9 @@ MINUTES, SENTENCES = 4, 300
 CASES = {"similarity": 600, "exact": 48, "analogies": 32, "forms": 20, "midpoints": 24}
 
 
-def compared(config, split: str, run: Path) -> dict:
-    config = config.with_training(minutes=MINUTES, precision="float32")
+def compared(config, minutes: float | None, split: str, run: Path) -> dict:
+    """Without `minutes`, the recipe trains for its own number of epochs."""
+    config = config.with_training(minutes=minutes, precision="float32")
     model, training = trained(config, None, "worldtree", run)
     own = lvae.evaluate(model, f"worldtree:{split}", limit=SENTENCES)
     scores = {}
@@ -23,8 +24,12 @@ def compared(config, split: str, run: Path) -> dict:
 
 
 def rows(split: str, runs: Path) -> dict:
-    recipes = {"ordered": lvae.recipes.default, "semantic": lvae.recipes.semantic}
-    return {x: functools.partial(compared, recipes[x](), split, runs / x) for x in recipes}
+    recipes = {"ordered": lvae.recipes.ordered, "semantic": lvae.recipes.semantic}
+    found = {
+        x: functools.partial(compared, recipes[x](), MINUTES, split, runs / x) for x in recipes
+    }
+    whole = functools.partial(compared, lvae.recipes.semantic(), None, split, runs / "one-epoch")
+    return found | {"semantic, one epoch": whole}
 
 
 if __name__ == "__main__":

@@ -9,14 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lvae_jax import control, metrics, parts, probes, recipes, semantics
-    from lvae_jax.annotators.annotate import annotate
     from lvae_jax.base.errors import InputError, TrainingError
     from lvae_jax.data.data_file import DataFile
-    from lvae_jax.evaluation.evaluate import evaluate
-    from lvae_jax.importing.langvae import import_langvae
-    from lvae_jax.model.code_model import CodeModel
-    from lvae_jax.model.codec import Codec
-    from lvae_jax.model.config import (
+    from lvae_jax.models.batch import Batch
+    from lvae_jax.models.config import (
         Config,
         FeatureConfig,
         FlowConfig,
@@ -24,20 +20,29 @@ if TYPE_CHECKING:
         SequenceConfig,
         TaskConfig,
     )
-    from lvae_jax.model.definition_model import DefinitionModel
-    from lvae_jax.model.feature_model import FeatureModel
-    from lvae_jax.model.model import Model
-    from lvae_jax.model.pair_models import CrossEncoder, SentenceEncoder
-    from lvae_jax.model.sequence_model import SequenceModel
-    from lvae_jax.parallel.connection import connect
-    from lvae_jax.report.probe import probe
-    from lvae_jax.storage.export import export, push_to_hub
-    from lvae_jax.storage.load import load
+    from lvae_jax.models.functional import Functional, Params
+    from lvae_jax.nn.parallel.connection import connect
+    from lvae_jax.probes.report.probe import probe
+    from lvae_jax.runtime.annotators.annotate import annotate
+    from lvae_jax.runtime.code_model import CodeModel
+    from lvae_jax.runtime.codec import Codec
+    from lvae_jax.runtime.definition_model import DefinitionModel
+    from lvae_jax.runtime.evaluation.evaluate import evaluate
+    from lvae_jax.runtime.feature_model import FeatureModel
+    from lvae_jax.runtime.importing.langvae import import_langvae
+    from lvae_jax.runtime.model import Model
+    from lvae_jax.runtime.pair_models import CrossEncoder, SentenceEncoder
+    from lvae_jax.runtime.runner import Hypothesis
+    from lvae_jax.runtime.sequence_model import SequenceModel
+    from lvae_jax.runtime.storage.export import export, push_to_hub
+    from lvae_jax.runtime.storage.load import load
+    from lvae_jax.training.own_loop import batches, init
     from lvae_jax.training.train import train
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Batch",
     "CodeModel",
     "Codec",
     "Config",
@@ -47,8 +52,11 @@ __all__ = [
     "FeatureConfig",
     "FeatureModel",
     "FlowConfig",
+    "Functional",
+    "Hypothesis",
     "InputError",
     "Model",
+    "Params",
     "SamplerConfig",
     "SentenceEncoder",
     "SequenceConfig",
@@ -56,11 +64,13 @@ __all__ = [
     "TaskConfig",
     "TrainingError",
     "annotate",
+    "batches",
     "connect",
     "control",
     "evaluate",
     "export",
     "import_langvae",
+    "init",
     "load",
     "metrics",
     "parts",
@@ -73,31 +83,37 @@ __all__ = [
 ]
 
 _HOMES = {
-    "CodeModel": "model.code_model",
-    "Codec": "model.codec",
-    "Config": "model.config",
-    "CrossEncoder": "model.pair_models",
+    "Batch": "models.batch",
+    "Functional": "models.functional",
+    "Params": "models.functional",
+    "Hypothesis": "runtime.runner",
+    "init": "training.own_loop",
+    "batches": "training.own_loop",
+    "CodeModel": "runtime.code_model",
+    "Codec": "runtime.codec",
+    "Config": "models.config",
+    "CrossEncoder": "runtime.pair_models",
     "DataFile": "data.data_file",
-    "DefinitionModel": "model.definition_model",
-    "FeatureConfig": "model.config",
-    "FeatureModel": "model.feature_model",
-    "FlowConfig": "model.config",
+    "DefinitionModel": "runtime.definition_model",
+    "FeatureConfig": "models.config",
+    "FeatureModel": "runtime.feature_model",
+    "FlowConfig": "models.config",
     "InputError": "base.errors",
-    "Model": "model.model",
-    "SamplerConfig": "model.config",
-    "SentenceEncoder": "model.pair_models",
-    "SequenceConfig": "model.config",
-    "SequenceModel": "model.sequence_model",
-    "TaskConfig": "model.config",
+    "Model": "runtime.model",
+    "SamplerConfig": "models.config",
+    "SentenceEncoder": "runtime.pair_models",
+    "SequenceConfig": "models.config",
+    "SequenceModel": "runtime.sequence_model",
+    "TaskConfig": "models.config",
     "TrainingError": "base.errors",
-    "annotate": "annotators.annotate",
-    "connect": "parallel.connection",
-    "evaluate": "evaluation.evaluate",
-    "export": "storage.export",
-    "import_langvae": "importing.langvae",
-    "load": "storage.load",
-    "probe": "report.probe",
-    "push_to_hub": "storage.export",
+    "annotate": "runtime.annotators.annotate",
+    "connect": "nn.parallel.connection",
+    "evaluate": "runtime.evaluation.evaluate",
+    "export": "runtime.storage.export",
+    "import_langvae": "runtime.importing.langvae",
+    "load": "runtime.storage.load",
+    "probe": "probes.report.probe",
+    "push_to_hub": "runtime.storage.export",
     "train": "training.train",
 }
 

@@ -1,21 +1,24 @@
 """What it takes to add a bottleneck, an injection or a loss term of one's own."""
 
-from lvae_jax.bottlenecks.bottleneck import Bottleneck, Densities, LatentSpace
-from lvae_jax.distributions.gaussian import DiagonalGaussian
-from lvae_jax.injections.injection import Cue, Injection, Injector
+from lvae_jax.models.bottlenecks.bottleneck import Bottleneck, Densities, LatentSpace
+from lvae_jax.models.injections.injection import Cue, Injection, Injector
+from lvae_jax.models.losses.term import ForwardPass, HeadContext, LossHead, Outputs, Term
 from lvae_jax.nn.attention import KeyValues
+from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
 from lvae_jax.nn.steering import Steering
-from lvae_jax.objectives.term import Outputs, Term
 
 __all__ = [
     "Bottleneck",
     "Cue",
     "Densities",
     "DiagonalGaussian",
+    "ForwardPass",
+    "HeadContext",
     "Injection",
     "Injector",
     "KeyValues",
     "LatentSpace",
+    "LossHead",
     "Outputs",
     "Steering",
     "Term",

@@ -138,7 +138,7 @@ def corpora(monkeypatch):
 @pytest.fixture
 def labellers(monkeypatch, tmp_path) -> Path:
     """Tiny stored ones that know `SENTENCES`, with an empty cache."""
-    folder = ROOT / "tests" / "storage" / "format_2" / "labellers"
+    folder = ROOT / "tests" / "runtime" / "storage" / "format_2" / "labellers"
     monkeypatch.setenv("LVAE_LABELLERS", str(folder))
     monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path / "cache"))
     return folder

@@ -1,14 +1,14 @@
 """A treebank of `SENTENCES`, and tiny labellers that have learned it by heart."""
 
-from lvae_jax.annotators.adapters import write_adapter
-from lvae_jax.annotators.treebank import labeller_config
-from lvae_jax.heads.words import Gold
-from lvae_jax.parallel.mesh import Layout
+from lvae_jax.models.heads.words import Gold
+from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.runtime.annotators.adapters import write_adapter
+from lvae_jax.runtime.annotators.treebank import labeller_config
+from lvae_jax.runtime.storage.load import read_stored
 from lvae_jax.semantics import Frame, Roles, Tree
-from lvae_jax.storage.load import read_stored
-from lvae_jax.training.labelling import Labelling
 from lvae_jax.training.options import Options
-from lvae_jax.training.train import run_course
+from lvae_jax.training.tasks.treebank import TreebankTask
+from lvae_jax.training.train import run_task
 
 SUBJECTS = [
     "(NNS cats)",
@@ -50,8 +50,8 @@ def train_tiny_labeller(layer, folder):
     }
     config = labeller_config(layer, TREEBANK, "tiny").with_settings(common | own[layer])
     config = config.with_training(steps=120, buckets=1, learning_rate=0.02, warmup_steps=5)
-    course = Labelling(config, TREEBANK, TREEBANK)
-    run_course(lambda: course, folder / layer, Options(checkpoint_every=120))
-    blueprint, weights, *_ = read_stored(folder / layer, Layout.parse())
-    write_adapter(folder / f"{layer}.safetensors", blueprint, weights, "generated")
+    course = TreebankTask(config, TREEBANK, TREEBANK)
+    run_task(lambda: course, folder / layer, Options(checkpoint_every=120))
+    spec, weights, *_ = read_stored(folder / layer, Layout.parse())
+    write_adapter(folder / f"{layer}.safetensors", spec, weights, "generated")
     return folder

@@ -3,7 +3,7 @@
 import numpy as np
 
 import lvae_jax as lvae
-from lvae_jax.model.loaded import origin_of
+from lvae_jax.runtime.trained_model import origin_of
 
 KINDS = {"cats": "pets", "dogs": "hunters", "birds": "fliers", "cows": "grazers"}
 STEPS = [

@@ -4,18 +4,18 @@ import jax
 import numpy as np
 from flax import nnx
 
-from lvae_jax.nn.weights import Skeleton
-from lvae_jax.reviewers.review import Seen
+from lvae_jax.models.losses.term import ForwardPass
+from lvae_jax.nn.weights import AbstractModule
 
 KEY = jax.random.key(0)
 
 
 def built(build, spread=0.5, **values):
     """With random weights, but for those given. Keys use `__` for a slash."""
-    skeleton, random = Skeleton.of(build), np.random.default_rng(0)
-    weights = {name: random.normal(0, spread, x.shape) for name, x in skeleton.shapes().items()}
+    module, random = AbstractModule.of(build), np.random.default_rng(0)
+    weights = {name: random.normal(0, spread, x.shape) for name, x in module.shapes().items()}
     weights |= {name.replace("__", "/"): x for name, x in values.items()}
-    return skeleton.fill({name: jax.device_put(np.float32(x)) for name, x in weights.items()})
+    return module.fill({name: jax.device_put(np.float32(x)) for name, x in weights.items()})
 
 
 def space_of(config, features=3, **options):
@@ -37,4 +37,4 @@ def seen(space, evidence, key=KEY, **others):
         "key": jax.random.fold_in(key, 1),
         "densities": lambda z: space.densities(evidence, z),
     }
-    return Seen(**dict.fromkeys(Seen._fields) | given | others)
+    return ForwardPass(**dict.fromkeys(ForwardPass._fields) | given | others)

@@ -48,21 +48,21 @@ def untrained(config, texts=SENTENCES, jitter=0.0):
     """A runner at its first weights. `jitter` moves the trained ones, some of which start at 0."""
     from flax import nnx
 
-    from lvae_jax.model import first_weights
-    from lvae_jax.model.resolve import resolve
-    from lvae_jax.model.runner import Runner
+    from lvae_jax.nn.parallel.mesh import Layout
     from lvae_jax.nn.weights import Fitted
-    from lvae_jax.parallel.mesh import Layout
+    from lvae_jax.runtime import initial_params
+    from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
+    from lvae_jax.runtime.resolve import resolve
 
-    blueprint, layout = resolve(config, texts), Layout.parse()
-    shapes, random = blueprint.skeleton.shapes(nnx.Param, Fitted), np.random.default_rng(0)
+    spec, layout = resolve(config, texts), Layout.parse()
+    shapes, random = spec.module.shapes(nnx.Param, Fitted), np.random.default_rng(0)
     if jitter:
         weights = {n: random.normal(0, jitter, s.shape).astype("f") for n, s in shapes.items()}
     else:
-        weights = first_weights.initial_trained_weights(blueprint, layout)
-        weights |= first_weights.initial_fitted_weights(blueprint, layout)
-    frozen = first_weights.frozen_weights(blueprint, layout)
-    return Runner(blueprint, layout.place_weights(weights) | frozen, layout)
+        weights = initial_params.initial_trained_weights(spec, layout)
+        weights |= initial_params.initial_fitted_weights(spec, layout)
+    frozen = initial_params.frozen_weights(spec, layout)
+    return AutoencoderRunner(spec, layout.place_weights(weights) | frozen, layout)
 
 
 def load_backbone(folder, side="encoder", precision="float32", **changes):
@@ -71,17 +71,19 @@ def load_backbone(folder, side="encoder", precision="float32", **changes):
 
     import jax
 
-    from lvae_jax.backbones.families.catalog import read_architecture
-    from lvae_jax.backbones.pretrained_weights import read_weights
-    from lvae_jax.backbones.transformer import Transformer
+    from lvae_jax.nn.backbones.families.catalog import read_architecture
+    from lvae_jax.nn.backbones.pretrained_weights import read_weights
+    from lvae_jax.nn.backbones.transformer import Transformer
     from lvae_jax.nn.layers import Adaptation
-    from lvae_jax.nn.weights import Skeleton
+    from lvae_jax.nn.weights import AbstractModule
 
     architecture = read_architecture(folder, side)
     used = dataclasses.replace(architecture, **changes)
-    skeleton = Skeleton.of(lambda rngs: Transformer(used, Adaptation(precision=precision), rngs))
-    weights = read_weights(folder, architecture, skeleton.shapes())
-    return skeleton.fill({name: jax.device_put(array) for name, array in weights})
+    module = AbstractModule.of(
+        lambda rngs: Transformer(used, Adaptation(precision=precision), rngs)
+    )
+    weights = read_weights(folder, architecture, module.shapes())
+    return module.fill({name: jax.device_put(array) for name, array in weights})
 
 
 def records(folder, split="train"):
@@ -90,7 +92,7 @@ def records(folder, split="train"):
 
 
 def weights_of(model):
-    from lvae_jax.model.model import runner_of
+    from lvae_jax.runtime.trained_model import runner_of
 
     return {name: np.asarray(array) for name, array in runner_of(model).weights.items()}
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.backbones.sources import Tiny
 from lvae_jax.data import sources
 from lvae_jax.data.example import Example
-from lvae_jax.model import first_weights, resolve
-from lvae_jax.storage.load import load
+from lvae_jax.nn.backbones.sources import Tiny
+from lvae_jax.runtime import initial_params, resolve
+from lvae_jax.runtime.storage.load import load
 from lvae_jax.training import train
 from lvae_jax.training.loop import Budget
 from tests.support import ROOT, SENTENCES
@@ -64,11 +64,11 @@ def case(page):
 @pytest.fixture
 def _small_world(run, labellers, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for module in (first_weights, resolve):
+    for module in (initial_params, resolve):
         monkeypatch.setattr(module, "open_source", tiny_by_any_name)
     monkeypatch.setattr(train, "_budget", lambda *arguments: Budget(steps=1))
-    monkeypatch.setattr("lvae_jax.annotators.annotate.word_limit", lambda layer: 120)
-    monkeypatch.setattr("lvae_jax.storage.load.load", load_truncating)
+    monkeypatch.setattr("lvae_jax.runtime.annotators.annotate.word_limit", lambda layer: 120)
+    monkeypatch.setattr("lvae_jax.runtime.storage.load.load", load_truncating)
     monkeypatch.setattr(sources, "read_corpus", two_sentences)
     (tmp_path / "reviews.csv").write_text("stars,review\n5,cats sleep")
     (tmp_path / "labelled.csv").write_text(
@@ -125,7 +125,7 @@ def test_links_lead_somewhere(page):
 
 def test_every_setting_is_documented():
     kinds = "memory,embedding,remainder,cross,product,window,addition,fusion"
-    config = lvae.recipes.default().with_settings({"injections": kinds})
+    config = lvae.recipes.ordered().with_settings({"injections": kinds})
     supervised = config.with_settings({"terms": "role_presence"})
     recipes = [getattr(lvae.recipes, name)() for name in lvae.recipes.__all__]
     recipes.append(lvae.recipes.t5vqvae(codebook="gumbel"))
@@ -137,7 +137,7 @@ def test_every_setting_is_documented():
 def test_the_stated_results_are_the_recorded_ones():
     result = recorded("worldtree_default.json")
     config = lvae.Config.from_json(result["config"])
-    assert config == lvae.recipes.default()
+    assert config == lvae.recipes.ordered()
     scores = result["test"]
     for page in ("README.md", "results.md"):
         for prefix in ("", "baseline_"):

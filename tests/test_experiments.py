@@ -20,7 +20,7 @@ SCRIPTS = (
 
 def at_full_scale(*arguments):
     options = {"PYTHONPATH": str(ROOT / "experiments"), "JAX_NUM_CPU_DEVICES": "8"}
-    return json.loads(python("-m", "tests.parallel.at_full_scale", *arguments, **options))
+    return json.loads(python("-m", "tests.nn.parallel.at_full_scale", *arguments, **options))
 
 
 def test_every_model_can_be_given_its_papers_size():

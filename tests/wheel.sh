@@ -13,10 +13,10 @@ cd "$work"
 env/bin/lvae demo --offline | tee demo.txt
 grep -Eq '^(100|[89][0-9])\.[0-9]% of 256 held-out' demo.txt
 grep -q 'data-score="mig"' runs/demo-offline/report.html
-ls env/lib/*/site-packages/lvae_jax/annotators/weights/{NOTICE,roles.safetensors,tree.safetensors}
-ls env/lib/*/site-packages/lvae_jax/storage/models/{english,explanations}/{README.md,adapters.safetensors}
+ls env/lib/*/site-packages/lvae_jax/runtime/annotators/weights/{NOTICE,roles.safetensors,tree.safetensors}
+ls env/lib/*/site-packages/lvae_jax/runtime/storage/models/{english,explanations}/{README.md,adapters.safetensors}
 
 "${pip[@]}" install --no-compile pytest hypothesis
 cd "$checkout"
 "$work/env/bin/pytest" -q tests/test_install.py tests/nn tests/training/test_execution.py \
-  tests/samplers/test_samplers.py::test_latentops_solves_its_ode_for_any_set_of_attributes
+  tests/models/samplers/test_samplers.py::test_latentops_solves_its_ode_for_any_set_of_attributes

@@ -39,9 +39,9 @@ def annotate(
 ) -> None:
     """Label English sentences with a layer of formal semantics."""
     check_one_source(texts, data, column)
-    from lvae_jax.annotators.annotate import words_of
-    from lvae_jax.annotators.examples import own_words
-    from lvae_jax.model.unreadable import naming_origins
+    from lvae_jax.data.unreadable import naming_origins
+    from lvae_jax.runtime.annotators.annotate import words_of
+    from lvae_jax.runtime.annotators.examples import own_words
 
     lvae.annotate(layer, [])  # a wrong layer is named before any data is read
     examples = given_examples(texts, data_source(data, format, encoding), column, limit=limit)

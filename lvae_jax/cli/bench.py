@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lvae_jax.base.errors import InputError
+import lvae_jax as lvae
 from lvae_jax.cli import recipe_options
 from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
 from lvae_jax.cli.options import (
@@ -29,6 +29,7 @@ def bench(
     encoding: Encoding = None,
     encoder: recipe_options.Backbone = None,
     decoder: recipe_options.Backbone = None,
+    base: recipe_options.ExampleBase = None,
     batch_size: recipe_options.BatchSize = None,
     precision: recipe_options.Precision = None,
     settings: recipe_options.Settings = None,
@@ -48,20 +49,26 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Measure how fast a recipe trains, encodes and decodes here."""
-    config = recipe_options.autoencoder_config(recipe, encoder, decoder, settings)
-    if config.syntax.kind != "none":
-        raise InputError(f"{recipe}: this command takes a recipe without a syntax group")
+    config = recipe_options.config_of(recipe, encoder, decoder, settings, base)
     config = config.with_training(batch_size=batch_size, precision=precision)
-    from lvae_jax.benchmarking.bench import bench
     from lvae_jax.data.sources import read_texts
     from lvae_jax.nn.execution import Execution
+    from lvae_jax.training.benchmarking.bench import bench
 
     execution = Execution(
         micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
     )
     join(coordinator, processes, rank, host_timeout)
     texts = read_texts(data_source(data, format, encoding), "train", column, _MOST_SENTENCES)
-    found = bench(config, texts, mesh, execution, rounds=rounds, random_weights=random_weights)
+    found = bench(
+        config,
+        lvae.recipes.default(),
+        texts,
+        mesh,
+        execution,
+        rounds=rounds,
+        random_weights=random_weights,
+    )
     if as_json:
         print_json(found)
     else:
@@ -74,7 +81,7 @@ def _in_words(found: dict[str, Any]) -> dict[str, str]:
         f"{x['tokens_per_second']:,.0f} tokens/s, {x['share_of_peak']:.0%} of peak, "
         f"{x['compile_seconds']:.1f} s to compile"
         for task in ("train", "encode", "decode")
-        for x in [found[task]]
+        if (x := found[task])
     }
     return tasks | {
         "batch": f"{found['batch_size']} sentences in {found['precision']}",

@@ -27,7 +27,7 @@ from lvae_jax.cli.options import (
 from lvae_jax.cli.output import one_line, print_json, print_sentences
 
 if TYPE_CHECKING:
-    from lvae_jax.model.definition_model import DefinitionModel
+    from lvae_jax.runtime.definition_model import DefinitionModel
 
 
 def edit(

@@ -26,8 +26,8 @@ def demo(
 ) -> None:
     """Train a small model on the grammar corpus, score it, probe it and write a report."""
     from lvae_jax.data.sources import read_texts
+    from lvae_jax.probes.report.folder import REPORT, checked
     from lvae_jax.recipes.demo import offline_demo, pretrained_demo
-    from lvae_jax.report.folder import REPORT, checked
 
     folder = checked(out or ("runs/demo-offline" if offline else "runs/demo"), force=force)
     model = lvae.train(offline_demo() if offline else pretrained_demo(), "grammar", folder)

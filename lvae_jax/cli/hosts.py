@@ -30,7 +30,7 @@ def join(
     coordinator: str | None, processes: int | None, rank: int | None, timeout: int | None
 ) -> None:
     """From then on only host 0 prints results."""
-    from lvae_jax.parallel import hosts
+    from lvae_jax.nn.parallel import hosts
 
     lvae.connect(coordinator, processes, rank, timeout=timeout)
     if hosts.several():
@@ -43,7 +43,7 @@ def join(
 
 def leave(status: int) -> None:
     """After an error, without waiting for hosts that may never come."""
-    hosts = sys.modules.get("lvae_jax.parallel.hosts")
+    hosts = sys.modules.get("lvae_jax.nn.parallel.hosts")
     if hosts and hosts.several():
         sys.stderr.flush()
         time.sleep(2 * hosts.is_first())  # its end takes the others down, so they speak first

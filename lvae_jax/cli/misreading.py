@@ -8,7 +8,7 @@ from lvae_jax.cli.output import one_line
 from lvae_jax.data.cleaning import listed
 
 if TYPE_CHECKING:
-    from lvae_jax.model.codec import Codec
+    from lvae_jax.runtime.codec import Codec
 
 _MOST_NAMED = 3
 

@@ -14,8 +14,8 @@ from lvae_jax.data.data_file import FORMATS, DataFile, is_file, suffix_of
 from lvae_jax.data.example import Example
 
 if TYPE_CHECKING:
-    from lvae_jax.model.model import Model
-    from lvae_jax.model.sequence_model import SequenceModel
+    from lvae_jax.runtime.model import Model
+    from lvae_jax.runtime.sequence_model import SequenceModel
 
 _DATA_HELP = "A corpus (worldtree:test, tfds:NAME), a file (txt, csv, tsv, json(l), conllu) or -."
 

@@ -5,12 +5,12 @@ from typing import Annotated
 from typer import Option
 
 import lvae_jax as lvae
-from lvae_jax.base.errors import InputError
 from lvae_jax.cli.options import Json
 from lvae_jax.cli.output import print_table
 from lvae_jax.cli.recipe_options import (
     Backbone,
     BatchSize,
+    ExampleBase,
     FusedAttention,
     MicroBatches,
     Precision,
@@ -27,6 +27,7 @@ def plan(
     topology: Annotated[str, Option(metavar="CHIP:SHAPE", help="Such as v5e:4x4 or v4:2x2x4.")],
     encoder: Backbone = None,
     decoder: Backbone = None,
+    base: ExampleBase = None,
     batch_size: BatchSize = None,
     precision: Precision = None,
     settings: Settings = None,
@@ -39,16 +40,14 @@ def plan(
 ) -> None:
     """Compile a training step for a TPU pod, without one, and say what it needs."""
     from lvae_jax.nn.execution import Execution
-    from lvae_jax.planning.plan import plan
+    from lvae_jax.training.planning.plan import plan
 
-    config = config_of(recipe, encoder, decoder, settings)
-    if not isinstance(config, lvae.Config | lvae.SequenceConfig):
-        raise InputError(f"{recipe}: this command takes a recipe with an encoder and a decoder")
+    config = config_of(recipe, encoder, decoder, settings, base)
     execution = Execution(
         micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
     )
     config = config.with_training(batch_size=batch_size, precision=precision)
-    found = plan(config, topology, mesh, execution)
+    found = plan(config, lvae.recipes.default(), topology, mesh, execution)
     if not as_json:
         found |= {f"{kind}_bytes": size for kind, size in found.pop("collectives", {}).items()}
         found |= {name: f"{x / 1e6:,.1f} MB" for name, x in found.items() if "bytes" in name}

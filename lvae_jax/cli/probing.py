@@ -176,7 +176,7 @@ def metrics(
 ) -> None:
     """Score how disentangled any codes are. Higher is better for all eight."""
     from lvae_jax.nn.device import use_compilation_cache
-    from lvae_jax.storage.latent_files import read_latents
+    from lvae_jax.runtime.storage.latent_files import read_latents
 
     arrays = read_latents(codes), read_latents(factors)
     use_compilation_cache()
@@ -238,7 +238,7 @@ def probe(
     as_json: Json = False,
 ) -> None:
     """Run every probe that the data supports, and write a report."""
-    from lvae_jax.report.folder import REPORT
+    from lvae_jax.probes.report.folder import REPORT
 
     if twice := next((name for name in models if models.count(name) > 1), None):
         raise InputError(f"{twice}: is given twice")

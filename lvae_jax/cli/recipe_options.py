@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 
 if TYPE_CHECKING:
-    from lvae_jax.model.config import AnyConfig, Config
+    from lvae_jax.models.config import AnyConfig
 
 _MEMORY = "Memory and speed (these may change when a run resumes)"
 _LARGE = "Default: from a billion weights on."
@@ -16,6 +15,12 @@ _LARGE = "Default: from a billion weights on."
 Recipe = Annotated[str, Argument(metavar="RECIPE", help="See lvae recipes.")]
 Backbone = Annotated[
     str | None, Option(metavar="BACKBONE", help="A Hugging Face id, a folder, tiny or lstm.")
+]
+ExampleBase = Annotated[
+    str | None,
+    Option(
+        "--base", metavar="MODEL", help="Under a flow or a sampler. Default: an untrained default."
+    ),
 ]
 BatchSize = Annotated[int | None, Option(min=1, help="Sentences a step, in all.")]
 Precision = Annotated[str | None, Option(help="auto, float32 or bfloat16.")]
@@ -36,16 +41,6 @@ Remat = Annotated[
 FusedAttention = Annotated[
     bool, Option("--fused-attention", help="On a GPU or TPU, in bfloat16.", rich_help_panel=_MEMORY)
 ]
-
-
-def autoencoder_config(
-    recipe: str, encoder: str | None, decoder: str | None, settings: list[str] | None
-) -> "Config":
-    if not isinstance(config := config_of(recipe, encoder, decoder, settings), lvae.Config):
-        raise InputError(
-            f"{recipe}: this command takes an autoencoder's recipe with a Gaussian latent"
-        )
-    return config
 
 
 def config_of(

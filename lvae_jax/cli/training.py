@@ -81,7 +81,7 @@ def train(
         precision=precision,
     )
     from lvae_jax.nn.execution import Execution
-    from lvae_jax.storage.run_log import last_scores
+    from lvae_jax.runtime.storage.run_log import last_scores
     from lvae_jax.training.diagnosis import final_warning
     from lvae_jax.training.options import Options
     from lvae_jax.training.train import train_folder

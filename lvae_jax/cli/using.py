@@ -59,8 +59,8 @@ def encode(
     as_json: Json = False,
 ) -> None:
     """Write posterior means, or a sentence encoder's vectors, one row a sentence."""
-    from lvae_jax.model.unreadable import naming_origins
-    from lvae_jax.storage.latent_files import write_latents
+    from lvae_jax.data.unreadable import naming_origins
+    from lvae_jax.runtime.storage.latent_files import write_latents
 
     if not out.endswith(".npy"):  # so that a slip cannot overwrite the text it reads
         raise InputError(f"--out {out}: the name must end in .npy")
@@ -96,9 +96,9 @@ def decode(
     as_json: Json = False,
 ) -> None:
     """Turn each row of an array into a sentence."""
-    from lvae_jax.model.code_model import codes_in
-    from lvae_jax.model.latents import checked_latents
-    from lvae_jax.storage.latent_files import read_latents
+    from lvae_jax.runtime.code_model import codes_in
+    from lvae_jax.runtime.latents import checked_latents
+    from lvae_jax.runtime.storage.latent_files import read_latents
 
     _check_prompt(prompt)
     z, loaded = read_latents(latents), autoencoder(model, truncate=truncate)
@@ -135,7 +135,7 @@ def reconstruct(
     as_json: Json = False,
 ) -> None:
     """Encode sentences, then decode them."""
-    from lvae_jax.model.unreadable import naming_origins
+    from lvae_jax.data.unreadable import naming_origins
 
     examples = given_examples(texts, data_source(data, format, encoding), column, aligned=True)
     loaded = autoencoder(model, truncate=truncate)
@@ -239,11 +239,13 @@ def _roles(model: object, roles: str | None) -> dict[str, Any]:
 
 def _beside(model: object, examples: list[Example]) -> dict[str, Any]:
     """The examples' own trees or prompts, if the model reads any."""
-    from lvae_jax.model.model import own_prompts, own_trees
+    from lvae_jax.runtime.text_rows import own_prompts, own_trees
+    from lvae_jax.runtime.trained_model import runner_of
 
     if not isinstance(model, lvae.Model):
         return {}
-    return {"trees": own_trees(model, examples), "prompts": own_prompts(model, examples)}
+    config = runner_of(model).spec.config  # under a flow, that of the base
+    return {"trees": own_trees(config, examples), "prompts": own_prompts(config, examples)}
 
 
 def _decoding(*values: float | None) -> dict[str, Any]:

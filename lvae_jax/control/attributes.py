@@ -15,8 +15,8 @@ from lvae_jax.data.attributes import MOST_VALUES, labels_of
 from lvae_jax.data.cleaning import folded
 from lvae_jax.data.example import Example
 from lvae_jax.data.splits import stable_sample
-from lvae_jax.model.codec import Codec
-from lvae_jax.model.unreadable import naming_origins
+from lvae_jax.data.unreadable import naming_origins
+from lvae_jax.runtime.codec import Codec
 from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.verb_forms import verb_lemmas
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from lvae_jax.annotators.examples import Labeller, checked_tags, label_roles
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.control.attributes import Attribute, bystanders
@@ -24,10 +23,11 @@ from lvae_jax.data.cleaning import (
 from lvae_jax.data.example import plain_tag
 from lvae_jax.data.files.records import plain_name
 from lvae_jax.data.sources import Data, data_name, read_examples
-from lvae_jax.model.codec import Codec, check_codec
-from lvae_jax.model.given_roles import roles_of_texts
-from lvae_jax.model.model import Model
-from lvae_jax.model.unreadable import UnreadableTextError
+from lvae_jax.data.unreadable import UnreadableTextError
+from lvae_jax.runtime.annotators.examples import Labeller, checked_tags, label_roles
+from lvae_jax.runtime.codec import Codec, check_codec
+from lvae_jax.runtime.given_roles import roles_of_texts
+from lvae_jax.runtime.model import Model
 from lvae_jax.semantics.phrases import Phrase, phrases_of
 
 ROUNDS, MOST_WORDS = 4, 200

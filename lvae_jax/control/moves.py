@@ -9,13 +9,14 @@ import numpy as np
 from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError, unknown
-from lvae_jax.bottlenecks.ordered import Ordered
-from lvae_jax.bottlenecks.role_groups import LAYOUT_UNIT, RoleGroups
 from lvae_jax.control.goal import Goal, text_of
 from lvae_jax.data.cleaning import folded
-from lvae_jax.model.codec import Codec
-from lvae_jax.model.flow_model import FlowModel, base_of, centres_of, flow_of
-from lvae_jax.model.model import Model, runner_of
+from lvae_jax.models.bottlenecks.ordered import Ordered
+from lvae_jax.models.bottlenecks.role_groups import LAYOUT_UNIT, RoleGroups
+from lvae_jax.runtime.codec import Codec
+from lvae_jax.runtime.model import Model
+from lvae_jax.runtime.stacked_models import FlowModel, base_of, centres_of, flow_of
+from lvae_jax.runtime.trained_model import runner_of
 from lvae_jax.semantics.contents import heads
 from lvae_jax.semantics.phrases import Phrase, words_of
 
@@ -50,8 +51,10 @@ class Mover:
         texts = list(map(text_of, sentences))
         if not isinstance(self.codec, Model):
             return np.asarray(self.codec.encode(texts))
-        blueprint = runner_of(self.codec).blueprint
-        is_ours = blueprint.encodes_tags and getattr(blueprint.tag_reader, "layer", "") == "roles"
+        spec = runner_of(self.codec).spec
+        is_ours = (
+            spec.config.encodes_tags and getattr(spec.config.tag_reader, "layer", "") == "roles"
+        )
         roles = list(map(_tags, sentences)) if is_ours else None
         return self.codec.encode(texts, roles=roles, truncate=truncate)
 
@@ -100,11 +103,11 @@ class Splice(Mover):
         super().__init__(codec)
         if not (isinstance(self.codec, Model) and (layout := _ordered(self.codec))):
             raise InputError("the method splice needs bottleneck=ordered, as in the default recipe")
-        self._layout, self._blueprint = layout, runner_of(self.codec).blueprint
+        self._layout, self._spec = layout, runner_of(self.codec).spec
 
     def steps(self, goals: Sequence[Goal], z: Latents) -> Latents:
         old, new = zip(*(_starts(text_of(x.source), text_of(x.wanted)) for x in goals), strict=True)
-        before, after = (self._blueprint.tokenize(x, "decoder").lengths for x in (old, new))
+        before, after = (self._spec.tokenize(x, "decoder").lengths for x in (old, new))
         rest = self._layout.shifted(jnp.asarray(z - self.codec.encode(list(old))), after - before)
         return np.asarray(self.codec.encode(list(new)) + rest - z)
 
@@ -188,12 +191,12 @@ def mover_for(codec: Codec, method: str) -> Mover:
 
 
 def _role_groups(codec: Codec) -> RoleGroups | None:
-    reader = runner_of(codec).blueprint.tag_reader if isinstance(codec, Model) else None
+    reader = runner_of(codec).spec.config.tag_reader if isinstance(codec, Model) else None
     return reader if isinstance(reader, RoleGroups) else None
 
 
 def _ordered(codec: Codec) -> Ordered | None:
-    space = runner_of(codec).blueprint.config.bottleneck if isinstance(codec, Model) else None
+    space = runner_of(codec).spec.config.bottleneck if isinstance(codec, Model) else None
     return space if isinstance(space, Ordered) else None
 
 

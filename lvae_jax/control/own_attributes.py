@@ -12,7 +12,7 @@ from lvae_jax.control.moves import TRIES
 from lvae_jax.control.request import Edit, Request
 from lvae_jax.data.attributes import FREE
 from lvae_jax.data.cleaning import folded
-from lvae_jax.model.model import Model, steerer_of
+from lvae_jax.runtime.model import Model, controller_of
 
 METHOD = "attributes"
 
@@ -38,7 +38,7 @@ def steered(model: Model, requests: Sequence[Request], rounds: int) -> list[Edit
     """A candidate is judged by the model's own classifier, once it has been encoded again."""
     if any(request.roles or request.take for request in requests):
         raise InputError(f"the method {METHOD} cannot change a role")
-    steerer, texts = steerer_of(model), [request.text for request in requests]
+    steerer, texts = controller_of(model), [request.text for request in requests]
     wanted = np.array([steerer.asked(request.attributes) for request in requests])
     starts, known = model.encode(texts), steerer.attributes.by_name
     moves, before = steerer.moved(starts, wanted) - starts, steerer.chances(starts)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from lvae_jax.annotators.examples import Labeller, checked_tags
 from lvae_jax.control import checking
 from lvae_jax.control.attributes import Attribute, unmet
 from lvae_jax.control.goal import Goal, by_role, text_of
 from lvae_jax.control.moves import SCALES, TRIES, Latents, Mover, Standing
 from lvae_jax.control.request import Edit
+from lvae_jax.runtime.annotators.examples import Labeller, checked_tags
 from lvae_jax.semantics.phrases import phrases_of
 
 Latent = Float[np.ndarray, " latent"]

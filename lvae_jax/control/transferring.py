@@ -7,7 +7,7 @@ import numpy as np
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.cleaning import listed
-from lvae_jax.model.model import GivenTrees, Model, encoded_without_form
+from lvae_jax.runtime.model import GivenTrees, Model, encoded_without_form
 
 
 def transfer(

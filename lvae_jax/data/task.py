@@ -30,6 +30,11 @@ class Task(Settings):
     premises: int = bounded(1, least=1, most=MOST_PREMISES)
 
     @property
+    def parts(self) -> int:
+        """The most texts that the encoder reads together."""
+        return self.premises + (self.type_as == "encoder_prefix")
+
+    @property
     def takes_type(self) -> bool:
         return self.type_as in ("encoder_prefix", "decoder_prefix")
 

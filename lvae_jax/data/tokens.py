@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Int
 
 
 @jax.tree_util.register_static
-class Room(int):
+class PackedLength(int):
     """A number of tokens. It becomes a shape, so `jax.jit` compiles for each value."""
 
 
@@ -20,14 +20,18 @@ class Tokens(NamedTuple):
 
     ids: Int[Array | np.ndarray, "batch seq"]
     mask: Bool[Array | np.ndarray, "batch seq"]
-    room: Room | None = None
+    room: PackedLength | None = None
     """If given, the tokens are computed end to end in this many places."""
     segments: Int[Array | np.ndarray, "batch seq"] | None = None
     """Of two sentences that are read as one text, which each token belongs to."""
 
     def packed_into(self, room: int) -> "Tokens":
         """Left as they are if they do not fit, or if nothing would be saved."""
-        return self._replace(room=Room(room)) if self.mask.sum() <= room < self.mask.size else self
+        return (
+            self._replace(room=PackedLength(room))
+            if self.mask.sum() <= room < self.mask.size
+            else self
+        )
 
 
 class TokenValues(NamedTuple):
@@ -35,7 +39,7 @@ class TokenValues(NamedTuple):
 
     values: Any
     mask: Any
-    room: Room | None = None
+    room: PackedLength | None = None
 
     @classmethod
     def of(cls, rows: Sequence[np.ndarray], length: int) -> "TokenValues":

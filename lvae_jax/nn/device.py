@@ -13,8 +13,8 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import cache_dir, write_text
 from lvae_jax.base.notices import log
 from lvae_jax.base.processor import processor_flags
+from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.precision import Precision, matmul
-from lvae_jax.parallel import hosts
 
 _WORTHWHILE_SPEEDUP = 1.2
 

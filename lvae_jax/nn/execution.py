@@ -1,12 +1,39 @@
 """How a training step is computed. It is no part of a model, and may change on resuming."""
 
+import contextlib
+import contextvars
 import dataclasses
+import inspect
+from collections.abc import Callable, Iterator
 from typing import Self
+
+import jax
+from jaxtyping import Array
 
 from lvae_jax.base.settings import checked_count
 
 LARGE = 10**9
 """The number of weights from which layers are scanned and recomputed unless the user says no."""
+
+_CUSTOM_GRADIENTS = contextvars.ContextVar("custom_gradients", default=True)
+
+
+@contextlib.contextmanager
+def custom_gradients(enabled: bool) -> Iterator[None]:
+    """While tracing, decides whether our own backward passes are used.
+
+    They are faster, and keep bfloat16 products so, but `jax.jvp` and `jax.hessian` fail on them.
+    """
+    token = _CUSTOM_GRADIENTS.set(enabled)
+    try:
+        yield
+    finally:
+        _CUSTOM_GRADIENTS.reset(token)
+
+
+def differentiable(function: jax.custom_vjp[Array]) -> Callable[..., Array]:
+    """`function` with its own backward pass or, where those are off, as plain JAX."""
+    return function if _CUSTOM_GRADIENTS.get() else inspect.unwrap(function)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

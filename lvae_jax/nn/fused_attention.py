@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from lvae_jax.nn.attention import KeyValues
+from lvae_jax.nn.parallel.rules import sizes_in_use, spec
 from lvae_jax.nn.positions import Heads
-from lvae_jax.parallel.rules import sizes_in_use, spec
 
 _HIDDEN = -1e9
 _TPU_BLOCK = 128

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
+from lvae_jax.nn.parallel.rules import split_in_use
 from lvae_jax.nn.precision import Axes, Precision, add_bias, matmul, read_in_part
 from lvae_jax.nn.weights import Frozen
-from lvae_jax.parallel.rules import split_in_use
 
 _tanh_gelu = functools.partial(jax.nn.gelu, approximate=True)
 

@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, Shaped
 
+from lvae_jax.nn.execution import differentiable
+
 
 class Packing(NamedTuple):
     """An index past the end of an array stands for a row of zeros."""
@@ -26,11 +28,11 @@ class Packing(NamedTuple):
 
 
 def packed(x: Shaped[Array, "batch seq *each"], packing: Packing | None) -> Array:
-    return x if packing is None else _moved(x, packing.origins, packing.places)
+    return x if packing is None else differentiable(_moved)(x, packing.origins, packing.places)
 
 
 def padded(x: Shaped[Array, "1 room *each"], packing: Packing | None) -> Array:
-    return x if packing is None else _moved(x, packing.places, packing.origins)
+    return x if packing is None else differentiable(_moved)(x, packing.places, packing.origins)
 
 
 def _taken(x: Array, indices: Array) -> Array:

@@ -8,13 +8,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from lvae_jax.base.processor import processor_flags
-from lvae_jax.parallel.rules import along
+from lvae_jax.nn.execution import differentiable
+from lvae_jax.nn.parallel.rules import along
 
 Precision = Literal["float32", "bfloat16"]
 Axes = tuple[str | None, ...]
 
 
-class Turned(NamedTuple):
+class TransposedKernel(NamedTuple):
     """A kernel stored with a row for each output."""
 
     rows: Float[Array, "outputs inputs"]
@@ -38,16 +39,16 @@ def device_precision(precision: Precision) -> jax.lax.Precision:
 
 def matmul(
     x: Float[Array, "*rows inputs"],
-    kernel: Float[Array, "inputs outputs"] | Turned,
+    kernel: Float[Array, "inputs outputs"] | TransposedKernel,
     precision: Precision,
     axes: Axes = (),
 ) -> Float[Array, "*rows outputs"]:
     """`axes` names those of the kernel that stay split while it is used."""
     rows = x.reshape(-1, x.shape[-1])  # CPU kernels are fastest on plain matrices
-    if isinstance(kernel, Turned):
+    if isinstance(kernel, TransposedKernel):
         y = _turned_product(rows, kernel.rows, precision)
     else:
-        y = _matmul(rows, kernel, precision, axes)
+        y = differentiable(_matmul)(rows, kernel, precision, axes)
     return y.reshape(*x.shape[:-1], y.shape[-1])
 
 
@@ -125,8 +126,12 @@ def _backward(
 _matmul.defvjp(_forward, _backward)
 
 
-@jax.custom_vjp
 def add_bias(x: Float[Array, "*rows outputs"], bias: Float[Array, " outputs"]) -> Array:
+    return differentiable(_add_bias)(x, bias)
+
+
+@jax.custom_vjp
+def _add_bias(x: Array, bias: Array) -> Array:
     return x + bias
 
 
@@ -136,4 +141,4 @@ def _sum_of_rows(grad: Float[Array, "*rows outputs"]) -> Float[Array, " outputs"
     return contract("r,ro->o", jnp.ones(len(rows)), rows, "float32")
 
 
-add_bias.defvjp(lambda x, bias: (x + bias, None), lambda _, grad: (grad, _sum_of_rows(grad)))
+_add_bias.defvjp(lambda x, bias: (x + bias, None), lambda _, grad: (grad, _sum_of_rows(grad)))

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from lvae_jax.nn.precision import Turned, matmul
+from lvae_jax.nn.precision import TransposedKernel, matmul
 
 States = Float[Array, "batch seq embed"]
 
@@ -23,7 +23,7 @@ class Scorer(NamedTuple):
         return cls(vectors, -jnp.square(vectors).sum(axis=1) / 2)
 
     def __call__(self, x: Float[Array, "*rows embed"]) -> Float[Array, "*rows codes"]:
-        return matmul(x, Turned(self.keys), "float32") + self.bias
+        return matmul(x, TransposedKernel(self.keys), "float32") + self.bias
 
 
 def straight_through(value: Array, source: Array) -> Array:

@@ -19,7 +19,7 @@ Recode = Callable[[int, Sublayer, Float[Array, "batch seq embed"]], Float[Array,
 LAST_TOKEN = 2**30
 
 
-class Said(NamedTuple):
+class Prefix(NamedTuple):
     """What a decoder has said before the positions that it is computing."""
 
     total: Float[Array, "batch seq embed"]

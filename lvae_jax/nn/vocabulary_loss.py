@@ -11,8 +11,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from lvae_jax.nn.execution import differentiable
+from lvae_jax.nn.parallel.rules import along
 from lvae_jax.nn.precision import Precision, contract, over_rows, read_in_part
-from lvae_jax.parallel.rules import along
 
 CHUNK = 3072
 
@@ -28,7 +29,8 @@ def token_nll(
     chunks = -(-len(table) // chunk)
     even_chunk = -(-len(table) // chunks)
     rows = along(hidden.reshape(-1, hidden.shape[-1]), "tokens")
-    return _nll(rows, table, targets.reshape(-1), precision, even_chunk).reshape(targets.shape)
+    nll = differentiable(_nll)(rows, table, targets.reshape(-1), precision, even_chunk)
+    return nll.reshape(targets.shape)
 
 
 def is_sampled(tokens: int, negatives: int, vocabulary: int) -> bool:
@@ -94,7 +96,9 @@ def _softmax_pass(
         return (new_peak, mass, expected), None
 
     empty = (jnp.full(len(hidden), -jnp.inf), jnp.zeros(len(hidden)), jnp.zeros(hidden.shape))
-    (peak, mass, expected), _ = jax.lax.scan(add_chunk, empty, jnp.arange(0, len(table), chunk))
+    # Where JAX differentiates this itself, it would otherwise keep every chunk's logits.
+    recomputed = jax.checkpoint(add_chunk, prevent_cse=False)
+    (peak, mass, expected), _ = jax.lax.scan(recomputed, empty, jnp.arange(0, len(table), chunk))
     table, targets = read_in_part(table, targets)
     wanted = table[targets].astype(precision).astype(jnp.float32)
     wanted_logit = (hidden.astype(precision).astype(jnp.float32) * wanted).sum(axis=1)

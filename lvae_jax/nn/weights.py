@@ -22,15 +22,15 @@ class Fitted(nnx.Variable[Array]):
     """A statistic of the training text, computed before the first step and saved."""
 
 
-class Tracked(nnx.Param[Array]):
+class RunningStat(nnx.Param[Array]):
     """A running statistic. Each step renews it by its module's own rule, not by a gradient."""
 
 
-class Seeded(nnx.Param[Array]):
+class DataInitParam(nnx.Param[Array]):
     """It starts from the training text, and then learns as slowly as a pretrained weight."""
 
 
-def held(module: M) -> M:
+def stop_gradient(module: M) -> M:
     """A copy whose weights take no gradient."""
     graph, weights = nnx.split(module)
     return nnx.merge(graph, jax.lax.stop_gradient(weights))
@@ -42,7 +42,7 @@ def named_variables(module: nnx.Module) -> dict[str, nnx.Variable[Any]]:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Skeleton(Generic[M]):
+class AbstractModule(Generic[M]):
     """A module without its arrays. Hashable, so that it can be a static argument of `jax.jit`."""
 
     build: Callable[[nnx.Rngs], M]
@@ -51,7 +51,7 @@ class Skeleton(Generic[M]):
     variables: dict[str, nnx.Variable[Any]]
 
     @classmethod
-    def of(cls, build: Callable[[nnx.Rngs], M]) -> "Skeleton[M]":
+    def of(cls, build: Callable[[nnx.Rngs], M]) -> "AbstractModule[M]":
         abstract = nnx.eval_shape(lambda: build(nnx.Rngs(0)))
         return cls(build, abstract, named_variables(abstract))
 

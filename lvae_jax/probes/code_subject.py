@@ -8,12 +8,12 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from lvae_jax.model.code_model import CodeModel, best_codes, states_of
-from lvae_jax.model.codec import Codec
-from lvae_jax.model.loaded import origin_of
 from lvae_jax.probes.code_paths import States, aligned, by_position, stepwise, weighted_sum
 from lvae_jax.probes.paths import PATHS
 from lvae_jax.probes.subject import Codes, Points, Subject
+from lvae_jax.runtime.code_model import CodeModel, best_codes, states_of
+from lvae_jax.runtime.codec import Codec
+from lvae_jax.runtime.trained_model import runner_of
 
 
 def subject_of(codec: Codec) -> Subject:
@@ -63,7 +63,7 @@ class CodeSubject(Subject):
 
     @functools.cached_property
     def _scorer(self) -> Any:
-        return jax.tree.map(np.asarray, origin_of(self.codec)[0].quantizer.scorer)
+        return jax.tree.map(np.asarray, runner_of(self.codec).quantizer.scorer)
 
     def _stepwise(self, start: States, end: States, steps: int) -> Points:
         path = functools.partial(stepwise, codebook=self.codec.codebook)

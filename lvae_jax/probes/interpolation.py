@@ -10,9 +10,9 @@ from lvae_jax.base.errors import unknown
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.settings import checked_count
 from lvae_jax.metrics.word_movers import WordVectors, word_movers_distance
-from lvae_jax.model.codec import Codec
 from lvae_jax.probes.code_subject import subject_of
 from lvae_jax.probes.language_models import LanguageModel, opened
+from lvae_jax.runtime.codec import Codec
 
 MOST_STEPS = 10_000
 

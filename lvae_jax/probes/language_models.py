@@ -10,15 +10,15 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from lvae_jax.backbones.sources import Pretrained
-from lvae_jax.backbones.transformer import Transformer
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import PathLike
 from lvae_jax.data.tokens import Tokens
-from lvae_jax.decoders.causal import CausalDecoder, Decoder
+from lvae_jax.models.decoder import CausalDecoder, Decoder
+from lvae_jax.nn.backbones.sources import Pretrained
+from lvae_jax.nn.backbones.transformer import Transformer
 from lvae_jax.nn.layers import Adaptation
 from lvae_jax.nn.steering import UNSTEERED
-from lvae_jax.nn.weights import Skeleton, Weights
+from lvae_jax.nn.weights import AbstractModule, Weights
 
 LanguageModel = Callable[[Sequence[str]], Float[np.ndarray, " sentences"]]
 """Gives each sentence's mean loss, in nats a token."""
@@ -70,7 +70,9 @@ class _Causal:
             raise InputError(f"{name}: a language model must be decoder-only, as GPT-2 is")
         self._tokenizer = source.tokenizer(())
         self._longest = architecture.positions - 1
-        self._skeleton = Skeleton.of(lambda rngs: Transformer(architecture, Adaptation(), rngs))
+        self._skeleton = AbstractModule.of(
+            lambda rngs: Transformer(architecture, Adaptation(), rngs)
+        )
         arrays = source.weights(architecture, self._skeleton.shapes())
         self._weights = {name: jax.device_put(array) for name, array in arrays}
 
@@ -96,7 +98,7 @@ class _Causal:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _nll(
-    skeleton: Skeleton[Transformer], start: int, weights: Weights, tokens: Tokens
+    module: AbstractModule[Transformer], start: int, weights: Weights, tokens: Tokens
 ) -> Float[Array, " batch"]:
-    decoder = CausalDecoder(Decoder(backbone=""), skeleton.fill(weights), start)
+    decoder = CausalDecoder(Decoder(backbone=""), module.fill(weights), start)
     return decoder.nll(tokens, lambda said: UNSTEERED)

@@ -5,18 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from lvae_jax.annotators.examples import word_tags
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count
 from lvae_jax.data.cleaning import listed
 from lvae_jax.data.example import Example, role_tags
 from lvae_jax.data.sources import Data, read_examples
 from lvae_jax.data.tags import WordTags
-from lvae_jax.evaluation.readable import truncates
-from lvae_jax.model.code_model import CodeModel
-from lvae_jax.model.feature_model import FeatureModel, place_of
-from lvae_jax.model.loaded import origin_of
-from lvae_jax.model.unreadable import naming_origins
+from lvae_jax.data.unreadable import naming_origins
+from lvae_jax.runtime.annotators.examples import word_tags
+from lvae_jax.runtime.code_model import CodeModel
+from lvae_jax.runtime.evaluation.readable import truncates
+from lvae_jax.runtime.feature_model import FeatureModel, place_of
+from lvae_jax.runtime.trained_model import runner_of
 
 MARKER = "(marker)"
 SENTENCES, MOST_SENTENCES = 2000, 100_000
@@ -133,9 +133,9 @@ def _active(model: Any, texts: list[str]) -> Iterator[Iterable[tuple[str, int]]]
         found = [list(row[row >= 0]) for row in model.encode(texts, indices=True)]
     else:
         found = model.active_codes(texts)
-    blueprint, side = origin_of(model)[0].blueprint, "encoder" if is_sequence else "decoder"
+    spec, side = runner_of(model).spec, "encoder" if is_sequence else "decoder"
     for text, codes in zip(texts, found, strict=True):
-        numbers = blueprint.tokenizers[side].word_numbers(text, blueprint.max_length(side))
+        numbers = spec.tokenizers[side].word_numbers(text, spec.max_length(side))
         names = ([str(x)] if is_sequence else _names(model.codebooks, x) for x in codes)
         yield dict.fromkeys((x, n) for own, n in zip(names, numbers, strict=False) for x in own)
 

@@ -9,19 +9,13 @@ from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.example import Example
-from lvae_jax.model.codec import Codec, check_codec
-from lvae_jax.model.loaded import Loaded, origin_of
-from lvae_jax.model.model import (
-    Model,
-    checked_latents,
-    encoded_in_detail,
-    folder_of,
-    geometry_of,
-    own_trees,
-    runner_of,
-)
 from lvae_jax.probes.paths import PATHS, geodesic
-from lvae_jax.storage.run_log import read_records
+from lvae_jax.runtime.codec import Codec, check_codec
+from lvae_jax.runtime.latents import checked_latents
+from lvae_jax.runtime.model import Model, encoded_in_detail, geometry_of
+from lvae_jax.runtime.storage.run_log import read_records
+from lvae_jax.runtime.text_rows import own_trees
+from lvae_jax.runtime.trained_model import TrainedModel, origin_of, runner_of
 
 Codes = Float[np.ndarray, "rows latent"]
 Points = Sequence[np.ndarray] | np.ndarray
@@ -41,10 +35,8 @@ class Encoded(NamedTuple):
 def check_readable(codecs: Iterable[Codec], texts: Sequence[str]) -> None:
     """Refuses a text that one of our models cannot read whole, unless that model truncates."""
     for codec in codecs:
-        if isinstance(codec, Model | Loaded):
-            runner = runner_of(codec) if isinstance(codec, Model) else origin_of(codec)[0]
-            if not runner.blueprint.truncates:
-                runner.blueprint.check_readable(texts)
+        if isinstance(codec, TrainedModel) and not runner_of(codec).spec.truncates:
+            runner_of(codec).spec.check_readable(texts)
 
 
 class Subject:
@@ -96,10 +88,10 @@ class Subject:
         """All that one pass of the encoder tells. The texts' `examples` may have their trees."""
         if self._model is None:
             return Encoded(self.encode(texts))
-        return Encoded(*encoded_in_detail(self._model, texts, own_trees(self._model, examples)))
+        return Encoded(
+            *encoded_in_detail(self._model, texts, own_trees(self._model.config, examples))
+        )
 
     def training_log(self) -> list[dict[str, Any]]:
-        folder = self._model and folder_of(self._model)
-        if isinstance(self.codec, Loaded):
-            folder = origin_of(self.codec)[1]
+        folder = origin_of(self.codec).folder if isinstance(self.codec, TrainedModel) else None
         return read_records(folder) if folder else []

@@ -7,8 +7,8 @@ import numpy as np
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.cleaning import listed
-from lvae_jax.model.codec import Codec
 from lvae_jax.probes.code_subject import subject_of
+from lvae_jax.runtime.codec import Codec
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

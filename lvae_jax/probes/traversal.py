@@ -8,11 +8,11 @@ import numpy as np
 
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.model.codec import Codec
 from lvae_jax.probes.code_subject import CodeSubject, subject_of
 from lvae_jax.probes.interpolation import MOST_STEPS
 from lvae_jax.probes.paths import along, random_walk
 from lvae_jax.probes.subject import Subject
+from lvae_jax.runtime.codec import Codec
 
 WALKS = ("dimension", "brownian", "ou")
 SCALES = ("prior", "posterior")

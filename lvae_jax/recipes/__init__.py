@@ -17,6 +17,7 @@ from lvae_jax.recipes.core import (
     langvae,
     llamavae,
     optimus,
+    ordered,
     pooled_vae,
     semantic,
 )
@@ -60,6 +61,7 @@ __all__ = [
     "latentops",
     "llamavae",
     "optimus",
+    "ordered",
     "pooled_vae",
     "ppvae",
     "role_groups",

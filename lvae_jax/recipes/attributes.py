@@ -1,19 +1,19 @@
 """Models that sample and change attributes: autoencoders, and samplers over a trained one."""
 
-from lvae_jax.backbones.architecture import LSTM
 from lvae_jax.base.files import PathLike
-from lvae_jax.bottlenecks.attributed import Coded, Labelled
-from lvae_jax.bottlenecks.dictionary import Dictionary
-from lvae_jax.bottlenecks.priors import Mixed
-from lvae_jax.model.config import Config, SamplerConfig, Training
-from lvae_jax.objectives.kl import KL
-from lvae_jax.objectives.reconstruction import Reconstruction
+from lvae_jax.models.bottlenecks.attributed import Coded, Labelled
+from lvae_jax.models.bottlenecks.dictionary import Dictionary
+from lvae_jax.models.bottlenecks.priors import Mixed
+from lvae_jax.models.config import Config, SamplerConfig, Training
+from lvae_jax.models.losses.adversarial import Adversarial
+from lvae_jax.models.losses.attributes import Control, Labels
+from lvae_jax.models.losses.kl import KL
+from lvae_jax.models.losses.reconstruction import Reconstruction
+from lvae_jax.models.samplers.flow_matching import FlowMatching
+from lvae_jax.models.samplers.latent_ops import LatentOps
+from lvae_jax.models.samplers.plug_ins import PlugIns
+from lvae_jax.nn.backbones.architecture import LSTM
 from lvae_jax.recipes.core import BERT, DISTILGPT2, FREE_BITS, from_scratch, pooled_vae
-from lvae_jax.reviewers.adversarial import Adversarial
-from lvae_jax.reviewers.attributes import Control, Labels
-from lvae_jax.samplers.flow_matching import FlowMatching
-from lvae_jax.samplers.latent_ops import LatentOps
-from lvae_jax.samplers.plug_ins import PlugIns
 
 _OF_SAMPLERS = Training(steps=2000, batch_size=128, learning_rate=2e-3, warmup_steps=20)
 

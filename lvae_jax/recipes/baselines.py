@@ -1,13 +1,13 @@
 """The LSTM autoencoders of Shen et al. (2020), none of which has a KL term."""
 
-from lvae_jax.backbones.architecture import LSTM
-from lvae_jax.backbones.tuning import LstmSize
-from lvae_jax.bottlenecks.gaussian import Gaussian
-from lvae_jax.model.config import Config
-from lvae_jax.objectives.sharpness import Sharpness
-from lvae_jax.objectives.term import Term
+from lvae_jax.models.bottlenecks.gaussian import Gaussian
+from lvae_jax.models.config import Config
+from lvae_jax.models.losses.adversarial import Adversarial
+from lvae_jax.models.losses.sharpness import Sharpness
+from lvae_jax.models.losses.term import Term
+from lvae_jax.nn.backbones.architecture import LSTM
+from lvae_jax.nn.backbones.tuning import LstmSize
 from lvae_jax.recipes.core import from_scratch
-from lvae_jax.reviewers.adversarial import Adversarial
 
 
 def dae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 128) -> Config:

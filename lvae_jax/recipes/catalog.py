@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from lvae_jax.base.errors import unknown
-from lvae_jax.model.config import AnyConfig, Config
+from lvae_jax.models.config import AnyConfig, Config
 from lvae_jax.recipes import (
     attributes,
     baselines,
@@ -20,6 +20,7 @@ from lvae_jax.recipes import (
 AUTOENCODERS: dict[str, Callable[..., Config]] = {
     "default": core.default,
     "semantic": core.semantic,
+    "ordered": core.ordered,
     "pooled-vae": core.pooled_vae,
     "langvae": core.langvae,
     "optimus": core.optimus,

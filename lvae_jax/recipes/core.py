@@ -1,22 +1,22 @@
 """Gaussian language VAEs of one sentence."""
 
-from lvae_jax.backbones.architecture import LSTM
-from lvae_jax.backbones.tuning import LstmSize
-from lvae_jax.bottlenecks.bottleneck import Bottleneck
-from lvae_jax.bottlenecks.gaussian import Gaussian
-from lvae_jax.bottlenecks.layered import Layered
-from lvae_jax.bottlenecks.ordered import Ordered
-from lvae_jax.bottlenecks.semantic import Semantic
-from lvae_jax.decoders.causal import Decoder
-from lvae_jax.encoders.pooled import Encoder
-from lvae_jax.injections.embedding import Embedding
-from lvae_jax.injections.memory import Memory
-from lvae_jax.injections.product import Product
-from lvae_jax.injections.remainder import Remainder
-from lvae_jax.model.config import Config, Training
-from lvae_jax.objectives.kl import KL
-from lvae_jax.objectives.reconstruction import Reconstruction
-from lvae_jax.objectives.term import Term
+from lvae_jax.models.bottlenecks.bottleneck import Bottleneck
+from lvae_jax.models.bottlenecks.gaussian import Gaussian
+from lvae_jax.models.bottlenecks.layered import Layered
+from lvae_jax.models.bottlenecks.ordered import Ordered
+from lvae_jax.models.bottlenecks.semantic import Semantic
+from lvae_jax.models.config import Config, Training
+from lvae_jax.models.decoder import Decoder
+from lvae_jax.models.encoders.pooled import Encoder
+from lvae_jax.models.injections.embedding import Embedding
+from lvae_jax.models.injections.memory import Memory
+from lvae_jax.models.injections.product import Product
+from lvae_jax.models.injections.remainder import Remainder
+from lvae_jax.models.losses.kl import KL
+from lvae_jax.models.losses.reconstruction import Reconstruction
+from lvae_jax.models.losses.term import Term
+from lvae_jax.nn.backbones.architecture import LSTM
+from lvae_jax.nn.backbones.tuning import LstmSize
 
 BERT = "google-bert/bert-base-cased"
 GPT2 = "openai-community/gpt2"
@@ -27,7 +27,12 @@ SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def default(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
-    """Our best for the time it takes: a frozen encoder's gist, and the tokens in their order."""
+    """Our best for the time it takes."""
+    return ordered(encoder=encoder, decoder=decoder, latent_size=latent_size)
+
+
+def ordered(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
+    """A frozen encoder's gist, and the tokens in their order: small, and quick to reconstruct."""
     space = Ordered(size=latent_size, variance="shared", initial_log_variance=-4, start="leading")
     config = pooled_vae(encoder=encoder, decoder=decoder, latent_size=latent_size)
     return config.with_settings({"bottleneck": space, "decoder.negatives": 3072})

@@ -1,6 +1,6 @@
 """The two small models that `lvae demo` trains on `grammar`."""
 
-from lvae_jax.model.config import Config
+from lvae_jax.models.config import Config
 from lvae_jax.recipes.core import pooled_vae
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

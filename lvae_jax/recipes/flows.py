@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from lvae_jax.base.files import PathLike
-from lvae_jax.distributions.flow import Coupling
-from lvae_jax.model.config import FlowConfig, Training
-from lvae_jax.objectives.flow_targets import Clusters, Definitions, Standard
+from lvae_jax.models.config import FlowConfig, Training
+from lvae_jax.models.losses.flow_targets import Clusters, Definitions, Standard
+from lvae_jax.nn.distributions.flow import Coupling
 
 _TRAINING = Training(steps=600, batch_size=128, learning_rate=5e-4, warmup_steps=20)
 

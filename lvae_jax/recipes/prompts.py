@@ -1,15 +1,15 @@
 """Conditional VAEs that write several different texts for one prompt."""
 
-from lvae_jax.bottlenecks.gaussian import Gaussian
-from lvae_jax.conditions.prompted import Prompted
-from lvae_jax.decoders.causal import Decoder
-from lvae_jax.encoders.pooled import Encoder
-from lvae_jax.injections.embedding import Embedding
-from lvae_jax.injections.memory import Memory
-from lvae_jax.injections.readout import Readout
-from lvae_jax.model.config import Config, Training
-from lvae_jax.objectives.kl import KL
-from lvae_jax.objectives.reconstruction import Reconstruction
+from lvae_jax.models.bottlenecks.gaussian import Gaussian
+from lvae_jax.models.conditions.prompted import Prompted
+from lvae_jax.models.config import Config, Training
+from lvae_jax.models.decoder import Decoder
+from lvae_jax.models.encoders.pooled import Encoder
+from lvae_jax.models.injections.embedding import Embedding
+from lvae_jax.models.injections.memory import Memory
+from lvae_jax.models.injections.readout import Readout
+from lvae_jax.models.losses.kl import KL
+from lvae_jax.models.losses.reconstruction import Reconstruction
 from lvae_jax.recipes.core import DISTILGPT2
 
 _TRAINING = Training(epochs=5, optimizer="muon", learning_rate=2e-3, warmup_steps=10)

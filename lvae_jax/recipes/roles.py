@@ -1,14 +1,14 @@
 """Autoencoders that know the role of each word."""
 
 from lvae_jax.base.errors import unknown
-from lvae_jax.bottlenecks.role_groups import RoleGroups
-from lvae_jax.conditions.condition import Condition
-from lvae_jax.conditions.given import Given
-from lvae_jax.conditions.predicted import Predicted
-from lvae_jax.encoders.pooled import Encoder
-from lvae_jax.model.config import Config
-from lvae_jax.objectives.kl import KL
-from lvae_jax.objectives.reconstruction import Reconstruction
+from lvae_jax.models.bottlenecks.role_groups import RoleGroups
+from lvae_jax.models.conditions.condition import Condition
+from lvae_jax.models.conditions.given import Given
+from lvae_jax.models.conditions.predicted import Predicted
+from lvae_jax.models.config import Config
+from lvae_jax.models.encoders.pooled import Encoder
+from lvae_jax.models.losses.kl import KL
+from lvae_jax.models.losses.reconstruction import Reconstruction
 from lvae_jax.recipes.core import BERT, DISTILGPT2, pooled_vae
 
 _DSR_FORMS = {

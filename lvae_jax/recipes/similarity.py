@@ -1,8 +1,8 @@
 """Encoders that are trained to compare sentences."""
 
-from lvae_jax.encoders.pooled import Encoder
-from lvae_jax.heads.pairs import Joint, Siamese
-from lvae_jax.model.config import TaskConfig, Training
+from lvae_jax.models.config import TaskConfig, Training
+from lvae_jax.models.encoders.pooled import Encoder
+from lvae_jax.models.heads.pairs import Joint, Siamese
 
 BERT = "google-bert/bert-base-uncased"
 

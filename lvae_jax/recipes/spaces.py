@@ -1,19 +1,19 @@
 """VAEs that differ in their posterior, their prior or what holds the two together."""
 
-from lvae_jax.backbones.architecture import LSTM
-from lvae_jax.bottlenecks.ball import Ball
-from lvae_jax.bottlenecks.gaussian import Gaussian
-from lvae_jax.bottlenecks.joint import Joint
-from lvae_jax.bottlenecks.priors import Flowed, Vamp
-from lvae_jax.bottlenecks.sphere import Sphere
-from lvae_jax.decoders.causal import Decoder
-from lvae_jax.encoders.pooled import Encoder
-from lvae_jax.model.config import Config, Training
-from lvae_jax.objectives.kl import KL
-from lvae_jax.objectives.reconstruction import Reconstruction
+from lvae_jax.models.bottlenecks.ball import Ball
+from lvae_jax.models.bottlenecks.gaussian import Gaussian
+from lvae_jax.models.bottlenecks.joint import Joint
+from lvae_jax.models.bottlenecks.priors import Flowed, Vamp
+from lvae_jax.models.bottlenecks.sphere import Sphere
+from lvae_jax.models.config import Config, Training
+from lvae_jax.models.decoder import Decoder
+from lvae_jax.models.encoders.pooled import Encoder
+from lvae_jax.models.losses.bounds import DensityGap, ImportanceWeighted
+from lvae_jax.models.losses.factors import Capacity, TotalCorrelation
+from lvae_jax.models.losses.kl import KL
+from lvae_jax.models.losses.reconstruction import Reconstruction
+from lvae_jax.nn.backbones.architecture import LSTM
 from lvae_jax.recipes.core import FREE_BITS, GPT2, from_scratch
-from lvae_jax.reviewers.bounds import DensityGap, ImportanceWeighted
-from lvae_jax.reviewers.factors import Capacity, TotalCorrelation
 
 _OF_DSENTENCES = (2, 2, 2, 2, 3, 2, 3, 2)  # each factor but the verb with its object
 

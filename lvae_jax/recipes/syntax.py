@@ -1,19 +1,19 @@
 """Autoencoders that keep a sentence's form apart from its meaning."""
 
-from lvae_jax.bottlenecks.residual import Residual
-from lvae_jax.bottlenecks.sphere import Sphere
-from lvae_jax.injections.attention_inputs import Addition
-from lvae_jax.injections.remainder import Remainder
-from lvae_jax.model.config import Config
-from lvae_jax.objectives.term import Term
+from lvae_jax.models.bottlenecks.residual import Residual
+from lvae_jax.models.bottlenecks.sphere import Sphere
+from lvae_jax.models.config import Config
+from lvae_jax.models.injections.attention_inputs import Addition
+from lvae_jax.models.injections.remainder import Remainder
+from lvae_jax.models.losses.paraphrases import Discriminative, Paraphrase, WordPosition
+from lvae_jax.models.losses.syntax_adversaries import Adversaries, Words
+from lvae_jax.models.losses.syntax_terms import SyntaxKL, TreeLoss
+from lvae_jax.models.losses.term import Term
+from lvae_jax.models.syntax.from_brackets import Brackets
+from lvae_jax.models.syntax.from_text import FromText, TaughtByLstm
+from lvae_jax.models.syntax.graph import Graph
+from lvae_jax.models.syntax.group import SyntaxGroup
 from lvae_jax.recipes.core import BERT, DISTILGPT2, pooled_vae
-from lvae_jax.syntax.adversaries import Adversaries, Words
-from lvae_jax.syntax.from_brackets import Brackets
-from lvae_jax.syntax.from_text import FromText, TaughtByLstm
-from lvae_jax.syntax.graph import Graph
-from lvae_jax.syntax.group import SyntaxGroup
-from lvae_jax.syntax.paraphrasing import Discriminative, Paraphrase, WordPosition
-from lvae_jax.syntax.terms import SyntaxKL, TreeLoss
 
 _SYNTAX_KL = SyntaxKL(beta=0.2, rest=0, rise=0, threshold=1.5, per="batch_dimension")
 

@@ -4,24 +4,35 @@ import abc
 import contextlib
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lvae_jax.backbones.architecture import Side
 from lvae_jax.data.buckets import BucketedOrder, Lengths, Rows, usual_room
 from lvae_jax.data.on_disk import DiskArray, DiskTokens
 from lvae_jax.data.tokens import Tokens
-from lvae_jax.heads.head import TaskBatch
-from lvae_jax.model.autoencoder import Batch
-from lvae_jax.model.config import Training
-from lvae_jax.parallel.mesh import Layout
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.config import Training
+from lvae_jax.nn.backbones.architecture import Side
+from lvae_jax.nn.parallel.mesh import Layout
 
 _READ_AHEAD = 4
 
 
 class Features(Protocol):
     def __getitem__(self, rows: Rows) -> np.ndarray: ...
+
+
+class Annotations(NamedTuple):
+    """The fields of `Batch` with these names, for all the training sentences."""
+
+    labels: Mapping[str, DiskArray] | None = None
+    roles: DiskArray | None = None
+    prompt: DiskArray | None = None
+    attributes: np.ndarray | None = None
+
+
+_NONE = Annotations()
 
 
 class StepBatches(abc.ABC):
@@ -56,12 +67,12 @@ class StepBatches(abc.ABC):
         with contextlib.closing(iter(placed.to_iter_dataset(options))) as batches:
             yield batches
 
-    def read(self, step: int) -> Any:
+    def read(self, step: int) -> Batch:
         """This host's rows. Every host computes the same order, and so the same length."""
         return self.of(*self.order[step])
 
     @abc.abstractmethod
-    def of(self, real: Rows, length: int) -> Any:
+    def of(self, real: Rows, length: int) -> Batch:
         """This host's share of the batch that holds the `real` rows, filled up with repeats."""
 
     def _weights(self, real: Rows) -> np.ndarray:
@@ -71,7 +82,7 @@ class StepBatches(abc.ABC):
 class TaskBatches(StepBatches):
     def __init__(
         self,
-        examples: Callable[[Rows, int], tuple[Any, Any]],
+        examples: Callable[[Rows, int], Batch],
         lengths: Rows,
         training: Training,
         layout: Layout,
@@ -81,9 +92,9 @@ class TaskBatches(StepBatches):
         super().__init__(lengths.__getitem__, len(lengths), training, layout, micro_batches)
         self._examples = examples
 
-    def of(self, real: Rows, length: int) -> TaskBatch:
+    def of(self, real: Rows, length: int) -> Batch:
         rows = np.resize(real, self.size)[self._own]
-        return TaskBatch(*self._examples(rows, length), self._weights(real))
+        return self._examples(rows, length)._replace(weights=self._weights(real))
 
 
 class Batches(StepBatches):
@@ -98,13 +109,11 @@ class Batches(StepBatches):
         order: type[BucketedOrder] = BucketedOrder,
         micro_batches: int = 1,
         packable: Collection[Side] = (),
-        labels: Mapping[str, DiskArray] | None = None,
-        tags: DiskArray | None = None,
-        values: np.ndarray | None = None,
+        annotations: Annotations = _NONE,
     ) -> None:
         """`source` holds the encoder's tokens or its cached features."""
         self._source: Any = source
-        self._labels, self._tags, self._values = labels or {}, tags, values
+        self._annotations = annotations
         self._tokens = dict[Side, DiskTokens](decoder=target)
         if isinstance(source, DiskTokens):
             self._tokens["encoder"] = source
@@ -122,13 +131,17 @@ class Batches(StepBatches):
 
     def of(self, real: Rows, length: int) -> Batch:
         rows, source = np.resize(real, self.size)[self._own], self._source
+        labels, roles, prompt, attributes = self._annotations
         return Batch(
-            self._padded("encoder", rows, length) if "encoder" in self._tokens else source[rows],
-            self._padded("decoder", rows, length),
+            source=self._padded("encoder", rows, length)
+            if "encoder" in self._tokens
+            else source[rows],
+            target=self._padded("decoder", rows, length),
             weights=self._weights(real),
-            labels={kind: own[rows] for kind, own in self._labels.items()} or None,
-            tags=None if self._tags is None else self._tags[rows].astype(np.int32),
-            values=None if self._values is None else self._values[rows],
+            roles=None if roles is None else roles[rows],
+            prompt=None if prompt is None else prompt[rows],
+            attributes=None if attributes is None else attributes[rows],
+            labels={kind: own[rows] for kind, own in labels.items()} if labels else None,
         )
 
     def _lengths(self, rows: slice) -> Rows:

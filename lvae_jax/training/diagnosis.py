@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lvae_jax.model.config import Training
-from lvae_jax.storage.run_folder import Run
-from lvae_jax.storage.run_log import last_scores
+from lvae_jax.models.config import Training
+from lvae_jax.runtime.storage.run_folder import Run
+from lvae_jax.runtime.storage.run_log import last_scores
 
 LEAST_NATS = 0.1
 FEWEST_STEPS = 100
@@ -46,7 +46,7 @@ def final_warning(run: Path) -> str | None:
     """The diagnosis of a finished run, from its folder."""
     if not (scores := last_scores(run)):
         return None
-    return diagnose(scores, scores["step"], 1.0, Run.read(run).blueprint.config.training)
+    return diagnose(scores, scores["step"], 1.0, Run.read(run).spec.config.training)
 
 
 def _too_short(scores: Mapping[str, Any], step: int, training: Training) -> str:

@@ -9,23 +9,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lvae_jax.backbones.architecture import Side
 from lvae_jax.base.files import cache_dir, replacing
 from lvae_jax.base.notices import Tally
 from lvae_jax.data.on_disk import DiskArray, DiskTexts, DiskTokens, row_blocks
 from lvae_jax.data.tokens import TokenRows
-from lvae_jax.model.base_blueprint import BaseBlueprint
-from lvae_jax.model.blueprint import Blueprint
-from lvae_jax.model.feature_network import FeatureBlueprint
-from lvae_jax.model.runner import Runner
-from lvae_jax.parallel import hosts
+from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn.backbones.architecture import Side
+from lvae_jax.nn.parallel import hosts
+from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
 
 _CACHE_VERSION = 2
 
 
-def tokenized(blueprint: Blueprint | FeatureBlueprint, texts: DiskTexts) -> dict[Side, DiskTokens]:
-    sides = blueprint.config.sides
-    blocks = ({side: blueprint.tokenize(x, side) for side in sides} for x in texts.blocks())
+def tokenized(spec: ModelSpec, texts: DiskTexts) -> dict[Side, DiskTokens]:
+    sides = spec.config.sides
+    blocks = ({side: spec.tokenize(x, side) for side in sides} for x in texts.blocks())
     return stored_tokens(sides, blocks, len(texts))
 
 
@@ -36,13 +34,13 @@ def stored_tokens(
     for rows in blocks:
         for side in sides:
             tokens[side].append(rows[side])
-        tally.add(len(rows["decoder"]))
+        tally.add(len(rows[sides[0]]))
     return tokens
 
 
-def pooled_features(runner: Runner, tokens: DiskTokens) -> DiskArray:
+def pooled_features(runner: AutoencoderRunner, tokens: DiskTokens) -> DiskArray:
     """Of the encoder as it is before training. They are kept in the cache for other runs."""
-    shape = len(tokens), runner.blueprint.skeleton.abstract.encoder.pooled_width
+    shape = len(tokens), runner.spec.module.abstract.encoder.pooled_width
     tally = Tally("encoded", len(tokens))
     blocks = (runner.pooled(tokens[block], tally) for block in row_blocks(len(tokens)))
     return cached_rows(_key(runner, tokens), np.float32, shape, blocks)
@@ -65,25 +63,25 @@ def cached_rows(
     return DiskArray(dtype, shape[1:], path)
 
 
-def encoder_facts(blueprint: BaseBlueprint[Any]) -> list[Any]:
+def encoder_facts(spec: ModelSpec) -> list[Any]:
     """All but the text that decides what an untrained encoder gives."""
-    encoder = blueprint.skeleton.abstract.encoder
+    encoder = spec.module.abstract.encoder
     settings = encoder.config.to_json()
     # The same files may lie elsewhere, and the others do not touch an untrained encoder's output.
     for name in ("backbone", "whiten", "noise", "adapter_size"):
         settings.pop(name, None)
     return [
         _CACHE_VERSION,
-        blueprint.backbones["encoder"].sha256,
+        spec.backbones["encoder"].sha256,
         encoder.backbone.architecture.to_json(),
-        blueprint.precision,
+        spec.precision,
         settings,
-        None if encoder.is_fixed else blueprint.config.training.seed,
+        None if encoder.is_fixed else spec.config.training.seed,
     ]
 
 
-def _key(runner: Runner, tokens: DiskTokens) -> str:
-    digest = hashlib.sha256(json.dumps(encoder_facts(runner.blueprint)).encode())
+def _key(runner: AutoencoderRunner, tokens: DiskTokens) -> str:
+    digest = hashlib.sha256(json.dumps(encoder_facts(runner.spec)).encode())
     for name in sorted(name for name in runner.weights if name.startswith("encoder/stages/")):
         digest.update(np.asarray(runner.layout.fetch(runner.weights[name])).tobytes())
     for block in row_blocks(len(tokens)):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import jax
 
-from lvae_jax.parallel import hosts
+from lvae_jax.nn.parallel import hosts
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

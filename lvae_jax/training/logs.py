@@ -13,7 +13,7 @@ from tensorboardX.proto.summary_pb2 import Summary
 
 from lvae_jax.base.errors import TrainingError, first_line
 from lvae_jax.base.files import write_text
-from lvae_jax.storage.run_log import LOG, read_records
+from lvae_jax.runtime.storage.run_log import LOG, read_records
 
 
 class RunLog:

@@ -13,13 +13,13 @@ import optax
 
 from lvae_jax.base.errors import TrainingError
 from lvae_jax.base.notices import log
-from lvae_jax.model.config import Training
+from lvae_jax.models.config import Training
+from lvae_jax.models.losses.term import Logs
+from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.weights import Weights
-from lvae_jax.objectives.term import Logs
-from lvae_jax.parallel import hosts
-from lvae_jax.storage.checkpoint_writer import CheckpointWriter
-from lvae_jax.storage.checkpoints import Position
-from lvae_jax.storage.home import Home
+from lvae_jax.runtime.storage.checkpoint_writer import CheckpointWriter
+from lvae_jax.runtime.storage.checkpoints import TrainProgress
+from lvae_jax.runtime.storage.run_directory import RunDirectory
 from lvae_jax.training.clock import TrainingClock
 from lvae_jax.training.diagnosis import diagnose
 from lvae_jax.training.logs import RunLog
@@ -40,7 +40,7 @@ class Budget:
     steps: int | None = None
     seconds: float | None = None
 
-    def progress(self, position: Position) -> float:
+    def progress(self, position: TrainProgress) -> float:
         if self.steps is not None:
             return position.step / self.steps
         assert self.seconds is not None
@@ -62,9 +62,9 @@ class Loop:
     training: Training
     budget: Budget
     options: Options
-    home: Home
+    home: RunDirectory
 
-    def run(self, state: State, start: Position, stop: list[int]) -> None:
+    def run(self, state: State, start: TrainProgress, stop: list[int]) -> None:
         """Until the budget is spent, or `stop` holds a signal on any host."""
         fixed, position, saved = self.frozen | self.fitted, start, start
         steps_left = self.budget.steps and self.budget.steps - start.step
@@ -77,7 +77,7 @@ class Loop:
             TrainingClock(start.seconds) as clock,
         ):
 
-            def record(at: Position, logs: Logs) -> None:
+            def record(at: TrainProgress, logs: Logs) -> None:
                 values = {name: value.item() for name, value in jax.device_get(logs).items()}
                 _check_finite(values, at, saved)
                 if run_log:
@@ -90,7 +90,7 @@ class Loop:
 
             # Each decision rests on these alone, so that all hosts make it at the same step.
             agreed, warned = hosts.Largest(start.seconds, 0), set[str]()
-            unread: tuple[Position, Logs] | None = None
+            unread: tuple[TrainProgress, Logs] | None = None
             signal = 0.0
             while not (position.finished or signal):
                 with hosts.waiting(f"taking step {position.step + 1}"):
@@ -133,7 +133,7 @@ class Loop:
             stop[:] = [int(signal)]
             log.info(f"stopped and saved at step {saved.step}; repeat the command to resume")
 
-    def _log(self, start: Position) -> AbstractContextManager[RunLog | None]:
+    def _log(self, start: TrainProgress) -> AbstractContextManager[RunLog | None]:
         return (
             RunLog(self.home.folder, start.step) if hosts.is_first() else contextlib.nullcontext()
         )
@@ -141,11 +141,11 @@ class Loop:
     def _validated(
         self,
         weights: Weights,
-        now: Position,
-        saved: Position,
+        now: TrainProgress,
+        saved: TrainProgress,
         run_log: RunLog | None,
         warned: set[str],
-    ) -> Position:
+    ) -> TrainProgress:
         """It comes before saving, since it shows whether the last update broke the weights."""
         scores = self.validate(weights, self.budget.progress(now))
         _check_finite(scores, now, saved)
@@ -160,7 +160,7 @@ class Loop:
             return now
         return dataclasses.replace(now, best_step=now.step, best_nll=nll)
 
-    def _is_due(self, now: Position, saved: Position) -> bool:
+    def _is_due(self, now: TrainProgress, saved: TrainProgress) -> bool:
         if self.options.checkpoint_every is not None:
             return now.step % self.options.checkpoint_every == 0
         part, saved_part = (int(self.budget.progress(p) * _CHECKPOINTS_A_RUN) for p in (now, saved))
@@ -170,7 +170,7 @@ class Loop:
 _norm = jax.jit(optax.tree.norm)
 
 
-def _check_finite(values: Mapping[str, float], now: Position, saved: Position) -> None:
+def _check_finite(values: Mapping[str, float], now: TrainProgress, saved: TrainProgress) -> None:
     for name in sorted(values, key=lambda name: name != "loss"):
         if not math.isfinite(values[name]):
             left = (

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 
-from lvae_jax.model.base_blueprint import BaseBlueprint
-from lvae_jax.model.config import Training
-from lvae_jax.nn.weights import Seeded, Tracked, Weights
+from lvae_jax.models.config import Training
+from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn.weights import DataInitParam, RunningStat, Weights
 
 _ADAM_SIZED = 0.2  # the root mean square of a typical Adam update (Liu et al. 2025)
 
@@ -24,9 +24,9 @@ def learning_rate(
     return training.learning_rate * rising * falling
 
 
-def optimizer_of(blueprint: BaseBlueprint[Any]) -> optax.GradientTransformation:
-    slow = blueprint.pretrained_names.union(blueprint.skeleton.shapes(Seeded))
-    return make_optimizer(blueprint.config.training, slow, blueprint.skeleton.shapes(Tracked))
+def optimizer_of(spec: ModelSpec) -> optax.GradientTransformation:
+    slow = spec.pretrained_names.union(spec.module.shapes(DataInitParam))
+    return make_optimizer(spec.config.training, slow, spec.module.shapes(RunningStat))
 
 
 def make_optimizer(

@@ -10,7 +10,7 @@ from lvae_jax.base.notices import log
 from lvae_jax.data.on_disk import DiskTexts
 from lvae_jax.data.splits import stable_sample
 from lvae_jax.data.training_text import TrainingText
-from lvae_jax.model.base_blueprint import Unreadable
+from lvae_jax.data.unreadable import Unreadable
 
 T = TypeVar("T")
 

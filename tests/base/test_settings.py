@@ -24,7 +24,7 @@ def test_configs_round_trip_through_json_and_through_their_flat_form(name):
 
 
 def test_text_is_converted_to_each_settings_type():
-    config = lvae.recipes.default().with_settings(
+    config = lvae.recipes.ordered().with_settings(
         {
             "bottleneck.size": "32",
             "training.learning_rate": "1e-4",
@@ -49,7 +49,7 @@ def test_a_part_that_stays_in_a_list_keeps_its_settings():
 
 
 def test_a_new_budget_replaces_the_old():
-    training = lvae.recipes.default().with_training(minutes=2, seed=None).training
+    training = lvae.recipes.ordered().with_training(minutes=2, seed=None).training
     assert (training.steps, training.epochs, training.minutes) == (None, None, 2.0)
 
 
@@ -78,7 +78,7 @@ def test_a_new_budget_replaces_the_old():
 )
 def test_bad_settings_are_named(changes, message):
     with pytest.raises(lvae.InputError, match=message):
-        lvae.recipes.default().with_settings(changes)
+        lvae.recipes.ordered().with_settings(changes)
 
 
 def test_none_clears_a_list():

@@ -16,7 +16,7 @@ CONFIG = small_config(
 )
 _FORKS = multiprocessing.get_context("forkserver")  # so that the imports are paid for once
 _FORKS.set_forkserver_preload(
-    ["lvae_jax.training.train", "lvae_jax.report.probe", "distrax", "grain", "pytest"]
+    ["lvae_jax.training.train", "lvae_jax.probes.report.probe", "distrax", "grain", "pytest"]
 )
 
 

@@ -11,10 +11,15 @@ import pytest
 from jax.sharding import NamedSharding, PartitionSpec
 
 import lvae_jax as lvae
-from lvae_jax.parallel.mesh import Layout
-from lvae_jax.storage.checkpoint_writer import CheckpointWriter
-from lvae_jax.storage.checkpoints import Position, read_arrays, read_position, saved_steps
-from lvae_jax.storage.checksums import checksum
+from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.runtime.storage.checkpoint_writer import CheckpointWriter
+from lvae_jax.runtime.storage.checkpoints import (
+    TrainProgress,
+    read_arrays,
+    read_position,
+    saved_steps,
+)
+from lvae_jax.runtime.storage.checksums import checksum
 from tests.isolated.processes import CONFIG, TEXTS, command, free_port, wait_for
 from tests.pairs import ROWS, small, table
 from tests.support import records
@@ -172,7 +177,7 @@ def save_unlike_replicas(folder, port, rank):
         "kernel": jax.make_array_from_callback(KERNEL.shape, split, KERNEL.__getitem__),
     }
     with CheckpointWriter(folder, keep=1) as writer:
-        writer.save(Position(step=1), weights, weights)
+        writer.save(TrainProgress(step=1), weights, weights)
     return True
 
 
@@ -194,7 +199,7 @@ def fail_to_save_on_host_1(folder, port, rank):
     writer = CheckpointWriter(folder, keep=1)
     if rank == 1:
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-    writer.save(Position(step=1), weights, weights)
+    writer.save(TrainProgress(step=1), weights, weights)
     try:
         wait_for(writer.check)
     except lvae.TrainingError as error:

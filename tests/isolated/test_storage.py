@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.storage import bucket
-from lvae_jax.storage.checkpoints import saved_steps
+from lvae_jax.runtime.storage import bucket
+from lvae_jax.runtime.storage.checkpoints import saved_steps
 from tests.isolated.mock_bucket import MockBucket
 from tests.isolated.processes import CONFIG, TEXTS, command, free_port, wait_for
 from tests.support import ROOT, serving

@@ -3,8 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from lvae_jax.distributions.gaussian import DiagonalGaussian
 from lvae_jax.metrics.latent import active_units, mutual_information
+from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
 
 ROWS = 1000
 SPREAD = np.random.default_rng(0).normal(size=(ROWS, 2)).astype("f")

@@ -8,7 +8,7 @@ from flax import nnx
 
 from lvae_jax.nn import device
 from lvae_jax.nn.layers import Embedding, SentenceDense
-from lvae_jax.nn.precision import Turned, add_bias, matmul
+from lvae_jax.nn.precision import TransposedKernel, add_bias, matmul
 from lvae_jax.nn.vocabulary_loss import token_nll
 from lvae_jax.nn.weights import Frozen
 from tests.support import python
@@ -28,7 +28,9 @@ def test_gradients_match_the_closed_form(precision, tolerance):
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.1)])
 def test_a_turned_kernel_gives_the_same_product(precision, tolerance):
-    np.testing.assert_allclose(matmul(X, Turned(KERNEL.T), precision), X @ KERNEL, atol=tolerance)
+    np.testing.assert_allclose(
+        matmul(X, TransposedKernel(KERNEL.T), precision), X @ KERNEL, atol=tolerance
+    )
 
 
 @pytest.mark.parametrize("flags", ["avx2", "avx2 avx512f"])
@@ -36,7 +38,9 @@ def test_a_turned_kernel_gives_the_same_product(precision, tolerance):
 def test_a_turned_kernel_gives_the_same_product_on_any_processor(flags, rows, monkeypatch):
     monkeypatch.setattr("lvae_jax.nn.precision.processor_flags", lambda: flags)
     x = np.resize(X, (rows, 8))
-    np.testing.assert_allclose(matmul(x, Turned(KERNEL.T), "float32"), x @ KERNEL, atol=1e-5)
+    np.testing.assert_allclose(
+        matmul(x, TransposedKernel(KERNEL.T), "float32"), x @ KERNEL, atol=1e-5
+    )
 
 
 def test_a_bias_gets_the_sum_of_its_rows_gradients():

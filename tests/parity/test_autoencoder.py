@@ -7,8 +7,8 @@ import torch
 import transformers
 
 import lvae_jax as lvae
-from lvae_jax.generation.strategy import Decoding
-from lvae_jax.model.autoencoder import Batch
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.generation.strategy import Decoding
 from tests.hf_folders import write_bert, write_gpt2
 from tests.support import SENTENCES, untrained
 
@@ -49,15 +49,13 @@ def optimus_logits(gpt2, weights, z, ids):
 
 def test_optimus_loss_and_gradients(sides):
     runner, bert, gpt2 = sides
-    blueprint = runner.blueprint
-    source = blueprint.tokenize(TEXTS, "encoder").padded(np.arange(3), 8)
-    target = blueprint.tokenize(TEXTS, "decoder").padded(np.arange(3), 28)
+    spec = runner.spec
+    source = spec.tokenize(TEXTS, "encoder").padded(np.arange(3), 8)
+    target = spec.tokenize(TEXTS, "decoder").padded(np.arange(3), 28)
 
     def loss(weights):
-        outputs = blueprint.skeleton.fill(weights)(
-            Batch(source, target, np.ones(3)), jax.random.key(0)
-        )
-        return sum(term(outputs, 0.9)[0] for term in blueprint.config.terms), outputs
+        outputs = spec.module.fill(weights)(Batch(source, target, np.ones(3)), jax.random.key(0))
+        return sum(term(outputs, 0.9)[0] for term in spec.config.terms), outputs
 
     (found, outputs), grads = jax.jit(jax.value_and_grad(loss, has_aux=True))(runner.weights)
     noise = (outputs.z - outputs.posterior.mean) / np.exp(outputs.posterior.log_variance / 2)
@@ -69,7 +67,7 @@ def test_optimus_loss_and_gradients(sides):
     )
     z = mean + (log_variance / 2).exp() * tensor(noise)
     ids = tensor(target.ids).long()
-    inputs = torch.cat([torch.full((3, 1), blueprint.tokenizers["decoder"].start), ids[:, :-1]], 1)
+    inputs = torch.cat([torch.full((3, 1), spec.tokenizers["decoder"].start), ids[:, :-1]], 1)
     logits = optimus_logits(gpt2, weights, z, inputs)
     nll = torch.nn.functional.cross_entropy(logits.transpose(1, 2), ids, reduction="none")
     kl = (mean**2 + log_variance.exp() - log_variance - 1) / 2
@@ -91,7 +89,7 @@ def test_optimus_loss_and_gradients(sides):
 def test_cached_greedy_decoding(sides):
     runner, _, gpt2 = sides
     tokenizer, z = (
-        runner.blueprint.tokenizers["decoder"],
+        runner.spec.tokenizers["decoder"],
         np.random.default_rng(0).normal(size=(4, 4)),
     )
     weights, ids = jax.tree.map(tensor, runner.weights), torch.full((4, 1), tokenizer.start)

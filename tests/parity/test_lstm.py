@@ -4,9 +4,9 @@ import torch
 from flax import nnx
 from torch.nn.utils import rnn
 
-from lvae_jax.backbones.lstm import Lstm
-from lvae_jax.backbones.sources import lstm_architecture
-from lvae_jax.backbones.tuning import LstmSize
+from lvae_jax.nn.backbones.lstm import Lstm
+from lvae_jax.nn.backbones.sources import lstm_architecture
+from lvae_jax.nn.backbones.tuning import LstmSize
 from tests.parity.models import IDS, MASK
 
 

@@ -8,7 +8,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
 import lvae_jax as lvae
-from lvae_jax.model.loaded import origin_of
+from lvae_jax.runtime.trained_model import origin_of
 from tests.hf_folders import write_bert
 from tests.support import SENTENCES
 

@@ -18,7 +18,7 @@ TEXTS = SENTENCES[:4]
 def pooled(backbone):
     config = lvae.recipes.langvae(encoder=backbone, decoder="tiny", latent_size=2)
     runner = untrained(config.with_training(precision="float32"))
-    return runner.pooled(runner.blueprint.tokenize(TEXTS, "encoder"))
+    return runner.pooled(runner.spec.tokenize(TEXTS, "encoder"))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_left_to_right_network_that_is_marked_as_not_causal(tmp_path):
 
 @pytest.mark.hub
 def test_a_published_model():
-    from lvae_jax.backbones.sources import open_source
+    from lvae_jax.nn.backbones.sources import open_source
 
     name = "sentence-transformers/all-MiniLM-L6-v2"
     theirs = SentenceTransformer(str(open_source(name, "encoder").folder), device="cpu")

@@ -9,13 +9,13 @@ import torch
 import transformers
 
 import lvae_jax as lvae
-from lvae_jax.bottlenecks.codebook import Codebook
 from lvae_jax.data.steps import Step
-from lvae_jax.generation.strategy import Decoding
-from lvae_jax.model import first_weights
-from lvae_jax.model.resolve import resolve_sequence
-from lvae_jax.model.sequence_runner import SequenceRunner
-from lvae_jax.parallel.mesh import Layout
+from lvae_jax.models.bottlenecks.codebook import Codebook
+from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.runtime import initial_params
+from lvae_jax.runtime.resolve import resolve_sequence
+from lvae_jax.runtime.sequence_runner import SequenceRunner, source_tokens, target_tokens
 from tests.hf_folders import WORDS
 from tests.parity.models import tiny
 from tests.support import SENTENCES
@@ -46,16 +46,16 @@ def both(tmp_path_factory):
     config = lvae.recipes.t5_inference(encoder=str(folder), type_as="none").with_settings(
         {"task.premises": 2, "max_length": 8, "training.precision": "float32"}
     )
-    blueprint, layout = resolve_sequence(config, SENTENCES), Layout.parse()
-    weights = first_weights.initial_trained_weights(blueprint, layout)
-    weights |= first_weights.frozen_weights(blueprint, layout)
-    return SequenceRunner(blueprint, weights, layout), theirs, tokenizer
+    spec, layout = resolve_sequence(config, SENTENCES), Layout.parse()
+    weights = initial_params.initial_trained_weights(spec, layout)
+    weights |= initial_params.frozen_weights(spec, layout)
+    return SequenceRunner(spec, weights, layout), theirs, tokenizer
 
 
 def test_a_padded_batch_scores_and_generates_as_each_row_does_alone(both):
     runner, theirs, tokenizer = both
-    latents = runner.latents(runner.blueprint.sources(STEPS))
-    nll = runner.nll(runner.blueprint.targets(STEPS), latents)
+    latents = runner.latents(source_tokens(runner.spec, STEPS))
+    nll = runner.nll(target_tokens(runner.spec, STEPS), latents)
     for step, ours, said in zip(STEPS, nll, runner.say(latents, Decoding(), 0), strict=True):
         source, target = (
             tokenizer(text, return_tensors="pt").input_ids
@@ -71,17 +71,17 @@ def test_a_padded_batch_scores_and_generates_as_each_row_does_alone(both):
 def test_in_lockstep_each_token_is_made_from_its_own_code(both):
     """In cached steps as in one pass, and whatever follows."""
     runner = both[0]
-    config = runner.blueprint.config.with_settings(
+    config = runner.spec.config.with_settings(
         {"task.source": "text", "bottleneck": Codebook(size=9, neighbours=0, lockstep=1e4)}
     )
-    blueprint = dataclasses.replace(runner.blueprint, config=config)
+    spec = dataclasses.replace(runner.spec, config=config)
     vectors = np.random.default_rng(0).normal(size=(9, 32)).astype("f")
     weights = runner.weights | {"bottleneck/sums": vectors, "bottleneck/counts": np.ones(9, "f")}
-    runner = SequenceRunner(blueprint, weights, runner.layout)
+    runner = SequenceRunner(spec, weights, runner.layout)
     codes = [np.array([0, 1, 2, *rest]) for rest in ([3, 4, 5], [6, 7, 8])]
     said = [text.split() for text in runner.say(codes, Decoding(), 0)]
     assert said[0][:3] == said[1][:3]
     assert said[0] != said[1]
-    short, long = (runner.nll(blueprint.targets([Step((), x)] * 2), codes) for x in SENTENCES[:2])
+    short, long = (runner.nll(target_tokens(spec, [Step((), x)] * 2), codes) for x in SENTENCES[:2])
     assert short[0] == pytest.approx(short[1], rel=1e-5)
     assert long[0] != pytest.approx(long[1], rel=1e-5)

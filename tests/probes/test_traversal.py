@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import norm
 
 import lvae_jax as lvae
-from lvae_jax.model.model import runner_of
 from lvae_jax.probes.paths import random_walk
+from lvae_jax.runtime.trained_model import runner_of
 from tests.codecs import Numbers
 from tests.support import SENTENCES
 
@@ -25,7 +25,7 @@ def test_one_coordinate_runs_through_the_priors_quantiles_in_order():
 
 def test_the_posterior_scale_is_the_standard_deviation(model):
     runner = runner_of(model)
-    mean, log_variance = runner.evidence(runner.blueprint.tokenize(SENTENCES[:1], "encoder"))
+    mean, log_variance = runner.evidence(runner.spec.tokenize(SENTENCES[:1], "encoder"))
     found = lvae.probes.traverse(model, SENTENCES[0], dimensions=3, scale="posterior", steps=3)
     wanted = norm.ppf([0.001, 0.5, 0.999], mean[0, 3], np.exp(log_variance[0, 3] / 2))
     np.testing.assert_allclose(found.values, wanted, atol=1e-3)

@@ -17,7 +17,7 @@ from tests.every_recipe import labelled_file, smallest
 from tests.support import ROOT, SENTENCES, records
 
 PINNED = Path(__file__).with_name("pinned.json")
-BASE = ROOT / "tests" / "storage" / "format_2" / "model"
+BASE = ROOT / "tests" / "runtime" / "storage" / "format_2" / "model"
 
 
 def figures(name, folder):

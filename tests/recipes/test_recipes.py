@@ -13,7 +13,7 @@ from tests.support import ROOT, SENTENCES, python, records
 @pytest.mark.large
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_trains_resumes_saves_and_loads_on_a_mesh(name, run, labellers, tmp_path):
-    script = ("-m", "tests.parallel.recipe_on_a_mesh", name, tmp_path, run)
+    script = ("-m", "tests.nn.parallel.recipe_on_a_mesh", name, tmp_path, run)
     eight = json.loads(python(*script, JAX_NUM_CPU_DEVICES="8"))
     assert [record["step"] for record in eight["whole"]] == [1, 2, 3, 4]
     assert eight["resumed"] == eight["whole"]

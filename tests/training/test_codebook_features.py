@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.model.loaded import origin_of
+from lvae_jax.runtime.trained_model import origin_of
 from tests.sequences import all_weights, small_features
 from tests.support import SENTENCES, records, role_rows, write_rows
 
@@ -40,8 +40,8 @@ def test_a_code_that_is_switched_on_replaces_the_sublayer_in_cached_decoding(fea
     """At full strength the sublayer's output is a constant, whatever it computed."""
     runner, vectors = origin_of(features)[0], all_weights(features)["codebooks/mlp0/codes"]
     network, tokenizer = (
-        runner.blueprint.skeleton.fill(runner.weights),
-        runner.blueprint.tokenizers["decoder"],
+        runner.spec.module.fill(runner.weights),
+        runner.spec.tokenizers["decoder"],
     )
 
     @jax.jit
@@ -60,7 +60,7 @@ def test_a_code_that_is_switched_on_replaces_the_sublayer_in_cached_decoding(fea
     said = set()
     for code in range(6):
         [text, *_] = features.sample(16, codes=f"mlp0.{code}", strength=4, top_k=1, prompt="old")
-        tokens = runner.blueprint.tokenize([text]).padded(np.arange(1), 13)
+        tokens = runner.spec.tokenize([text]).padded(np.arange(1), 13)
         first, wanted = len(tokenizer.pieces(["old"])[0]), tokens.ids[0, : tokens.mask.sum()][:12]
         found = likeliest(tokens, vectors[code])[0, : len(wanted)]
         assert text.startswith("old")

@@ -9,8 +9,8 @@ import lvae_jax as lvae
 from lvae_jax.data.example import Example
 from lvae_jax.data.pairs import groups_for
 from lvae_jax.data.tokens import Tokens
-from lvae_jax.model import base_blueprint
-from lvae_jax.model.model import runner_of
+from lvae_jax.models import spec
+from lvae_jax.runtime.trained_model import runner_of
 from tests.pairs import FIRST, ROWS, SCORES, SECOND, small, table
 from tests.support import SENTENCES, records, small_config
 
@@ -76,7 +76,7 @@ def test_packing_and_micro_batches_leave_the_losses_as_they_are(scored, tmp_path
         return [record["loss"] for record in records(tmp_path / name)]
 
     in_parts, rooms, pack = losses("parts", micro_batches=2), [], Tokens.packed_into
-    monkeypatch.setattr(base_blueprint, "_WIDE", 1)
+    monkeypatch.setattr(spec, "_WIDE", 1)
     monkeypatch.setattr(Tokens, "packed_into", lambda *x: rooms.append(pack(*x).room) or pack(*x))
     assert losses("packed") == pytest.approx(in_parts, rel=1e-3)
     assert rooms[0] is not None
@@ -89,7 +89,7 @@ def test_the_result_is_an_autoencoders_encoder_and_travels_with_it(sbert, tmp_pa
     own = {"encoder__pooling": "own", "encoder__states": [-1], "training__steps": 1}
     model = lvae.train(small_config(encoder__backbone=shared, **own), SENTENCES, tmp_path / "vae")
     runner = runner_of(model)
-    pooled = runner.pooled(runner.blueprint.tokenize(SENTENCES, "encoder"))
+    pooled = runner.pooled(runner.spec.tokenize(SENTENCES, "encoder"))
     np.testing.assert_allclose(pooled, vectors, atol=1e-4)
     lvae.export(model, tmp_path / "whole", with_backbones=True)
     shutil.rmtree(shared)

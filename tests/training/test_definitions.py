@@ -6,8 +6,8 @@ import pytest
 import lvae_jax as lvae
 from lvae_jax.data.entries import entries_of
 from lvae_jax.data.example import Example
-from lvae_jax.evaluation import evaluate
-from lvae_jax.model.definition_model import narrowed, widened
+from lvae_jax.runtime.definition_model import narrowed, widened
+from lvae_jax.runtime.evaluation import evaluate
 from tests.support import SENTENCES, write_rows
 
 WORDS = [f"{a}{b}" for a in ("ka", "do", "fa", "bi") for b in ("zz", "wet", "nom", "hush")]

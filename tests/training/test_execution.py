@@ -7,7 +7,7 @@ import optax
 import pytest
 from flax import nnx
 
-from lvae_jax.model.autoencoder import Batch
+from lvae_jax.models.batch import Batch
 from lvae_jax.nn.attention import KeyValues, attend
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.fused_attention import fused_attend
@@ -27,10 +27,10 @@ CONFIG = small_config(
 @pytest.fixture(scope="module")
 def gradients():
     runner = untrained(CONFIG, jitter=0.1)
-    blueprint, rows = runner.blueprint, np.arange(12)
-    source, target = (blueprint.tokenize(SENTENCES, side) for side in ("encoder", "decoder"))
+    spec, rows = runner.spec, np.arange(12)
+    source, target = (spec.tokenize(SENTENCES, side) for side in ("encoder", "decoder"))
     batch = Batch(runner.pooled(source)[rows], target.padded(rows, 13), (rows < 10).astype("f"))
-    names = blueprint.skeleton.shapes(nnx.Param)
+    names = spec.module.shapes(nnx.Param)
     fixed = {name: x for name, x in runner.weights.items() if name not in names}
 
     packed = batch._replace(target=batch.target.packed_into(int(batch.target.mask.sum()) + 3))
@@ -38,7 +38,7 @@ def gradients():
 
     def of(packing=False, **execution):
         keeping = optax.trace(0.0)  # its state is the last gradient
-        parts = blueprint.skeleton, CONFIG.terms, keeping, CONFIG.training, runner.layout
+        parts = spec.module, CONFIG.terms, keeping, CONFIG.training, runner.layout
         trained = {name: jnp.copy(runner.weights[name]) for name in names}
         step = make_step(*parts, Execution(**execution))
         state = State(trained, keeping.init(trained))

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.model.flow_model import centres_of, flow_of
-from lvae_jax.objectives.flow_targets import Clusters
-from lvae_jax.training import augmentation
+from lvae_jax.models.losses.flow_targets import Clusters
+from lvae_jax.runtime.stacked_models import centres_of, flow_of
+from lvae_jax.training.tasks import augmentation
 from tests.support import SENTENCES, records, role_rows, write_rows
 
 SMALL = {"flow.blocks": 2, "flow.hidden": 16, "training.batch_size": 16, "training.steps": 8}

@@ -13,9 +13,9 @@ import pytest
 
 import lvae_jax as lvae
 from benchmarks import kills
-from lvae_jax.storage.checkpoint_writer import CheckpointWriter
-from lvae_jax.storage.checkpoints import latest_step, read_position, saved_steps
-from lvae_jax.storage.run_folder import claimed
+from lvae_jax.runtime.storage.checkpoint_writer import CheckpointWriter
+from lvae_jax.runtime.storage.checkpoints import latest_step, read_position, saved_steps
+from lvae_jax.runtime.storage.run_folder import claimed
 from lvae_jax.training import clock, step
 from lvae_jax.training.batches import Batches
 from lvae_jax.training.validation import Validator

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.model.model import runner_of
-from lvae_jax.training import blending
+from lvae_jax.runtime.trained_model import runner_of
+from lvae_jax.training.tasks import semantic
 from tests.every_recipe import smallest
 
 SUBJECTS = ("He", "She", "The cat", "My aunt", "A nurse")
@@ -29,14 +29,14 @@ def config(**changes):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     """The model, and what made its batches."""
-    blenders, batches = [], blending.BlendBatches
+    blenders, batches = [], semantic.BlendBatches
 
     def recording(blender, *arguments):
         blenders.append(blender)
         return batches(blender, *arguments)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(blending, "BlendBatches", recording)
+        patch.setattr(semantic, "BlendBatches", recording)
         model = lvae.train(config(), TEXTS, tmp_path_factory.mktemp("run"), checkpoint_every=30)
     return model, blenders[0]
 
@@ -70,11 +70,11 @@ def test_the_loss_is_that_of_the_distribution_which_decoding_uses(trained):
 
     runner = runner_of(trained[0])
     z = trained[0].encode(UNSEEN).mean(axis=0, keepdims=True)
-    target = runner.blueprint.tokenize(UNSEEN[1:2], "decoder")
+    target = runner.spec.tokenize(UNSEEN[1:2], "decoder")
 
     @jax.jit
     def stepwise(weights, ids):
-        network = runner.blueprint.skeleton.fill(weights)
+        network = runner.spec.module.fill(weights)
         decoder, steer = network.decoder, network.steer(z)
 
         def step(carried, token):
@@ -124,7 +124,7 @@ def test_an_analogy_adds_up_to_its_target(trained):
 
 def test_each_rewrite_is_of_its_own_source(trained):
     model, blender = trained
-    spell = runner_of(model).blueprint.tokenizers["decoder"].decode
+    spell = runner_of(model).spec.tokenizers["decoder"].decode
 
     def words(row):
         return spell(blender.tokens[np.array([row])].ids[None])[0].lower()[:-1].split()

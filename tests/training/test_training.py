@@ -11,10 +11,10 @@ from flax import nnx
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import lvae_jax as lvae
-from lvae_jax.model.config import Training
-from lvae_jax.model.runner import Runner
+from lvae_jax.models.config import Training
 from lvae_jax.nn.weights import Frozen
 from lvae_jax.recipes.catalog import RECIPES
+from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
 from lvae_jax.training import progress
 from lvae_jax.training.diagnosis import diagnose, final_warning
 from lvae_jax.training.optimizer import by_name, learning_rate, make_optimizer
@@ -64,9 +64,11 @@ def test_tuning_decides_which_backbone_weights_change(tuning, tmp_path):
 
 
 def test_a_frozen_encoder_runs_once_and_its_cache_follows_the_text(run, tmp_path, monkeypatch):
-    encoded, pooled = [], Runner.pooled
+    encoded, pooled = [], AutoencoderRunner.pooled
     monkeypatch.setattr(
-        Runner, "pooled", lambda s, rows, tally: encoded.append(len(rows)) or pooled(s, rows)
+        AutoencoderRunner,
+        "pooled",
+        lambda s, rows, tally: encoded.append(len(rows)) or pooled(s, rows),
     )
     lvae.train(small_config(), SENTENCES, tmp_path / "same", steps=1)
     assert encoded == []
@@ -201,8 +203,8 @@ def test_gradients_are_clipped_as_optax_clips_them(size):
 
 
 def test_frozen_weights_have_no_optimiser_state():
-    skeleton = untrained(small_config(), jitter=0.1).blueprint.skeleton
-    frozen, trained = skeleton.shapes(Frozen), skeleton.shapes(nnx.Param)
+    module = untrained(small_config(), jitter=0.1).spec.module
+    frozen, trained = module.shapes(Frozen), module.shapes(nnx.Param)
     assert "decoder/backbone/tokens/table" in frozen
     assert not any("backbone" in name and "lora_" not in name for name in trained)
 

@@ -38,8 +38,8 @@ def _join(file: PinnedFile, documents: dict[str, list[Skeleton]]) -> list[Row]:
     for example in read_conllu(Lines(str(file.fetch()))):
         name, words = example.annotations["id"], example.annotations["words"]
         document, _, number = name.rpartition("-")
-        if document in documents and len(skeleton := documents[document][int(number) - 1]) == len(
+        if document in documents and len(module := documents[document][int(number) - 1]) == len(
             words
         ):
-            rows.append({"id": name, **annotate(words, skeleton)})
+            rows.append({"id": name, **annotate(words, module)})
     return rows

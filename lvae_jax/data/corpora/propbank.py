@@ -1,4 +1,4 @@
-"""PropBank's skeleton files for the English Web Treebank: trees and roles, without the words."""
+"""PropBank's module files for the English Web Treebank: trees and roles, without the words."""
 
 import concurrent.futures
 import hashlib
@@ -71,20 +71,20 @@ def _download_if_present(path: str) -> bytes:
         raise
 
 
-def annotate(words: list[str], skeleton: Skeleton) -> Row:
+def annotate(words: list[str], module: Skeleton) -> Row:
     """The sentence with its parts of speech, its tree and one frame for each predicate."""
     pieces = (
         row[_TREE].replace("*", f"({row[_POS]} {word.translate(_BRACKETS)})")
-        for word, row in zip(words, skeleton, strict=True)
+        for word, row in zip(words, module, strict=True)
     )
-    predicates = [index for index, row in enumerate(skeleton) if row[_ROLESET] != "-"]
-    columns = zip(*(row[_FIRST_FRAME:] for row in skeleton), strict=True)
+    predicates = [index for index, row in enumerate(module) if row[_ROLESET] != "-"]
+    columns = zip(*(row[_FIRST_FRAME:] for row in module), strict=True)
     return {
         "text": " ".join(words),
-        "pos": [row[_POS] for row in skeleton],
+        "pos": [row[_POS] for row in module],
         "tree": "".join(pieces).replace("(", " (").strip(),
         "frames": [
-            {"predicate": index, "roleset": skeleton[index][_ROLESET], "tags": _tags(column)}
+            {"predicate": index, "roleset": module[index][_ROLESET], "tags": _tags(column)}
             for index, column in zip(predicates, columns, strict=True)
         ],
     }

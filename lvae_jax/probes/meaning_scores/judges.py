@@ -8,17 +8,18 @@ from pathlib import PurePath
 import numpy as np
 from jaxtyping import Float
 
-from lvae_jax.backbones.locations import locate
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.settings import Settings
-from lvae_jax.model.model import Model, runner_of
-from lvae_jax.model.pair_models import SentenceEncoder
+from lvae_jax.nn.backbones.locations import locate
 from lvae_jax.probes import language_models
 from lvae_jax.probes.language_models import LanguageModel
 from lvae_jax.probes.suite.similarity import cosines
-from lvae_jax.storage.load import load
+from lvae_jax.runtime.model import Model
+from lvae_jax.runtime.pair_models import SentenceEncoder
+from lvae_jax.runtime.storage.load import load
+from lvae_jax.runtime.trained_model import runner_of
 
 LANGUAGE_MODEL = "openai-community/gpt2"
 EMBEDDER = "sentence-transformers/all-mpnet-base-v2"
@@ -62,7 +63,7 @@ class Judges:
         """The judges that have the name of one of the codec's backbones."""
         configs = [getattr(codec, "config", None)]
         if isinstance(codec, Model):  # under a flow, this is the config of the base
-            configs.append(runner_of(codec).blueprint.config)
+            configs.append(runner_of(codec).spec.config)
         backbones = {
             PurePath(str(value)).name
             for config in configs

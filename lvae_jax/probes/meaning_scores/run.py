@@ -10,7 +10,6 @@ from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.notices import log
 from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.data.sources import Data, stream_examples
-from lvae_jax.model.codec import Codec
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.probes.code_subject import subject_of
 from lvae_jax.probes.meaning_scores import scores
@@ -18,6 +17,7 @@ from lvae_jax.probes.meaning_scores.cases import read_cases
 from lvae_jax.probes.meaning_scores.judges import Judges
 from lvae_jax.probes.meaning_scores.samples import can_sample, samples
 from lvae_jax.probes.meaning_scores.trial import MeaningScore, Trial
+from lvae_jax.runtime.codec import Codec
 
 SCORES = ("similarity", "exact", "midpoints", "analogies", "forms", "noise", "samples")
 JUDGED = ("midpoints", "noise", "samples")

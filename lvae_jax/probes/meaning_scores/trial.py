@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lvae_jax.base.errors import first_line
-from lvae_jax.model.unreadable import UnreadableTextError
+from lvae_jax.data.unreadable import UnreadableTextError
 from lvae_jax.probes.meaning_scores.cases import Cases
 from lvae_jax.probes.meaning_scores.judges import Judges
 from lvae_jax.probes.subject import Points, Subject

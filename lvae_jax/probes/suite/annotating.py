@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from lvae_jax.annotators.examples import Labeller, label_roles, lacking, with_layers
-from lvae_jax.annotators.trained import opened
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.data.example import Example
 from lvae_jax.data.trees import has_tree
-from lvae_jax.parallel import hosts
+from lvae_jax.nn.parallel import hosts
+from lvae_jax.runtime.annotators.examples import Labeller, label_roles, lacking, with_layers
+from lvae_jax.runtime.annotators.trained import opened
 
 _DECODE_ROLES = {"interpolation", "arithmetic", "edits"}
 _USED_BY = {

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lvae_jax.annotators.examples import Labeller
 from lvae_jax.control import Edit, Request, edit_many, roles_of
-from lvae_jax.model.codec import Codec
-from lvae_jax.model.model import Model
 from lvae_jax.probes.code_subject import CodeSubject
 from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
 from lvae_jax.probes.suite.role_changes import Change, draw_changes, is_as_asked
+from lvae_jax.runtime.annotators.examples import Labeller
+from lvae_jax.runtime.codec import Codec
+from lvae_jax.runtime.model import Model
 
 SHOWN, ROUNDS = 8, 2
 

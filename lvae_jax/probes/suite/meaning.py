@@ -2,13 +2,13 @@
 
 import dataclasses
 
-from lvae_jax.model.model import Model
-from lvae_jax.parallel import hosts
+from lvae_jax.nn.parallel import hosts
 from lvae_jax.probes.meaning_scores import judges, run
 from lvae_jax.probes.meaning_scores.samples import can_sample
 from lvae_jax.probes.meaning_scores.scores import of_each_kind
 from lvae_jax.probes.meaning_scores.trial import MeaningScore
 from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
+from lvae_jax.runtime.model import Model
 
 SHOWN, CASES_A_TRIAL = 4, 2
 LEAST_EXACT = 0.1

@@ -7,9 +7,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lvae_jax.data.example import Example
-from lvae_jax.metrics.word_movers import STOP_WORDS
 from lvae_jax.probes.suite.labels import Values, column
-from lvae_jax.probes.suite.roles import stems
+from lvae_jax.semantics.contents import STOP_WORDS, stems
 
 LENGTH_BINS, WORDS = 6, 20
 

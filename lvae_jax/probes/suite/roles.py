@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvae_jax.annotators.examples import Labeller, checked_tags
 from lvae_jax.data.example import Example, role_tags
+from lvae_jax.runtime.annotators.examples import Labeller, checked_tags
 from lvae_jax.semantics.contents import heads, is_content, stems
 
 Measures = Mapping[str, Labeller | None]

@@ -7,7 +7,6 @@ from typing import Any
 from lvae_jax.base.errors import unknown
 from lvae_jax.base.notices import log
 from lvae_jax.data.trees import TreeError
-from lvae_jax.model.text_model import TextModel
 from lvae_jax.probes.code_subject import CodeSubject, subject_of
 from lvae_jax.probes.subject import Subject
 from lvae_jax.probes.suite.arithmetic import arithmetic
@@ -24,6 +23,7 @@ from lvae_jax.probes.suite.meaning import meaning
 from lvae_jax.probes.suite.reconstruction import reconstruction
 from lvae_jax.probes.suite.similarity import similarity
 from lvae_jax.probes.suite.traversal import traversal
+from lvae_jax.runtime.trained_model import TrainedModel
 
 PROBES: dict[str, Callable[[Case], Finding]] = {
     probe.__name__: probe
@@ -70,7 +70,7 @@ def examine(
 ) -> dict[str, Any]:
     """One model's results. `after_probe` is given them as they stand after each probe."""
     # The user's sentences have been checked. STS-B's and those that probes make must not stop it.
-    if isinstance(subject.codec, TextModel):
+    if isinstance(subject.codec, TrainedModel):
         subject = subject_of(subject.codec.with_truncation())
     case = Case(study, subject)
     results: dict[str, Any] = {

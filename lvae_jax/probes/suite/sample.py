@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from lvae_jax.data.example import Example
 from lvae_jax.data.sources import Data, data_name
 from lvae_jax.data.splits import stable_rank, wording
-from lvae_jax.evaluation.held_out_rows import chosen_rows
-from lvae_jax.evaluation.readable import truncates
-from lvae_jax.model.codec import Codec
-from lvae_jax.model.unreadable import naming_origins
+from lvae_jax.data.unreadable import naming_origins
 from lvae_jax.probes.subject import check_readable
+from lvae_jax.runtime.codec import Codec
+from lvae_jax.runtime.evaluation.held_out_rows import chosen_rows
+from lvae_jax.runtime.evaluation.readable import truncates
 
 _ROWS_COMPARED = 100_000
 

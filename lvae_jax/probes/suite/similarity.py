@@ -8,13 +8,13 @@ from jaxtyping import Float, Int
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.pairs import Group, groups_for
 from lvae_jax.data.sources import Data, data_name, read_examples
-from lvae_jax.evaluation.readable import truncates
+from lvae_jax.data.unreadable import naming_origins
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
-from lvae_jax.model.codec import Codec
-from lvae_jax.model.unreadable import naming_origins
 from lvae_jax.probes.subject import check_readable
 from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
-from lvae_jax.probes.suite.roles import stems
+from lvae_jax.runtime.codec import Codec
+from lvae_jax.runtime.evaluation.readable import truncates
+from lvae_jax.semantics.contents import stems
 
 STSB = "stsb:test"
 FEWEST_PAIRS, MOST_PAIRS = 5, 2000

@@ -45,7 +45,7 @@ class Concept:
         self.add(f"{role}-of", outer)
         return outer
 
-    def resolved(self) -> "Concept":
+    def resolve_spec(self) -> "Concept":
         concept = self
         while concept.merged_into:
             concept = concept.merged_into
@@ -53,7 +53,7 @@ class Concept:
 
     def merge_into(self, other: "Concept") -> None:
         """From now on the two are one node, with the other's name."""
-        this, other = self.resolved(), other.resolved()
+        this, other = self.resolve_spec(), other.resolve_spec()
         if this is not other:
             other.edges += this.edges
             this.merged_into = other
@@ -78,12 +78,12 @@ def finished(top: Concept) -> Amr:
         queue.append((concept, depth))
         return nodes[concept]
 
-    root = define(top.resolved(), 1)
+    root = define(top.resolve_spec(), 1)
     while queue:
         concept, depth = queue.popleft()
         variable, branches = nodes[concept]
         for edge in sorted(map(_reified, concept.edges), key=_core_roles_first):
-            role, target = f":{edge.role}", edge.target.resolved()
+            role, target = f":{edge.role}", edge.target.resolve_spec()
             branch: Any
             if target in nodes:
                 branch = name = nodes[target][0]

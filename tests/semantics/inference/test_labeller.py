@@ -2,10 +2,10 @@
 
 import pytest
 
-from lvae_jax.annotators import inference
-from lvae_jax.annotators.inference import inference_types
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.corpora.syllogisms import generate
+from lvae_jax.runtime.annotators import inference
+from lvae_jax.runtime.annotators.inference import inference_types
 from lvae_jax.semantics import Amr
 from tests.semantics.inference.steps import STEPS
 

@@ -1,1 +1,0 @@
-"""Decoders: tokens and `Steering` to logits."""

@@ -1,0 +1,136 @@
+"""A Gaussian latent in two parts: the encoder's gist, then a code of the tokens in their order."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from lvae_jax.base.settings import bounded
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.bottlenecks.bottleneck import BottleneckContext, Embed
+from lvae_jax.models.bottlenecks.gaussian import Gaussian, GaussianSpace
+from lvae_jax.nn.backbones.network import Hidden
+from lvae_jax.nn.distributions.density import Z
+from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.nn.holograms import gain, turned
+from lvae_jax.nn.layers import Dense, unit_rms
+from lvae_jax.nn.precision import contract, matmul
+from lvae_jax.nn.steering import Prefix, Steering
+from lvae_jax.nn.weights import RunningStat, Weights
+
+_USUAL_TOKENS = 12  # a sentence of this many has a code of variance 1
+_REMEMBERED = 50  # batches, about, in the moments of the latents
+_TRUST_RATE = 0.25  # one number that reads a whole state would learn too fast
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Ordered(Gaussian):
+    kind = "ordered"
+    reads_target: ClassVar[bool] = True
+
+    gist: float = bounded(0.25, least=0, most=1)
+    """The share of the latent that comes from the encoder. The code has at least one number."""
+    decay: float = bounded(0.9, least=0.5, most=1)
+    blur: float = bounded(0.15, least=0, most=1)
+    """The share of training sentences whose latent is turned some of the way to pure noise."""
+    spread: float = bounded(0.6, above=0, most=10)
+    """Of samples, beside that of the training latents. A `prior` of another kind has its own."""
+
+    @property
+    def gist_size(self) -> int:
+        return min(round(self.gist * self.size), self.size - 1)
+
+    def build_in(self, context: BottleneckContext, rngs: nnx.Rngs) -> "OrderedSpace":
+        return OrderedSpace(self, context.features, context.decoder.width, rngs)
+
+    def shifted(self, z: Z, places: Float[Array, " batch"]) -> Z:
+        """The same tokens, that many places later."""
+        gist, code = jnp.split(z, [self.gist_size], axis=1)
+        return jnp.concatenate([gist, turned(code, places) * gain(self.decay, places)], axis=1)
+
+
+class OrderedSpace(GaussianSpace):
+    """Its features are the encoder's, followed by the code."""
+
+    config: Ordered
+
+    def __init__(self, config: Ordered, features: int, embed: int, rngs: nnx.Rngs) -> None:
+        code = config.size - config.gist_size
+        super().__init__(config, features + code, rngs, ready=code)
+        self.token = Dense(embed, code, precision="float32", rngs=rngs, bias=False)
+        self.trust = Dense(embed + 1, 1, precision="float32", rngs=rngs, scale=0)
+        self.moments = RunningStat(jnp.stack([jnp.zeros(self.size), jnp.ones(self.size)]))
+
+    def read(
+        self, features: Callable[[], Array], batch: Batch, embed: Embed
+    ) -> Float[Array, "batch features"]:
+        code = self.written(embed(batch.target.ids), jnp.asarray(batch.target.mask)[:, None])
+        return jnp.concatenate([features(), code[:, 0]], axis=1)
+
+    def remaining(
+        self, z: Z, prefix: Prefix, embed: Embed
+    ) -> tuple[Float[Array, "batch seq latent"], Steering]:
+        left = self.left(z, embed(jnp.roll(prefix.ids, -1, axis=1)), prefix.at)
+        gist = jnp.repeat(z[:, None, : self.config.gist_size], left.shape[1], axis=1)
+        readout = Steering(readouts=(functools.partial(self.likeness, left),))
+        return jnp.concatenate([gist, due(left)], axis=-1), readout
+
+    def written(
+        self, embeddings: Hidden, counted: Float[Array, "#batch rows seq"]
+    ) -> Float[Array, "batch rows code"]:
+        """For each row of `counted`, the code of the tokens that it marks."""
+        places = jnp.arange(embeddings.shape[1])
+        each = turned(unit_rms(self.token(embeddings), 1e-8), places) * self._gain(places)
+        counted = jnp.broadcast_to(counted, (len(each), *counted.shape[1:])).astype(jnp.float32)
+        return contract("brt,btd->brd", counted, each, "float32")
+
+    def left(self, z: Z, embeddings: Hidden, at: Int[Array, " seq"]) -> Array:
+        """For the tokens numbered `at`, the code less those before, turned so that they lead it."""
+        said = self.written(embeddings, jnp.arange(embeddings.shape[1]) < at[None, :, None])
+        return turned(z[:, None, self.config.gist_size :] - said, -at) / self._gain(at)
+
+    def likeness(self, left: Float[Array, "batch seq code"], state: Hidden) -> Hidden:
+        """A state whose logits are high for tokens like the one that leads `left`.
+
+        A latent that is no sentence's leaves more and more behind, and is then trusted less.
+        """
+        size = jnp.log1p(jnp.square(left).mean(axis=-1, keepdims=True))
+        evidence = jnp.concatenate([_TRUST_RATE * state, 8 * size], axis=-1)
+        like = matmul(due(left), self.token.kernel[...].T, "float32")
+        return 2 * jax.nn.sigmoid(self.trust(evidence)) * like
+
+    def relaxed(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
+        """Blurred rows teach the decoder to say a sentence where the code spells none."""
+        share_key, noise_key = jax.random.split(jax.random.fold_in(key, 1))
+        chance, share = jax.random.uniform(share_key, (2, len(z), 1))
+        angle, noise = share * math.pi / 2, jax.random.normal(noise_key, z.shape)
+        blurred = jnp.cos(angle) * jax.lax.stop_gradient(z) + jnp.sin(angle) * noise
+        return jnp.where(chance < self.config.blur, blurred, z)
+
+    def running_stats(self, means: Z, average: Callable[[Array], Array]) -> Weights:
+        """The running means of z and of its square, after one more batch."""
+        moments = jnp.stack([average(means**power) for power in (1, 2)])
+        return {"moments": self.moments[...] + (moments - self.moments[...]) / _REMEMBERED}
+
+    def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
+        """Most of N(0, I) spells nothing. Near the latents' mean, the decoder says sentences."""
+        if self.prior is not None:
+            return super().draw_from_prior(count, key)
+        mean, square = self.moments[...]
+        deviation = self.config.spread * jnp.sqrt(jnp.maximum(square - mean**2, 0))
+        return mean + deviation * jax.random.normal(key, (count, self.size))
+
+    def _gain(self, places: Int[Array, " seq"]) -> Float[Array, "seq 1"]:
+        decay = self.config.decay
+        return gain(decay, places) / math.hypot(*(decay**n for n in range(_USUAL_TOKENS)))
+
+
+def due(left: Float[Array, "batch seq code"]) -> Float[Array, "batch seq code"]:
+    """Of a size that does not grow without bound."""
+    return 2 * unit_rms(left, 1.0)

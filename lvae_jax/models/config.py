@@ -1,0 +1,368 @@
+"""Everything that decides what a run produces."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal, Self
+
+# Importing a part is what lets a saved config name it.
+import lvae_jax.models.bottlenecks.ball
+import lvae_jax.models.bottlenecks.dictionary
+import lvae_jax.models.bottlenecks.gumbel
+import lvae_jax.models.bottlenecks.layered
+import lvae_jax.models.bottlenecks.sphere
+import lvae_jax.models.bottlenecks.vector
+import lvae_jax.models.conditions.predicted
+import lvae_jax.models.heads.chart
+import lvae_jax.models.heads.pairs
+import lvae_jax.models.heads.roles
+import lvae_jax.models.injections.attention_inputs
+import lvae_jax.models.injections.cross
+import lvae_jax.models.injections.embedding
+import lvae_jax.models.injections.product
+import lvae_jax.models.injections.readout
+import lvae_jax.models.injections.remainder
+import lvae_jax.models.injections.window
+import lvae_jax.models.losses.adversarial
+import lvae_jax.models.losses.attributes
+import lvae_jax.models.losses.bounds
+import lvae_jax.models.losses.factors
+import lvae_jax.models.losses.paraphrases
+import lvae_jax.models.losses.role_presence
+import lvae_jax.models.losses.sharpness
+import lvae_jax.models.losses.syntax_adversaries
+import lvae_jax.models.losses.syntax_terms
+import lvae_jax.models.samplers.latent_ops
+import lvae_jax.models.samplers.plug_ins
+import lvae_jax.models.syntax.from_brackets
+import lvae_jax.models.syntax.from_text
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.settings import LARGEST_SEED, Part, Settings, bounded, is_none
+from lvae_jax.data.attributes import Attributes
+from lvae_jax.data.tags import TagReader
+from lvae_jax.data.task import Task
+from lvae_jax.models.bottlenecks.attributed import Attributed
+from lvae_jax.models.bottlenecks.bottleneck import Bottleneck
+from lvae_jax.models.bottlenecks.gaussian import Gaussian, is_plain_gaussian
+from lvae_jax.models.bottlenecks.joint import Joint
+from lvae_jax.models.bottlenecks.layer_codebooks import LayerCodebooks
+from lvae_jax.models.bottlenecks.ordered import Ordered
+from lvae_jax.models.bottlenecks.passage import TokenBottleneck
+from lvae_jax.models.bottlenecks.role_groups import RoleGroups
+from lvae_jax.models.bottlenecks.semantic import Semantic
+from lvae_jax.models.conditions.condition import Condition, OnTags
+from lvae_jax.models.conditions.given import Given
+from lvae_jax.models.conditions.prompted import Prompted
+from lvae_jax.models.decoder import Decoder
+from lvae_jax.models.encoders.per_token import PerToken
+from lvae_jax.models.encoders.pooled import Encoder
+from lvae_jax.models.heads.head import Head, HeadLosses
+from lvae_jax.models.injections.injection import Injection
+from lvae_jax.models.injections.memory import Memory
+from lvae_jax.models.injections.remainder import Remainder
+from lvae_jax.models.losses.flow_targets import Target
+from lvae_jax.models.losses.kl import KL
+from lvae_jax.models.losses.mismatch import Commitment, Mismatch, Rebuilding
+from lvae_jax.models.losses.reconstruction import Reconstruction
+from lvae_jax.models.losses.term import Supervised, Term
+from lvae_jax.models.samplers.sampler import Sampler
+from lvae_jax.models.syntax.group import Syntax, SyntaxGroup
+from lvae_jax.nn.backbones.architecture import Side
+from lvae_jax.nn.backbones.locations import is_lstm
+from lvae_jax.nn.distributions.flow import Coupling
+
+BUDGETS = ("steps", "epochs", "minutes")
+
+_PLAIN = "bottleneck=gaussian and its standard prior"
+_ALONE = RoleGroups | Semantic | Joint | Attributed
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Training(Settings):
+    steps: int | None = bounded(None, least=1)
+    epochs: int | None = bounded(None, least=1)
+    minutes: float | None = bounded(None, above=0)
+    seed: int = bounded(0, least=0, most=LARGEST_SEED)
+    batch_size: int = bounded(32, least=1, most=1 << 20)
+    buckets: int = bounded(4, least=1)
+    """Padded lengths; each is compiled once."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    """Muon applies to new matrices only; vectors and pretrained weights always use AdamW."""
+    learning_rate: float = bounded(1e-3, least=0)
+    backbone_rate: float = bounded(1.0, least=0)
+    """A factor on the learning rate of fully trained backbones."""
+    warmup_steps: int = bounded(0, least=0)
+    decay: float = bounded(1.0, least=0, most=1)
+    """The last share of the run, over which the rate falls linearly to zero."""
+    weight_decay: float = bounded(0.0, least=0)
+    clip_norm: float = bounded(1.0, above=0)
+    validation_examples: int = bounded(128, least=2)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = [name for name in BUDGETS if getattr(self, name) is not None]
+        if len(given) != 1:
+            raise InputError(
+                f"give one of steps, epochs and minutes, not {' and '.join(given) or 'none'}"
+            )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Budgeted(Settings):
+    def with_settings(self, changes: Mapping[str, Any]) -> Self:
+        """As in `Settings`; a new budget (steps, epochs or minutes) replaces the old one."""
+        budgets = [f"training.{name}" for name in BUDGETS]
+        if not all(is_none(changes.get(key)) for key in budgets):
+            changes = {**dict.fromkeys(budgets), **changes}
+        return super().with_settings(changes)
+
+    def with_training(self, **changes: Any) -> Self:
+        """A copy with some `training` settings changed; those given as None are left alone."""
+        given = {name: value for name, value in changes.items() if value is not None}
+        return self.with_settings({f"training.{name}": value for name, value in given.items()})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(_Budgeted):
+    sides: ClassVar[tuple[Side, ...]] = ("encoder", "decoder")
+
+    encoder: Encoder
+    bottleneck: Bottleneck = dataclasses.field(default_factory=Gaussian)
+    syntax: Syntax = dataclasses.field(default_factory=Syntax)
+    injections: tuple[Injection, ...] = (Memory(),)
+    decoder: Decoder
+    condition: Condition = dataclasses.field(default_factory=Condition)
+    attributes: Attributes = dataclasses.field(default_factory=Attributes)
+    terms: tuple[Term, ...] = (Reconstruction(), KL())
+    max_length: int = bounded(64, least=1)
+    """Tokens of a sentence on either side, without start and end markers."""
+    training: Training = dataclasses.field(default_factory=lambda: Training(epochs=5))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_kinds("injections", self.injections)
+        _check_kinds("terms", self.terms)
+        if foreign := [term.kind for term in self.terms if isinstance(term, Mismatch)]:
+            raise InputError(f"terms.{foreign[0]} needs a codebook, as in the t5vqvae recipe")
+        for term in self.terms:
+            if needed := term.unmet(self.bottleneck):
+                raise InputError(f"terms.{term.kind} needs {needed}")
+        if self.attributes != Attributes() and not isinstance(self.bottleneck, Attributed):
+            raise InputError("attributes need bottleneck=coded, labelled or dictionary")
+        if isinstance(self.bottleneck, RoleGroups):
+            needs = {
+                "encoder.shared=true": self.encoder.shared,
+                "encoder.whiten=0": not self.encoder.whiten,
+                "injections=remainder": [type(x) for x in self.injections] == [Remainder],
+                "condition=none": self.condition == Condition(),
+                "no encoder.noise": not self.encoder.noise,
+            }
+            if unmet := [setting for setting, holds in needs.items() if not holds]:
+                raise InputError(f"bottleneck=role_groups needs {' and '.join(unmet)}")
+        if isinstance(self.bottleneck, Ordered) and (needed := self._needed_for_order()):
+            raise InputError(f"bottleneck=ordered needs {needed}")
+        if isinstance(self.bottleneck, Semantic):
+            self._check_semantic()
+        self._check_condition()
+        self._check_groups()
+
+    @property
+    def tag_reader(self) -> TagReader | None:
+        """The part that needs a tag for each word in training."""
+        parts = self.bottleneck, self.condition
+        return next((part for part in parts if isinstance(part, RoleGroups | OnTags)), None)
+
+    @property
+    def encodes_tags(self) -> bool:
+        return isinstance(self.tag_reader, RoleGroups | Given)
+
+    @property
+    def tree_reader(self) -> SyntaxGroup | None:
+        """The part that needs a sentence's tree to encode it."""
+        syntax = self.syntax
+        return syntax if isinstance(syntax, SyntaxGroup) and syntax.reads_trees else None
+
+    @property
+    def trains_on_trees(self) -> bool:
+        if not isinstance(syntax := self.syntax, SyntaxGroup):
+            return False
+        return syntax.reads_trees or syntax.learns_trees or any(x.needs_trees for x in self.terms)
+
+    @property
+    def prompted(self) -> Prompted | None:
+        return self.condition if isinstance(self.condition, Prompted) else None
+
+    def _needed_for_order(self) -> str:
+        """A code of the sentence's own tokens would undo a syntax group's partners, or noise."""
+        needs = {"syntax=none": self.syntax == Syntax(), "no encoder.noise": not self.encoder.noise}
+        return " and ".join(setting for setting, holds in needs.items() if not holds)
+
+    def _check_semantic(self) -> None:
+        """Its decoder learns from sums of cached vectors, so the encoder must never change."""
+        encoder = self.encoder
+        needs = {
+            "encoder.tuning=frozen": encoder.tuning == "frozen" and not is_lstm(encoder.backbone),
+            "encoder.shared=false": not encoder.shared,
+            "encoder.whiten=0": not encoder.whiten,
+            "a pooling other than attention": encoder.pooling != "attention",
+            "no terms of a posterior": not any(
+                term.has_head or isinstance(term, Supervised) for term in self.terms
+            ),
+            "condition=none": self.condition == Condition(),
+        }
+        unmet = [setting for setting, holds in needs.items() if not holds]
+        if needed := " and ".join(filter(None, [*unmet, self._needed_for_order()])):
+            raise InputError(f"bottleneck=semantic needs {needed}")
+
+    def _check_condition(self) -> None:
+        condition, plain = self.condition, is_plain_gaussian(self.bottleneck)
+        if isinstance(condition, Given) and condition.prior == "dependent" and not plain:
+            raise InputError(f"condition.prior=dependent needs {_PLAIN}")
+        if isinstance(condition, Prompted):
+            if not plain:
+                raise InputError(f"condition=prompt needs {_PLAIN}")
+            if is_lstm(self.decoder.backbone) or any(x.kind == "cross" for x in self.injections):
+                raise InputError("condition=prompt needs a transformer, and no cross injection")
+
+    def _check_groups(self) -> None:
+        if not isinstance(syntax := self.syntax, SyntaxGroup):
+            parts = [
+                f"injections.{x.kind}" for x in self.injections if set(x.latent_groups) != {"all"}
+            ]
+            parts += [f"terms.{x.kind}" for x in self.terms if x.needs_syntax_group]
+            if parts:
+                raise InputError(f"{parts[0]} needs a syntax group, as in the graph-vae recipe")
+        elif self.prompted or getattr(self.condition, "prior", None) == "dependent":
+            raise InputError("a syntax group has its own prior, so its condition cannot set one")
+        elif odd := [x for x in (self.bottleneck, syntax.space) if isinstance(x, _ALONE)]:
+            raise InputError(f"a syntax group cannot go with {odd[0].kind}")
+        elif syntax.prior == "syntax_first" and not is_plain_gaussian(self.bottleneck):
+            raise InputError(f"syntax.prior=syntax_first needs {_PLAIN}")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TaskConfig(_Budgeted):
+    """An encoder that is trained with a head, and not with a decoder."""
+
+    sides: ClassVar[tuple[Side, ...]] = ("encoder",)
+    terms: ClassVar[tuple[Term, ...]] = (HeadLosses(),)
+
+    encoder: Encoder
+    head: Head
+    max_length: int = bounded(64, least=1)
+    """Tokens of a sentence, without start and end markers."""
+    training: Training = dataclasses.field(default_factory=lambda: Training(epochs=1))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("whiten", "shared", "round_trip", "noise"):
+            if getattr(self.encoder, name):
+                raise InputError(f"encoder.{name} applies to an autoencoder only")
+        if self.encoder.tuning == "adapter":  # it is saved whole, and they cannot be added in
+            raise InputError("encoder.tuning=adapter applies to an autoencoder only; use lora")
+
+    @property
+    def reads_pairs(self) -> bool:
+        """Whether the encoder reads two sentences as one text."""
+        return isinstance(self.head, lvae_jax.models.heads.pairs.Joint)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class StackedConfig(_Budgeted):
+    """A network over the latents of a trained autoencoder."""
+
+    sides: ClassVar[tuple[Side, ...]] = ()
+    terms: ClassVar[tuple[Term, ...]] = (HeadLosses(),)
+
+    entry: ClassVar[str]
+    """Its name in a folder's description."""
+
+    base: str
+    """That model's folder or Hub id. The result holds a copy of it."""
+    training: Training = dataclasses.field(default_factory=lambda: Training(epochs=1))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.training.precision == "bfloat16":
+            raise InputError("training.precision: a flow or a sampler is always float32")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FlowConfig(StackedConfig):
+    """An invertible network over the latents of a trained autoencoder."""
+
+    entry: ClassVar[str] = "flow"
+
+    flow: Coupling = dataclasses.field(default_factory=Coupling)
+    target: Target
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SamplerConfig(StackedConfig):
+    """A network that draws and moves the latents of a trained autoencoder."""
+
+    entry: ClassVar[str] = "sampler"
+
+    sampler: Sampler
+    attributes: Attributes = dataclasses.field(default_factory=Attributes)
+    examples: int = bounded(20_000, least=1)
+    """The most sentences of the data that are encoded."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SequenceConfig(_Budgeted):
+    """An encoder whose states, or what a bottleneck leaves of them, the decoder attends to."""
+
+    sides: ClassVar[tuple[Side, ...]] = ("encoder", "decoder")
+
+    encoder: PerToken
+    bottleneck: TokenBottleneck = dataclasses.field(default_factory=TokenBottleneck)
+    decoder: Decoder
+    task: Task = dataclasses.field(default_factory=Task)
+    terms: tuple[Term, ...] = (Reconstruction(),)
+    max_length: int = bounded(64, least=1)
+    """Tokens of each premise, conclusion or sentence, without start and end markers."""
+    training: Training = dataclasses.field(default_factory=lambda: Training(epochs=1))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_without_posterior(self)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FeatureConfig(_Budgeted):
+    """A language model with codebooks inside its layers."""
+
+    sides: ClassVar[tuple[Side, ...]] = ("decoder",)
+
+    decoder: Decoder
+    codebooks: LayerCodebooks = dataclasses.field(default_factory=LayerCodebooks)
+    terms: tuple[Term, ...] = (Reconstruction(), Rebuilding(), Commitment(weight=3))
+    """Codes are chosen by cosine, so only the commitment keeps activations from growing."""
+    max_length: int = bounded(64, least=1)
+    training: Training = dataclasses.field(default_factory=lambda: Training(epochs=1))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_without_posterior(self)
+
+
+def _check_kinds(name: str, parts: Sequence[Part]) -> None:
+    kinds = [part.kind for part in parts]
+    if not kinds or len(set(kinds)) < len(kinds):
+        raise InputError(f"{name} needs at least one part and each kind once, not {kinds}")
+
+
+def _check_without_posterior(config: SequenceConfig | FeatureConfig) -> None:
+    _check_kinds("terms", config.terms)
+    terms = config.terms
+    if foreign := [
+        x.kind for x in terms if x.needs_posterior or x.needs_syntax_group or x.has_head
+    ]:
+        raise InputError(f"terms.{foreign[0]} needs a posterior, and this model has none")
+    for side in config.sides:
+        if is_lstm(getattr(config, side).backbone):
+            raise InputError(f"{side}.backbone must be a transformer, not lstm")
+
+
+AnyConfig = Config | TaskConfig | StackedConfig | SequenceConfig | FeatureConfig

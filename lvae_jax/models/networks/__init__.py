@@ -1,0 +1,1 @@
+"""The networks that recipes describe, each a Flax module made of shared parts."""

@@ -1,0 +1,115 @@
+"""Networks over the latents of a frozen autoencoder: a flow, and a sampler."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import distrax
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.data.tokens import Tokens
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.config import FlowConfig, SamplerConfig
+from lvae_jax.models.decoder import CausalDecoder, Steer
+from lvae_jax.models.losses.flow_targets import Definitions
+from lvae_jax.models.losses.term import Outputs
+from lvae_jax.models.networks.autoencoder import Autoencoder
+from lvae_jax.models.networks.base import ModelNetwork
+from lvae_jax.models.posterior import FlowedPosterior
+from lvae_jax.models.samplers.sampler import Sampling
+from lvae_jax.nn.distributions.flow import Flow, Points
+from lvae_jax.nn.weights import Fitted, Weights
+
+if TYPE_CHECKING:
+    from lvae_jax.models.spec import ModelSpec
+
+BASE, TABLES = "base/", "tables/"
+
+Tables = Mapping[str, tuple[str, tuple[int, ...]]]
+"""By name, the type and shape of what a flow's target keeps of its data."""
+
+
+class StackedNetwork(ModelNetwork):
+    """It holds the base model's trained weights too, so that its folder needs no other."""
+
+    def __init__(self, spec: "ModelSpec") -> None:
+        base = spec.autoencoder.module.shapes(nnx.Param, Fitted)
+        self.base = nnx.Dict({n: Fitted(jnp.zeros(x.shape, x.dtype)) for n, x in base.items()})
+        tables = {name: jnp.zeros(shape, kind) for name, (kind, shape) in spec.tables.items()}
+        self.tables = nnx.Dict({name: Fitted(table) for name, table in tables.items()})
+
+    def __call__(self, batch: Batch, key: PRNGKeyArray | None = None) -> Outputs:
+        """Without a key there is no noise, as in validation."""
+        if isinstance(batch.source, Tokens):
+            raise InputError("loss: this model learns from latents; use lvae.batches(model, data)")
+        return Outputs(head_losses=self._losses(batch, key), weights=jnp.asarray(batch.weights))
+
+    def over(self, base: Autoencoder) -> ModelNetwork:
+        """What encodes and decodes text for this model."""
+        return base
+
+    def _losses(self, batch: Batch, key: PRNGKeyArray | None) -> dict[str, Float[Array, " batch"]]:
+        raise NotImplementedError
+
+
+class FlowNetwork(StackedNetwork):
+    def __init__(self, spec: "ModelSpec[FlowConfig]", rngs: nnx.Rngs) -> None:
+        super().__init__(spec)
+        size = spec.autoencoder.module.abstract.bottleneck.size
+        self.config, self.flow = spec.config, Flow(spec.config.flow, size, rngs)
+
+    def forward(self, z: Points) -> Points:
+        return self.flow.bijector().forward(z)
+
+    def inverse(self, u: Points) -> Points:
+        return self.flow.bijector().inverse(u)
+
+    def over(self, base: Autoencoder) -> ModelNetwork:
+        """A dictionary's flow starts from word vectors, so its latents are those of its base."""
+        is_dictionary = isinstance(self.config.target, Definitions)
+        return base if is_dictionary else _FlowedAutoencoder(base, self.flow)
+
+    def _losses(self, batch: Batch, key: PRNGKeyArray | None) -> dict[str, Float[Array, " batch"]]:
+        x, target = jnp.asarray(batch.source), self.config.target
+        if key is not None:
+            key, noise_key = jax.random.split(key)
+            x += target.noise * jnp.exp(self.flow.source[1]) * jax.random.normal(noise_key, x.shape)
+        losses = target.losses(self.flow.bijector(key), x, batch.target)
+        if isinstance(target, Definitions):
+            weights = jnp.array([target.define, target.lookup]) / self.tables["mean_losses"][...]
+            losses = {name: w * losses[name] for name, w in zip(losses, weights, strict=True)}
+        return losses
+
+
+class _FlowedAutoencoder(ModelNetwork):
+    def __init__(self, base: Autoencoder, flow: Flow) -> None:
+        self.base, self.flow = base, flow
+
+    def encode(self, batch: Batch) -> Points:
+        return self.flow.bijector().forward(self.base.encode(batch))
+
+    def posterior(self, batch: Batch) -> distrax.Distribution:
+        return FlowedPosterior(self.base.posterior(batch), self.flow)
+
+    def steered_decoder(
+        self, z: Points, batch: Batch
+    ) -> tuple[CausalDecoder, Callable[[Any], Steer], Any]:
+        return self.base.steered_decoder(self.flow.bijector().inverse(z), batch)
+
+
+class SamplerNetwork(StackedNetwork):
+    def __init__(self, spec: "ModelSpec[SamplerConfig]", rngs: nnx.Rngs) -> None:
+        super().__init__(spec)
+        config, size = spec.config, spec.autoencoder.module.abstract.bottleneck.size
+        self.sampling = Sampling(config.sampler, size, config.attributes.counts, rngs)
+
+    def _losses(self, batch: Batch, key: PRNGKeyArray | None) -> dict[str, Float[Array, " batch"]]:
+        return self.sampling.losses(jnp.asarray(batch.source), jnp.asarray(batch.attributes), key)
+
+
+def base_weights(weights: Weights) -> Weights:
+    """Those of the base model, under their own names."""
+    return {name.removeprefix(BASE): x for name, x in weights.items() if name.startswith(BASE)}

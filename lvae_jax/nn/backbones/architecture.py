@@ -1,0 +1,86 @@
+"""What makes one backbone differ from another, whatever its family calls it."""
+
+import dataclasses
+from typing import Literal
+
+from lvae_jax.base.errors import InputError, unknown
+from lvae_jax.base.settings import Settings, bounded
+from lvae_jax.nn.backbones.sentence_pipeline import SentencePipeline
+from lvae_jax.nn.layers import ACTIVATIONS
+from lvae_jax.nn.precision import Precision
+
+Side = Literal["encoder", "decoder"]
+SIDES: tuple[Side, Side] = ("encoder", "decoder")
+Role = Literal["query", "key", "value", "output", "up", "down"]
+
+ROLES: tuple[Role, ...] = ("query", "key", "value", "output", "up", "down")
+LSTM = "lstm"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Architecture(Settings):
+    """Stored with each model, so a new field's default must describe BERT and GPT-2."""
+
+    family: str
+    vocabulary: int = bounded(1, least=1)
+    positions: int = bounded(1, least=1)
+    width: int = bounded(1, least=1)
+    mlp_width: int = bounded(1, least=1)
+    layers: int = bounded(1, least=0)
+    heads: int = bounded(1, least=1)
+    activation: str
+    norm_epsilon: float
+    causal: bool
+    norm_first: bool
+    """Norms come before each sublayer and after the last (GPT-2), or after each sum (BERT)."""
+    token_types: int = 0
+    pooler: bool = False
+    """The network runs BERT's layer on the first token."""
+    own_head: bool = False
+    """Logits use a table of their own instead of the token embeddings."""
+
+    key_value_heads: int | None = bounded(None, least=1)
+    head_size: int | None = bounded(None, least=1)
+    rms_norm: bool = False
+    gated: bool = False
+    biases: tuple[Role, ...] = ROLES
+    cross_attention: bool = False
+    scaled_attention: bool = True
+    embedding_gain: float = 1.0
+    head_gain: float = 1.0
+
+    learned_positions: bool = True
+    skipped_positions: int = bounded(0, least=0)
+    """Rows at the start of the stored position table that no token uses."""
+    rotary_frequencies: tuple[float, ...] = ()
+    rotary_gain: float = 1.0
+    relative_buckets: int = bounded(0, least=0)
+    relative_reach: int = bounded(128, least=1)
+
+    rescaled: bool = False
+    """Steering comes in the units of GPT-2's embeddings, and is converted to this network's."""
+    stored_as: Precision = "float32"
+    has_pooler: bool = True
+    sentence_pipeline: SentencePipeline | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.activation not in ACTIVATIONS:
+            raise unknown("activation", self.activation, ACTIVATIONS)
+        if self.head_size is None and self.width % self.heads:
+            raise InputError(f"a width of {self.width} does not divide into {self.heads} heads")
+        if self.heads % self.memory_heads:
+            raise InputError(f"{self.heads} heads cannot share {self.memory_heads} keys evenly")
+
+    @property
+    def head_width(self) -> int:
+        return self.head_size or self.width // self.heads
+
+    @property
+    def memory_heads(self) -> int:
+        """Heads of keys and values: fewer than `heads` under grouped-query attention."""
+        return self.key_value_heads or self.heads
+
+    @property
+    def recurrent(self) -> bool:
+        return self.family == LSTM

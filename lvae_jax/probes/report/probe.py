@@ -1,0 +1,165 @@
+"""`lvae_jax.probe`."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import jax
+
+import lvae_jax
+from lvae_jax.base.errors import InputError, unknown
+from lvae_jax.base.files import PathLike
+from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.data.sources import Data, data_name
+from lvae_jax.metrics.word_movers import WordVectors, one_hot
+from lvae_jax.nn.device import use_compilation_cache
+from lvae_jax.nn.parallel import hosts
+from lvae_jax.probes import language_models
+from lvae_jax.probes.code_subject import CodeSubject, subject_of
+from lvae_jax.probes.language_models import LanguageModel
+from lvae_jax.probes.report import folder
+from lvae_jax.probes.report.draft import Draft
+from lvae_jax.probes.suite.annotating import annotated
+from lvae_jax.probes.suite.case import Study
+from lvae_jax.probes.suite.labels import ROLE_FACTORS, Asked
+from lvae_jax.probes.suite.maps import MAPS
+from lvae_jax.probes.suite.roles import WORD_MATCH, Measures
+from lvae_jax.probes.suite.run import PROBES, chosen, examine, listed
+from lvae_jax.probes.suite.sample import probed_sample
+from lvae_jax.probes.suite.similarity import read_pairs, read_stsb
+from lvae_jax.runtime.annotators.examples import Labeller
+from lvae_jax.runtime.codec import Codec
+from lvae_jax.runtime.model import Model
+from lvae_jax.runtime.sequence_model import SequenceModel
+
+SENTENCES, MOST_SENTENCES, MOST_MODELS = 2000, 100_000, 12
+
+
+def probe(
+    model: Codec | Mapping[str, Codec],
+    data: Data,
+    out: PathLike | None = None,
+    *,
+    column: str | None = None,
+    limit: int = SENTENCES,
+    trials: int = 16,
+    seed: int = 0,
+    only: Iterable[str] | None = None,
+    skip: Iterable[str] = (),
+    factors: Iterable[str] = (),
+    role_factors: str | None = None,
+    labels: Iterable[str] = (),
+    maps: Iterable[str] | None = None,
+    pairs: Data | None = None,
+    language_model: PathLike | LanguageModel | None = None,
+    word_vectors: WordVectors | None = None,
+    labeller: Labeller | None = None,
+    annotate: bool = True,
+    plots: Iterable[str] = (),
+    force: bool = False,
+    include_seen: bool = False,
+    truncate: bool = False,
+) -> dict[str, Any]:
+    """Probes a codec, or several by name, on up to `limit` sentences (of a corpus, its test split).
+
+    Returns what `results.json` holds. With `out`, writes that file, `report.html` and any `plots`,
+    even if it is interrupted. They replace an earlier report, and with `force` other files too.
+    Unless `annotate` is false, our labellers supply the roles and trees that the probes need.
+    Rows that a model was trained on are left out, unless `include_seen` is true, and a sentence
+    that it cannot read whole is refused, unless `truncate` is.
+    """
+    codecs = dict(model) if isinstance(model, Mapping) else {"model": model}
+    checked_count("the number of models", len(codecs), 1, MOST_MODELS)
+    subjects = {str(name): subject_of(codec) for name, codec in codecs.items()}
+    limit, seed = checked_count("limit", limit, 1, MOST_SENTENCES), checked_seed(seed)
+    trials = checked_count("trials", trials, 2, 1000)
+    skipped = chosen("probe", skip, PROBES)
+    if only is None and not any(isinstance(x, CodeSubject) for x in subjects.values()):
+        skipped.append("codes")
+    if only is None and not any(subject.groups for subject in subjects.values()):
+        skipped.append("groups")
+    if not (probes := [name for name in chosen("probe", only, PROBES) if name not in skipped]):
+        raise InputError("only and skip leave no probe to run")
+    if role_factors not in (None, *ROLE_FACTORS):
+        raise unknown("kind of role factors", str(role_factors), ROLE_FACTORS)
+    formats = chosen("plot format", plots, folder.PLOT_FORMATS)
+    if formats and out is None:
+        raise InputError("plots needs out, the folder to save them in")
+    target = hosts.together(
+        lambda: (
+            folder.checked(out, formats, force=force)
+            if out is not None and hosts.is_first()
+            else None
+        ),
+        "checking the folder",
+    )
+    use_compilation_cache()
+
+    examples, facts = probed_sample(
+        codecs.values(),
+        data,
+        column=column,
+        limit=limit,
+        seed=seed,
+        include_seen=include_seen,
+        truncate=truncate,
+    )
+    own_pairs = None if pairs is None else read_pairs(pairs, codecs.values(), truncate)
+    vectors, vectors_name = _word_vectors(word_vectors, codecs)
+    ours = annotated(examples, probes if annotate else (), labeller is not None)
+    measures: Measures = {**WORD_MATCH, "role_kept": ours.labeller} if ours.labeller else WORD_MATCH
+    study = Study(
+        examples=ours.examples,
+        seed=seed,
+        trials=trials,
+        factors=listed(factors),
+        role_factors=role_factors,
+        labels=listed(labels),
+        maps=chosen("map", maps, MAPS),
+        pairs=functools.cache(lambda: own_pairs or read_stsb()),
+        pairs_name="STS-B's test split" if pairs is None else data_name(pairs, "your own"),
+        word_vectors=vectors,
+        word_vectors_name=vectors_name,
+        language_model=None if language_model is None else language_models.opened(language_model),
+        language_model_name=data_name(language_model, "your own")
+        if language_model
+        else "word trigrams of the other sentences",
+        measures={"role_kept": labeller} if labeller else measures,
+    )
+    _check_names(study)
+    header = {
+        **folder.SIGNATURE,
+        "versions": {"lvae_jax": lvae_jax.__version__, "jax": jax.__version__},
+        "data": facts,
+        "model_labelled": list(ours.added),
+        "seed": seed,
+        "trials": trials,
+    }
+    with Draft(header, probes, target, formats) as draft:
+        for name, subject in subjects.items():
+            examine(name, subject, study, probes, draft.update)
+    return draft.results
+
+
+def _check_names(study: Study) -> None:
+    """Now, rather than minutes into the run."""
+    for text in study.labels:
+        Asked.parse(text, study, "label")
+    for text in study.factors:
+        if Asked.parse(text, study, "factor").wanted:
+            raise InputError(f"factor {text!r}: give a name alone; values apply to a label")
+
+
+def _word_vectors(
+    given: WordVectors | None, codecs: Mapping[str, Codec]
+) -> tuple[WordVectors, str]:
+    """One set for all the models, whose distances would not compare otherwise."""
+    if given is not None:
+        return given, "your own"
+    for name, codec in codecs.items():
+        if vectors := getattr(codec, "word_vectors", None):
+            kind = (
+                "the encoder's embeddings" if isinstance(codec, Model | SequenceModel) else "those"
+            )
+            return vectors, f"{kind} of {name}"
+    return one_hot, "none, so different words are all equally far apart"

@@ -1,0 +1,97 @@
+"""`lvae_jax.annotate`: each layer, and which trained layers it is built from."""
+
+import numbers
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from lvae_jax.base.errors import InputError, unknown
+from lvae_jax.data.cleaning import check_ordered, clean, listed
+from lvae_jax.data.unreadable import UnreadableTextError
+from lvae_jax.runtime.annotators.adapters import word_limit
+from lvae_jax.runtime.annotators.cache import Sentence
+from lvae_jax.runtime.annotators.trained import MOST_WORDS, labelled, roles_given
+from lvae_jax.semantics.amr.build import amr_of
+from lvae_jax.semantics.clauses.disembed import clauses_of
+from lvae_jax.semantics.definitions.rules import definition_of
+from lvae_jax.semantics.logic.forms import logic_of
+from lvae_jax.semantics.words import split_words
+
+
+class Layer(NamedTuple):
+    needs: tuple[str, ...]
+    build: Callable[..., Any] = lambda found: found
+
+
+LAYERS = {
+    "roles": Layer(("roles",)),
+    "tree": Layer(("tree",)),
+    "logic": Layer(("roles", "tree"), logic_of),
+    "amr": Layer(("roles", "tree"), amr_of),
+    "clauses": Layer(("tree",), clauses_of),
+    "definition": Layer(("tree",), definition_of),
+}
+
+
+def annotate(
+    layer: str,
+    texts: str | Iterable[str | Sequence[str]],
+    *,
+    predicates: Iterable[Iterable[int]] | None = None,
+    truncate: bool = False,
+) -> list[Any]:
+    """For each sentence its `roles`, `tree`, `logic`, `amr`, `clauses` or `definition` roles.
+
+    A sentence is raw text, or a list of its words. For `roles`, `predicates` may give each
+    sentence's predicates as word indices from 0; otherwise they are found.
+
+    A sentence that is too long for the labellers is refused. With `truncate`, it is cut into parts
+    that are labelled one by one.
+    """
+    if layer not in LAYERS:
+        raise unknown("layer", str(layer), LAYERS)
+    check_ordered(given := listed(texts) if isinstance(texts, str) else texts, "sentences")
+    sentences = [words_of(text, f"sentence {n}") for n, text in enumerate(given, start=1)]
+    if sentences and not truncate:
+        _check_lengths(sentences, min(map(word_limit, LAYERS[layer].needs)))
+    if predicates is not None:
+        if layer != "roles":
+            raise InputError(f"predicates applies to roles, not to {layer}")
+        return roles_given(sentences, _checked(predicates, sentences))
+    return list(map(LAYERS[layer].build, *labelled(LAYERS[layer].needs, sentences).values()))
+
+
+def words_of(text: str | Sequence[str], where: str) -> Sentence:
+    if isinstance(text, str):
+        words = split_words(clean(text, where))
+    elif isinstance(text, list | tuple) and all(isinstance(word, str) for word in text):
+        words = clean(" ".join(text), where).split()
+        if len(words) != len(text) or not all(word.strip() for word in text):
+            raise InputError(f"{where}: a word is empty or has a space in it")
+    else:
+        raise InputError(f"{where}: expected text or a list of words, not {str(text)[:40]}")
+    if len(words) > MOST_WORDS:
+        raise InputError(f"{where}: {len(words):,} words, but the limit is {MOST_WORDS:,}")
+    return tuple(words)
+
+
+def _check_lengths(sentences: Sequence[Sentence], most: int) -> None:
+    for number, words in enumerate(sentences, start=1):
+        if len(words) > most:
+            cause = (
+                f"the sentence has {len(words):,} words, but the limit is {most:,}; to label it in "
+                "parts, use --truncate or truncate=True"
+            )
+            raise UnreadableTextError(f"sentence {number:,}", cause, " ".join(words))
+
+
+def _checked(predicates: Iterable[Iterable[int]], sentences: Sequence[Sentence]) -> list[list[int]]:
+    rows = [list(row) if isinstance(row, Iterable) else None for row in predicates]
+    if len(rows) != len(sentences) or None in rows:
+        raise InputError(f"predicates must be one list for each of the {len(sentences)} sentences")
+    for number, (row, words) in enumerate(zip(rows, sentences, strict=True), start=1):
+        for index in row or ():
+            if not isinstance(index, numbers.Integral) or index not in range(len(words)):
+                raise InputError(
+                    f"sentence {number}: predicate {index!r} is no index into {len(words)} words"
+                )
+    return [sorted({*map(int, row or ())}) for row in rows]

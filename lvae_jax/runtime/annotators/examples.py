@@ -1,0 +1,101 @@
+"""Gives examples the annotations that training or a probe needs and their data lacks."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Collection, Sequence
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.data.example import Example, plain_tag
+from lvae_jax.data.tags import Layer, WordTags, tags_in
+from lvae_jax.data.trees import TreeError, TreeKind, has_tree, place_of
+from lvae_jax.runtime.annotators.trained import MOST_WORDS, labelled
+from lvae_jax.semantics.definitions.rules import definition_of
+from lvae_jax.semantics.roles import Roles
+from lvae_jax.semantics.words import split_words
+
+Labeller = Callable[[Sequence[str]], Sequence[Sequence[str]]]
+"""Gives one role tag for each whitespace token of each sentence."""
+
+GIVEN_BY = {"roles": ("roles", "frames"), "tree": ("tree",), "definition": ("definition_roles",)}
+LABELLED_BY = {"roles": "roles", "tree": "tree", "definition": "tree"}
+_SPLIT_ALREADY = ("roles", "frames", "tree", "definition_roles")
+
+
+def own_words(example: Example) -> list[str] | None:
+    """The data's own split into words, if its annotations imply one."""
+    words = example.annotations.get("words")
+    if isinstance(words, list) and all(isinstance(word, str) and word.strip() for word in words):
+        return ["_".join(word.split()) for word in words]
+    is_split = any(example.annotations.get(name) is not None for name in _SPLIT_ALREADY)
+    return example.text.split() if is_split else None
+
+
+def lacking(examples: Sequence[Example], layers: Collection[str]) -> list[str]:
+    """The layers that no example has. Ours are never mixed with the data's own."""
+    names = {name for x in examples for name, value in x.annotations.items() if value is not None}
+    return [layer for layer in layers if names.isdisjoint(GIVEN_BY[layer])]
+
+
+def with_layers(examples: Sequence[Example], layers: Sequence[str]) -> list[Example]:
+    """As a corpus has them: `roles` is a tag for each token between spaces, `tree` is brackets."""
+    if not layers:
+        return list(examples)
+    tokens = [[split_words(token) for token in x.text.split()] for x in examples]
+    needed = list(dict.fromkeys(LABELLED_BY[layer] for layer in layers))
+    found = labelled(needed, [tuple(itertools.chain(*own))[:MOST_WORDS] for own in tokens])
+    added: dict[str, list[object]] = {}
+    if "roles" in found:
+        added["roles"] = list(map(_token_tags, map(main_roles, found["roles"]), tokens))
+    if "tree" in layers:
+        added["tree"] = list(map(str, found["tree"]))
+    if "definition" in layers:
+        definitions = (definition_of(tree).tags for tree in found["tree"])
+        added["definition_roles"] = list(map(_token_tags, definitions, tokens))
+    return [
+        dataclasses.replace(x, annotations={**x.annotations, **{n: added[n][row] for n in added}})
+        for row, x in enumerate(examples)
+    ]
+
+
+def with_trees(examples: Sequence[Example], kind: TreeKind, max_nodes: int) -> list[Example]:
+    """Our parser's, if none has its own. Formulas are parsed when their trees are read."""
+    if kind == "expression" or any(has_tree(x, kind) for x in examples):
+        return list(examples)
+    for number, example in enumerate(examples, start=1):
+        if (words := len(split_words(example.text))) > max_nodes:  # now, since parsing it is slow
+            raise TreeError(
+                f"{place_of(example, number)}: has {words:,} words, so its tree is past "
+                f"syntax.max_nodes ({max_nodes})"
+            )
+    return with_layers(examples, ["tree"])
+
+
+def word_tags(layer: Layer, examples: Sequence[Example]) -> list[WordTags]:
+    """The data's own if it has any, and otherwise ours."""
+    return [tags_in(x, layer) for x in with_layers(examples, lacking(examples, [layer]))]
+
+
+def label_roles(texts: Sequence[str]) -> list[list[str]]:
+    return [x.annotations["roles"] for x in with_layers([Example(x) for x in texts], ["roles"])]
+
+
+def checked_tags(labeller: Labeller, texts: Sequence[str]) -> list[list[str]]:
+    labelled = labeller(texts) if texts else []
+    if [len(tags) for tags in labelled] != [len(text.split()) for text in texts]:
+        raise InputError("labeller must give one tag for each word of each sentence")
+    return [[plain_tag(str(tag)) for tag in tags] for tags in labelled]
+
+
+def main_roles(roles: Roles) -> list[str]:
+    """Without B- and I-, the tags of the first of the frames that cover the most words."""
+    tags = min(
+        (x.tags for x in roles), key=lambda x: x.count("O"), default=("O",) * len(roles.words)
+    )
+    return list(map(plain_tag, tags))
+
+
+def _token_tags(of_words: Sequence[str], tokens: Sequence[Sequence[str]]) -> list[str]:
+    """A token such as `don't` or `(food)` takes the first role among its words."""
+    tags = iter(of_words)
+    own = ([next(tags, "O") for _ in words] for words in tokens)
+    return [next((tag for tag in row if tag != "O"), "O") for row in own]

@@ -1,0 +1,152 @@
+"""Runs an autoencoder over any number of rows, in a few shapes that are each compiled once."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from lvae_jax.base.notices import Tally
+from lvae_jax.data.tokens import TokenRows, Tokens
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.bottlenecks.bottleneck import LatentSpace
+from lvae_jax.models.config import Config
+from lvae_jax.models.functional import Functional
+from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.networks.autoencoder import Autoencoder
+from lvae_jax.nn.backbones.architecture import Side
+from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.runtime.batching import Rows, is_filler, power_of_two
+from lvae_jax.runtime.runner import Hypothesis, Runner
+from lvae_jax.runtime.text_rows import NO_TEXT, TextRows
+
+Latents = Float[np.ndarray, "rows latent"]
+
+_SHORTEST = 16
+_LEAST_PACKED = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class AutoencoderRunner(Runner[Config]):
+    @functools.cached_property
+    def bottleneck(self) -> LatentSpace:
+        return self.on_this_host(self.network.bottleneck)
+
+    def pooled(
+        self, tokens: TokenRows, tally: Tally | None = None
+    ) -> Float[np.ndarray, "rows pooled"]:
+        """`tally` counts the progress of a larger job that this is a part of."""
+        return self.map(
+            Functional.apply,
+            tokens.lengths,
+            lambda rows: (self._packed(tokens, rows, "encoder"),),
+            tally or Tally("encoded", len(tokens)),
+            method=Autoencoder.pooled,
+        )
+
+    def means(self, text: TextRows) -> Latents:
+        return self._encoded(Functional.encode, text)
+
+    def evidence(self, text: TextRows) -> DiagonalGaussian:
+        return self._encoded(Functional.apply, text, method=Autoencoder.evidence)
+
+    def in_detail(self, text: TextRows) -> tuple[np.ndarray, ...]:
+        return self._encoded(Functional.apply, text, method=Autoencoder.in_detail)
+
+    def prior(self, text: TextRows) -> DiagonalGaussian | None:
+        """Each row's, if it depends on the roles or the prompt."""
+        if (given := text.prompt if text.roles is None else text.roles) is None:
+            return None
+        lengths = np.zeros(len(given), int)
+        return self.map(
+            Functional.apply,
+            lengths,
+            lambda rows: (text.conditions(rows),),
+            method=Autoencoder.prior,
+        )
+
+    def nll(self, text: TextRows, z: Latents) -> Float[np.ndarray, " rows"]:
+        targets = text.target
+        assert targets is not None
+
+        def inputs(rows: Rows) -> tuple[Latents, Batch]:
+            target = self._packed(targets, rows, "decoder")
+            return z[rows], text.conditions(rows)._replace(target=target)
+
+        return -self.map(Functional.log_prob, targets.lengths, inputs, Tally("scored", len(z)))
+
+    def decode(
+        self,
+        z: Latents,
+        decoding: Decoding,
+        seed: int = 0,
+        text: TextRows = NO_TEXT,
+        **options: Any,
+    ) -> list[str]:
+        """`options` are those of `generate`."""
+        return self.detokenize(self.generate_from(z, decoding, seed, text, **options))
+
+    def n_best(
+        self, z: Latents, decoding: Decoding, text: TextRows, prefixes: Sequence[str]
+    ) -> list[list[Hypothesis]]:
+        """Of beams that spell the same sentence, the best is kept."""
+        ids, scores = self.generate_from(z, decoding, 0, text, prefixes=prefixes, all_beams=True)
+        found = []
+        for beams, log_probs in zip(ids, scores.tolist(), strict=True):
+            best: dict[str, float] = {}
+            for sentence, log_prob in zip(self.detokenize(beams), log_probs, strict=True):
+                best.setdefault(sentence, log_prob)
+            found.append([Hypothesis(*x) for x in best.items() if np.isfinite(x[1])])
+        return found
+
+    def generate_from(
+        self,
+        z: Latents,
+        decoding: Decoding,
+        seed: int = 0,
+        text: TextRows = NO_TEXT,
+        expected: Rows | None = None,
+        **options: Any,
+    ) -> Any:
+        """Token ids. Without `expected` lengths, those of `text`'s own sentences are expected."""
+        if expected is None:
+            expected = np.zeros(len(z), int) if text.target is None else text.target.lengths
+        return self.generate(
+            lambda rows: (z[rows], text.conditions(rows)), expected, decoding, seed, **options
+        )
+
+    def longest(self, side: Side) -> int:
+        """The most tokens of a row, with its markers."""
+        return self.spec.max_length(side) + self.spec.tokenizers[side].markers
+
+    def _encoded(self, function: Callable[..., Any], text: TextRows, **options: Any) -> Any:
+        source = text.source
+        assert source is not None
+        target = text.target if self.spec.config.bottleneck.reads_target else None
+
+        def inputs(rows: Rows) -> tuple[Batch]:
+            batch = text.conditions(rows)._replace(
+                source=self._packed(source, rows, "encoder"),
+                # At its longest, since it costs little and would otherwise multiply the shapes.
+                target=None if target is None else target.padded(rows, self.longest("decoder")),
+                tree=None if text.tree is None else text.tree[rows],
+            )
+            return (batch,)
+
+        return self.map(function, source.lengths, inputs, Tally("encoded", len(source)), **options)
+
+    def _packed(self, tokens: TokenRows, rows: Rows, side: Side) -> Tokens:
+        length = max(_SHORTEST, power_of_two(tokens.lengths[rows].max()))
+        batch = tokens.padded(rows, min(length, self.longest(side)))
+        if not self.is_sparing(side):
+            return batch
+        batch.mask[is_filler(rows)] = False
+        return batch.packed_into(_packed_length(int(batch.mask.sum())))
+
+
+def _packed_length(tokens: int) -> int:
+    """One of eight sizes between two powers of two."""
+    unit = max(_LEAST_PACKED, power_of_two(tokens) // 16)
+    return max(-(-tokens // unit), 1) * unit

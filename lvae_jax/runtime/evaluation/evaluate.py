@@ -1,0 +1,128 @@
+"""`lvae_jax.evaluate`."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.data.example import Example
+from lvae_jax.data.held_out import Row, SplitBy
+from lvae_jax.data.sources import Data, data_name, has_columns, read_examples
+from lvae_jax.data.unreadable import naming_origins
+from lvae_jax.models.bottlenecks.dictionary import Dictionary
+from lvae_jax.runtime.definition_model import DefinitionModel
+from lvae_jax.runtime.evaluation.baseline import baseline_scores
+from lvae_jax.runtime.evaluation.definitions import MOVER_BACKBONE, evaluate_definitions
+from lvae_jax.runtime.evaluation.features import feature_scores
+from lvae_jax.runtime.evaluation.held_out_rows import chosen_rows
+from lvae_jax.runtime.evaluation.pairs import evaluate_pairs
+from lvae_jax.runtime.evaluation.readable import truncates
+from lvae_jax.runtime.evaluation.scores import Scored
+from lvae_jax.runtime.evaluation.sequences import evaluate_steps
+from lvae_jax.runtime.feature_model import FeatureModel
+from lvae_jax.runtime.model import Model
+from lvae_jax.runtime.pair_models import PairModel
+from lvae_jax.runtime.sequence_model import SequenceModel
+from lvae_jax.runtime.stacked_models import FlowModel, flow_of
+from lvae_jax.runtime.text_rows import annotation_rows
+from lvae_jax.runtime.trained_model import runner_of
+
+
+def evaluate(
+    model: Model | PairModel | SequenceModel | FeatureModel,
+    data: Data,
+    *,
+    column: str | None = None,
+    limit: int | None = None,
+    importance_samples: int = 0,
+    baseline: Data | None = None,
+    seed: int = 0,
+    mover_score: bool = False,
+    include_seen: bool = False,
+    truncate: bool = False,
+) -> dict[str, Any]:
+    """Scores of `model` on the first `limit` sentences of `data` (of a corpus, its test split).
+
+    Of the data that the model was trained on, only held-out rows are scored, and the result's
+    `split` is "held-out". It is "seen" with `include_seen`, or if no row was held out. A sentence
+    that the model cannot read whole is refused, unless `truncate` is true or it is in a corpus.
+
+    With `importance_samples`, also the ELBO and the importance-weighted perplexity. With
+    `baseline`, the training data, also the scores of copying its nearest sentence. `column` names
+    the text column of either, if it is a table.
+
+    A sentence encoder or a cross-encoder is scored on pairs or triplets, and a definition model
+    on a dictionary; for that, `mover_score` adds the score that needs DistilBERT. A model of
+    premises is scored on its conclusions, beside copying the longer premise.
+    """
+    samples = checked_count("importance_samples", importance_samples, 0, 100_000)
+    limit = None if limit is None else checked_count("limit", limit, 1)
+    is_dictionary = isinstance(model, DefinitionModel)
+    if is_dictionary and samples:
+        raise InputError("importance_samples does not apply to a definition model")
+    if mover_score and not is_dictionary:
+        raise InputError("mover_score applies to a definition model only")
+    if not isinstance(model, Model) and (samples or baseline is not None):
+        raise InputError("importance_samples and baseline apply to a variational autoencoder only")
+    model, seed = (
+        model.with_truncation() if truncates(data, truncate) else model,
+        checked_seed(seed),
+    )
+    chosen, name = chosen_rows([model], data, column, limit, include_seen), data_name(data)
+    examples, known = list(itertools.islice(chosen.examples, limit)), None
+    if baseline is not None:
+        known = read_examples(baseline, column=column if has_columns(baseline) else None)
+        if chosen.split == "held-out":  # the training file has them too, and would copy them all
+            known = _without(known, examples, "word" if is_dictionary else "text")
+    with naming_origins(examples):
+        if isinstance(model, DefinitionModel):
+            entries = None if known is None else (known, data_name(baseline))
+            backbone = MOVER_BACKBONE if mover_score else None
+            scores = evaluate_definitions(model, (examples, name), entries, backbone)
+        elif isinstance(model, PairModel):
+            scores = evaluate_pairs(model, examples, name)
+        elif isinstance(model, SequenceModel):
+            scores = evaluate_steps(runner_of(model), examples, name)
+        elif isinstance(model, FeatureModel):
+            scores = _of_features(model, [example.text for example in examples])
+        else:
+            scores = _of_autoencoder(model, examples, known, samples, seed)
+    return {**chosen.label, **scores}
+
+
+def _without(known: Sequence[Example], scored: Sequence[Example], by: SplitBy) -> list[Example]:
+    keys = {Row(Row.of(example, by).key).rank for example in scored}
+    return [example for example in known if Row(Row.of(example, by).key).rank not in keys]
+
+
+def _of_features(model: FeatureModel, texts: Sequence[str]) -> dict[str, float]:
+    runner = runner_of(model)
+    truncated = runner.spec.check_readable(texts)
+    return {"examples": len(texts), **feature_scores(runner, texts), "truncated": truncated}
+
+
+def _of_autoencoder(
+    model: Model,
+    examples: Sequence[Example],
+    known: Sequence[Example] | None,
+    samples: int,
+    seed: int,
+) -> dict[str, float]:
+    runner, texts = runner_of(model), [example.text for example in examples]
+    if samples and isinstance(runner.spec.config.bottleneck, Dictionary):
+        raise InputError("importance_samples: a dictionary prior has no density")
+    truncated = runner.spec.check_readable(texts)
+    scored = Scored(runner, texts, seed, annotation_rows(runner.spec, examples))
+    return {
+        "examples": len(texts),
+        **scored.summary(),
+        "truncated": truncated,
+        **(scored.likelihood(samples) if samples else {}),
+        **({} if known is None else baseline_scores(runner, texts, [x.text for x in known])),
+        **(
+            {"inverse_error": flow_of(model).inverse_error(scored.means)}
+            if isinstance(model, FlowModel)
+            else {}
+        ),
+    }

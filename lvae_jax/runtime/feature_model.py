@@ -1,0 +1,150 @@
+"""The trained language model with codebook features that users hold."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from lvae_jax.base.errors import InputError, unknown
+from lvae_jax.base.notices import Tally
+from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.data.cleaning import clean, listed
+from lvae_jax.data.tokens import TokenRows
+from lvae_jax.models.batch import EMPTY_BATCH, Batch
+from lvae_jax.models.config import FeatureConfig
+from lvae_jax.models.generation.search import FREE
+from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.networks.codebook_features import FeatureNetwork
+from lvae_jax.runtime.batching import Rows
+from lvae_jax.runtime.model import MOST_SAMPLES
+from lvae_jax.runtime.runner import Runner
+from lvae_jax.runtime.trained_model import TrainedModel, padded_tokens
+
+TokenCodes = Int[np.ndarray, "tokens sites active"]
+
+
+@dataclasses.dataclass(frozen=True)
+class FeatureRunner(Runner[FeatureConfig]):
+    def read(self, tokens: TokenRows) -> tuple[Float[np.ndarray, " rows"], list[TokenCodes]]:
+        found = self._over(FeatureNetwork.read, tokens)
+        codes = [own[: length - 1] for (_, own), length in zip(found, tokens.lengths, strict=True)]
+        return np.array([nll for nll, _ in found]), codes
+
+    def activations(self, tokens: TokenRows) -> list[Float[np.ndarray, "padded sites embed"]]:
+        return self._over(FeatureNetwork.activations, tokens)
+
+    def sample(
+        self,
+        count: int,
+        prompt: str,
+        switches: np.ndarray,
+        decoding: Decoding,
+        seed: int,
+        **options: Any,
+    ) -> Int[np.ndarray, "rows length"]:
+        def given(rows: Rows) -> tuple[np.ndarray, Batch]:
+            return switches[None].repeat(len(rows), axis=0), EMPTY_BATCH
+
+        return self.generate(
+            given, np.zeros(count, int), decoding, seed, prefixes=[prompt], **options
+        )
+
+    def _over(self, method: Callable[..., Any], tokens: TokenRows) -> list[Any]:
+        longest = self.spec.max_length("decoder") + 1
+        return self.map_ragged(
+            method,
+            tokens.lengths,
+            lambda rows, length: (tokens.padded(rows, min(length, longest)),),
+            Tally("read", len(tokens)),
+        )
+
+
+class FeatureModel(TrainedModel[FeatureRunner]):
+    """What `codebook-features` trains. A code is named by its codebook and number: `mlp3.17`."""
+
+    @property
+    def config(self) -> FeatureConfig:
+        return self._runner.spec.config
+
+    @property
+    def codebooks(self) -> tuple[str, ...]:
+        return self._runner.spec.module.abstract.sites
+
+    def active_codes(self, texts: str | Iterable[str]) -> list[TokenCodes]:
+        """For each sentence, the codes of each token in each of `codebooks`, strongest first."""
+        self._runner.spec.check_readable(sentences := listed(texts))
+        return self._runner.read(self._runner.spec.tokenize(sentences, "decoder"))[1]
+
+    def sample(
+        self,
+        n: int = 1,
+        *,
+        prompt: str = "",
+        codes: str | Iterable[str] = (),
+        strength: int = 1,
+        seed: int = 0,
+        **decoding: Any,
+    ) -> list[str]:
+        """Sentences that begin with `prompt`, with `codes` switched on at every token.
+
+        Each code takes the place of the `strength` weakest that its codebook chose. Tokens are
+        drawn at temperature 1 unless `decoding`, which is as for `Model`, says otherwise.
+        """
+        count, active = checked_count("n", n, 1, MOST_SAMPLES), self.config.codebooks.active
+        strength = checked_count("strength", strength, 1, active)
+        switches = np.full((len(self.codebooks), active), FREE, np.int32)
+        for site, code in dict.fromkeys(map(self._place, listed(codes))):
+            if (free := (switches[site] == FREE).sum()) < strength:
+                raise InputError(
+                    f"codes: {self.codebooks[site]} has {active} places, too few for these codes "
+                    f"at strength {strength}"
+                )
+            switches[site, free - strength : free] = code
+        chosen = Decoding.from_json(decoding)
+        if chosen.temperature is None and chosen.beams == 1:
+            chosen = dataclasses.replace(chosen, temperature=1.0)
+        runner, prompt = self._runner, clean(prompt, "prompt")
+        runner.spec.check_readable([prompt], "prompt")
+        ids = runner.sample(count, prompt, switches, chosen, checked_seed(seed))
+        return runner.detokenize(ids)
+
+    def prepare(self, texts: str | Iterable[str], *, length: int | None = None) -> Batch:
+        """Turns sentences into the arrays that `functional.log_prob` and `functional.loss` take.
+
+        Args:
+            texts: One sentence or several.
+            length: The number of tokens to pad to. The default is a power of two.
+
+        Returns:
+            A pytree of NumPy arrays, each with one row a sentence.
+
+        Example:
+            ```python
+            model.functional.log_prob(model.params, None, model.prepare(["cats sleep"]))
+            ```
+        """
+        spec = self._runner.spec
+        spec.check_readable(sentences := listed(texts))
+        target = padded_tokens(
+            spec.tokenize(sentences, "decoder"), length, spec.max_length("decoder") + 1
+        )
+        return Batch(target=target, weights=np.ones(len(sentences), np.float32))
+
+    def __repr__(self) -> str:
+        return f"<FeatureModel {self.config.decoder.backbone} with {len(self.codebooks)} codebooks>"
+
+    def _place(self, name: str) -> tuple[int, int]:
+        if not (found := re.fullmatch(r"(\w+)\.([0-9]{1,9})", name.lower())):
+            raise InputError(f"code {name[:40]!r}: expected a name such as {self.codebooks[0]}.1")
+        if found[1] not in self.codebooks:
+            raise unknown("codebook", found[1], self.codebooks)
+        number = checked_count(f"code {name}", int(found[2]), 0, self.config.codebooks.size - 1)
+        return self.codebooks.index(found[1]), number
+
+
+def place_of(model: FeatureModel, name: str) -> tuple[int, int]:
+    """A code's codebook and number."""
+    return model._place(name)

@@ -1,0 +1,551 @@
+"""The trained autoencoder that users hold."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import distrax
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.data.attributes import NONE_KNOWN
+from lvae_jax.data.cleaning import listed
+from lvae_jax.data.example import Example
+from lvae_jax.data.tokens import TokenRows, Tokens
+from lvae_jax.data.trees import COLUMNS, TreeRows
+from lvae_jax.data.unreadable import naming_origins
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.bottlenecks.attributed import AttributedSpace
+from lvae_jax.models.bottlenecks.bottleneck import Geometry
+from lvae_jax.models.bottlenecks.semantic import Semantic
+from lvae_jax.models.conditions.given import Given
+from lvae_jax.models.config import Config
+from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.losses.term import Supervised
+from lvae_jax.models.posterior import posterior_of
+from lvae_jax.nn.backbones.architecture import Side
+from lvae_jax.runtime.annotators.examples import with_layers
+from lvae_jax.runtime.attribute_controller import AttributeController
+from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner, Latents
+from lvae_jax.runtime.given_roles import GivenRoles, roles_of_rows, roles_of_texts
+from lvae_jax.runtime.latents import checked_latents
+from lvae_jax.runtime.reranking import decode_reranked
+from lvae_jax.runtime.runner import Hypothesis
+from lvae_jax.runtime.text_rows import (
+    NO_TEXT,
+    TextRows,
+    annotation_rows,
+    prompt_ids,
+    role_ids,
+    tokenized_rows,
+    training_rows,
+    tree_rows,
+)
+from lvae_jax.runtime.trained_model import TrainedModel, padded_tokens
+from lvae_jax.semantics.trees import Tree
+
+MOST_SAMPLES = 1_000_000
+
+GivenTrees = str | Tree | Iterable[str | Tree]
+Texts = str | Iterable[str]
+
+
+class Model(TrainedModel[AutoencoderRunner]):
+    """A sentence autoencoder, from `lvae.load`, `lvae.train` or `lvae.init`.
+
+    The methods that decode are greedy unless given `temperature`, `top_k` or `top_p` (sampling,
+    repeatable by `seed`) or `beams` and `length_penalty` (beam search). A `semantic` model
+    checks its greedy sentence by encoding it, and may replace it, unless `temperature` is 0.
+
+    Some recipes read more than the sentence, and their methods take these keywords:
+
+    - `roles`: for each row, a tag for each word between spaces. Without them, sentences are
+      labelled. A decoder that is conditioned on roles writes a sentence that has them.
+    - `trees`: one for each sentence. Without them, sentences are parsed.
+    - `prompts`: the text that a row is conditioned on; one for all rows, or one for each.
+
+    A sentence that the model cannot read whole is refused, unless `truncate` is true.
+
+    Example:
+        ```python
+        model = lvae.load("english")
+        z = model.encode(["The dog sleeps.", "Rain is falling."])
+        print(model.decode(z.mean(axis=0)))
+        ```
+    """
+
+    @property
+    def config(self) -> Config:
+        """The settings that it was trained with."""
+        return self._origin.runner.spec.config
+
+    @property
+    def latent_size(self) -> int:
+        """How many numbers a vector has."""
+        return self._runner.spec.module.abstract.bottleneck.size
+
+    @property
+    def groups(self) -> dict[str, slice]:
+        """The columns of each named group, such as `meaning`. Most models have none."""
+        return self._runner.spec.module.abstract.bottleneck.groups
+
+    @property
+    def attributes(self) -> dict[str, tuple[str, ...]]:
+        """Those that it can sample and edit by itself, with their values. Most models have none."""
+        return controller.attributes.by_name if (controller := self._controller) else {}
+
+    def encode(
+        self,
+        texts: Texts,
+        *,
+        roles: GivenRoles | None = None,
+        trees: GivenTrees | None = None,
+        prompts: Texts | None = None,
+        truncate: bool = False,
+    ) -> Float[np.ndarray, "batch latent"]:
+        """Encodes sentences to their posterior means.
+
+        Args:
+            texts: One sentence or several.
+            roles, trees, prompts: For a model that reads them; see `Model`.
+            truncate: Cut a sentence that is too long, instead of refusing it.
+
+        Returns:
+            A float32 array with one row a sentence.
+
+        Example:
+            ```python
+            z = model.encode(["animals require food", "plants need light"])
+            ```
+        """
+        return self._means(
+            self._truncating_if(truncate)._read(listed(texts), roles, trees, prompts)
+        )
+
+    def posterior(
+        self,
+        texts: Texts,
+        *,
+        roles: GivenRoles | None = None,
+        trees: GivenTrees | None = None,
+        prompts: Texts | None = None,
+        truncate: bool = False,
+    ) -> distrax.Distribution:
+        """Computes each sentence's distribution over latents, q(z|x).
+
+        Args:
+            texts: One sentence or several.
+            roles, trees, prompts, truncate: As for `encode`.
+
+        Returns:
+            A distrax distribution with one row a sentence, which has `mean()`, `variance()`,
+            `sample(seed=..., sample_shape=...)` and `log_prob(z)`. Under a flow it has only the
+            last two.
+
+        Example:
+            ```python
+            posterior = model.posterior("animals require food")
+            print(posterior.variance(), model.decode(posterior.sample(seed=0)))
+            ```
+        """
+        text = self._truncating_if(truncate)._read(_some(texts), roles, trees, prompts)
+        evidence = jax.tree.map(jnp.asarray, self._runner.evidence(text))
+        return self._from_base_posterior(posterior_of(self._runner.bottleneck, evidence))
+
+    def decode(
+        self,
+        z: ArrayLike,
+        *,
+        prefix: Texts | None = None,
+        roles: GivenRoles | None = None,
+        prompts: Texts | None = None,
+        seed: int = 0,
+        **decoding: Any,
+    ) -> list[str]:
+        """Decodes vectors to sentences.
+
+        Args:
+            z: One row a sentence. A single vector counts as one row.
+            prefix: Whole words that the sentences must begin with: one text for all rows, or one
+                for each. With it, a `semantic` model does not check its sentence.
+            roles, prompts: For a decoder that reads them; see `Model`.
+            seed: Decides the samples.
+            **decoding: `temperature`, `top_k` and `top_p`, or `beams` and `length_penalty`.
+
+        Returns:
+            One sentence for each row.
+
+        Example:
+            ```python
+            model.decode(z.mean(axis=0), prefix="Most plants")
+            ```
+        """
+        rows = checked_latents(z, self.latent_size)
+        conditions = self._conditions(roles, prompts, len(rows))
+        return self._decode(rows, seed, decoding, conditions, self._prefixes(prefix, len(rows)))
+
+    def decode_n_best(
+        self,
+        z: ArrayLike,
+        n: int = 5,
+        *,
+        prefix: Texts | None = None,
+        roles: GivenRoles | None = None,
+        prompts: Texts | None = None,
+        length_penalty: float = 0.0,
+    ) -> list[list[Hypothesis]]:
+        """Finds the likeliest sentences of each vector, by a beam search of width `n`.
+
+        Args:
+            z: One row a vector, or a single vector.
+            n: The most sentences for each row. There are fewer if two beams spell the same.
+            prefix, roles, prompts: As for `decode`.
+            length_penalty: Sentences are ranked by `log_prob / length ** length_penalty`.
+
+        Returns:
+            For each row its sentences, best first, each with its `text` and its `log_prob`.
+
+        Example:
+            ```python
+            for text, log_prob in model.decode_n_best(z, 3)[0]:
+                print(f"{log_prob:.1f} {text}")
+            ```
+        """
+        rows, count = checked_latents(z, self.latent_size), checked_count("n", n, 1, 256)
+        decoding = Decoding.from_json({"beams": count, "length_penalty": length_penalty})
+        given = self._conditions(roles, prompts, len(rows)), self._prefixes(prefix, len(rows))
+        return self._runner.n_best(self._to_base(rows), decoding, *given) if len(rows) else []
+
+    def log_prob(
+        self,
+        texts: Texts,
+        z: ArrayLike,
+        *,
+        roles: GivenRoles | None = None,
+        prompts: Texts | None = None,
+    ) -> Float[np.ndarray, " batch"]:
+        """Computes log p(text | z) in nats, summed over the tokens and the end token.
+
+        Args:
+            texts: One sentence for each vector, or one for all.
+            z: One vector for each sentence, or one for all.
+            roles, prompts: As for `decode`.
+
+        Returns:
+            One number for each pair.
+
+        Example:
+            ```python
+            model.log_prob(["cats sleep", "dogs bark"], model.encode("cats sleep"))
+            ```
+        """
+        sentences, rows = listed(texts), checked_latents(z, self.latent_size)
+        self._runner.spec.check_readable(sentences)
+        if len(rows) == 1:
+            rows = np.repeat(rows, len(sentences), axis=0)
+        if not (sentences := _one_or_each("texts", sentences, len(rows))):
+            return np.zeros(0, np.float32)
+        text = dataclasses.replace(
+            self._conditions(roles, prompts, len(rows)),
+            target=self._runner.spec.tokenize(sentences, "decoder"),
+        )
+        return -self._runner.nll(text, self._to_base(rows))
+
+    def reconstruct(
+        self,
+        texts: Texts,
+        *,
+        roles: GivenRoles | None = None,
+        trees: GivenTrees | None = None,
+        prompts: Texts | None = None,
+        truncate: bool = False,
+        seed: int = 0,
+        **decoding: Any,
+    ) -> list[str]:
+        """Encodes sentences and decodes them again, each to its own roles.
+
+        It is faster than the two calls on many sentences, since it knows how long each will be.
+
+        Args:
+            texts: One sentence or several.
+            roles, trees, prompts, truncate: As for `encode`.
+            seed, **decoding: As for `decode`.
+
+        Returns:
+            One sentence for each of `texts`.
+
+        Example:
+            ```python
+            model.reconstruct("animals require food", beams=4)
+            ```
+        """
+        model = self._truncating_if(truncate)
+        text = model._read(listed(texts), roles, trees, prompts, targets=True)
+        return self._decode(self._means(text), seed, decoding, text)
+
+    def sample(
+        self,
+        n: int = 1,
+        *,
+        roles: GivenRoles | None = None,
+        prompts: Texts | None = None,
+        attributes: Mapping[str, str] | None = None,
+        seed: int = 0,
+        **decoding: Any,
+    ) -> list[str]:
+        """Decodes draws from the prior.
+
+        Args:
+            n: How many sentences to draw.
+            roles, prompts: As for `decode`.
+            attributes: Values of `model.attributes` that the sentences should have.
+            seed: Decides the latents, and the tokens if they are sampled.
+            **decoding: As for `decode`.
+
+        Returns:
+            `n` sentences.
+
+        Example:
+            ```python
+            model.sample(5, temperature=0.8, seed=1)
+            ```
+        """
+        key = jax.random.fold_in(jax.random.key(checked_seed(seed)), 2**31)  # no row has this key
+        count = checked_count("n", n, 1, MOST_SAMPLES)
+        conditions = self._conditions(roles, prompts, count)
+        if attributes:
+            z = self._drawn_with(attributes, count, key)
+        else:
+            z = np.asarray(self._drawn(count, key, conditions))
+        return self._decode(z, seed, decoding, conditions)
+
+    def prepare(
+        self,
+        texts: Texts,
+        *,
+        length: int | None = None,
+        roles: GivenRoles | None = None,
+        trees: GivenTrees | None = None,
+        prompts: Texts | None = None,
+        truncate: bool = False,
+    ) -> Batch:
+        """Turns sentences into the arrays that the functions of `model.functional` take.
+
+        Roles and trees that the recipe's loss needs are added, and no row has an attribute. For
+        the batches that `lvae.train` would make of some data, use `lvae.batches`.
+
+        Args:
+            texts: One sentence or several.
+            length: The number of tokens to pad to. The default is a power of two, so that few
+                shapes are compiled.
+            roles, trees, prompts, truncate: As for `encode`.
+
+        Returns:
+            A pytree of NumPy arrays, each with one row a sentence.
+
+        Example:
+            ```python
+            z = jax.jit(model.functional.encode)(model.params, model.prepare(["cats sleep"]))
+            ```
+        """
+        model, sentences = self._truncating_if(truncate), _some(texts)
+        runner, rows = model._runner, np.arange(len(sentences))
+        examples = list(map(Example, sentences))
+        text = model._read(sentences, roles, trees, prompts, targets=True)
+        text = training_rows(runner.spec, examples, text)
+
+        def padded(tokens: TokenRows | None, side: Side) -> Tokens:
+            assert tokens is not None
+            return padded_tokens(tokens, length, runner.longest(side))
+
+        labels = {
+            term.kind: term.labels(with_layers(examples, [term.layer]))
+            for term in runner.spec.config.terms
+            if isinstance(term, Supervised)
+        }
+        return text.conditions(rows)._replace(
+            source=padded(text.source, "encoder"),
+            target=padded(text.target, "decoder"),
+            weights=np.ones(len(rows), np.float32),
+            tree=None if text.tree is None else text.tree[rows],
+            labels=labels or None,
+        )
+
+    def word_vectors(self, words: Sequence[str]) -> Float[np.ndarray, "words embed"]:
+        """Looks words up in the encoder's input embeddings.
+
+        Args:
+            words: Single words.
+
+        Returns:
+            For each word, the mean of the embeddings of its pieces.
+
+        Example:
+            ```python
+            cat, dog = model.word_vectors(["cat", "dog"])
+            ```
+        """
+        return self._runner.word_vectors(words)
+
+    def __repr__(self) -> str:
+        config = self._runner.spec.config  # under a flow, that of the base
+        encoder, decoder = config.encoder.backbone, config.decoder.backbone
+        return f"<{type(self).__name__} {encoder} -> {self.latent_size} numbers -> {decoder}>"
+
+    @property
+    def _geometry(self) -> Geometry:
+        return self._runner.spec.module.abstract.bottleneck.geometry
+
+    @property
+    def _controller(self) -> AttributeController | None:
+        if not isinstance(space := self._runner.bottleneck, AttributedSpace):
+            return None
+        return AttributeController(space, self._runner.spec.config.attributes)
+
+    def _to_base(self, z: Latents) -> Latents:
+        """From the user's latents to the autoencoder's, which differ under a flow."""
+        return z
+
+    def _from_base(self, z: Latents) -> Latents:
+        return z
+
+    def _from_base_posterior(self, posterior: distrax.Distribution) -> distrax.Distribution:
+        return posterior
+
+    def _read(
+        self,
+        sentences: Sequence[str],
+        roles: GivenRoles | None = None,
+        trees: GivenTrees | None = None,
+        prompts: Texts | None = None,
+        *,
+        targets: bool = False,
+    ) -> TextRows:
+        spec = self._runner.spec
+        spec.check_readable(sentences)
+        examples = list(map(Example, sentences)) if trees is None else self._with(sentences, trees)
+        if roles is None:
+            known = annotation_rows(spec, examples)
+        elif spec.config.encodes_tags:
+            reader = spec.config.tree_reader
+            ids = role_ids(spec, roles_of_texts(roles, sentences))
+            known = TextRows(roles=ids, tree=tree_rows(reader, examples) if reader else None)
+        else:
+            raise InputError("roles: this model reads none; cvae and role-groups do")
+        if prompts is not None:
+            known = dataclasses.replace(known, prompt=self._prompt_ids(prompts, len(sentences)))
+        return tokenized_rows(spec, sentences, known, targets=targets)
+
+    def _with(self, sentences: Sequence[str], trees: GivenTrees) -> list[Example]:
+        if (reader := self._runner.spec.config.tree_reader) is None:
+            raise InputError("trees: this model reads none; graph-vae does")
+        given = list([trees] if isinstance(trees, str | Tree) else trees)
+        if len(given) != len(sentences):
+            raise InputError(f"trees: {len(given)} are given for {len(sentences)} sentences")
+        column = COLUMNS[reader.tree_kind]
+        return [Example(text, {column: x}) for text, x in zip(sentences, given, strict=True)]
+
+    def _conditions(self, roles: GivenRoles | None, prompts: Texts | None, rows: int) -> TextRows:
+        spec, prompt = (
+            self._runner.spec,
+            None if prompts is None else self._prompt_ids(prompts, rows),
+        )
+        if roles is None:
+            return TextRows(prompt=prompt)
+        if not isinstance(condition := spec.config.condition, Given):
+            raise InputError("roles: this model's decoder takes none; that of cvae does")
+        tags = roles_of_rows(roles, rows, condition.listed, spec.max_length("decoder"))
+        return TextRows(roles=role_ids(spec, tags))
+
+    def _prompt_ids(self, prompts: Texts, rows: int) -> Int[np.ndarray, "rows tokens"]:
+        if not self._runner.spec.config.prompted:
+            raise InputError("prompts: this model takes none; transformer-cvae and t-cvae do")
+        _one_or_each("prompts", given := listed(prompts), rows)
+        ids = prompt_ids(self._runner.spec, given)
+        return np.broadcast_to(ids, (rows, ids.shape[1]))
+
+    def _prefixes(self, prefix: Texts | None, rows: int) -> list[str]:
+        if prefix is None:
+            return []
+        spec, given = self._runner.spec, listed(prefix)
+        spec.refuse_or_warn(spec.unreadable(given, "decoder"), len(given), "prefix")
+        return _one_or_each("prefix", given, rows)
+
+    def _drawn_with(self, attributes: Mapping[str, str], count: int, key: jax.Array) -> np.ndarray:
+        controller = controller_of(self)
+        return controller.drawn(np.tile(controller.asked(attributes), (count, 1)), key)
+
+    def _drawn(self, count: int, key: jax.Array, conditions: TextRows) -> ArrayLike:
+        prior = self._runner.prior(conditions)
+        return prior.sample(key) if prior else self._runner.bottleneck.draw_from_prior(count, key)
+
+    def _means(self, text: TextRows) -> Latents:
+        if not text.source:
+            return np.zeros((0, self.latent_size), np.float32)
+        return self._from_base(self._runner.means(text))
+
+    def _decode(
+        self,
+        z: Latents,
+        seed: int,
+        options: dict[str, Any],
+        text: TextRows,
+        prefixes: Sequence[str] = (),
+    ) -> list[str]:
+        decoding, seed, runner = Decoding.from_json(options), checked_seed(seed), self._runner
+        if not len(z):
+            return []
+        is_plain = decoding == Decoding() and not any(prefixes)
+        if isinstance(runner.spec.config.bottleneck, Semantic) and is_plain:
+            return decode_reranked(runner, self._to_base(z), seed, text)
+        return runner.decode(self._to_base(z), decoding, seed, text, prefixes=prefixes)
+
+
+def _some(texts: Texts) -> list[str]:
+    if not (sentences := listed(texts)):
+        raise InputError("texts: there must be at least one sentence")
+    return sentences
+
+
+def _one_or_each(name: str, given: list[str], rows: int) -> list[str]:
+    if len(given) not in (1, rows):
+        raise InputError(f"{name}: {len(given)} are given for {rows} rows")
+    return given if len(given) == rows else given * rows
+
+
+def controller_of(model: Model) -> AttributeController:
+    if (controller := model._controller) is None:
+        raise InputError(NONE_KNOWN)
+    return controller
+
+
+def geometry_of(model: Model) -> Geometry:
+    return model._geometry
+
+
+def encoded_examples(model: Model, examples: Sequence[Example]) -> Latents:
+    """As `encode`, with the examples' own roles, trees or prompts if the model reads any."""
+    spec, texts = model._runner.spec, [example.text for example in examples]
+    with naming_origins(examples):
+        spec.check_readable(texts)
+        return model._means(tokenized_rows(spec, texts, annotation_rows(spec, examples)))
+
+
+def encoded_without_form(model: Model, texts: Sequence[str]) -> Latents:
+    """Only the `semantic` group is the sentences' own. That spares parsing them."""
+    bare = [Tree("S", ())] * len(texts) if model._runner.spec.config.tree_reader else None
+    model._runner.spec.check_readable(texts)
+    known = TextRows(tree=TreeRows.of(bare, (), 1)) if bare else NO_TEXT
+    return model._means(tokenized_rows(model._runner.spec, texts, known))
+
+
+def encoded_in_detail(
+    model: Model, texts: Iterable[str], trees: GivenTrees | None = None
+) -> tuple[np.ndarray, ...]:
+    """As `encode`, with the rest of what `Autoencoder.in_detail` gives."""
+    return model._runner.in_detail(model._read(listed(texts), trees=trees))

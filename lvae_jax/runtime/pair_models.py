@@ -1,0 +1,196 @@
+"""The trained sentence encoders and cross-encoders that users hold."""
+
+import abc
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import Tally
+from lvae_jax.data.buckets import Rows
+from lvae_jax.data.cleaning import listed
+from lvae_jax.data.tokens import TokenRows, Tokens
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.config import TaskConfig
+from lvae_jax.models.heads.pairs import Joint, PairHead, cosine
+from lvae_jax.models.networks.task import TaskNetwork
+from lvae_jax.models.spec import ModelSpec
+from lvae_jax.runtime.runner import Runner
+from lvae_jax.runtime.trained_model import Origin, TrainedModel, padded_tokens
+
+Texts = str | Iterable[str]
+
+
+class PairModel(TrainedModel[Runner[TaskConfig]], abc.ABC):
+    @property
+    def config(self) -> TaskConfig:
+        return self._runner.spec.config
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The classes of `classify`; none unless it was trained by classification."""
+        head = self.config.head
+        return head.labels if isinstance(head, PairHead) else ()
+
+    @abc.abstractmethod
+    def similarity(self, first: Texts, second: Texts) -> Float[np.ndarray, " pairs"]: ...
+
+    def classify(self, first: Texts, second: Texts) -> Float[np.ndarray, "pairs labels"]:
+        """For each pair, the probability of each of `labels`. A premise comes first."""
+        if not self.labels:
+            raise InputError("this model was not trained by classification, so it has no labels")
+        return np.asarray(jax.nn.softmax(self._logits(*self._paired(first, second))))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.config.encoder.backbone}>"
+
+    @abc.abstractmethod
+    def _logits(self, first: list[str], second: list[str]) -> np.ndarray: ...
+
+    def _paired(self, first: Texts, second: Texts) -> tuple[list[str], list[str]]:
+        first, second, spec = listed(first), listed(second), self._runner.spec
+        if len(first) != len(second):
+            raise InputError(
+                f"{len(first)} first sentences cannot pair with {len(second)} second ones"
+            )
+        found = spec.unreadable(second) | spec.unreadable(first)
+        spec.refuse_or_warn(found, len(first), "pair")
+        return first, second
+
+
+class SentenceEncoder(PairModel):
+    """What `sbert` trains, and what `lvae_jax.load` makes of a sentence-transformers model."""
+
+    def encode(self, texts: Texts, *, truncate: bool = False) -> Float[np.ndarray, "batch embed"]:
+        """One row a sentence."""
+        sentences = listed(texts)
+        self._truncating_if(truncate)._runner.spec.check_readable(sentences)
+        return self._encode(sentences)
+
+    def prepare(self, texts: Texts, *, length: int | None = None) -> Batch:
+        """Turns sentences into the arrays that `functional.encode` takes.
+
+        Args:
+            texts: One sentence or several.
+            length: The number of tokens to pad to. The default is a power of two.
+
+        Returns:
+            A pytree of NumPy arrays. For batches with targets, use `lvae.batches`.
+
+        Example:
+            ```python
+            jax.jit(model.functional.encode)(model.params, model.prepare(["cats sleep"]))
+            ```
+        """
+        spec = self._runner.spec
+        spec.check_readable(sentences := listed(texts))
+        source = padded_tokens(spec.tokenize(sentences, "encoder"), length, spec.most_states)
+        return Batch(source=source, weights=np.ones(len(sentences), np.float32))
+
+    def _encode(self, sentences: list[str]) -> Float[np.ndarray, "batch embed"]:
+        spec = self._runner.spec
+        tokens = spec.tokenize(sentences, "encoder")
+        found = self._runner.map_ragged(
+            _pooled,
+            tokens.lengths,
+            lambda rows, length: (tokens.padded(rows, length),),
+            Tally("encoded", len(tokens)),
+        )
+        return _stacked(found, spec.module.abstract.encoder.pooled_width)
+
+    def similarity(self, first: Texts, second: Texts) -> Float[np.ndarray, " pairs"]:
+        """The cosine of each pair's vectors."""
+        return np.asarray(cosine(*self._vectors(*self._paired(first, second))))
+
+    def _logits(self, first: list[str], second: list[str]) -> np.ndarray:
+        u, v = self._vectors(first, second)
+        found = self._runner.map_ragged(_compared, np.ones(len(u), int), lambda x, _: (u[x], v[x]))
+        return _stacked(found, len(self.labels))
+
+    def _vectors(self, first: list[str], second: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        rows = {text: row for row, text in enumerate(dict.fromkeys(first + second))}
+        vectors = self._encode(list(rows))
+        return vectors[[rows[x] for x in first]], vectors[[rows[x] for x in second]]
+
+
+class CrossEncoder(PairModel):
+    """What `cross-encoder` trains."""
+
+    def similarity(self, first: Texts, second: Texts) -> Float[np.ndarray, " pairs"]:
+        """Each pair's predicted score, as a share of the top score."""
+        if self.labels:
+            raise InputError("this cross-encoder was trained on labels, so it gives no similarity")
+        return np.asarray(jax.nn.sigmoid(self._logits(*self._paired(first, second))[:, 0]))
+
+    def prepare(self, first: Texts, second: Texts, *, length: int | None = None) -> Batch:
+        """Turns pairs into the arrays from which `functional.encode` makes their features.
+
+        Args:
+            first, second: The pairs' sentences.
+            length: The number of tokens to pad each pair to. The default is a power of two.
+
+        Returns:
+            A pytree of NumPy arrays. For batches with targets, use `lvae.batches`.
+
+        Example:
+            ```python
+            model.functional.encode(model.params, model.prepare("cats sleep", "cats rest"))
+            ```
+        """
+        spec = self._runner.spec
+        both = tokenize_pairs(spec, *self._paired(first, second))
+        source, segments = (padded_tokens(x, length, spec.most_states) for x in both)
+        weights = np.ones(len(source.ids), np.float32)
+        return Batch(source=source._replace(segments=segments.ids), weights=weights)
+
+    def _logits(self, first: list[str], second: list[str]) -> np.ndarray:
+        tokens, segments = tokenize_pairs(self._runner.spec, first, second)
+        found = self._runner.map_ragged(
+            _judged,
+            tokens.lengths,
+            lambda rows, length: (padded_pairs(tokens, segments, rows, length),),
+            Tally("scored", len(tokens)),
+        )
+        return _stacked(found, len(self.labels) or 1)
+
+
+def pair_model(
+    runner: Runner[TaskConfig], folder: Path | None = None, step: int | None = None
+) -> PairModel:
+    head = runner.spec.config.head
+    if not isinstance(head, PairHead):
+        raise InputError(f"{folder}: holds a labeller's run, which is no model of sentences")
+    return (CrossEncoder if isinstance(head, Joint) else SentenceEncoder)(
+        Origin(runner, folder, step)
+    )
+
+
+def tokenize_pairs(
+    spec: ModelSpec[TaskConfig], first: Sequence[str], second: Sequence[str]
+) -> tuple[TokenRows, TokenRows]:
+    """The tokens, and the segment of each."""
+    tokenizer = spec.tokenizers["encoder"]
+    return tokenizer.encode_pairs(first, second, spec.max_length("encoder"))
+
+
+def padded_pairs(tokens: TokenRows, segments: TokenRows, rows: Rows, length: int) -> Tokens:
+    return tokens.padded(rows, length)._replace(segments=segments.padded(rows, length).ids)
+
+
+def _stacked(rows: list[np.ndarray], width: int) -> np.ndarray:
+    return np.array(rows, np.float32).reshape(len(rows), width)
+
+
+def _pooled(network: TaskNetwork, tokens: Tokens) -> Array:
+    return network.encoder.pooled(tokens)
+
+
+def _compared(network: TaskNetwork, u: Array, v: Array) -> Array:
+    return network.head.logits(u, v)
+
+
+def _judged(network: TaskNetwork, pairs: Tokens) -> Array:
+    return network.head.output(network.encoder.pooled(pairs))

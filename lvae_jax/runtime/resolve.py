@@ -1,0 +1,124 @@
+"""From a config to a `ModelSpec[Config]`: finds the backbones, downloading them if need be."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
+from lvae_jax.models.config import AnyConfig, Config, SequenceConfig, TaskConfig
+from lvae_jax.models.encoders.pooled import Encoder
+from lvae_jax.models.spec import C, ModelSpec
+from lvae_jax.nn.backbones.architecture import LSTM, Side
+from lvae_jax.nn.backbones.characters import with_characters
+from lvae_jax.nn.backbones.descriptions import described
+from lvae_jax.nn.backbones.identity import Backbone
+from lvae_jax.nn.backbones.locations import canonical_name, is_built_in, is_lstm, locate
+from lvae_jax.nn.backbones.sentence_pipeline import has_sentence_pipeline
+from lvae_jax.nn.backbones.sentence_settings import max_seq_length, similarity_name
+from lvae_jax.nn.backbones.sources import lstm_architecture, open_source, with_own_pooling
+from lvae_jax.nn.backbones.tokenizer import Tokenizer
+from lvae_jax.nn.backbones.tokenizer_sources import learn_tokenizer, with_default_prompt
+from lvae_jax.nn.device import faster_precision
+from lvae_jax.nn.precision import Precision
+
+Found = tuple[Backbone, Tokenizer]
+
+
+def resolve(config: C, texts: Iterable[str]) -> ModelSpec[C]:
+    """A backbone without a tokenizer learns one from `texts`, which may be read again."""
+
+    def spelling_all(side: Side) -> Found:
+        backbone, tokenizer = _backbone(config, side, texts)
+        # LangVAE's weights were trained with the tokens as they are, and a head writes no text.
+        if isinstance(config, TaskConfig) or (
+            isinstance(config, Config) and config.encoder.round_trip
+        ):
+            return backbone, tokenizer
+        is_written = side == "decoder"
+        if isinstance(config, SequenceConfig):  # decoding in lockstep needs one split on both sides
+            is_written = _is_one_backbone(config) or is_written
+        return backbone, with_characters(tokenizer, texts, verbatim=is_written)
+
+    return _assembled(config, spelling_all)
+
+
+def resolve_published(config: TaskConfig) -> ModelSpec[TaskConfig]:
+    """Of an encoder that is used as it is, and so reads as many tokens as its folder says."""
+    spec = resolve(config, ())
+    backbone = spec.backbones["encoder"]
+    if is_built_in(backbone.name):
+        return spec
+    folder, _ = locate(backbone.name, backbone.revision)
+    if (name := similarity_name(folder)) != "cosine":
+        log.info(f"{backbone.name} was made for the similarity {name!r}; ours is always the cosine")
+    positions = backbone.architecture.positions
+    length = min(max_seq_length(folder) or positions, positions)
+    if (room := length - spec.tokenizers["encoder"].markers) < 1:
+        raise InputError(f"{backbone.name}: max_seq_length={length} leaves no room for any text")
+    return dataclasses.replace(spec, config=dataclasses.replace(config, max_length=room))
+
+
+def outline(config: C, texts: Iterable[str]) -> ModelSpec[C]:
+    """From the backbones' descriptions: sizes without weights, and tokenizers learned anew."""
+    return _assembled(config, lambda side: _outlined(config, side, texts))
+
+
+def _outlined(config: AnyConfig, side: Side, texts: Iterable[str]) -> Found:
+    if is_lstm(name := getattr(config, side).backbone):
+        backbone, tokenizer = _backbone(config, side, texts)
+        most = getattr(config, side).lstm.vocabulary
+        architecture = dataclasses.replace(backbone.architecture, vocabulary=most)
+    else:
+        architecture = described(name, side)
+        tokenizer = learn_tokenizer(texts, architecture.vocabulary, side)
+    return Backbone(name=name, revision=None, sha256="", architecture=architecture), tokenizer
+
+
+def _assembled(config: C, find: Callable[[Side], Found]) -> ModelSpec[C]:
+    is_shared = isinstance(config, Config) and config.encoder.shared
+    if isinstance(config, Config) and is_shared and not _is_one_backbone(config):
+        raise InputError(
+            "encoder.shared needs one backbone, "
+            f"not {config.encoder.backbone} and {config.decoder.backbone}"
+        )
+    found = {side: find(side) for side in config.sides[is_shared:]}
+    found = {side: found["decoder" if is_shared else side] for side in config.sides}
+    backbones = {side: backbone for side, (backbone, _) in found.items()}
+    wants_pooler = isinstance(config, Config) and config.encoder.pooling == "pooler"
+    if wants_pooler and not backbones["encoder"].architecture.has_pooler:
+        log.info(f"{backbones['encoder'].name} has no pooler, so the mean of its states is used")
+    tokenizers = {side: tokenizer for side, (_, tokenizer) in found.items()}
+    return ModelSpec(config, _precision(config), backbones, tokenizers)
+
+
+def _is_one_backbone(config: Config | SequenceConfig) -> bool:
+    return canonical_name(config.encoder.backbone) == canonical_name(config.decoder.backbone)
+
+
+def _precision(config: AnyConfig) -> Precision:
+    precision = config.training.precision
+    return faster_precision() if precision == "auto" else precision
+
+
+def _backbone(config: AnyConfig, side: Side, texts: Iterable[str]) -> Found:
+    settings = getattr(config, side)
+    if is_lstm(settings.backbone):
+        tokenizer = learn_tokenizer(texts, settings.lstm.vocabulary, side)
+        both_ways = side == "encoder" and settings.bidirectional
+        architecture = lstm_architecture(settings.lstm, tokenizer.size, side, both_ways)
+        return Backbone(name=LSTM, revision=None, sha256="", architecture=architecture), tokenizer
+    source = open_source(settings.backbone, side)
+    architecture = source.architecture()
+    own_pooling = isinstance(settings, Encoder) and settings.pooling == "own"
+    if isinstance(settings, Encoder):
+        architecture = with_own_pooling(source, architecture, own_pooling)
+    tokenizer = source.tokenizer(texts)
+    if own_pooling and source.folder and has_sentence_pipeline(source.folder):
+        tokenizer = with_default_prompt(tokenizer, source.folder)
+    backbone = Backbone(
+        name=source.name,
+        revision=source.revision,
+        architecture=architecture,
+        sha256=source.content_hash(),
+    )
+    return backbone, tokenizer

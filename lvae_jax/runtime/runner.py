@@ -1,0 +1,234 @@
+"""Calls a model's pure functions on any number of rows, jitted and placed on its devices."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Float, Int
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import Tally
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.functional import Functional, Params
+from lvae_jax.models.generation.search import FREE
+from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.spec import C, ModelSpec
+from lvae_jax.nn.backbones.architecture import Side
+from lvae_jax.nn.parallel import hosts
+from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.precision import TransposedKernel
+from lvae_jax.nn.weights import M, Weights
+from lvae_jax.runtime.batching import Rows, is_filler, map_arrays, map_batches, power_of_two
+
+Inputs = Callable[[Rows], tuple[Any, ...]]
+
+_ROWS_PER_CPU, _ROWS_PER_ACCELERATOR = 64, 256
+_PLACES_PER_CPU, _PLACES_PER_ACCELERATOR = 1024, 8192
+_FEWEST_VECTORS, _MOST_VECTORS = 64, 1024
+_SHORTEST = 8
+_DECODER_KERNEL = r"decoder/backbone/blocks/.*/kernel"
+_MOST_BYTES_COPIED = 1 << 30
+
+
+class Hypothesis(NamedTuple):
+    """One of the best decodings of a latent."""
+
+    text: str
+    log_prob: float
+    """log p(tokens | z) in nats, the end token included."""
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _jitted(
+    functional: Functional,
+    function: Callable[..., Any],
+    options: tuple[tuple[str, Any], ...],
+    params: Params,
+    *inputs: Any,
+) -> Any:
+    """The one jitted entry to a trained network, so that equal calls share a compilation."""
+    outputs = function(functional, params, *inputs, **dict(options))
+    if not hosts.several():
+        return outputs
+    # Each row is computed once, and then every host has it.
+    return jax.lax.with_sharding_constraint(outputs, functional.layout.replicated)
+
+
+@dataclasses.dataclass(frozen=True)
+class Runner(Generic[C]):
+    spec: ModelSpec[C]
+    weights: Weights
+    layout: Layout
+    batch_size: int | None = None
+    """The most rows that run together. By default, as many as suit the devices."""
+
+    @functools.cached_property
+    def functional(self) -> Functional:
+        return Functional(self.spec, self.layout)
+
+    @functools.cached_property
+    def params(self) -> Params:
+        return Params.split(self.spec, self.weights)
+
+    @functools.cached_property
+    def network(self) -> Any:
+        return self.spec.module.fill(self.weights)
+
+    @functools.cached_property
+    def truncating(self) -> Self:
+        """With the same weights, and a spec that cuts long sentences."""
+        return dataclasses.replace(self, spec=self.spec.with_truncation())
+
+    def map(
+        self,
+        function: Callable[..., Any],
+        lengths: Rows,
+        inputs: Inputs,
+        tally: Tally | None = None,
+        copies: int = 1,
+        **options: Any,
+    ) -> Any:
+        """Joins the outputs of a method of `Functional`. Each row counts as `copies` rows."""
+        per_device = _ROWS_PER_CPU if jax.default_backend() == "cpu" else _ROWS_PER_ACCELERATOR
+        most = self.batch_size or max(1, per_device // copies) * self.layout.row_shards
+        size = self.layout.rows_for(min(most, power_of_two(len(lengths))))
+        return map_batches(
+            lambda rows: self._call(function, inputs(rows), **options), lengths, size, tally=tally
+        )
+
+    def map_ragged(
+        self,
+        method: Callable[..., Any],
+        lengths: Rows,
+        inputs: Callable[[Rows, int], tuple[Any, ...]],
+        tally: Tally | None = None,
+    ) -> list[Any]:
+        """What a function of the network gives for each row. `inputs` pads rows to a length."""
+        places = _PLACES_PER_CPU if self.layout.platform == "cpu" else _PLACES_PER_ACCELERATOR
+
+        def size(longest: int) -> int:
+            most = max(places // _padded_length(longest), 1) * self.layout.row_shards
+            return self.layout.rows_for(min(most, power_of_two(len(lengths))))
+
+        def compute(rows: Rows) -> Any:
+            padded = inputs(rows, _padded_length(lengths[rows].max()))
+            return self._call(Functional.apply, padded, method=method)
+
+        return map_batches(compute, lengths, size, ragged=True, tally=tally)
+
+    def map_vectors(self, method: Callable[..., Any], arrays: Any) -> Any:
+        """A function of the network over a tree of arrays that need no padding."""
+        few = len(jax.tree.leaves(arrays)[0]) <= _FEWEST_VECTORS
+        size = self.layout.rows_for(_FEWEST_VECTORS if few else _MOST_VECTORS)
+        return map_arrays(
+            lambda rows, _: self._call(Functional.apply, (rows,), method=method), arrays, size
+        )
+
+    def generate(
+        self,
+        given: Callable[[Rows], tuple[Any, Batch]],
+        expected: Rows,
+        decoding: Decoding,
+        seed: int = 0,
+        *,
+        prefixes: Sequence[str] = (),
+        draws: Rows | None = None,
+        limits: Rows | None = None,
+        **options: Any,
+    ) -> Any:
+        """Token ids for the latents and the conditions that `given` makes for some rows.
+
+        Rows that end together run faster together, so `expected` lengths help. Rows with the same
+        number in `draws` get the same noise; by default each has its own.
+        """
+        count, forced = len(expected), self._forced(prefixes)
+        longest = np.full(count, self.spec.max_length("decoder")) if limits is None else limits
+
+        def inputs(rows: Rows) -> tuple[Any, ...]:
+            return (
+                *given(rows),
+                np.full(len(rows), seed, np.uint32),
+                (rows if draws is None else draws[rows]).astype(np.uint32),
+                np.where(is_filler(rows), 0, longest[rows]).astype(np.int32),
+                None if forced is None else forced[rows % len(forced)],
+            )
+
+        sparing = self.is_sparing("decoder")
+        transposing = sparing and self.spec.precision == "float32" and count * decoding.beams > 1
+        return (self._transposed if transposing else self).map(
+            Functional.generate,
+            expected,
+            inputs,
+            Tally("decoded", count),
+            copies=decoding.beams,
+            decoding=decoding,
+            retiring=sparing,
+            **options,
+        )
+
+    def detokenize(self, ids: Int[np.ndarray, "rows length"]) -> list[str]:
+        return self.spec.tokenizers["decoder"].decode(ids, stop_at_end=self.spec.stops_at_end)
+
+    def word_vectors(self, words: Sequence[str]) -> Float[np.ndarray, "words embed"]:
+        table, pieces = self._word_pieces, self.spec.tokenizers["encoder"].pieces(words)
+        vectors = [table[ids].sum(axis=0, dtype=np.float32) / max(len(ids), 1) for ids in pieces]
+        return np.reshape(vectors, (len(pieces), table.shape[1]))
+
+    def on_this_host(self, module: M) -> M:
+        """Whole, for small computations that need no batching."""
+        graph, weights = nnx.split(module)
+        return nnx.merge(graph, jax.tree.map(jnp.asarray, self.layout.fetch(weights)))
+
+    def is_sparing(self, side: Side) -> bool:
+        """On one CPU every row and token takes time, so less of them is worth more shapes."""
+        alone = self.layout.platform == "cpu" and self.layout.mesh.size == 1
+        return alone and side in self.spec.wide_sides
+
+    def _call(self, function: Callable[..., Any], inputs: tuple[Any, ...], **options: Any) -> Any:
+        """From rows on the host to rows on the host."""
+        program = self.functional, function, tuple(options.items())
+        placed = self.layout.place_rows(inputs)
+        with hosts.waiting("running the model"):
+            return jax.device_get(_jitted(*program, self.params, *placed))
+
+    def _forced(self, prefixes: Sequence[str]) -> Int[np.ndarray, "rows length"] | None:
+        """The tokens that make each row begin with its text, unless none has any."""
+        if not any(prefixes):
+            return None
+        forced = np.full((len(prefixes), self.spec.max_length("decoder")), FREE, np.int32)
+        for row, ids in zip(forced, self.spec.tokenizers["decoder"].pieces(prefixes), strict=True):
+            if len(ids) >= len(row):
+                raise InputError(
+                    f"the text to begin with has {len(ids)} tokens, but max_length is {len(row)}"
+                )
+            row[: len(ids)] = ids
+        return forced
+
+    @functools.cached_property
+    def _word_pieces(self) -> Float[np.ndarray, "vocab embed"]:
+        return np.asarray(self.layout.fetch(self.network.encoder.backbone.tokens.table[...]))
+
+    @functools.cached_property
+    def _transposed(self) -> Self:
+        """With a copy of the decoder's kernels in the order that suits a few rows at a time."""
+        kernels = {
+            name: weight
+            for name, weight in self.weights.items()
+            if name in self.spec.pretrained_names and re.fullmatch(_DECODER_KERNEL, name)
+        }
+        if sum(kernel.nbytes for kernel in kernels.values()) > _MOST_BYTES_COPIED:
+            return self
+        copies: dict[str, Any] = {name: TransposedKernel(x.T) for name, x in kernels.items()}
+        return dataclasses.replace(self, weights=self.weights | copies)
+
+
+def _padded_length(least: int) -> int:
+    """A power of two or, from 24 on, three quarters of one."""
+    whole = max(power_of_two(least), _SHORTEST)
+    return whole * 3 // 4 if whole > 16 and least <= whole * 3 // 4 else whole

@@ -1,0 +1,142 @@
+"""A folder of Orbax arrays: saved with checksums, and verified before it is restored."""
+
+import contextlib
+import json
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+import tensorstore
+from etils import epath
+
+from lvae_jax.base.errors import InputError, first_line
+from lvae_jax.base.notices import quieted
+from lvae_jax.nn.parallel import hosts
+from lvae_jax.nn.weights import Weights
+from lvae_jax.runtime.storage.bucket import is_bucket
+from lvae_jax.runtime.storage.checksums import checksum, checksums
+
+Shapes = Mapping[str, jax.ShapeDtypeStruct]
+
+_READERS = 4  # each holds one array
+# TensorStore raises every failure as a ValueError, so only its text says whether the bytes are
+# wrong or missing, or just could not be had.
+_BAD_BYTES = re.compile(
+    r"^(DATA_LOSS|NOT_FOUND|OUT_OF_RANGE)|Error decoding|Truncated Zstd"
+    r"|ZSTD_decompressStream\(\) failed: (?!Allocation)"
+)
+_OTHER_CAUSE = re.compile(r"os_error_code='(?!2')|http_response_code='(?!404|416)")  # 2 is ENOENT
+_SYSTEM_ERROR = re.compile(r"os_error_code='(\d+)'")
+
+
+class DamageError(Exception):
+    """Stored bytes are missing, or are not those that were written."""
+
+
+def handler(**options: Any) -> ocp.PyTreeCheckpointHandler:
+    """Saves each array's first replica, of which the checksum is taken.
+
+    By default Orbax takes a slice from every replica, and unlike processors may round differently.
+    """
+    registry = ocp.type_handlers.create_type_handler_registry(
+        (np.number, ocp.type_handlers.ScalarHandler()),
+        (np.ndarray, ocp.type_handlers.NumpyHandler()),
+        (jax.Array, ocp.type_handlers.ArrayHandler(use_replica_parallel=False)),
+    )
+    return ocp.PyTreeCheckpointHandler(type_handler_registry=registry, **options)
+
+
+def to_save(arrays: Weights, sums: Mapping[str, str] | None = None) -> ocp.args.PyTreeSave:
+    """For `handler`. Without their checksums `sums`, every host must ask."""
+    sums = checksums(arrays) if sums is None else sums
+    return ocp.args.PyTreeSave(
+        _renamed(arrays, "/", "."), custom_metadata={"checksums": _renamed(sums, "/", ".")}
+    )
+
+
+def verify(folder: epath.Path, wanted: Shapes) -> None:
+    """Reads this host's share of the arrays, and raises if one is not as it was saved."""
+    base = f"{folder}/" if is_bucket(str(folder)) else {"driver": "file", "path": f"{folder}/"}
+    metadata = read_json(folder / "_METADATA")
+    sums = (metadata.get("custom_metadata") or {}).get("checksums")
+    stored, context = _renamed(wanted, "/", "."), tensorstore.Context()
+
+    def check(name: str) -> None:
+        misfit = f"{folder}: has no {name} of shape {stored[name].shape}, which model.json asks for"
+        if str((name,)) not in metadata.get("tree_metadata", ()):
+            raise InputError(misfit)
+        spec = {"driver": "zarr", "kvstore": {"driver": "ocdbt", "base": base, "path": name}}
+        with _damage_raised(name):
+            array = np.asarray(tensorstore.open(spec, context=context).result().read().result())
+        if sums is not None and checksum(array) != sums.get(name):
+            raise DamageError(f"{name} does not match its checksum")
+        if array.shape != stored[name].shape:
+            raise InputError(misfit)
+        if not np.isfinite(array).all():
+            raise DamageError(f"{name} holds values that are not finite")
+
+    with ThreadPoolExecutor(_READERS) as pool:
+        list(pool.map(check, sorted(stored)[jax.process_index() :: jax.process_count()]))
+
+
+def restore(folder: epath.Path, wanted: Shapes) -> Weights:
+    """Only after `verify`: a restore that fails leaves threads behind that print tracebacks."""
+    with hosts.waiting("reading a checkpoint"), ocp.StandardCheckpointer() as reader:
+        return _renamed(reader.restore(folder, _renamed(wanted, "/", ".")), ".", "/")
+
+
+def read_json(file: epath.Path) -> dict[str, Any]:
+    """One of the JSON objects that Orbax keeps beside the arrays."""
+    name = f"{file.parent.name}/{file.name}"
+    try:
+        value = json.loads(file.read_bytes())
+    except FileNotFoundError as error:
+        raise DamageError(f"{name} is missing") from error
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise DamageError(f"{name} is not JSON") from error
+    if not isinstance(value, dict):
+        raise DamageError(f"{name} is not a JSON object")
+    return value
+
+
+def cause_of(error: BaseException) -> str:
+    """TensorStore gives the system's error number at the end of a long message."""
+    system = _SYSTEM_ERROR.search(str(error))
+    return os.strerror(int(system[1])).lower() if system else first_line(error)
+
+
+@contextlib.contextmanager
+def without_tracebacks() -> Iterator[None]:
+    """Each of Orbax's threads, and each write still under way, would report one failure again."""
+    report = sys.unraisablehook
+
+    def unless_abandoned(found: Any) -> None:
+        if str(found.exc_value) != "Event loop is closed":
+            report(found)
+
+    sys.unraisablehook = unless_abandoned
+    with quieted("absl", below=logging.CRITICAL):
+        yield
+    sys.unraisablehook = report  # not after a failure, whose abandoned writes end later
+
+
+@contextlib.contextmanager
+def _damage_raised(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if _BAD_BYTES.search(str(error)) and not _OTHER_CAUSE.search(str(error)):
+            raise DamageError(f"{name} is cut short, missing or corrupt") from error
+        raise
+
+
+def _renamed(arrays: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
+    """Orbax makes paths of names, so ours are stored with dots."""
+    return {name.replace(old, new): array for name, array in arrays.items()}

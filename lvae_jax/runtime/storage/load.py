@@ -1,0 +1,171 @@
+"""Opens a run folder, a model folder or a Hub id as a model."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from flax import nnx
+
+from lvae_jax.base import hub
+from lvae_jax.base.errors import InputError, unknown
+from lvae_jax.base.files import PathLike
+from lvae_jax.base.notices import log
+from lvae_jax.models.config import TaskConfig, Training
+from lvae_jax.models.encoders.pooled import Encoder
+from lvae_jax.models.heads.pairs import Siamese
+from lvae_jax.models.networks.stacked import BASE
+from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn.backbones.sentence_pipeline import has_sentence_pipeline
+from lvae_jax.nn.device import agreed_precision, use_compilation_cache
+from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.precision import Precision
+from lvae_jax.nn.weights import Fitted, Weights
+from lvae_jax.runtime.initial_params import frozen_weights, initial_fitted_weights
+from lvae_jax.runtime.kinds import model_over, runner_for
+from lvae_jax.runtime.model import Model
+from lvae_jax.runtime.resolve import resolve_published
+from lvae_jax.runtime.storage import checkpoints
+from lvae_jax.runtime.storage.arrays import Shapes
+from lvae_jax.runtime.storage.bucket import is_bucket
+from lvae_jax.runtime.storage.model_card import CARD
+from lvae_jax.runtime.storage.run_directory import RunDirectory
+from lvae_jax.runtime.storage.run_folder import BACKBONES, DESCRIPTION, WEIGHTS, Run
+from lvae_jax.runtime.storage.run_log import LOG
+from lvae_jax.runtime.storage.shipped import read_shipped, shipped_folder
+from lvae_jax.runtime.trained_model import Origin
+
+Checkpoint = int | str
+
+_PRECISIONS = ("auto", "float32", "bfloat16")
+_HUB_FILES = (
+    "modules.json",
+    DESCRIPTION,
+    LOG,
+    CARD,
+    "tokenizers/*.json",
+    f"{WEIGHTS}/*",
+    f"{BACKBONES}/*.safetensors",
+    "checkpoints/*/weights/*",
+    "checkpoints/*/position/*",
+)
+
+
+class Stored(NamedTuple):
+    """A model without its frozen weights."""
+
+    spec: ModelSpec
+    weights: Weights
+    folder: Path | None
+    step: int | None = None
+    """Of a run's checkpoint."""
+
+
+def load(
+    path: PathLike,
+    *,
+    precision: Literal["auto", "float32", "bfloat16"] = "float32",
+    mesh: str | None = None,
+    checkpoint: Checkpoint = "latest",
+) -> Model | Any:
+    """The model of a folder or of `owner/name[@revision]`, or the package's own, `explanations`.
+
+    That is a `Model` or, as its recipe decides, a `SequenceModel`, `CodeModel`, `FeatureModel`,
+    `DefinitionModel`, `SentenceEncoder` or `CrossEncoder`.
+    A sentence-transformers model opens as a `SentenceEncoder` too.
+
+    Of a run, `checkpoint` is the `latest`, the `best` on validation, or a step.
+    It computes in float32 however it was trained, so that vectors agree between machines and
+    batches. Ask for another `precision` to trade that for speed.
+    """
+    if precision not in _PRECISIONS:
+        raise unknown("precision", precision, _PRECISIONS)
+    layout = Layout.parse(mesh)
+    return opened(read_stored(path, layout, checkpoint), layout, precision)
+
+
+def opened(
+    stored: Stored, layout: Layout, precision: Precision | Literal["auto"] = "float32"
+) -> Any:
+    """The model, with its frozen backbones read in."""
+    use_compilation_cache()
+    spec, weights, folder, step = stored
+    chosen = agreed_precision() if precision == "auto" else precision
+    if spec.base:
+        spec = dataclasses.replace(spec, base=_in_precision(spec.base, chosen))
+        frozen = {BASE + name: x for name, x in frozen_weights(spec.autoencoder, layout).items()}
+    else:
+        frozen = frozen_weights(spec := _in_precision(spec, chosen), layout)
+    return model_over(Origin(runner_for(spec, weights | frozen, layout), folder, step))
+
+
+def _in_precision(spec: ModelSpec, precision: Precision) -> ModelSpec:
+    return spec if spec.precision == precision else dataclasses.replace(spec, precision=precision)
+
+
+def read_stored(path: PathLike, layout: Layout, checkpoint: Checkpoint = "latest") -> Stored:
+    if shipped := shipped_folder(path):
+        _check_latest(path, checkpoint)
+        autoencoder, arrays = read_shipped(shipped)
+        return Stored(autoencoder, layout.place_weights(arrays), shipped)
+    home = RunDirectory(path if is_bucket(path) else hub.folder_of(path, _HUB_FILES))
+    folder = home.folder
+    if not home.is_described and has_sentence_pipeline(folder) and checkpoint == "latest":
+        return untrained_encoder(str(path), layout)
+    if (hub.is_hub_id(path) or is_bucket(path)) and not home.is_described:
+        raise InputError(f"{path}: not a model of lvae_jax; it has no {DESCRIPTION}")
+    spec = (run := Run.read(folder)).spec
+    if run.is_exported:
+        _check_latest(path, checkpoint)
+        shapes = _saved_shapes(spec, layout)  # an untrained sentence encoder has none
+        weights = checkpoints.read_exported(folder / WEIGHTS, shapes) if shapes else {}
+        return Stored(spec, weights, folder.resolve())
+    step = _chosen_step(home.root, checkpoint)
+    return Stored(spec, saved_weights(home.root, step, spec, layout), folder.resolve(), step)
+
+
+def untrained_encoder(backbone: str, layout: Layout) -> Stored:
+    """With its own pooling or, if it has none, the mean of its last states."""
+    if hub.is_hub_id(backbone) and "@" in backbone:
+        raise InputError(f"{backbone}: a sentence-transformers model opens without a revision")
+    config = TaskConfig(
+        encoder=Encoder(backbone=backbone),
+        head=Siamese(objective="regression"),
+        training=Training(epochs=1, precision="float32"),
+    )
+    spec = resolve_published(config)
+    return Stored(spec, initial_fitted_weights(spec, layout), None)
+
+
+def _check_latest(path: PathLike, checkpoint: Checkpoint) -> None:
+    if checkpoint != "latest":
+        raise InputError(f"{path}: checkpoint applies to a run, and this is a model folder")
+
+
+def _chosen_step(run: checkpoints.Root, checkpoint: Checkpoint) -> int:
+    if not (steps := checkpoints.saved_steps(run)):
+        raise InputError(f"{run}: has no checkpoint yet; repeat its training command")
+    if checkpoint == "latest":
+        if not checkpoints.read_position(run, steps[-1]).finished:
+            log.info(f"{run} has not finished training; using step {steps[-1]}")
+        return steps[-1]
+    if checkpoint == "best":
+        if (best := checkpoints.read_position(run, steps[-1]).best_step) is None:
+            raise InputError(f"{run}: has no record of a best checkpoint")
+        checkpoint = best
+    if str(checkpoint) not in map(str, steps):
+        known = ", ".join(map(str, ["latest", "best", *steps]))
+        raise InputError(f"{run}: has no checkpoint {checkpoint}; choose from {known}")
+    return int(checkpoint)
+
+
+def saved_weights(folder: checkpoints.Root, step: int, spec: ModelSpec, layout: Layout) -> Weights:
+    """What was trained or fitted."""
+    return checkpoints.read_arrays(folder, step, "weights", _saved_shapes(spec, layout))
+
+
+def verify_weights(folder: checkpoints.Root, step: int, spec: ModelSpec, layout: Layout) -> None:
+    checkpoints.verify_arrays(folder, step, "weights", _saved_shapes(spec, layout))
+
+
+def _saved_shapes(spec: ModelSpec, layout: Layout) -> Shapes:
+    return layout.shaped_like(spec.module.shapes(nnx.Param, Fitted))

@@ -1,0 +1,127 @@
+"""Sentences and their annotations as an autoencoder's ids, before they are padded into batches."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Int
+
+from lvae_jax.data.example import Example
+from lvae_jax.data.prompts import prompt_of
+from lvae_jax.data.tags import PAST_END, WordTags, tag_rows
+from lvae_jax.data.tokens import TokenRows
+from lvae_jax.data.trees import TreeRows, has_tree, trees_of
+from lvae_jax.data.unreadable import Unreadable
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.config import Config
+from lvae_jax.models.spec import ModelSpec
+from lvae_jax.models.syntax.group import SyntaxGroup
+from lvae_jax.runtime.annotators.examples import with_trees, word_tags
+from lvae_jax.runtime.batching import Rows
+from lvae_jax.semantics.trees import Tree
+
+
+@dataclasses.dataclass(frozen=True)
+class TextRows:
+    """The fields of `Batch`, for any number of sentences."""
+
+    source: TokenRows | None = None
+    target: TokenRows | None = None
+    roles: Int[np.ndarray, "rows words"] | None = None
+    prompt: Int[np.ndarray, "rows tokens"] | None = None
+    tree: TreeRows | None = None
+
+    def conditions(self, rows: Rows) -> Batch:
+        """What the prior and the decoder read of these rows."""
+        roles, prompt = (None if x is None else x[rows] for x in (self.roles, self.prompt))
+        return Batch(roles=roles, prompt=prompt)
+
+
+NO_TEXT = TextRows()
+
+
+def tokenized_rows(
+    spec: ModelSpec[Config],
+    texts: Sequence[str],
+    known: TextRows = NO_TEXT,
+    *,
+    targets: bool = False,
+) -> TextRows:
+    """Adds the encoder's tokens, and the decoder's with `targets` or if encoding reads them."""
+    wanted = targets or spec.config.bottleneck.reads_target
+    target = spec.tokenize(texts, "decoder") if wanted else None
+    return dataclasses.replace(known, source=spec.tokenize(texts, "encoder"), target=target)
+
+
+def annotation_rows(spec: ModelSpec[Config], examples: Sequence[Example]) -> TextRows:
+    """The roles, prompts and trees that encoding reads: the examples' own, or our labellers'."""
+    config, roles, tree = spec.config, None, None
+    prompts = own_prompts(config, examples)
+    if config.encodes_tags and config.tag_reader:
+        roles = role_ids(spec, word_tags(config.tag_reader.layer, examples))
+    if config.tree_reader:
+        tree = tree_rows(config.tree_reader, examples)
+    return TextRows(roles=roles, prompt=prompt_ids(spec, prompts) if prompts else None, tree=tree)
+
+
+def training_rows(
+    spec: ModelSpec[Config], examples: Sequence[Example], known: TextRows
+) -> TextRows:
+    """Adds to `known` the roles and the trees that only the loss reads."""
+    config, roles, tree = spec.config, known.roles, known.tree
+    if roles is None and config.tag_reader:
+        roles = role_ids(spec, word_tags(config.tag_reader.layer, examples))
+    if tree is None and isinstance(config.syntax, SyntaxGroup) and config.trains_on_trees:
+        tree = tree_rows(config.syntax, examples)
+    return dataclasses.replace(known, roles=roles, tree=tree)
+
+
+def own_prompts(config: Config, examples: Sequence[Example]) -> list[str] | None:
+    """If the model takes prompts, and any example has one."""
+    prompted = config.prompted
+    prompts = [prompt_of(example, prompted.column) for example in examples] if prompted else []
+    return prompts if any(prompts) else None
+
+
+def own_trees(config: Config, examples: Sequence[Example]) -> list[Tree] | None:
+    """If the model reads trees, and the examples have them."""
+    reader = config.tree_reader
+    if not (reader and any(has_tree(example, reader.tree_kind) for example in examples)):
+        return None
+    return list(trees_of(examples, reader.tree_kind, reader.max_nodes))
+
+
+def tree_rows(syntax: SyntaxGroup, examples: Sequence[Example]) -> TreeRows:
+    kind, most = syntax.tree_kind, syntax.max_nodes
+    return TreeRows.of(trees_of(with_trees(examples, kind, most), kind, most), syntax.labels, most)
+
+
+def role_ids(
+    spec: ModelSpec[Config], sentences: Sequence[WordTags]
+) -> Int[np.ndarray, "rows words"]:
+    assert spec.config.tag_reader is not None
+    return tag_rows(spec.config.tag_reader, sentences, spec.max_length("decoder"))
+
+
+def prompt_ids(spec: ModelSpec[Config], prompts: Sequence[str]) -> Int[np.ndarray, "rows tokens"]:
+    """Each begins with the start token, but an empty one is `PAST_END` throughout."""
+    spec.refuse_or_warn(unreadable_prompts(spec, prompts), len(prompts), "prompt")
+    tokenizer, most = spec.tokenizers["decoder"], _prompt_limit(spec)
+    rows = np.full((len(prompts), most + 1), PAST_END, np.int32)
+    for row, ids in zip(rows, tokenizer.pieces(prompts), strict=True):
+        row[: len(ids) + bool(ids)] = np.array([tokenizer.start, *ids[:most]]) + 1
+    return rows
+
+
+def unreadable_prompts(spec: ModelSpec[Config], prompts: Sequence[str]) -> dict[int, Unreadable]:
+    """By row, the prompts that do not fit whole."""
+    (counts, lost), limit = spec.tokenizers["decoder"].coverage(prompts), _prompt_limit(spec)
+    found = {row: Unreadable.unspelled(prompts[row], x, "decoder") for row, x in lost.items()}
+    for row in np.flatnonzero(counts > limit).tolist():
+        found[row] = Unreadable.long(prompts[row], counts[row], limit, "prompt")
+    return found
+
+
+def _prompt_limit(spec: ModelSpec[Config]) -> int:
+    assert spec.config.prompted is not None
+    return min(spec.config.prompted.length, spec.backbones["decoder"].architecture.positions - 1)

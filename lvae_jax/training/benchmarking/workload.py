@@ -1,0 +1,202 @@
+"""A model made ready to be timed, on one batch from each bucket of some sentences."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import nnx
+
+from lvae_jax.data.on_disk import DiskTexts, DiskTokens
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.config import Config, FeatureConfig, FlowConfig, SequenceConfig, TaskConfig
+from lvae_jax.models.functional import NO_TOKEN, Params
+from lvae_jax.models.generation.search import FREE
+from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.networks.stacked import BASE, TABLES
+from lvae_jax.models.networks.task import TaskNetwork
+from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn.backbones.architecture import SIDES, Side
+from lvae_jax.nn.execution import Execution
+from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.weights import Fitted, Frozen
+from lvae_jax.runtime import initial_params
+from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
+from lvae_jax.runtime.batching import Rows
+from lvae_jax.runtime.feature_model import FeatureRunner
+from lvae_jax.runtime.kinds import runner_for
+from lvae_jax.runtime.sequence_runner import SequenceRunner
+from lvae_jax.runtime.text_rows import tokenized_rows
+from lvae_jax.training.batches import Batches
+from lvae_jax.training.benchmarking.flops import flops
+from lvae_jax.training.benchmarking.timing import TASKS, Load
+from lvae_jax.training.example_batches import (
+    example_annotations,
+    example_batch,
+    sentences_per_example,
+)
+from lvae_jax.training.features import tokenized
+from lvae_jax.training.optimizer import optimizer_of
+from lvae_jax.training.step import State, first_state, make_step
+
+
+class TimedBatch(NamedTuple):
+    texts: list[str]
+    batch: Batch
+    lengths: dict[Side, Rows]
+    share: float
+    """Of an epoch's batches that are like this one."""
+
+
+class Workload:
+    """It runs what `lvae train`, `encode` and `decode` run. Each method waits for its result."""
+
+    def __init__(
+        self,
+        spec: ModelSpec,
+        texts: Sequence[str],
+        layout: Layout,
+        execution: Execution,
+        *,
+        random_weights: bool = False,
+    ) -> None:
+        self.spec, self.layout, self._text_spec = spec, layout, spec.base or spec
+        self.tasks = TASKS if "decoder" in spec.tokenizers else ("train", "encode")
+        trained, self._fixed = _first_params(spec, layout, random_weights)
+        if spec.base:
+            base = _first_params(spec.base, layout, random_weights)
+            self._fixed |= {BASE + name: x for half in base for name, x in half.items()}
+            self._fixed |= layout.place_weights({TABLES + "mean_losses": np.ones(2, np.float32)})
+        optimizer = optimizer_of(spec)
+        self._state = first_state(trained, optimizer, layout)
+        self._step = make_step(spec, optimizer, layout, execution)
+        self._runner: Any = None
+        self._latents: dict[int, Any] = {}
+        self._is_flow = isinstance(spec.config, FlowConfig)
+        if isinstance(spec.config, TaskConfig) and spec.config.reads_pairs:
+            texts = [
+                f"{first} {second}" for first, second in itertools.pairwise([*texts, texts[0]])
+            ]
+        self.batches = self._timed_batches(texts, execution.micro_batches)
+
+    @property
+    def runner(self) -> Any:
+        """With the weights as they are now."""
+        if self._runner is None:
+            weights, rows = self._state.trained | self._fixed, self.spec.config.training.batch_size
+            self._runner = runner_for(self.spec, weights, self.layout, rows)
+        return self._runner
+
+    def train(self, timed: TimedBatch) -> None:
+        self._runner = None
+        when = np.int32(0), np.float32(0.5)
+        self._state, _ = self._step(self._state, self._fixed, timed.batch, *when)
+        jax.block_until_ready(self._state)
+
+    def stop_training(self) -> None:
+        """Frees the optimiser's state, which no process that encodes or decodes would hold."""
+        self._state = State(self._state.trained, ())
+
+    def encode(self, timed: TimedBatch) -> Any:
+        """Roles and trees are given, so no labeller is timed."""
+        runner, spec = self._text_runner, self._text_spec
+        if isinstance(runner, AutoencoderRunner):
+            known = example_annotations(spec, timed.lengths["decoder"])
+            z = runner.means(tokenized_rows(spec, timed.texts, known))
+            return self.runner.forward(z) if self._is_flow else z
+        tokens = spec.tokenize(timed.texts, spec.config.sides[0])
+        if isinstance(runner, SequenceRunner):
+            return runner.latents(tokens)
+        if isinstance(runner, FeatureRunner):
+            return runner.read(tokens)
+        return runner.map_ragged(
+            TaskNetwork.encode, tokens.lengths, lambda *x: (Batch(source=tokens.padded(*x)),)
+        )
+
+    def decode(self, timed: TimedBatch) -> list[str]:
+        """Each row ends where its sentence does, as it would after training."""
+        runner, spec, count = self._text_runner, self._text_spec, len(timed.texts)
+        options: dict[str, Any] = {"limits": timed.lengths["decoder"], "end": NO_TOKEN}
+        if id(timed) not in self._latents:  # the first call, which also compiles, makes them
+            self._latents[id(timed)] = self._decoder_inputs(timed)
+        z = self._latents[id(timed)]
+        if isinstance(runner, AutoencoderRunner):
+            z = self.runner.inverse(z) if self._is_flow else z
+            known = example_annotations(spec, timed.lengths["decoder"])
+            ids = runner.generate_from(z, Decoding(), 0, known, **options)
+        elif isinstance(runner, SequenceRunner):
+            ids = runner.generate_from(z, Decoding(), 0, **options)
+        else:
+            ids = runner.sample(count, "", z, Decoding(), 0, **options)
+        tokenizer = spec.tokenizers["decoder"]
+        return tokenizer.decode(np.where(ids < 0, tokenizer.end or 0, ids))
+
+    def loads(self, timed: TimedBatch) -> dict[str, Load]:
+        count, loads = len(timed.texts), {}
+        for task in self.tasks:
+            copies = sentences_per_example(self.spec.config) if task == "train" else 1
+            tokens = {side: copies * int(x.sum()) for side, x in timed.lengths.items()}
+            counted = tokens["encoder" if task == "encode" else "decoder"]
+            work = flops(self.spec, task, copies * count, tokens)
+            loads[task] = Load(timed.share, copies * count, counted, work)
+        return loads
+
+    @property
+    def _text_runner(self) -> Any:
+        return self.runner.base if self.spec.base else self.runner
+
+    def _decoder_inputs(self, timed: TimedBatch) -> Any:
+        if isinstance(config := self.spec.config, FeatureConfig):
+            sites = self.spec.module.abstract.sites
+            return np.full((len(sites), config.codebooks.active), FREE, np.int32)
+        if isinstance(config, SequenceConfig):
+            return self.encode(timed)
+        shape = len(timed.texts), self.spec.latent_size or 0
+        return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+    def _timed_batches(self, texts: Sequence[str], parts: int) -> list[TimedBatch]:
+        spec, layout, training = self._text_spec, self.layout, self.spec.config.training
+        sides, stored = spec.config.sides, tokenized(spec, DiskTexts(texts))
+        tokens = dict(zip(SIDES, (stored[sides[0]], stored[sides[-1]]), strict=True))
+        is_cached = isinstance(spec.config, Config) and spec.module.abstract.reads_features
+        batches = Batches(
+            _Features(self._text_runner, tokens["encoder"]) if is_cached else tokens["encoder"],
+            tokens["decoder"],
+            training,
+            layout,
+            micro_batches=parts,
+            packable=() if isinstance(spec.config, FeatureConfig) else spec.wide_sides,
+        )
+        timed, random = [], np.random.default_rng(0)
+        for length, sample in batches.order.samples().items():
+            rows = np.resize(random.permutation(sample), min(training.batch_size, len(texts)))
+            batch = example_batch(self.spec, batches.of(rows, length))
+            timed.append(
+                TimedBatch(
+                    texts=[texts[row] for row in rows],
+                    batch=layout.place_own_rows(batch, batches.size),
+                    lengths={side: tokens[side][rows].lengths for side in SIDES},
+                    share=float(batches.order.shares[length]),
+                )
+            )
+        return timed
+
+
+@dataclasses.dataclass(frozen=True)
+class _Features:
+    runner: AutoencoderRunner
+    tokens: DiskTokens
+
+    def __getitem__(self, rows: Rows) -> np.ndarray:
+        return self.runner.pooled(self.tokens[rows])
+
+
+def _first_params(spec: ModelSpec, layout: Layout, random: bool) -> Params:
+    if random:
+        trained, fixed = spec.module.shapes(nnx.Param), spec.module.shapes(Frozen, Fitted)
+        return Params(*(initial_params.random_weights(x, layout) for x in (trained, fixed)))
+    frozen = initial_params.frozen_weights(spec, layout)
+    frozen |= initial_params.initial_fitted_weights(spec, layout)
+    return Params(initial_params.initial_trained_weights(spec, layout), frozen)

@@ -1,0 +1,117 @@
+"""What a training loop of one's own starts from: an untrained model, and the trainer's batches."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from flax import nnx
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.settings import checked_count
+from lvae_jax.data.sources import Data, data_name
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.config import AnyConfig
+from lvae_jax.nn.device import use_compilation_cache
+from lvae_jax.nn.execution import Execution
+from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.weights import Fitted
+from lvae_jax.runtime.initial_params import (
+    frozen_weights,
+    initial_fitted_weights,
+    initial_trained_weights,
+)
+from lvae_jax.runtime.model import Model
+from lvae_jax.runtime.stacked_models import StackedRunner
+from lvae_jax.runtime.storage.load import Stored, opened
+from lvae_jax.runtime.trained_model import TrainedModel, origin_of
+from lvae_jax.training.tasks.catalog import make_task
+from lvae_jax.training.tasks.frozen_base import FrozenBase
+from lvae_jax.training.tasks.task import RunContext
+
+
+def init(
+    config: AnyConfig,
+    data: Data,
+    *,
+    seed: int = 0,
+    column: str | None = None,
+    mesh: str | None = None,
+) -> Model | Any:
+    """Makes a model as it stands before the first step of `train`, and writes nothing.
+
+    Args:
+        config: From `lvae.recipes`.
+        data: As for `train`. Vocabularies, labels and fitted tables are taken from it.
+        seed: Decides the first weights. It replaces the config's.
+        column: The text column, if `data` is a table.
+        mesh: How to split the weights over the devices, such as `"data=2,fsdp=4"`.
+
+    Returns:
+        A model of the class that `train` would return.
+
+    Example:
+        ```python
+        model = lvae.init(lvae.recipes.langvae(), "worldtree")
+        f, params = model.functional, model.params
+        ```
+    """
+    if not isinstance(config, AnyConfig):
+        raise InputError(f"expected a config, such as recipes.default(), not {config!r}")
+    use_compilation_cache()
+    task, layout = make_task(config.with_training(seed=seed), data, column), Layout.parse(mesh)
+    spec = task.resolve_spec()
+    weights = initial_trained_weights(spec, layout) | initial_fitted_weights(spec, layout)
+    frozen = frozen_weights(spec, layout)
+    found = task.prepare(RunContext(spec, weights | frozen, layout, Execution(), is_new=True))
+    del frozen  # they are read again in the precision that the model computes in
+    return opened(Stored(spec, weights | found.fitted | found.started, None), layout)
+
+
+def batches(
+    model: TrainedModel[Any],
+    data: Data,
+    *,
+    column: str | None = None,
+    batch_size: int | None = None,
+    epochs: int = 1,
+    seed: int | None = None,
+) -> Iterator[Batch]:
+    """Yields the batches that `train` would make of `data`, for `model.functional.loss`.
+
+    They are shuffled and padded to a few lengths, and they have all that the recipe's loss reads,
+    such as labels, trees or partners. Rows that `train` would hold out are left out.
+
+    Args:
+        model: Any trained or untrained model.
+        data: As for `train`. Its labels must be those that the model was made for.
+        column: The text column, if `data` is a table.
+        batch_size: Rows a batch. The default is the recipe's.
+        epochs: How many passes to make over the data.
+        seed: Decides the order. The default is the model's.
+
+    Returns:
+        An iterator of batches, which are placed on the model's devices.
+
+    Example:
+        ```python
+        for batch in lvae.batches(model, "worldtree", batch_size=32):
+            loss, logs = model.functional.loss(model.params, batch, key, 1.0)
+        ```
+    """
+    runner, *_, has_other_backbones = origin_of(model)
+    if has_other_backbones:  # features are cached under the name of the backbone's file
+        raise InputError("batches: the model's frozen backbones were replaced; use model.prepare")
+    config = runner.spec.config.with_training(batch_size=batch_size, seed=seed)
+    base = None
+    if isinstance(runner, StackedRunner):
+        saved = runner.base.spec.module.shapes(nnx.Param, Fitted)
+        base = FrozenBase(runner.base.spec, {name: runner.base.weights[name] for name in saved})
+    task = make_task(config, data, column, base=base)
+    own, found = config.flat(), task.config.flat()
+    for key in (key for key in own if own[key] != found.get(key)):
+        raise InputError(
+            f"{data_name(data)}: gives {key} = {found.get(key)}, but the model has {own[key]}"
+        )
+    context = RunContext(runner.spec, runner.weights, runner.layout, Execution(), is_new=False)
+    source = task.prepare(context).batches
+    steps = range(checked_count("epochs", epochs, 1) * source.steps_per_epoch)
+    return (runner.layout.place_own_rows(source.read(step), source.size) for step in steps)

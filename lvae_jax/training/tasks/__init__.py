@@ -1,0 +1,1 @@
+"""For each kind of model: how its data is read, batched and validated."""

@@ -1,0 +1,176 @@
+"""The course of an autoencoder: plain sentences."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lvae_jax.base.notices import log
+from lvae_jax.data.buckets import BucketedOrder, Format1Order
+from lvae_jax.data.example import Example
+from lvae_jax.data.on_disk import DiskArray, DiskTokens
+from lvae_jax.data.prompts import prompt_column, prompt_of
+from lvae_jax.data.sources import Data, data_name
+from lvae_jax.data.tags import tags_in
+from lvae_jax.data.training_text import TrainingText, read_training_text
+from lvae_jax.models.bottlenecks.attributed import Attributed
+from lvae_jax.models.conditions.prompted import Prompted
+from lvae_jax.models.config import Config
+from lvae_jax.models.encoders.whitening import fit_whitening
+from lvae_jax.models.losses.term import Supervised
+from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn.backbones.architecture import Side
+from lvae_jax.nn.parallel import hosts
+from lvae_jax.nn.weights import Weights
+from lvae_jax.runtime.annotators.examples import GIVEN_BY, LABELLED_BY, lacking, with_layers
+from lvae_jax.runtime.annotators.trained import opened
+from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
+from lvae_jax.runtime.evaluation.readable import unreadable_examples
+from lvae_jax.runtime.resolve import resolve
+from lvae_jax.runtime.text_rows import NO_TEXT, TextRows, prompt_ids, role_ids
+from lvae_jax.training.batches import Annotations, Batches
+from lvae_jax.training.features import pooled_features, tokenized
+from lvae_jax.training.readable import Readable, readable_text, scored_text
+from lvae_jax.training.tasks.task import RunContext, TrainingData
+from lvae_jax.training.validation import Validator
+
+
+class AutoencoderTask:
+    def __init__(
+        self,
+        config: Config,
+        data: Data,
+        column: str | None,
+        earlier: bool = False,
+        also_kept: Sequence[str] = (),
+    ) -> None:
+        self.config, self._earlier = config, earlier
+        self._supervised = [term for term in config.terms if isinstance(term, Supervised)]
+        readers = filter(None, [*self._supervised, config.tag_reader])
+        layers = sorted({part.layer for part in readers})
+        kept = [*(name for layer in layers for name in GIVEN_BY[layer]), *also_kept]
+        parts = config.bottleneck, config.condition
+        searches = any(isinstance(part, Attributed | Prompted) for part in parts)
+        self._text = read_training_text(
+            data, column, config.training.validation_examples, None if searches else kept, earlier
+        )
+        if searches:
+            self.config = _with_columns(config, self._examples(self._text.train), data_name(data))
+        self.sha256 = self._text.sha256
+        self._lacking = lacking(list(self._text.annotated.values()), layers)
+        for layer in self._lacking:
+            opened(LABELLED_BY[layer])  # now, so that a failed download leaves no folder behind
+
+    def resolve_spec(self) -> ModelSpec[Config]:
+        spec = dataclasses.replace(self._found, config=self.config, seen=(self._text.seen(),))
+        spec.module.shapes()  # so that parts that do not fit are named before any is saved
+        self._readable(spec).check(self._text.train.blocks())
+        return spec
+
+    def prepare(self, context: RunContext) -> TrainingData:
+        spec, layout = context.spec, context.layout
+        text = self._used_text(spec)
+        spec = spec.with_truncation() if self._earlier else spec
+        tokens = tokenized(spec, text.train)
+        runner = AutoencoderRunner(spec, context.weights, layout)
+        fitted = self._fitted(runner, tokens) if context.is_new else {}
+        runner = dataclasses.replace(runner, weights=runner.weights | fitted)
+        source: DiskTokens | DiskArray = tokens["encoder"]
+        if spec.module.abstract.reads_features:
+            source = pooled_features(runner, tokens["encoder"])
+        order = Format1Order if context.format_version == 1 else BucketedOrder
+        parts, wide = context.execution.micro_batches, spec.wide_sides
+        training, annotations = self.config.training, self._annotations(spec, text)
+        scored = scored_text(text, training.validation_examples)
+        return TrainingData(
+            batches=self._batches(
+                runner, source, tokens["decoder"], training, layout, order, parts, wide, annotations
+            ),
+            examples=f"{len(text.train):,} sentences",
+            validate=Validator(spec, layout, scored, self._validation_rows(spec, scored)),
+            criterion="nll",
+            held_out=bool(text.validation),
+            fitted=fitted,
+        )
+
+    @functools.cached_property
+    def _found(self) -> ModelSpec[Config]:
+        """Its backbones and tokenizers."""
+        return resolve(self.config, self._text.train)
+
+    def _readable(self, spec: ModelSpec[Config]) -> Readable[str]:
+        return Readable(
+            lambda texts: unreadable_examples(spec, self._examples(texts)),
+            "sentences",
+            self._earlier,
+        )
+
+    def _used_text(self, spec: ModelSpec[Config]) -> TrainingText:
+        return readable_text(self._text, self._readable(spec))
+
+    def _fitted(self, runner: AutoencoderRunner, tokens: Mapping[Side, DiskTokens]) -> Weights:
+        return _whitening(runner, tokens["encoder"]) if self.config.encoder.whiten else {}
+
+    def _batches(
+        self, runner: AutoencoderRunner, source: Any, target: DiskTokens, *more: Any
+    ) -> Batches:
+        return Batches(source, target, *more)
+
+    def _validation_rows(self, spec: ModelSpec[Config], texts: Sequence[str]) -> TextRows:
+        if not (spec.config.encodes_tags or spec.config.prompted):
+            return NO_TEXT
+        return self._conditions(spec, self._annotated(texts))
+
+    def _annotations(self, spec: ModelSpec[Config], text: TrainingText) -> Annotations:
+        labels = {term.kind: DiskArray(np.float32, (term.width,)) for term in self._supervised}
+        empty = self._conditions(spec, [])
+        roles, prompt = (
+            None if x is None else DiskArray(np.int32, x.shape[1:])
+            for x in (empty.roles, empty.prompt)
+        )
+        if self._lacking:
+            log.info(f"the data has no {' or '.join(self._lacking)}, so ours are used")
+        is_needed = labels or roles is not None or prompt is not None
+        for texts in text.train.blocks() if is_needed else ():
+            found = self._conditions(spec, examples := self._annotated(texts))
+            for term in self._supervised:
+                labels[term.kind].append(term.labels(examples))
+            for stored, rows in ((roles, found.roles), (prompt, found.prompt)):
+                if stored is not None and rows is not None:
+                    stored.append(rows)
+        attributes = self.config.attributes
+        values = attributes.taught(self._examples(text.train)) if attributes.values else None
+        return Annotations(labels, roles, prompt, values)
+
+    def _examples(self, texts: Iterable[str]) -> list[Example]:
+        return [self._text.annotated.get(text) or Example(text) for text in texts]
+
+    def _annotated(self, texts: Sequence[str]) -> list[Example]:
+        return with_layers(self._examples(texts), self._lacking)
+
+    def _conditions(self, spec: ModelSpec[Config], examples: Sequence[Example]) -> TextRows:
+        if prompted := spec.config.prompted:
+            return TextRows(
+                prompt=prompt_ids(spec, [prompt_of(x, prompted.column) for x in examples])
+            )
+        if reader := spec.config.tag_reader:
+            return TextRows(roles=role_ids(spec, [tags_in(x, reader.layer) for x in examples]))
+        return NO_TEXT
+
+
+def _with_columns(config: Config, examples: Sequence[Example], where: str) -> Config:
+    if isinstance(config.condition, Prompted):
+        column = prompt_column(examples, config.condition.column, where)
+        return config.with_settings({"condition.column": column})
+    attributes = config.attributes.found_in(examples, where, needed=True)
+    return config.with_settings({"attributes": attributes})
+
+
+def _whitening(runner: AutoencoderRunner, tokens: DiskTokens) -> Weights:
+    width = runner.spec.module.abstract.encoder.width
+    found = fit_whitening(pooled_features(runner, tokens), width)
+    return runner.layout.place_weights(
+        {f"encoder/whitening/{name}": hosts.from_first(x) for name, x in found.items()}
+    )

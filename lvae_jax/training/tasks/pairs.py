@@ -1,0 +1,181 @@
+"""The course of a sentence encoder or a cross-encoder: pairs or triplets."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from flax import nnx
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
+from lvae_jax.data.buckets import Rows, usual_room
+from lvae_jax.data.cleaning import folded
+from lvae_jax.data.example import Example
+from lvae_jax.data.held_out import HeldOut, Row, split_groups
+from lvae_jax.data.on_disk import row_blocks
+from lvae_jax.data.pairs import NEEDS, Group
+from lvae_jax.data.seen import SeenRows
+from lvae_jax.data.sources import Data, data_name, own_validation, read_examples
+from lvae_jax.data.splits import stable_sample
+from lvae_jax.data.tokens import Tokens
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.config import TaskConfig
+from lvae_jax.models.heads.pairs import Joint, PairHead
+from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn.backbones.locations import is_lstm
+from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.weights import Weights
+from lvae_jax.runtime.evaluation.pairs import MAIN_SCORE, complete_groups, scores_of
+from lvae_jax.runtime.evaluation.readable import unreadable_groups
+from lvae_jax.runtime.pair_models import padded_pairs, pair_model, tokenize_pairs
+from lvae_jax.runtime.resolve import resolve
+from lvae_jax.runtime.runner import Runner
+from lvae_jax.training.batches import TaskBatches
+from lvae_jax.training.readable import Readable
+from lvae_jax.training.tasks.task import RunContext, TrainingData
+
+MOST_LABELS = 1000
+
+
+class PairTask:
+    def __init__(
+        self, config: TaskConfig, data: Data, column: str | None, earlier: bool = False
+    ) -> None:
+        if not isinstance(head := config.head, PairHead):
+            raise InputError(f"head must be siamese or joint, not {head.kind}")
+        if is_lstm(config.encoder.backbone):
+            raise InputError("encoder.backbone must be a transformer, not lstm")
+        self._examples, self._earlier = read_examples(data, column=column), earlier
+        self._objective, groups = _grouped(head, self._examples, data_name(data))
+        if own := own_validation(data):
+            validation = complete_groups(self._objective, read_examples(own, column=column), own)
+            self._held, self._train = HeldOut(), groups
+        else:
+            self._held, self._train, validation = split_groups(groups, earlier)
+        self._validation = _some(validation, config)
+        self._head = _settled(head, self._objective, groups, data_name(data))
+        self.config = config.with_settings({"head": self._head})
+        self.sha256 = hashlib.sha256(json.dumps(self._train).encode()).hexdigest()
+
+    def resolve_spec(self) -> ModelSpec[TaskConfig]:
+        rows = (Row.of(example, "first_sentence") for example in self._examples)
+        seen = SeenRows.of((x for x in rows if x not in self._held), "first_sentence", self._held)
+        spec = resolve(self.config, [x for own, _ in self._train for x in own])
+        spec = dataclasses.replace(spec, seen=(seen,))
+        if not spec.module.shapes(nnx.Param):
+            raise InputError(f"with encoder.tuning=frozen, {self._objective} has nothing to train")
+        self._readable(spec).check(self._blocks())
+        return spec
+
+    def prepare(self, context: RunContext) -> TrainingData:
+        spec, layout, parts = (
+            context.spec,
+            context.layout,
+            context.execution.micro_batches,
+        )
+        readable = self._readable(spec)
+        train = list(readable.training(self._blocks()))
+        validation = readable.validation(self._validation)
+        spec = spec.with_truncation() if self._earlier else spec
+        lengths, padded = self._tokens(spec, train)
+        targets, rooms = self._targets(train), dict[int, int]()
+
+        def examples(rows: Rows, length: int) -> Batch:
+            tokens = padded(rows, length)
+            return Batch(tokens.packed_into(rooms[length]) if rooms else tokens, targets[rows])
+
+        batches = TaskBatches(examples, lengths.max(axis=1), self.config.training, layout, parts)
+        if spec.wide_sides and layout.mesh.size == parts == 1:
+            for length, rows in batches.order.samples().items():
+                rooms[length] = usual_room(lengths[rows].sum(axis=1), batches.size)
+        if self._head.labels:
+            log.info(f"the labels are {textwrap.shorten(', '.join(self._head.labels), 200)}")
+        scored = validation or _some(train, self.config)
+        return TrainingData(
+            batches=batches,
+            examples=f"{len(train):,} {readable.noun} by {self._objective}",
+            validate=functools.partial(self._validate, spec, layout, scored),
+            criterion="error",
+            held_out=bool(validation),
+        )
+
+    def _readable(self, spec: ModelSpec[TaskConfig]) -> Readable[Group]:
+        noun = "triplets" if self._objective == "triplet" else "pairs"
+        return Readable(functools.partial(unreadable_groups, spec), noun, self._earlier)
+
+    def _blocks(self) -> Iterator[list[Group]]:
+        return (self._train[block] for block in row_blocks(len(self._train)))
+
+    def _tokens(
+        self, spec: ModelSpec[TaskConfig], train: Sequence[Group]
+    ) -> tuple[np.ndarray, Callable[[Rows, int], Tokens]]:
+        """For each example the lengths of its texts, and what pads some examples to a length."""
+        if isinstance(self._head, Joint):
+            first, second = zip(*(group.sentences for group in train), strict=True)
+            pairs, segments = tokenize_pairs(spec, first, second)
+            return pairs.lengths[:, None], functools.partial(padded_pairs, pairs, segments)
+        tokens = spec.tokenize([text for group in train for text in group.sentences], "encoder")
+        numbers = np.arange(len(tokens)).reshape(len(train), -1)
+
+        def side_by_side(rows: Rows, length: int) -> Tokens:
+            ids, mask, *_ = tokens.padded(numbers[rows].ravel(), length)
+            return Tokens(ids.reshape(len(rows), -1), mask.reshape(len(rows), -1))
+
+        return tokens.lengths[numbers], side_by_side
+
+    def _targets(self, train: Sequence[Group]) -> np.ndarray:
+        if self._objective == "classification":
+            return np.array([self._head.labels.index(x.target) for x in train], np.int32)
+        return np.array([x.target for x in train], np.float32) / (self._head.top_score or 1)
+
+    def _validate(
+        self,
+        spec: ModelSpec[TaskConfig],
+        layout: Layout,
+        groups: Sequence[Group],
+        weights: Weights,
+        progress: float,
+    ) -> dict[str, float]:
+        model = pair_model(Runner(spec, weights, layout))
+        scores, main = scores_of(model, self._objective, groups), MAIN_SCORE[self._objective]
+        log.info(f"{progress:4.0%}  {main} on {len(groups)} examples: {scores[main]:.3f}")
+        return {**scores, "error": 1 - scores[main]}
+
+
+def _grouped(head: PairHead, examples: Sequence[Example], name: str) -> tuple[str, list[Group]]:
+    tried = [x for x in NEEDS if x != "triplet" or not isinstance(head, Joint)]
+    for objective in (tried := tried if head.objective == "auto" else [head.objective]):
+        if groups := complete_groups(objective, examples, name):
+            return objective, groups
+    raise InputError(f"{name}: " + "; ".join(f"{x} needs {NEEDS[x]}" for x in tried))
+
+
+def _some(groups: Sequence[Group], config: TaskConfig) -> list[Group]:
+    most = config.training.validation_examples
+    return stable_sample(groups, most, lambda group: " ".join(group.sentences))
+
+
+def _settled(head: PairHead, objective: str, groups: Sequence[Group], name: str) -> PairHead:
+    """With what it leaves to the data."""
+    found = sorted({group.target for group in groups})
+    settings: dict[str, Any] = {"objective": objective, "labels": (), "top_score": None}
+    if objective == "classification":
+        labels = settings["labels"] = [folded(label) for label in head.labels] or found
+        if strange := set(found) - set(labels):
+            raise InputError(f"{name}: the label {min(strange)!r} is not among head.labels")
+        if not 2 <= len(labels) <= MOST_LABELS:
+            raise InputError(f"{name}: has {len(labels):,} labels, but needs 2 to {MOST_LABELS:,}")
+    elif objective == "regression":
+        top = settings["top_score"] = head.top_score or found[-1]
+        least = 0 if isinstance(head, Joint) else -top
+        if top <= 0 or found[0] < least or found[-1] > top:
+            raise InputError(
+                f"{name}: scores run from {found[0]:g} to {found[-1]:g}, but must lie between "
+                f"{'0' if least == 0 else '-head.top_score'} and a head.top_score above 0"
+            )
+    return head.with_settings(settings)

@@ -1,0 +1,158 @@
+import json
+
+import jax
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+
+import lvae_jax as lvae
+from lvae_jax.data.tags import PAST_END, UNKNOWN
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.conditions.given import Given
+from lvae_jax.models.conditions.predicted import Predicted
+from lvae_jax.runtime.text_rows import role_ids
+from lvae_jax.runtime.trained_model import runner_of
+from tests.support import SENTENCES, role_rows, small_config, untrained, write_rows
+
+ROLES = [row["roles"] for row in role_rows()]
+
+
+def runner_with(condition):
+    """The parts that all share have the same weights, whatever the condition."""
+    runner = untrained(small_config(condition=condition), jitter=0.1)
+    runner.weights.update(untrained(small_config(), jitter=0.1).weights)
+    return runner
+
+
+def batch_for(runner, length=13, roles=ROLES[4:8]):
+    tokens = [runner.spec.tokenize(SENTENCES[4:8], side) for side in ("encoder", "decoder")]
+    tags = role_ids(runner.spec, roles) if runner.spec.config.tag_reader else None
+    return Batch(*(x.padded(np.arange(4), length) for x in tokens), np.ones(4), tags=tags)
+
+
+def outputs(runner, zeroed=None, **batch):
+    weights = {
+        n: 0 * x if zeroed and n.startswith(zeroed) else x for n, x in runner.weights.items()
+    }
+    network = runner.spec.module.fill(weights)
+    return jax.jit(lambda net, rows: net(rows, jax.random.key(0)))(
+        network, batch_for(runner, **batch)
+    )
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return outputs(runner_with("none"))
+
+
+def test_a_conditional_model_with_zero_embeddings_is_the_plain_one(plain):
+    runner = runner_with(Given())
+    zeroed = outputs(runner, "condition/tags")
+    np.testing.assert_allclose(
+        [zeroed.nll, zeroed.kl.sum(1)], [plain.nll, plain.kl.sum(1)], rtol=1e-5
+    )
+    assert np.abs(outputs(runner).nll - plain.nll).min() > 1e-3
+
+
+def test_the_dependent_prior_is_in_the_kl_and_starts_as_the_standard_one():
+    runner = runner_with(Given(prior="dependent", dropout=0))
+    found, standard = outputs(runner), outputs(runner, "condition/to_prior")
+    (mean, log_variance), prior = found.posterior, runner.prior(batch_for(runner).tags)
+    for kl, (centre, log_spread) in ((found.kl, prior), (standard.kl, (0, 0))):
+        ratio = (np.exp(log_variance) + (mean - centre) ** 2) / np.exp(log_spread)
+        np.testing.assert_allclose(kl, (log_spread - log_variance + ratio - 1) / 2, rtol=1e-4)
+    assert np.abs(prior.mean).mean() > 0.01
+    fresh = untrained(small_config(condition=Given(prior="dependent")))
+    assert not np.any(fresh.prior(batch_for(fresh).tags))
+
+
+def test_the_supervised_loss_counts_each_word_once_and_no_padding(plain):
+    np.testing.assert_allclose(outputs(runner_with(Predicted(weight=0))).nll, plain.nll, rtol=1e-5)
+    runner = runner_with(condition := Predicted(weight=2))
+    logs = log_softmax(runner.weights["condition/head/bias"])
+    wanted = [-2 * logs[condition.ids(tags, 12)].sum() for tags in ROLES[4:8]]
+    for length in (13, 20):
+        found = outputs(runner, "condition/head/kernel", length=length)
+        np.testing.assert_allclose(found.nll - plain.nll, wanted, rtol=1e-3)
+    np.testing.assert_allclose(outputs(runner, roles=[None] * 4).nll, plain.nll, rtol=1e-5)
+
+
+def test_tags_become_ids_that_stored_models_rely_on():
+    spec = untrained(small_config(condition=Given(), max_length=5)).spec
+    rows = role_ids(spec, [["B-arg0", "V", "ARGM-TMP", "odd"], None, ["O"] * 9])
+    assert rows.tolist() == [[5, 4, 28, 2, PAST_END], [UNKNOWN] * 5, [3] * 5]
+    assert Given(layer="definition").ids(["B-supertype", "accessory-quality"], 2) == [4, 14]
+
+
+@pytest.fixture(scope="module")
+def cvae_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cvae")
+    config = small_config(
+        condition=Given(prior="dependent"), terms__kl__threshold=0, terms__kl__beta=1
+    )
+    data = write_rows(folder / "data.jsonl", role_rows())
+    lvae.train(config, data, folder / "run", steps=200, checkpoint_every=200)
+    return folder / "run"
+
+
+def test_a_cvae_says_sentences_with_the_roles_that_it_is_given(cvae_run, cli):
+    model = lvae.load(cvae_run)
+    for row in (2, 5, 11):  # no other sentence has their roles, but for "birds" in the first
+        said = model.sample(4, roles=" ".join(ROLES[row]))
+        assert {x.replace("birds", "cats") for x in said} == {SENTENCES[row]}
+    z = model.encode(SENTENCES[4], roles=[ROLES[4]])
+    assert model.decode(z, roles=[ROLES[5]], beams=2) == [SENTENCES[5]]
+    assert len(model.decode(z)) == 1
+    status, out, _ = cli("sample", cvae_run, "-n", 1, "--roles", "arg0,arg0,v", "--json")
+    assert (status, json.loads(out)) == (0, ["old dogs sleep"])
+
+
+def test_raw_text_is_labelled_and_data_keeps_its_own_roles(cvae_run, labellers, tmp_path):
+    model = lvae.load(cvae_run)
+    np.testing.assert_array_equal(
+        model.encode(SENTENCES[1]), model.encode(SENTENCES[1], roles="ARG0 V ARG1")
+    )
+    wrong = [row | {"roles": ["O"] * len(row["roles"])} for row in role_rows()]
+    right, misled = (
+        lvae.evaluate(model, write_rows(tmp_path / "rows.jsonl", rows), importance_samples=2)
+        for rows in (role_rows(), wrong)
+    )
+    assert misled["nll"] > right["nll"] + 1
+    assert right["elbo"] > -3
+
+
+def test_cached_decoding_reads_the_same_tags_as_teacher_forcing(cvae_run):
+    runner = runner_of(model := lvae.load(cvae_run))
+    z, tags = model.encode(SENTENCES, roles=ROLES), role_ids(runner.spec, ROLES)
+    said = runner.spec.tokenize(model.decode(z, roles=ROLES), "decoder")
+    assert runner.nll(said, z, tags).max() < 1.5
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: m.sample(roles="ARG0 VERB"), "unknown role 'VERB'; choose from O, V, ARG0"),
+        (lambda m: m.sample(roles=" "), "from 1 to 12 tags"),
+        (lambda m: m.sample(3, roles=["V", "V"]), "given for 2 rows, but there are 3"),
+        (lambda m: m.sample(roles=[[1]]), "expected a list of tags"),
+        (lambda m: m.encode("cats sleep", roles="V"), "sentence 1: 2 words but 1 roles"),
+    ],
+)
+def test_bad_roles_are_named(cvae_run, call, message):
+    with pytest.raises(lvae.InputError, match=message):
+        call(lvae.load(cvae_run))
+
+
+def test_a_plain_model_takes_no_roles(model):
+    for call in (lambda: model.sample(roles="V"), lambda: model.encode("sleep", roles="V")):
+        with pytest.raises(lvae.InputError, match="cvae"):
+            call()
+
+
+def test_definition_roles_are_labelled_for_training(labellers, tmp_path):
+    config = small_config(condition=lvae.recipes.dsr_vae(form="conditional").condition)
+    model = lvae.train(config, SENTENCES, tmp_path / "run", steps=1)
+    [definition] = lvae.annotate("definition", "old dogs sleep")
+    own = model.encode("old dogs sleep", roles=[definition.tags])
+    np.testing.assert_array_equal(model.encode("old dogs sleep"), own)
+    assert (own != model.encode("old dogs sleep", roles="purpose purpose purpose")).any()

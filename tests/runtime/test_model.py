@@ -1,0 +1,121 @@
+import dataclasses
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from lvae_jax import InputError
+from lvae_jax.data.example import Example
+from lvae_jax.data.unreadable import naming_origins
+from lvae_jax.runtime.model import Model
+from lvae_jax.runtime.trained_model import runner_of
+from tests.support import SENTENCES, compilations
+
+
+def test_sentences_come_back_by_every_search(model):
+    z = model.encode(SENTENCES)
+    assert (z.shape, z.dtype) == ((16, 16), np.float32)
+    assert model.decode(z) == model.reconstruct(SENTENCES) == SENTENCES
+    assert model.decode(z, beams=3) == model.decode(z, temperature=0.2, top_p=0.5) == SENTENCES
+
+
+def test_the_two_sides_have_unlike_vocabularies(model):
+    tokenizers = runner_of(model).spec.tokenizers
+    assert tokenizers["encoder"].pieces(["cats"]) != tokenizers["decoder"].pieces(["cats"])
+
+
+def test_one_sentence_or_vector_counts_as_one_row(model):
+    z = model.encode(SENTENCES[5])
+    np.testing.assert_allclose(z[0], model.encode(SENTENCES)[5], atol=1e-4)
+    for form in (z, z[0], z[0].tolist(), jnp.asarray(z), z.astype(np.float64)):
+        assert model.decode(form) == [SENTENCES[5]]
+
+
+def test_many_rows_keep_their_order(model):
+    texts = [SENTENCES[i] for i in np.random.default_rng(0).integers(16, size=150)]
+    assert model.reconstruct(iter(texts)) == texts
+
+
+def test_nothing_in_nothing_out(model):
+    assert model.encode([]).shape == (0, 16)
+    assert model.decode(np.zeros((0, 16))) == model.reconstruct([]) == []
+
+
+def test_the_model_can_say_tokens_that_training_never_showed(model):
+    seen = set("".join(SENTENCES))
+    assert set("".join(model.sample(16, temperature=5.0))) - seen
+
+
+def test_samples_follow_the_seed_and_not_the_batch(model):
+    many = model.sample(16, temperature=5.0, seed=1)
+    assert model.sample(9, temperature=5.0, seed=1) == many[:9]
+    assert model.sample(16, temperature=5.0, seed=2) != many
+    assert len(set(model.decode(np.zeros((16, 16)), temperature=5.0))) > 12  # rows differ
+
+
+def test_repeat_calls_compile_nothing(model):
+    with compilations() as first:
+        model.reconstruct(SENTENCES[:9], beams=2)
+    with compilations() as second:
+        model.reconstruct(SENTENCES[3:], beams=2)
+    assert first
+    assert not second
+
+
+def test_a_long_sentence_is_refused_by_its_row(model):
+    texts = ["cats sleep", "cats " * 12, "cats " * 13, "birds " * 500]
+    assert (model.count_tokens(texts).tolist(), model.max_tokens) == ([2, 12, 13, 500], 12)
+    assert model.encode(texts[:2]).shape == (2, 16)
+    for method in (model.encode, model.reconstruct):
+        with pytest.raises(InputError, match=r"^sentence 3: .* 13 tokens, .* 12 \(2 of 4 "):
+            method(texts)
+
+
+def test_a_refusal_names_the_line_of_the_example(model):
+    long = "cats " * 13
+    examples = [Example("cats", origin="a:1"), Example("birds", {"premises": [long]}, "a:7")]
+    with pytest.raises(InputError, match=r"^a:7: the sentence has 13"), naming_origins(examples):
+        model.encode(long)
+
+
+def test_truncation_keeps_the_first_tokens_and_counts_the_sentences(model, capsys):
+    texts = ["cats sleep", "cats " * 12 + "sleep", "birds " * 500]
+    wanted = model.encode(["cats sleep", "cats " * 12, "birds " * 12])
+    assert not capsys.readouterr().err
+    np.testing.assert_array_equal(model.encode(texts, truncate=True), wanted)
+    assert "2 of 3 sentences were truncated; the first is sentence 2" in capsys.readouterr().err
+    np.testing.assert_array_equal(model.with_truncation().encode(texts), wanted)
+    with pytest.raises(InputError, match="13 tokens"):  # the model itself has not changed
+        model.encode(texts)
+
+
+def test_a_sentence_must_fit_the_decoder_too(model):
+    runner = runner_of(model)
+    config = model.config.with_settings({"decoder.first_position": 509})  # of 512
+    spec = dataclasses.replace(runner.spec, config=config)
+    narrow = Model(dataclasses.replace(runner, spec=spec))
+    assert (narrow.count_tokens("cats need water").tolist(), narrow.max_tokens) == ([3], 2)
+    with pytest.raises(InputError, match="3 tokens, but the limit is 2;"):
+        narrow.encode("cats need water")
+
+
+@pytest.mark.parametrize(
+    ("z", "message"),
+    [
+        (np.zeros((2, 7)), "width 7, but this model's is 16"),
+        (np.zeros((1, 2, 16)), r"shape \(rows, 16\)"),
+        (3.0, r"shape \(rows, 16\)"),
+        (["cats"], "real numbers"),
+        ([[1.0], [1.0, 2.0]], "real numbers"),
+        (np.zeros(16, complex), "real numbers"),
+        (np.array([[0.0] * 16, [1e300] * 16]), "row 2 .* NaN or infinity"),
+    ],
+)
+def test_bad_latents_are_named(model, z, message):
+    with pytest.raises(InputError, match=message):
+        model.decode(z)
+
+
+def test_an_unknown_decoding_option_suggests_the_nearest(model):
+    with pytest.raises(InputError, match="did you mean 'beams'"):
+        model.sample(num_beams=2)
