@@ -19,7 +19,7 @@ from spaces import sample_quality, sentences
 import lvae_jax as lvae
 from lvae_jax.data.corpora.dsentences import FACTORS
 from lvae_jax.data.sources import read_examples
-from lvae_jax.probes.language_models import opened
+from lvae_jax.probes.language_models import load_language_model
 
 JUDGE = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SAMPLES, VALIDATED, FOR_PERPLEXITY, MEANINGS = 128, 200, 256, 100
@@ -62,7 +62,7 @@ def sentiments(texts: list[str]) -> list[str]:
 
 @functools.cache
 def gpt2():
-    return opened("openai-community/gpt2")
+    return load_language_model("openai-community/gpt2")
 
 
 @functools.cache

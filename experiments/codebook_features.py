@@ -14,7 +14,7 @@ from recording import RESULTS, Record, share, shuffled, trained
 import lvae_jax as lvae
 from lvae_jax.data.example import role_tags
 from lvae_jax.data.sources import read_examples
-from lvae_jax.probes.meanings import Activations
+from lvae_jax.probes.code_activations import CodeActivations
 
 STEPS, TEST_SENTENCES, SAMPLES = 150, 600, 32
 WORDS = ("water", "energy", "animals", "plants", "heat", "food")
@@ -22,14 +22,14 @@ ROLES = ("ARG0", "V", "ARG1", "ARG2")
 STRENGTHS = (1, 3)
 
 
-def activations(model, examples) -> Activations:
-    return Activations(model, examples, list(map(role_tags, examples)))
+def activations(model, examples) -> CodeActivations:
+    return CodeActivations(model, examples, list(map(role_tags, examples)))
 
 
-def role_sign(role: str, known: Activations, test: Activations, sizes: list[int]) -> dict:
+def role_sign(role: str, known: CodeActivations, test: CodeActivations, sizes: list[int]) -> dict:
     """The code with the best F1 for a role on known sentences, scored on the others."""
 
-    def hits(found: Activations, code: str) -> int:
+    def hits(found: CodeActivations, code: str) -> int:
         return sum(found.role(*place) == role for place in found.places.get(code, ()))
 
     code = max(known.places, key=lambda x: hits(known, x) / (sizes[0] + len(known.places[x])))

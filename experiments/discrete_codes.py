@@ -14,8 +14,8 @@ from recording import Record, mean, options_of, shuffled, trained
 
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_texts
-from lvae_jax.probes.code_subject import subject_of
-from lvae_jax.probes.interpolation import measured
+from lvae_jax.probes.latent_space import latent_space_of
+from lvae_jax.probes.text import score_path
 
 PAIRS, POINTS, SOME = 100, 11, 500
 CODES = lvae.recipes.t5vqvae()
@@ -48,11 +48,11 @@ def scores(name: str, runs: Path) -> dict:
 
 def paths(name: str, path: str, runs: Path) -> dict:
     """As `lvae.probes.interpolate` does, with all the pairs decoded together."""
-    subject = subject_of(opened(name, runs)[0])
+    subject = latent_space_of(opened(name, runs)[0])
     points = subject.points(shuffled(read_texts("worldtree:test"))[: 2 * PAIRS])
     ends = zip(points[::2], points[1::2], strict=True)
     said = subject.say([list(subject.paths[path](a, b, POINTS)) for a, b in ends])
-    found = [measured(own, opened("t5vqvae", runs)[0].word_vectors, None) for own in said]
+    found = [score_path(own, opened("t5vqvae", runs)[0].word_vectors, None) for own in said]
     return {
         measure: mean([value for x in found if (value := getattr(x, measure)) is not None])
         for measure in ("smoothness", "largest_step", "distinct")

@@ -19,8 +19,7 @@ from lvae_jax.control import Request, edit_many
 from lvae_jax.data.corpora.grammar import FACTORS, realize
 from lvae_jax.data.corpora.grammar_parser import parse
 from lvae_jax.data.sources import read_examples
-from lvae_jax.probes.suite.edits import attempted
-from lvae_jax.probes.suite.role_changes import draw_changes, is_as_asked
+from lvae_jax.probes.suite.edits import attempt_edits, draw_role_changes, is_correct_edit
 from lvae_jax.recipes.demo import pretrained_demo
 from lvae_jax.runtime.annotators.examples import label_roles
 from lvae_jax.semantics.phrases import phrases_of
@@ -83,10 +82,10 @@ def on_spans(model, changes, spans_given: bool, **options) -> dict:
         requests = [Request(x.text, roles={x.role: x.content}, tags=x.tags) for x in changes]
         edits = [None if x.error else x for x in edit_many(model, requests, **options)]
     else:
-        edits = attempted(model, changes, label_roles, **options)
+        edits = attempt_edits(model, changes, label_roles, **options)
     pairs = list(zip(changes, edits, strict=True))
-    right = [x is not None and is_as_asked(change, x.text) for change, x in pairs]
-    first = [x is not None and is_as_asked(change, x.first) for change, x in pairs]
+    right = [x is not None and is_correct_edit(change, x.text) for change, x in pairs]
+    first = [x is not None and is_correct_edit(change, x.first) for change, x in pairs]
     return summary(edits, right, first, [change.role for change in changes])
 
 
@@ -119,7 +118,7 @@ def main() -> None:
             learned = ["number", "question"]
             rows["learned attributes"] = functools.partial(grammar, learned, "grammar:train")
         else:
-            changes = draw_changes(examples, options.edits, np.random.default_rng(0))
+            changes = draw_role_changes(examples, options.edits, np.random.default_rng(0))
             rows["raw text"] = functools.partial(on_spans, model, changes, False)
         if name == "worldtree-groups":
             rows["spans given"] = functools.partial(on_spans, model, changes, True)

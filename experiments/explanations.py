@@ -15,8 +15,7 @@ from recording import Record, options_of, share, shuffled, trained
 import lvae_jax as lvae
 from lvae_jax.data.example import Example
 from lvae_jax.data.sources import read_texts
-from lvae_jax.probes.suite.edits import attempted
-from lvae_jax.probes.suite.role_changes import draw_changes, is_as_asked
+from lvae_jax.probes.suite.edits import attempt_edits, draw_role_changes, is_correct_edit
 from lvae_jax.runtime.annotators.examples import label_roles
 from lvae_jax.runtime.storage.shipped import ADAPTERS, SHIPPED, write_shipped
 from lvae_jax.runtime.trained_model import runner_of
@@ -67,11 +66,11 @@ model-labelled role another sentence's phrase, {success:.1%} come out as asked.
 def scores(model, training: dict) -> dict:
     texts = shuffled(read_texts(f"{CORPUS}:test"))
     labelled = [Example(x, {"roles": y}) for x, y in zip(texts, label_roles(texts), strict=True)]
-    changes = draw_changes(labelled, EDITS, np.random.default_rng(0))
-    edits = zip(changes, attempted(model, changes, label_roles, rounds=1), strict=True)
+    changes = draw_role_changes(labelled, EDITS, np.random.default_rng(0))
+    edits = zip(changes, attempt_edits(model, changes, label_roles, rounds=1), strict=True)
     return {
         "test": lvae.evaluate(model, texts),
-        "edits": share([x is not None and is_as_asked(change, x.text) for change, x in edits]),
+        "edits": share([x is not None and is_correct_edit(change, x.text) for change, x in edits]),
         "bytes": (SHIPPED / NAME / ADAPTERS).stat().st_size,
         "training": training,
     }

@@ -16,11 +16,10 @@ from recording import fluency, folder_for, mean, run_rows, share, shuffled, trai
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.word_movers import one_hot
-from lvae_jax.probes.interpolation import measured
+from lvae_jax.probes.geometry import geodesic_path
 from lvae_jax.probes.language_models import Trigrams
-from lvae_jax.probes.paths import geodesic
-from lvae_jax.probes.suite.edits import attempted
-from lvae_jax.probes.suite.role_changes import draw_changes, is_as_asked
+from lvae_jax.probes.suite.edits import attempt_edits, draw_role_changes, is_correct_edit
+from lvae_jax.probes.text import score_path
 from lvae_jax.recipes.catalog import AUTOENCODERS
 from lvae_jax.runtime.model import geometry_of
 
@@ -46,9 +45,9 @@ def of_paths(model, texts: list[str]) -> dict:
     """All words are equally far apart here, so that no model is measured by its own vectors."""
     z = model.encode(texts[: 2 * PAIRS])
     ends = zip(z[::2], z[1::2], strict=True)
-    points = [geodesic(a, b, POINTS, geometry_of(model)) for a, b in ends]
+    points = [geodesic_path(a, b, POINTS, geometry_of(model)) for a, b in ends]
     paths = np.reshape(model.decode(np.concatenate(points)), (PAIRS, POINTS)).tolist()
-    found = [x for path in paths if (x := measured(path, one_hot, None).smoothness) is not None]
+    found = [x for path in paths if (x := score_path(path, one_hot, None).smoothness) is not None]
     return {
         "smoothness": mean(found) if len(found) > 1 else None,
         "middle": mean(language_model()([path[POINTS // 2] for path in paths])),
@@ -57,9 +56,9 @@ def of_paths(model, texts: list[str]) -> dict:
 
 def of_edits(model, split: str) -> dict:
     examples = shuffled(read_examples(f"worldtree:{split}"))[:FOR_FACTORS]
-    changes = draw_changes(examples, EDITS, np.random.default_rng(0))
-    edits = attempted(model, changes, None, rounds=1)
-    return share([is_as_asked(a, b.text) for a, b in zip(changes, edits, strict=True)])
+    changes = draw_role_changes(examples, EDITS, np.random.default_rng(0))
+    edits = attempt_edits(model, changes, None, rounds=1)
+    return share([is_correct_edit(a, b.text) for a, b in zip(changes, edits, strict=True)])
 
 
 def of_factors(model, split: str) -> dict:

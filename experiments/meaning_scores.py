@@ -10,9 +10,8 @@ from recording import run_rows, share
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples, read_texts
 from lvae_jax.probes.meaning_scores.cases import read_cases
-from lvae_jax.probes.meaning_scores.criteria import MOST_LOSS_RATIO, are_grammatical
-from lvae_jax.probes.meaning_scores.judges import Judges
-from lvae_jax.probes.meaning_scores.run import JUDGED, SCORES, meaning
+from lvae_jax.probes.meaning_scores.judges import MOST_LOSS_RATIO, Judges, are_grammatical
+from lvae_jax.probes.meaning_scores.scores import JUDGED, SCORES, meaning
 
 LOOKUP_ENCODER, LOOKUP_SENTENCES = "sentence-transformers/all-MiniLM-L6-v2", 5000
 JUDGED_CASES = {"midpoints": 100, "noise": 20, "samples": 50}

@@ -19,8 +19,7 @@ from sklearn.svm import SVC
 
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
-from lvae_jax.probes.suite.edits import attempted
-from lvae_jax.probes.suite.role_changes import Change, is_as_asked
+from lvae_jax.probes.suite.edits import RoleChange, attempt_edits, is_correct_edit
 from lvae_jax.runtime.annotators.examples import label_roles
 from lvae_jax.runtime.storage.run_log import last_scores
 from lvae_jax.semantics.contents import heads
@@ -101,15 +100,15 @@ def moves(flow, split: str) -> dict:
     """ARG0 goes from one cluster to the next, by a move between centres and by arithmetic."""
     new = [PHRASES[content] for content in np.roll(CLUSTERS["ARG0"], 1)]
     changes = [
-        Change(x.text, x.annotations["roles"], "ARG0", content)
+        RoleChange(x.text, x.annotations["roles"], "ARG0", content)
         for own, content in zip(members(split, "ARG0"), new, strict=True)
         for x in own[:15]
     ]
     scores = {}
     for method in ("clusters", "arithmetic"):
-        edits = attempted(flow, changes, None, method=method, rounds=1)
+        edits = attempt_edits(flow, changes, None, method=method, rounds=1)
         scores[method] = share(
-            [is_as_asked(a, b.text) for a, b in zip(changes, edits, strict=True)]
+            [is_correct_edit(a, b.text) for a, b in zip(changes, edits, strict=True)]
         )
     return scores
 

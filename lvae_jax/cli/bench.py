@@ -5,16 +5,20 @@ from typing import Annotated, Any
 from typer import Option
 
 import lvae_jax as lvae
-from lvae_jax.cli import recipe_options
-from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
+from lvae_jax.cli import options
 from lvae_jax.cli.options import (
     Column,
+    Coordinator,
     Data,
     Encoding,
     Format,
+    HostTimeout,
     Json,
     Mesh,
+    Processes,
+    Rank,
     data_source,
+    join_hosts,
 )
 from lvae_jax.cli.output import print_json, print_table
 
@@ -22,26 +26,26 @@ _MOST_SENTENCES = 100_000
 
 
 def bench(
-    recipe: recipe_options.Recipe = "default",
+    recipe: options.Recipe = "default",
     data: Data = "grammar",
     column: Column = None,
     format: Format = None,
     encoding: Encoding = None,
-    encoder: recipe_options.Backbone = None,
-    decoder: recipe_options.Backbone = None,
-    base: recipe_options.ExampleBase = None,
-    batch_size: recipe_options.BatchSize = None,
-    precision: recipe_options.Precision = None,
-    settings: recipe_options.Settings = None,
+    encoder: options.Backbone = None,
+    decoder: options.Backbone = None,
+    base: options.ExampleBase = None,
+    batch_size: options.BatchSize = None,
+    precision: options.Precision = None,
+    settings: options.Settings = None,
     rounds: Annotated[int, Option(min=1, metavar="N", help="Time each batch N times.")] = 3,
     random_weights: Annotated[
         bool, Option("--random-weights", help="Of the backbones' sizes; nothing is downloaded.")
     ] = False,
     mesh: Mesh = None,
-    micro_batches: recipe_options.MicroBatches = 1,
-    scan: recipe_options.Scan = None,
-    remat: recipe_options.Remat = None,
-    fused_attention: recipe_options.FusedAttention = False,
+    micro_batches: options.MicroBatches = 1,
+    scan: options.Scan = None,
+    remat: options.Remat = None,
+    fused_attention: options.FusedAttention = False,
     coordinator: Coordinator = None,
     processes: Processes = None,
     rank: Rank = None,
@@ -49,7 +53,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Measure how fast a recipe trains, encodes and decodes here."""
-    config = recipe_options.config_of(recipe, encoder, decoder, settings, base)
+    config = options.config_of(recipe, encoder, decoder, settings, base)
     config = config.with_training(batch_size=batch_size, precision=precision)
     from lvae_jax.data.sources import read_texts
     from lvae_jax.nn.execution import Execution
@@ -58,7 +62,7 @@ def bench(
     execution = Execution(
         micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
     )
-    join(coordinator, processes, rank, host_timeout)
+    join_hosts(coordinator, processes, rank, host_timeout)
     texts = read_texts(data_source(data, format, encoding), "train", column, _MOST_SENTENCES)
     found = bench(
         config,

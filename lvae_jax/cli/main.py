@@ -13,21 +13,19 @@ import typer
 import lvae_jax
 from lvae_jax.base.errors import InputError, TrainingError, first_line
 from lvae_jax.cli import (
-    annotating,
     bench,
-    controlling,
-    demo,
-    evaluating,
-    hosts,
-    inferring,
-    listing,
-    meaning,
+    data,
+    editing,
+    inference,
+    options,
     planning,
     probing,
-    sharing,
     training,
-    using,
 )
+from lvae_jax.cli import probing as meaning
+from lvae_jax.cli import training as demo
+from lvae_jax.cli import training as evaluating
+from lvae_jax.cli import training as sharing
 from lvae_jax.cli.output import one_line
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at Python's 700, loading JAX spends much of its time there
@@ -40,31 +38,31 @@ app = typer.Typer(
 
 for command in (
     demo.demo,
-    listing.recipes,
-    listing.corpora,
-    listing.show,
+    data.recipes,
+    data.corpora,
+    data.show,
     training.train,
     planning.plan,
     bench.bench,
     evaluating.evaluate,
-    using.encode,
-    using.decode,
-    using.reconstruct,
-    using.sample,
-    using.compare,
+    inference.encode,
+    inference.decode,
+    inference.reconstruct,
+    inference.sample,
+    inference.compare,
     probing.interpolate,
     probing.traverse,
     probing.arithmetic,
-    controlling.edit,
-    controlling.transfer,
-    controlling.define,
-    controlling.lookup,
-    inferring.infer,
-    inferring.codes,
+    editing.edit,
+    editing.transfer,
+    editing.define,
+    editing.lookup,
+    inference.infer,
+    inference.codes,
     probing.probe,
     meaning.meaning,
     probing.metrics,
-    annotating.annotate,
+    data.annotate,
     sharing.export,
     sharing.import_langvae,
 ):
@@ -131,5 +129,5 @@ def main(arguments: list[str] | None = None) -> NoReturn:
 
 def _fail(message: str, status: int) -> NoReturn:
     print(f"lvae: error: {one_line(message)}", file=sys.stderr)
-    hosts.leave(status)
+    options.exit_without_waiting(status)
     sys.exit(status)

@@ -1,7 +1,10 @@
-"""Arguments and options that several commands share."""
+"""Arguments and options that several commands share, and the values that they make."""
 
 import itertools
+import os
 import re
+import sys
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, overload
 
@@ -14,6 +17,7 @@ from lvae_jax.data.data_file import FORMATS, DataFile, is_file, suffix_of
 from lvae_jax.data.example import Example
 
 if TYPE_CHECKING:
+    from lvae_jax.models.config import AnyConfig
     from lvae_jax.runtime.model import Model
     from lvae_jax.runtime.sequence_model import SequenceModel
 
@@ -51,29 +55,33 @@ Mesh = Annotated[
 ]
 Seed = Annotated[int, Option(help="Makes random draws repeatable.")]
 
-_PANEL = "Decoding (greedy by default)"
+_DECODING_PANEL = "Decoding (greedy by default)"
 Temperature = Annotated[
-    float | None, Option(help="Sample; lower is safer.", rich_help_panel=_PANEL)
+    float | None, Option(help="Sample; lower is safer.", rich_help_panel=_DECODING_PANEL)
 ]
-TopK = Annotated[int | None, Option(help="Sample the k likeliest tokens.", rich_help_panel=_PANEL)]
+TopK = Annotated[
+    int | None, Option(help="Sample the k likeliest tokens.", rich_help_panel=_DECODING_PANEL)
+]
 TopP = Annotated[
-    float | None, Option(help="Sample the likeliest tokens that hold p.", rich_help_panel=_PANEL)
+    float | None,
+    Option(help="Sample the likeliest tokens that hold p.", rich_help_panel=_DECODING_PANEL),
 ]
-Beams = Annotated[int, Option(help="Beam search of this width.", rich_help_panel=_PANEL)]
+Beams = Annotated[int, Option(help="Beam search of this width.", rich_help_panel=_DECODING_PANEL)]
 LengthPenalty = Annotated[
-    float, Option(help="Above 0, beam search favours longer sentences.", rich_help_panel=_PANEL)
+    float,
+    Option(help="Above 0, beam search favours longer sentences.", rich_help_panel=_DECODING_PANEL),
 ]
 
 
-def loaded_model(name: str, mesh: str | None = None, truncate: bool = False) -> "Model | Any":
+def load_model(name: str, mesh: str | None = None, truncate: bool = False) -> "Model | Any":
     model = lvae.load(name, mesh=mesh)
     return model.with_truncation() if truncate else model
 
 
-def autoencoder(
+def load_autoencoder(
     name: str, mesh: str | None = None, truncate: bool = False
 ) -> "Model | SequenceModel":
-    if isinstance(model := loaded_model(name, mesh, truncate), lvae.Model | lvae.SequenceModel):
+    if isinstance(model := load_model(name, mesh, truncate), lvae.Model | lvae.SequenceModel):
         return model
     lacks = "encoder" if isinstance(model, lvae.FeatureModel) else "decoder"
     raise InputError(f"{name}: has no {lacks}, and this command needs an autoencoder")
@@ -102,7 +110,7 @@ def second_source(name: str | None, data: str | DataFile) -> str | DataFile | No
     return DataFile(name, data.format, data.encoding) if alike else name
 
 
-def assignments(option: str, items: list[str] | None, form: str) -> dict[str, str]:
+def parse_assignments(option: str, items: list[str] | None, form: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for item in items or ():
         name, equals, value = (part.strip() for part in item.partition("="))
@@ -158,3 +166,113 @@ def given_sentences(
         if not clean(text, f"sentence {number}"):
             raise InputError(f"sentence {number} is empty")
     return list(texts)
+
+
+_MEMORY_PANEL = "Memory and speed (these may change when a run resumes)"
+_LARGE = "Default: from a billion weights on."
+
+Recipe = Annotated[str, Argument(metavar="RECIPE", help="See lvae recipes.")]
+Backbone = Annotated[
+    str | None, Option(metavar="BACKBONE", help="A Hugging Face id, a folder, tiny or lstm.")
+]
+ExampleBase = Annotated[
+    str | None,
+    Option(
+        "--base", metavar="MODEL", help="Under a flow or a sampler. Default: an untrained default."
+    ),
+]
+BatchSize = Annotated[int | None, Option(min=1, help="Sentences a step, in all.")]
+Precision = Annotated[str | None, Option(help="auto, float32 or bfloat16.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting; see lvae recipes RECIPE."),
+]
+MicroBatches = Annotated[
+    int,
+    Option(
+        min=1, metavar="N", help="Accumulate gradients over N parts.", rich_help_panel=_MEMORY_PANEL
+    ),
+]
+Scan = Annotated[
+    bool | None, Option(help=f"Compile one layer and loop. {_LARGE}", rich_help_panel=_MEMORY_PANEL)
+]
+Remat = Annotated[
+    bool | None, Option(help=f"Recompute activations. {_LARGE}", rich_help_panel=_MEMORY_PANEL)
+]
+FusedAttention = Annotated[
+    bool,
+    Option(
+        "--fused-attention", help="On a GPU or TPU, in bfloat16.", rich_help_panel=_MEMORY_PANEL
+    ),
+]
+
+
+def config_of(
+    recipe: str,
+    encoder: str | None,
+    decoder: str | None,
+    settings: list[str] | None,
+    base: str | None = None,
+) -> "AnyConfig":
+    from lvae_jax.recipes.catalog import recipe_named
+
+    options = {"encoder": encoder, "decoder": decoder, "base": base}
+    given = {option: name for option, name in options.items() if name is not None}
+    for option in sorted(given.keys() - (recipe_named(recipe)().sides or ["base"])):
+        raise InputError(f"--{option}: {recipe} has no {option}")
+    return recipe_named(recipe)(**given).with_settings(dict(map(_parse_setting, settings or ())))
+
+
+def _parse_setting(item: str) -> tuple[str, str]:
+    key, equals, value = item.partition("=")
+    if not equals:
+        raise InputError(f"--set {item}: expected KEY=VALUE, as in bottleneck.size=32")
+    return key.strip(), value.strip()
+
+
+_HOSTS_PANEL = "Several hosts (found by themselves on Cloud TPU and Slurm)"
+
+Coordinator = Annotated[
+    str | None,
+    Option(metavar="HOST:PORT", help="Where host 0 listens.", rich_help_panel=_HOSTS_PANEL),
+]
+Processes = Annotated[
+    int | None,
+    Option(min=1, help="How many there are; 1 to work alone.", rich_help_panel=_HOSTS_PANEL),
+]
+Rank = Annotated[
+    int | None, Option(min=0, help="This one's, from 0.", rich_help_panel=_HOSTS_PANEL)
+]
+HostTimeout = Annotated[
+    int | None,
+    Option(
+        min=1,
+        metavar="SECONDS",
+        help="The longest wait. Default: 900.",
+        rich_help_panel=_HOSTS_PANEL,
+    ),
+]
+
+
+def join_hosts(
+    coordinator: str | None, processes: int | None, rank: int | None, timeout: int | None
+) -> None:
+    """From then on only host 0 prints results."""
+    from lvae_jax.nn.parallel import hosts
+
+    lvae.connect(coordinator, processes, rank, timeout=timeout)
+    if hosts.several():
+        # Gloo writes its notices to standard output, where only results belong.
+        sys.stdout.flush()
+        results = os.dup(1) if hosts.is_first() else os.open(os.devnull, os.O_WRONLY)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        sys.stdout = os.fdopen(results, "w", encoding="utf-8", errors="backslashreplace")
+
+
+def exit_without_waiting(status: int) -> None:
+    """After an error, without waiting for hosts that may never come."""
+    hosts = sys.modules.get("lvae_jax.nn.parallel.hosts")
+    if hosts and hosts.several():
+        sys.stderr.flush()
+        time.sleep(2 * hosts.is_first())  # its end takes the others down, so they speak first
+        os._exit(status)

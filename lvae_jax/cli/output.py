@@ -1,10 +1,16 @@
-"""Results on standard output, as text or as one JSON value."""
+"""Results on standard output, as text or as one JSON value, and warnings about them."""
 
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from lvae_jax.base.notices import log, quieted
+from lvae_jax.data.cleaning import listed
+
+if TYPE_CHECKING:
+    from lvae_jax.runtime.codec import Codec
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
@@ -34,12 +40,35 @@ def print_table(rows: Mapping[str, Any], as_json: bool = False) -> None:
         return
     width = max(map(len, rows))
     for name, value in rows.items():
-        print(f"{name:{width}}  {one_line(_shown(value))}")
+        print(f"{name:{width}}  {one_line(_format_value(value))}")
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
     if isinstance(value, list):
-        return ",".join(map(_shown, value))
+        return ",".join(map(_format_value, value))
     if isinstance(value, float):
         return f"{value:.4g}"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+_MOST_NAMED = 3
+
+
+def warn_if_not_reconstructed(texts: Sequence[str], returned: Sequence[str]) -> None:
+    """`returned` holds what each sentence's own vector decodes to."""
+    pairs = enumerate(zip(listed(texts), returned, strict=True), start=1)
+    wrong = [(row, text, said) for row, (text, said) in pairs if text.split() != said.split()]
+    for row, text, said in wrong[:_MOST_NAMED]:
+        which = f" sentence {row:,}," if len(texts) > 2 else ""
+        log.warning(one_line(f'the model reads{which} "{text}" as "{said}"'))
+    if len(wrong) > _MOST_NAMED:
+        log.warning(f"in all, {len(wrong):,} of {len(texts):,} sentences do not come back exactly")
+
+
+def check_reconstruction(model: "Codec", texts: Sequence[str]) -> None:
+    from lvae_jax.probes.latent_space import latent_space_of
+
+    subject = latent_space_of(model)
+    with quieted("lvae_jax"):  # the command itself has said what was truncated
+        returned = subject.say(list(subject.points(list(texts))))
+    warn_if_not_reconstructed(texts, returned)

@@ -5,13 +5,12 @@ from typing import Annotated
 from typer import Option
 
 import lvae_jax as lvae
-from lvae_jax.cli.options import Json
-from lvae_jax.cli.output import print_table
-from lvae_jax.cli.recipe_options import (
+from lvae_jax.cli.options import (
     Backbone,
     BatchSize,
     ExampleBase,
     FusedAttention,
+    Json,
     MicroBatches,
     Precision,
     Recipe,
@@ -20,6 +19,7 @@ from lvae_jax.cli.recipe_options import (
     Settings,
     config_of,
 )
+from lvae_jax.cli.output import print_table
 
 
 def plan(

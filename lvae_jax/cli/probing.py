@@ -12,26 +12,36 @@ from typer import Argument, Option
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
-from lvae_jax.cli.misreading import check_reading, warn_if_misread
 from lvae_jax.cli.options import (
     Column,
+    Coordinator,
     Data,
     Encoding,
     Force,
     Format,
+    HostTimeout,
     IncludeSeen,
     Json,
     Mesh,
     ModelName,
+    Processes,
+    Rank,
     Seed,
     Truncate,
-    autoencoder,
     data_source,
     given_sentences,
+    join_hosts,
+    load_autoencoder,
     second_source,
 )
-from lvae_jax.cli.output import one_line, print_json, print_sentences, print_table
+from lvae_jax.cli.output import (
+    check_reconstruction,
+    one_line,
+    print_json,
+    print_sentences,
+    print_table,
+    warn_if_not_reconstructed,
+)
 
 LanguageModel = Annotated[
     str | None,
@@ -41,7 +51,7 @@ LanguageModel = Annotated[
 ]
 
 
-def _several(metavar: str, help: str, *names: str) -> Any:
+def _repeatable(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=f"{help} Repeatable.")
 
 
@@ -61,13 +71,13 @@ def interpolate(
     """Decode the path between two sentences."""
     ends = given_sentences([first, second])
     found = lvae.probes.interpolate(
-        autoencoder(model, truncate=truncate),
+        load_autoencoder(model, truncate=truncate),
         *ends,
         steps=steps,
         path=path,
         language_model=language_model,
     )
-    warn_if_misread(ends, [found.sentences[0], found.sentences[-1]])
+    warn_if_not_reconstructed(ends, [found.sentences[0], found.sentences[-1]])
     values = dataclasses.asdict(found)
     if as_json:
         print_json(values)
@@ -97,7 +107,7 @@ def traverse(
     steps: Annotated[int, Option(min=2, help="Points on each walk.")] = 9,
     dimension: Annotated[
         list[int] | None,
-        _several("N", "Sweep this one, or this token, from 0. Default: the most telling."),
+        _repeatable("N", "Sweep this one, or this token, from 0. Default: the most telling."),
     ] = None,
     scale: Annotated[
         str | None, Option(help="Sweep the range of the prior (default) or the posterior.")
@@ -118,7 +128,7 @@ def traverse(
     """Decode a walk around a sentence."""
     [text] = given_sentences([text])
     found = lvae.probes.traverse(
-        loaded := autoencoder(model, truncate=truncate),
+        loaded := load_autoencoder(model, truncate=truncate),
         text,
         walk=walk,
         steps=steps,
@@ -129,7 +139,7 @@ def traverse(
         group=group,
         seed=seed,
     )
-    check_reading(loaded, [text])
+    check_reconstruction(loaded, [text])
     if as_json:
         print_json(dataclasses.asdict(found))
         return
@@ -143,8 +153,8 @@ def traverse(
 def arithmetic(
     model: ModelName,
     text: Annotated[str, Argument(metavar="A", help="The sentence to start from.")],
-    minus: Annotated[list[str] | None, _several("B", "A sentence to take away.")] = None,
-    plus: Annotated[list[str] | None, _several("C", "A sentence to add.")] = None,
+    minus: Annotated[list[str] | None, _repeatable("B", "A sentence to take away.")] = None,
+    plus: Annotated[list[str] | None, _repeatable("C", "A sentence to add.")] = None,
     average: Annotated[bool, Option("--average", help="Average instead of adding.")] = False,
     truncate: Truncate = False,
     as_json: Json = False,
@@ -154,9 +164,9 @@ def arithmetic(
     if not plus and not minus:
         raise InputError("give a sentence with --plus or --minus")
     given_sentences([text, *minus, *plus])
-    loaded = autoencoder(model, truncate=truncate)
+    loaded = load_autoencoder(model, truncate=truncate)
     found = lvae.probes.arithmetic(loaded, text, plus=plus, minus=minus, average=average)
-    check_reading(loaded, [text, *minus, *plus])
+    check_reconstruction(loaded, [text, *minus, *plus])
     if as_json:
         print_json(dataclasses.asdict(found))
         return
@@ -190,7 +200,7 @@ def metrics(
     if as_json:
         print_json(scores)
     else:
-        print_table({name: _score(score) for name, score in scores.items()})
+        print_table({name: _format_score(score) for name, score in scores.items()})
 
 
 def probe(
@@ -206,14 +216,16 @@ def probe(
     trials: Annotated[
         int, Option(metavar="N", help="Paths to decode. More is slower, and narrows intervals.")
     ] = 16,
-    only: Annotated[list[str] | None, _several("PROBE", "Run this probe alone.")] = None,
-    skip: Annotated[list[str] | None, _several("PROBE", "Leave this probe out.")] = None,
-    factor: Annotated[list[str] | None, _several("NAME", "A column or role as a factor.")] = None,
+    only: Annotated[list[str] | None, _repeatable("PROBE", "Run this probe alone.")] = None,
+    skip: Annotated[list[str] | None, _repeatable("PROBE", "Leave this probe out.")] = None,
+    factor: Annotated[
+        list[str] | None, _repeatable("NAME", "A column or role as a factor.")
+    ] = None,
     role_factors: Annotated[
         str | None, Option(metavar="KIND", help="Factors from roles: content, presence or count.")
     ] = None,
     label: Annotated[
-        list[str] | None, _several("NAME", "Cluster by a column, a role, or ARG0=animal,plant.")
+        list[str] | None, _repeatable("NAME", "Cluster by a column, a role, or ARG0=animal,plant.")
     ] = None,
     maps: Annotated[
         str | None, Option(metavar="NAMES", help="Some of pca,tsne,umap. Default: all.")
@@ -225,7 +237,9 @@ def probe(
     annotate: Annotated[
         bool, Option(help="Label the roles and trees that the probes need and the data lacks.")
     ] = True,
-    plots: Annotated[list[str] | None, _several("FORMAT", "Also save plots: svg or png.")] = None,
+    plots: Annotated[
+        list[str] | None, _repeatable("FORMAT", "Also save plots: svg or png.")
+    ] = None,
     include_seen: IncludeSeen = False,
     force: Force = False,
     seed: Seed = 0,
@@ -243,9 +257,9 @@ def probe(
     if twice := next((name for name in models if models.count(name) > 1), None):
         raise InputError(f"{twice}: is given twice")
     source = data_source(data, format, encoding)
-    join(coordinator, processes, rank, host_timeout)
+    join_hosts(coordinator, processes, rank, host_timeout)
     results = lvae.probe(
-        {name: autoencoder(name, mesh, truncate) for name in models},
+        {name: load_autoencoder(name, mesh, truncate) for name in models},
         source,
         out,
         column=column,
@@ -280,12 +294,83 @@ def _print_scores(models: list[dict[str, Any]]) -> None:
             for name, score in found["scores"].items():
                 if probe_name != "clusters" or name.endswith("/svm_accuracy"):
                     key = one_line(f"{probe_name}/{name}")
-                    rows.setdefault(key, ["-"] * len(models))[place] = _score(score)
+                    rows.setdefault(key, ["-"] * len(models))[place] = _format_score(score)
     rows = {"": [model["name"] for model in models], **rows}
     width = max(len(cell) for cells in rows.values() for cell in cells) + 2
     print_table({k: "".join(x.ljust(width) for x in cells).rstrip() for k, cells in rows.items()})
 
 
-def _score(score: Mapping[str, Any]) -> str:
+def _format_score(score: Mapping[str, Any]) -> str:
     random = "" if score["random"] is None else f"  random {score['random']:.3f}"
     return f"{score['value']:.3f} ({score['low']:.3f} to {score['high']:.3f}){random}"
+
+
+def meaning(
+    model: ModelName,
+    split: Annotated[
+        str, Option(help="The half of the cases: validation, or test for a final score.")
+    ] = "validation",
+    only: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SCORE",
+            help="similarity, exact, midpoints, analogies, forms, noise or samples. Repeatable.",
+        ),
+    ] = None,
+    limit: Annotated[
+        int | None, Option(min=1, metavar="N", help="At most N cases of each kind.")
+    ] = None,
+    examples: Annotated[
+        int, Option(min=0, metavar="N", help="Also print each score's first N cases.")
+    ] = 0,
+    training_data: Annotated[
+        str | None, Option(metavar="DATA", help="A sample that is one of these sentences fails.")
+    ] = None,
+    column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    language_model: Annotated[
+        str | None, Option(metavar="BACKBONE", help="Judge fluency with this, in place of gpt2.")
+    ] = None,
+    embedder: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="Judge meaning with this, in place of all-mpnet-base-v2."),
+    ] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Score whether a model's vectors carry meaning and give their sentences back."""
+    from lvae_jax.probes.meaning_scores import judges, scores
+
+    if training_data is None and (column, format, encoding) != (None, None, None):
+        raise InputError("--column, --format and --encoding apply to --training-data")
+    found = scores.meaning(
+        load_autoencoder(model),
+        split=split,
+        only=only or None,
+        limit=limit,
+        training_data=data_source(training_data, format, encoding),
+        column=column,
+        judges=judges.Judges(language_model or judges.LANGUAGE_MODEL, embedder or judges.EMBEDDER),
+        seed=seed,
+    )
+    if as_json:
+        print_json(found.to_json())
+    else:
+        print_table({name: f"{figure:.3f}" for name, figure in found.figures().items()})
+        for name, score in found.scores.items() if examples else ():
+            print(f"\n{name}")
+            for example in score.examples[:examples]:
+                print(f"  {one_line(_format_case(example))}")
+    for note in found.notes:
+        log.warning(one_line(note))
+
+
+def _format_case(example: dict[str, Any]) -> str:
+    inputs = " | ".join(example["inputs"])
+    if "cosine" in example:
+        return f"rated {example['rating']:.1f}, cosine {example['cosine']:.2f}: {inputs}"
+    said = "(refused)" if example["sentence"] is None else example["sentence"]
+    kind = f"{example['kind']}: " if "kind" in example else ""
+    arrow = " -> " if inputs else ""
+    return f"{'pass' if example['passed'] else 'FAIL'}  {kind}{inputs}{arrow}{said}"

@@ -1,33 +1,47 @@
-"""`lvae train`."""
+"""Commands that train, score and share a model, and the demo that shows the whole path."""
 
+import dataclasses
+import shlex
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+import lvae_jax as lvae
+from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.cli.hosts import Coordinator, HostTimeout, Processes, Rank, join
 from lvae_jax.cli.options import (
-    Column,
-    Data,
-    Encoding,
-    Format,
-    Json,
-    Mesh,
-    data_source,
-)
-from lvae_jax.cli.output import print_table
-from lvae_jax.cli.recipe_options import (
     Backbone,
     BatchSize,
+    Column,
+    Coordinator,
+    Data,
+    Encoding,
+    Force,
+    Format,
     FusedAttention,
+    HostTimeout,
+    IncludeSeen,
+    Json,
+    Limit,
+    Mesh,
     MicroBatches,
+    ModelName,
     Precision,
+    Processes,
+    Rank,
     Recipe,
     Remat,
     Scan,
+    Seed,
     Settings,
+    Truncate,
     config_of,
+    data_source,
+    join_hosts,
+    load_model,
+    second_source,
 )
+from lvae_jax.cli.output import one_line, print_json, print_table
 
 
 def train(
@@ -96,7 +110,7 @@ def train(
         execution=execution,
         profile=profile,
     )
-    join(coordinator, processes, rank, host_timeout)
+    join_hosts(coordinator, processes, rank, host_timeout)
     home = train_folder(
         config, data_source(data, format, encoding), out, column=column, options=options
     )
@@ -104,3 +118,166 @@ def train(
     # Without --json, the warning is already among the notices.
     warning = {"warning": final_warning(home.folder)} if as_json else {}
     print_table({"model": str(home.root), **last_scores(home.folder), **warning}, as_json)
+
+
+def evaluate(
+    model: ModelName,
+    data: Data,
+    column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    limit: Limit = None,
+    importance_samples: Annotated[
+        int,
+        Option(min=0, metavar="K", help="Add the ELBO and importance-weighted perplexity."),
+    ] = 0,
+    baseline: Annotated[
+        str | None,
+        Option(metavar="DATA", help="Add the scores of copying this data's nearest sentence."),
+    ] = None,
+    mover_score: Annotated[
+        bool, Option("--mover-score", help="Add that score of definitions; it needs DistilBERT.")
+    ] = False,
+    include_seen: IncludeSeen = False,
+    seed: Seed = 0,
+    mesh: Mesh = None,
+    coordinator: Coordinator = None,
+    processes: Processes = None,
+    rank: Rank = None,
+    host_timeout: HostTimeout = None,
+    truncate: Truncate = False,
+    as_json: Json = False,
+) -> None:
+    """Score a model on held-out text. A corpus without a split means its test split."""
+    source = data_source(data, format, encoding)
+    join_hosts(coordinator, processes, rank, host_timeout)
+    scores = lvae.evaluate(
+        load_model(model, mesh, truncate),
+        source,
+        column=column,
+        limit=limit,
+        importance_samples=importance_samples,
+        baseline=second_source(baseline, source),
+        seed=seed,
+        mover_score=mover_score,
+        include_seen=include_seen,
+    )
+    print_table(scores, as_json)
+
+
+_OUT_HELP = "A new local folder."
+_MOVED_HELP = "Where this backbone is now, if it has moved."
+
+WithBackbones = Annotated[
+    bool, Option("--with-backbones", help="Copy the backbones in, so that it opens offline.")
+]
+
+
+def export(
+    model: ModelName,
+    out: Annotated[str | None, Option(metavar="DIR", help=_OUT_HELP)] = None,
+    checkpoint: Annotated[str, Option(help="Of a run: latest, best or a step.")] = "latest",
+    with_backbones: WithBackbones = False,
+    push_to_hub: Annotated[
+        str | None, Option(metavar="OWNER/NAME", help="Upload it to Hugging Face.")
+    ] = None,
+    public: Annotated[bool, Option("--public", help="Allow a public repository.")] = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Write a model folder to share: config, weights, tokenizers and a model card."""
+    if out is None and push_to_hub is None:
+        raise InputError("give --out, --push-to-hub or both")
+    done, source = {}, model if checkpoint == "latest" else lvae.load(model, checkpoint=checkpoint)
+    if out is not None:
+        source = lvae.export(source, out, with_backbones=with_backbones, force=force)
+        done["model"] = str(source)
+    if push_to_hub is not None:
+        done["commit"] = lvae.push_to_hub(
+            source, push_to_hub, private=not public, with_backbones=with_backbones
+        )
+    print_table(done, as_json)
+
+
+def import_langvae(
+    folder: Annotated[str, Argument(metavar="FOLDER", help="Saved by LangVAE; or a Hub id.")],
+    out: Annotated[str, Option(metavar="DIR", help=_OUT_HELP)],
+    encoder: Annotated[str | None, Option(metavar="BACKBONE", help=_MOVED_HELP)] = None,
+    decoder: Annotated[str | None, Option(metavar="BACKBONE", help=_MOVED_HELP)] = None,
+    stop_at_end: Annotated[
+        bool, Option("--stop-at-end", help="End a sentence at its end token; LangVAE does not.")
+    ] = False,
+    with_backbones: WithBackbones = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Convert a model of the LangVAE package. No pickled code is run."""
+    written = lvae.import_langvae(
+        folder,
+        out,
+        encoder=encoder,
+        decoder=decoder,
+        stop_at_end=stop_at_end,
+        with_backbones=with_backbones,
+        force=force,
+    )
+    print_table({"model": str(written)}, as_json)
+
+
+_SCORED, _SHOWN = 256, 6
+_ENDS = ("the farmer sold the red bicycle in town", "will the children not clean my guitar ?")
+
+
+def demo(
+    out: Annotated[
+        str | None, Option(metavar="DIR", help="Default: runs/demo or runs/demo-offline.")
+    ] = None,
+    offline: Annotated[
+        bool, Option("--offline", help="Train tiny backbones from scratch; download nothing.")
+    ] = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Train a small model on the grammar corpus, score it, probe it and write a report."""
+    from lvae_jax.data.sources import read_texts
+    from lvae_jax.probes.report.folder import REPORT, checked_report_folder
+    from lvae_jax.recipes.demo import offline_demo, pretrained_demo
+
+    folder = checked_report_folder(
+        out or ("runs/demo-offline" if offline else "runs/demo"), force=force
+    )
+    model = lvae.train(offline_demo() if offline else pretrained_demo(), "grammar", folder)
+    texts = read_texts("grammar:test")[:_SCORED]
+    scores = lvae.evaluate(model, texts)
+    pairs = list(zip(texts[:_SHOWN], model.reconstruct(texts[:_SHOWN]), strict=True))
+    path = lvae.probes.interpolate(model, *_ENDS)
+    # This model has never seen the words of STS-B, which is a download, or of the meaning cases.
+    lvae.probe(
+        {str(folder): model},
+        "grammar:test",
+        folder,
+        skip=["similarity", "meaning"],
+        limit=600,
+        trials=6,
+        annotate=False,
+        force=force,
+    )
+    if as_json:
+        found = {"reconstructions": pairs, "interpolation": dataclasses.asdict(path)}
+        print_json(
+            {"model": str(folder), "scores": scores, **found, "report": str(folder / REPORT)}
+        )
+        return
+
+    print("\nHeld-out sentences, whose subject, verb and object never met in training")
+    for text, decoded in pairs:
+        print(f"  in   {text}\n  out  {one_line(decoded)}")
+    print(f"\n{scores['exact_match']:.1%} of {len(texts)} held-out sentences come back exactly")
+    print_table({name: scores[name] for name in ("bleu", "bleu1", "kl", "active_units")})
+    print("\nAn interpolation")
+    for index, sentence in enumerate(path.sentences):
+        print(f"  {index / (len(path.sentences) - 1):.1f}  {one_line(sentence)}")
+    print(
+        f'\nThe model is in {folder}. Try: lvae reconstruct {shlex.quote(str(folder))} "{_ENDS[0]}"'
+    )
+    print(f"Open the report in a browser: {folder / REPORT}")

@@ -1,12 +1,16 @@
 """Questions asked of any `Codec`."""
 
-from lvae_jax.probes.interpolation import Interpolation, interpolate
+from lvae_jax.probes.code_activations import CodeMeaning, code_meanings
 from lvae_jax.probes.meaning_scores.judges import Judges
-from lvae_jax.probes.meaning_scores.run import Meaning, meaning
-from lvae_jax.probes.meaning_scores.trial import MeaningScore
-from lvae_jax.probes.meanings import CodeMeaning, code_meanings
-from lvae_jax.probes.sums import Arithmetic, arithmetic
-from lvae_jax.probes.traversal import Traversal, traverse
+from lvae_jax.probes.meaning_scores.scores import Meaning, MeaningScore, meaning
+from lvae_jax.probes.text import (
+    Arithmetic,
+    Interpolation,
+    Traversal,
+    arithmetic,
+    interpolate,
+    traverse,
+)
 
 __all__ = [
     "Arithmetic",

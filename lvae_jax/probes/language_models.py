@@ -23,12 +23,16 @@ from lvae_jax.nn.weights import AbstractModule, Weights
 LanguageModel = Callable[[Sequence[str]], Float[np.ndarray, " sentences"]]
 """Gives each sentence's mean loss, in nats a token."""
 
-_EDGE = " "  # no word is a space
-_ROWS = 32
+_BOUNDARY = " "  # no word is a space
+_BATCH_SIZE = 32
 
 
-def opened(language_model: PathLike | LanguageModel) -> LanguageModel:
-    return language_model if callable(language_model) else _Causal(os.fspath(language_model))
+def load_language_model(language_model: PathLike | LanguageModel) -> LanguageModel:
+    return (
+        language_model
+        if callable(language_model)
+        else _PretrainedLanguageModel(os.fspath(language_model))
+    )
 
 
 class Trigrams:
@@ -56,11 +60,11 @@ class Trigrams:
 
 
 def _trigrams(text: str) -> list[tuple[tuple[str, ...], str]]:
-    words = [_EDGE, _EDGE, *text.lower().split(), _EDGE]
+    words = [_BOUNDARY, _BOUNDARY, *text.lower().split(), _BOUNDARY]
     return [((words[i - 2], words[i - 1]), words[i]) for i in range(2, len(words))]
 
 
-class _Causal:
+class _PretrainedLanguageModel:
     """A pretrained decoder-only model. It scores a sentence's tokens, and not its end token."""
 
     def __init__(self, name: str) -> None:
@@ -85,8 +89,8 @@ class _Causal:
             )
         counts = np.maximum(tokens.lengths - 1, 1)  # an empty sentence is scored by its end
         order, losses = np.argsort(counts), np.zeros(len(texts))
-        for rows in np.split(order, range(_ROWS, len(order), _ROWS)):
-            filled = np.resize(rows, _ROWS)
+        for rows in np.split(order, range(_BATCH_SIZE, len(order), _BATCH_SIZE)):
+            filled = np.resize(rows, _BATCH_SIZE)
             length = min(-(-int(tokens.lengths[rows].max()) // 16) * 16, self._longest + 1)
             batch = Tokens(
                 tokens.padded(filled, length).ids, np.arange(length) < counts[filled, None]

@@ -5,14 +5,14 @@ import json
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.cli import meaning as command
-from lvae_jax.probes.meaning_scores import judges, run
+from lvae_jax.cli import probing as command
+from lvae_jax.probes.meaning_scores import judges, scores
 from tests.probes.test_meaning import CASES, Ideal, Says, stand_ins
 
 
 def test_the_command_prints_figures_and_examples(cli, monkeypatch):
     first, second = CASES.everyday[:2]
-    monkeypatch.setattr(command, "autoencoder", lambda name: Says(first))
+    monkeypatch.setattr(command, "load_autoencoder", lambda name: Says(first))
     arguments = ["meaning", "mine", "--only=exact", "--limit=2"]
     status, out, _ = cli(*arguments, "--examples=2")
     assert status == 0
@@ -35,7 +35,7 @@ def test_the_report_uses_judges_only_if_they_are_there_and_of_use(
     codec, downloaded, reason, monkeypatch, tmp_path
 ):
     monkeypatch.setattr(judges, "are_downloaded", lambda: downloaded)
-    monkeypatch.setattr(run, "Judges", stand_ins)
+    monkeypatch.setattr(scores, "Judges", stand_ins)
     results = lvae.probe(codec(), CASES.everyday[:2], tmp_path, only="meaning", trials=2)
     found, page = results["models"][0]["probes"]["meaning"], (tmp_path / "report.html").read_text()
     assert found["scores"]["negation/form"]["value"] == (codec is Ideal)

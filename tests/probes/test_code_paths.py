@@ -3,8 +3,13 @@ import functools
 import numpy as np
 import pytest
 
-from lvae_jax.probes.code_paths import aligned, by_position, stepwise, weighted_sum
-from lvae_jax.probes.paths import PATHS
+from lvae_jax.probes.geometry import PATHS
+from lvae_jax.probes.latent_space import (
+    aligned_path,
+    positionwise_path,
+    positionwise_sum,
+    stepwise_path,
+)
 
 RANDOM = np.random.default_rng(0)
 
@@ -15,12 +20,24 @@ def sentence(length):
 
 def test_a_stepwise_path_on_a_line_of_codes():
     line = np.arange(101, dtype=float)[:, None]
-    assert stepwise(0, 100, 11, line).tolist() == [0, 10, 28, 50, 70, 85, 94, 98, 100, 100, 100]
+    assert stepwise_path(0, 100, 11, line).tolist() == [
+        0,
+        10,
+        28,
+        50,
+        70,
+        85,
+        94,
+        98,
+        100,
+        100,
+        100,
+    ]
 
 
 def test_a_stepwise_path_minimises_its_stated_cost():
     codebook = sentence(200)
-    path = stepwise(3, 8, 6, codebook)
+    path = stepwise_path(3, 8, 6, codebook)
     for t, before, code in zip(np.linspace(0, 1, 6)[1:], path, path[1:], strict=False):
         costs = [np.square(codebook - codebook[x]).sum(axis=1) for x in (before, 8)]
         assert code == ((1 - t) * costs[0] + t * costs[1]).argmin()
@@ -30,7 +47,7 @@ def test_a_stepwise_path_minimises_its_stated_cost():
 @pytest.mark.parametrize("name", PATHS)
 def test_a_path_joins_its_ends_whatever_their_lengths(lengths, name):
     start, end = map(sentence, lengths)
-    path = by_position(start, end, 5, PATHS[name])
+    path = positionwise_path(start, end, 5, PATHS[name])
     np.testing.assert_allclose(path[0], start, atol=1e-9)
     np.testing.assert_allclose(path[-1], end, atol=1e-9)
     assert len(path[2]) == sum(lengths) / 2
@@ -39,26 +56,28 @@ def test_a_path_joins_its_ends_whatever_their_lengths(lengths, name):
 def test_an_aligned_path_keeps_what_the_sentences_share_and_edits_the_rest_in_turn():
     words = np.eye(7)
     words[5] += 2 * words[4]  # near enough to replace it
-    path = aligned(words[[0, 1, 2, 4, 6]], words[[1, 2, 3, 5, 6]], 50)
+    path = aligned_path(words[[0, 1, 2, 4, 6]], words[[1, 2, 3, 5, 6]], 50)
     found = [tuple((x[:, None] == words).all(axis=2).argmax(axis=1)) for x in path]
     wanted = [(0, 1, 2, 4, 6), (1, 2, 4, 6), (1, 2, 3, 4, 6), (1, 2, 3, 5, 6)]
     assert list(dict.fromkeys(found)) == wanted
-    assert [len(x) for x in aligned(words[[6]], words[[6]], 2)] == [1, 1]
+    assert [len(x) for x in aligned_path(words[[6]], words[[6]], 2)] == [1, 1]
 
 
 def test_end_markers_go_with_each_other():
-    line = functools.partial(stepwise, codebook=np.arange(101, dtype=float)[:, None])
-    path = by_position(np.array([0, 50]), np.array([100, 7, 8, 50]), 3, line)
+    line = functools.partial(stepwise_path, codebook=np.arange(101, dtype=float)[:, None])
+    path = positionwise_path(np.array([0, 50]), np.array([100, 7, 8, 50]), 3, line)
     assert [row.tolist() for row in path] == [[0, 50], [50, 7, 50], [100, 7, 8, 50]]
 
 
 @pytest.mark.parametrize("length", [2, 5, 8])
 def test_adding_and_taking_away_a_sentence_leaves_the_first(length):
     first, other = sentence(5), sentence(length)
-    np.testing.assert_allclose(weighted_sum([first, other, other], [1, 1, -1]), first, atol=1e-9)
+    np.testing.assert_allclose(
+        positionwise_sum([first, other, other], [1, 1, -1]), first, atol=1e-9
+    )
 
 
 def test_an_average_keeps_the_tail_that_only_one_sentence_has():
     short, long = sentence(2), sentence(4)
     wanted = [(short[0] + long[0]) / 2, long[1], long[2], (short[1] + long[3]) / 2]
-    np.testing.assert_allclose(weighted_sum([short, long], [0.5, 0.5]), wanted)
+    np.testing.assert_allclose(positionwise_sum([short, long], [0.5, 0.5]), wanted)

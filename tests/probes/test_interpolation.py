@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial import geometric_slerp
 
 import lvae_jax as lvae
-from lvae_jax.probes.paths import spherical
+from lvae_jax.probes.geometry import spherical_path
 from tests.support import SENTENCES
 
 
@@ -49,12 +49,12 @@ def test_a_models_path_includes_its_ends(model, path):
 def test_spherical_matches_scipy():
     start, end = np.array([0.6, 0.0, 0.8]), np.array([0.0, -0.8, -0.6])
     wanted = geometric_slerp(start, end, np.linspace(0, 1, 5)) * np.linspace(1, 3, 5)[:, None]
-    np.testing.assert_allclose(spherical(start, 3 * end, 5), wanted, atol=1e-12)
+    np.testing.assert_allclose(spherical_path(start, 3 * end, 5), wanted, atol=1e-12)
 
 
 @pytest.mark.parametrize("scales", [(1, 1), (1, -1), (1, 2), (0, 1), (1, 0), (0, 0)])
 def test_spherical_is_finite_between_equal_opposite_and_zero_ends(scales):
     start, end = np.outer(scales, [0.1, 0.7, -0.3]).astype("f")
-    path = spherical(start, end, 5)
+    path = spherical_path(start, end, 5)
     assert np.isfinite(path).all()
     np.testing.assert_array_equal(path[[0, -1]], [start, end])

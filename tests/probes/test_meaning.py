@@ -13,10 +13,10 @@ from experiments.meaning_baselines import NearestSentence, TokenCopy
 from lvae_jax import InputError
 from lvae_jax.data.example import Example
 from lvae_jax.probes.language_models import Trigrams
-from lvae_jax.probes.meaning_scores import criteria, scores
+from lvae_jax.probes.meaning_scores import judges, scores
 from lvae_jax.probes.meaning_scores.cases import FORMS, SPLITS, read_cases
 from lvae_jax.probes.meaning_scores.judges import Judges
-from lvae_jax.probes.meaning_scores.run import meaning
+from lvae_jax.probes.meaning_scores.scores import meaning
 from tests.support import ROOT
 
 CASES = read_cases("validation")
@@ -33,7 +33,7 @@ def drawn(name):
 
 
 def bags(texts):
-    return np.array([sum(map(drawn, criteria.words(text)), np.zeros(256)) for text in texts])
+    return np.array([sum(map(drawn, judges.words(text)), np.zeros(256)) for text in texts])
 
 
 def changes(first, second):
@@ -87,10 +87,10 @@ def test_the_cases_are_as_described(split):
         statement, past, negation, question = (row[x].split() for x in ("statement", *FORMS))
         assert sum(x != y for x, y in zip(statement, past, strict=True)) == 1
         negation.remove("not")
-        assert sorted(criteria.words(" ".join(negation))) == sorted(criteria.words(row["question"]))
+        assert sorted(judges.words(" ".join(negation))) == sorted(judges.words(row["question"]))
         assert question[0] in ("Do", "Does", "Is", "Are")
     texts = cases.everyday + cases.news
-    assert all(criteria.are_fluent(texts, [[text] for text in texts], stand_ins()))
+    assert all(judges.are_fluent(texts, [[text] for text in texts], stand_ins()))
 
 
 def test_the_halves_share_no_sentence():
@@ -252,6 +252,6 @@ def test_the_stated_figures_are_the_recorded_ones():
         found = rows[name]["scores"]
         cells = [f"{found['similarity']:.2f}", *(f"{found[x]:.0%}" for x in columns)]
         assert " | ".join(cells) in page
-    assert rows["grammar proxy"]["most_loss_ratio"] == criteria.MOST_LOSS_RATIO
+    assert rows["grammar proxy"]["most_loss_ratio"] == judges.MOST_LOSS_RATIO
     for x in rows["grammar proxy"]["passed"].values():
         assert f"| {x['value']:.0%} ({100 * x['low']:.0f} to {100 * x['high']:.0f}) |" in page

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import norm
 
 import lvae_jax as lvae
-from lvae_jax.probes.paths import random_walk
+from lvae_jax.probes.geometry import random_walk
 from lvae_jax.runtime.trained_model import runner_of
 from tests.codecs import Numbers
 from tests.support import SENTENCES

@@ -11,7 +11,7 @@ SPLITS = ("validation", "test")
 FORMS = ("past", "negation", "question")
 
 
-class Ends(NamedTuple):
+class MidpointCase(NamedTuple):
     """Two unrelated sentences, both of the `kind` everyday or both of the kind news."""
 
     kind: str
@@ -19,7 +19,7 @@ class Ends(NamedTuple):
     second: str
 
 
-class Analogy(NamedTuple):
+class AnalogyCase(NamedTuple):
     """a - b + c should be `expected`. The word that c replaces in b is also in a."""
 
     a: str
@@ -29,16 +29,16 @@ class Analogy(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Cases:
+class MeaningCases:
     everyday: list[str]
     news: list[str]
-    midpoints: list[Ends]
-    analogies: list[Analogy]
+    midpoints: list[MidpointCase]
+    analogies: list[AnalogyCase]
     forms: list[dict[str, str]]
     """Each holds a `statement` in the present tense, and the same in each of `FORMS`."""
 
 
-def read_cases(split: str) -> Cases:
+def read_cases(split: str) -> MeaningCases:
     if split not in SPLITS:
         raise unknown("split", str(split), SPLITS)
 
@@ -50,15 +50,15 @@ def read_cases(split: str) -> Cases:
         header, *rows = (line.split("\t") for line in lines(name))
         return [dict(zip(header, row, strict=True)) for row in rows]
 
-    return Cases(
+    return MeaningCases(
         everyday=lines("everyday.txt"),
         news=lines("news.txt"),
-        midpoints=[Ends(**row) for row in table("midpoints.tsv")],
+        midpoints=[MidpointCase(**row) for row in table("midpoints.tsv")],
         analogies=[_analogy(**row) for row in table("analogies.tsv")],
         forms=table("forms.tsv"),
     )
 
 
-def _analogy(a: str, b: str, old: str, new: str) -> Analogy:
+def _analogy(a: str, b: str, old: str, new: str) -> AnalogyCase:
     word = re.compile(rf"\b{re.escape(old)}\b")
-    return Analogy(a, b, c=word.sub(new, b), expected=word.sub(new, a))
+    return AnalogyCase(a, b, c=word.sub(new, b), expected=word.sub(new, a))

@@ -1,7 +1,9 @@
-"""The two pretrained models that judge decoded sentences. Each is opened when first needed."""
+"""The two pretrained judges of decoded sentences, and what makes a sentence new or fluent."""
 
 import functools
+import itertools
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePath
 
@@ -50,13 +52,13 @@ class Judges:
 
     def losses(self, texts: Sequence[str]) -> Float[np.ndarray, " sentences"]:
         """In nats a token."""
-        return _remembered(self._losses, lambda new: self._language_model(new), texts)
+        return _cached(self._losses, lambda new: self._language_model(new), texts)
 
     def nearness(self, first: Sequence[str], second: Sequence[str]) -> Float[np.ndarray, " pairs"]:
         """The cosine of each pair's embeddings."""
         if not first:
             return np.zeros(0)
-        vectors = _remembered(self._embeddings, self._embedder, [*first, *second])
+        vectors = _cached(self._embeddings, self._embedder, [*first, *second])
         return cosines(np.stack(np.split(vectors, 2), axis=1))
 
     def inside(self, codec: object) -> list[str]:
@@ -75,7 +77,7 @@ class Judges:
 
     @functools.cached_property
     def _language_model(self) -> LanguageModel:
-        return language_models.opened(self._given_language_model)
+        return language_models.load_language_model(self._given_language_model)
 
     @functools.cached_property
     def _embedder(self) -> Embedder:
@@ -97,7 +99,7 @@ def are_downloaded() -> bool:
     return all(hub.cached_file(name, file) for name, files in wanted.items() for file in files)
 
 
-def _remembered(
+def _cached(
     known: dict[str, np.ndarray],
     compute: Callable[[list[str]], Iterable[np.ndarray]],
     texts: Sequence[str],
@@ -105,3 +107,79 @@ def _remembered(
     if new := [text for text in dict.fromkeys(texts) if text not in known]:
         known.update(zip(new, compute(new), strict=True))
     return np.array([known[text] for text in texts])
+
+
+MOST_OVERLAP = 0.8
+FEWEST_WORDS, MOST_LENGTH_RATIO = 3, 1.3
+MOST_EXTRA_LOSS = 0.25
+MOST_LOSS_RATIO = 0.65
+"""Of a grammatical sentence to its words in reverse. docs/meaning.md says how often it errs."""
+
+_WORD = re.compile(r"\w+(?:['\u2019.,-]\w+)*")
+
+
+def words(text: str) -> list[str]:
+    """In lower case, and without the punctuation around them."""
+    return _WORD.findall(text.casefold())
+
+
+def is_exact(said: str | None, expected: str) -> bool:
+    return said is not None and said.split() == expected.split()
+
+
+def overlap(first: str, second: str) -> float:
+    """The intersection of the two sets of words over their union."""
+    a, b = set(words(first)), set(words(second))
+    return len(a & b) / max(len(a | b), 1)
+
+
+def is_new(said: str | None, sources: Sequence[str]) -> bool:
+    return said is not None and all(overlap(said, source) <= MOST_OVERLAP for source in sources)
+
+
+def are_fluent(
+    said: Sequence[str | None], sources: Sequence[Sequence[str]], judges: Judges
+) -> list[bool]:
+    """Whether each sentence reads about as well as the worst of those that it was made from."""
+    judged = {
+        row: [text, *own]
+        for row, (text, own) in enumerate(zip(said, sources, strict=True))
+        if text is not None
+        and _is_plausible(text)
+        and len(words(text)) <= MOST_LENGTH_RATIO * max(len(words(source)) for source in own)
+    }
+    judges.losses([text for texts in judged.values() for text in texts])  # in one call, to batch
+    fluent = [False] * len(said)
+    for row, texts in judged.items():
+        loss, *of_sources = judges.losses(texts)
+        fluent[row] = bool(loss <= max(of_sources) + MOST_EXTRA_LOSS)
+    return fluent
+
+
+def are_grammatical(texts: Sequence[str], judges: Judges) -> list[bool]:
+    """A proxy: the language model finds the sentence far likelier than its words in reverse."""
+    plausible = [text for text in texts if _is_plausible(text)]
+    ratios = dict(zip(plausible, loss_ratios(plausible, judges), strict=True))
+    return [text in ratios and ratios[text] <= MOST_LOSS_RATIO for text in texts]
+
+
+def loss_ratios(texts: Sequence[str], judges: Judges) -> list[float]:
+    """Each sentence's loss over that of its words in reverse.
+
+    Rare words raise both losses, so the ratio tells more about word order than the loss does.
+    """
+    both = [_as_sentence(text, step) for text in texts for step in (1, -1)]
+    losses = judges.losses(both)
+    return (losses[::2] / losses[1::2]).tolist()
+
+
+def _is_plausible(text: str) -> bool:
+    pairs = list(itertools.pairwise(own := words(text)))
+    return len(own) >= FEWEST_WORDS and len(set(pairs)) == len(pairs)
+
+
+def _as_sentence(text: str, step: int) -> str:
+    """With a capital and a final mark, which a model of lower-case text does not write."""
+    body = text.strip().rstrip(".?! ")
+    ordered = " ".join(body.split()[::step])
+    return ordered[:1].upper() + ordered[1:] + (text.strip()[len(body) :].strip() or ".")

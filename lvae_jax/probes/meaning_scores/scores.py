@@ -1,25 +1,129 @@
-"""The scores that start from sentences."""
+"""`lvae_jax.probes.meaning` and its seven scores."""
 
-from collections.abc import Iterable, Sequence
+import dataclasses
+import functools
+import inspect
+import time
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lvae_jax.data.sources import read_examples
-from lvae_jax.probes.meaning_scores.cases import FORMS
-from lvae_jax.probes.meaning_scores.criteria import are_fluent, is_exact, is_new
-from lvae_jax.probes.meaning_scores.trial import MeaningScore, Sum, Trial
+from lvae_jax.base.errors import InputError, first_line, unknown
+from lvae_jax.base.notices import log
+from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.data.sources import Data, read_examples, stream_examples
+from lvae_jax.data.splits import wording
+from lvae_jax.data.unreadable import UnreadableTextError
+from lvae_jax.nn.device import use_compilation_cache
+from lvae_jax.probes.latent_space import LatentSpace, Points, latent_space_of
+from lvae_jax.probes.meaning_scores.cases import FORMS, MeaningCases, read_cases
+from lvae_jax.probes.meaning_scores.judges import (
+    Judges,
+    are_fluent,
+    are_grammatical,
+    is_exact,
+    is_new,
+)
 from lvae_jax.probes.suite.similarity import cosines, spearman
+from lvae_jax.runtime.codec import Codec
+
+_REFUSALS = (ValueError, LookupError)  # such as our InputError, or a KeyError for an unknown word
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MeaningScore:
+    """One of the scores of `meaning`."""
+
+    value: float
+    """The share of cases that passed or, for similarity, the correlation."""
+    parts: dict[str, float]
+    """The figures behind the value, such as the share for each kind of case."""
+    examples: list[dict[str, Any]]
+    """Every case: its `inputs`, the decoded `sentence` (None if refused) and if it `passed`."""
+
+
+class WeightedSum(NamedTuple):
+    """A weighted sum of sentences' vectors."""
+
+    texts: Sequence[str]
+    weights: Sequence[float]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MeaningContext:
+    """One codec on one half of the cases."""
+
+    subject: LatentSpace
+    split: str
+    cases: MeaningCases
+    judges: Judges
+    limit: int | None
+    seed: int
+    refused: dict[str, str] = dataclasses.field(default_factory=dict)
+    """The sentences that the codec would not encode, each with its reason."""
+
+    def points(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
+        """What can be added and decoded, for each sentence that the codec accepts."""
+        return self._accepted(self.subject.points, texts)
+
+    def vectors(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
+        """As `points`, but one vector even if the codec has a code for each token."""
+        return self._accepted(self.subject.encode, texts)
+
+    def decode(self, points: Sequence[np.ndarray | None]) -> list[str | None]:
+        present = [point for point in points if point is not None]
+        said = iter(self.subject.say(present) if present else ())
+        return [None if point is None else next(said) for point in points]
+
+    def decode_sums(self, sums: Sequence[WeightedSum]) -> list[str | None]:
+        """None where the codec refuses one of the sentences."""
+        points = self.points([text for own in sums for text in own.texts])
+        return self.decode(
+            [
+                self.subject.combined([points[text] for text in texts], weights)
+                if all(text in points for text in texts)
+                else None
+                for texts, weights in sums
+            ]
+        )
+
+    def _accepted(
+        self, encode: Callable[[Sequence[str]], Points], texts: Sequence[str]
+    ) -> dict[str, np.ndarray]:
+        def encoded() -> dict[str, np.ndarray]:
+            kept = [text for text in dict.fromkeys(texts) if text not in self.refused]
+            return dict(zip(kept, encode(kept), strict=True)) if kept else {}
+
+        try:
+            return encoded()
+        except _REFUSALS:
+            self._find_refused(list(dict.fromkeys(texts)))
+        return encoded()  # an error that no sentence causes, such as a wrong shape, comes again
+
+    def _find_refused(self, texts: list[str]) -> None:
+        try:
+            self.subject.codec.encode(texts)
+        except _REFUSALS as error:
+            if len(texts) == 1:
+                # Our own message numbers the sentence, and here each one is the first.
+                self.refused[texts[0]] = (
+                    error.cause if isinstance(error, UnreadableTextError) else first_line(error)
+                )
+                return
+            self._find_refused(texts[: len(texts) // 2])
+            self._find_refused(texts[len(texts) // 2 :])
+
 
 LEAST_EXTRA_COSINE = 0.15
 PAIRS_IN_A_DIRECTION = 20
 NOISE_LEVELS, NOISED_SENTENCES, LEAST_NEARNESS = (0.1, 0.3, 0.5), 50, 0.7
 
-Examples = list[dict[str, Any]]
+CaseResults = list[dict[str, Any]]
 
 
-def similarity(trial: Trial) -> MeaningScore:
+def similarity(trial: MeaningContext) -> MeaningScore:
     """Spearman's correlation of cosines with people's ratings. A refused pair's cosine is 0."""
     rated = read_examples(f"stsb:{trial.split}")
     if trial.limit is not None:  # evenly, since the pairs are ordered by their source
@@ -43,25 +147,25 @@ def similarity(trial: Trial) -> MeaningScore:
     )
 
 
-def exact(trial: Trial) -> MeaningScore:
+def exact(trial: MeaningContext) -> MeaningScore:
     """Sentences that come back word for word, with their capitals and punctuation."""
     kinds = {"everyday": trial.cases.everyday, "news": trial.cases.news}
     cases = [(kind, text) for kind, texts in kinds.items() for text in texts[: trial.limit]]
     points = trial.points([text for _, text in cases])
     said = trial.decode([points.get(text) for _, text in cases])
-    return _by_kind(
+    return _score_by_kind(
         [
-            {"kind": kind, **_compared([text], sentence, text)}
+            {"kind": kind, **_exact_match_example([text], sentence, text)}
             for (kind, text), sentence in zip(cases, said, strict=True)
         ]
     )
 
 
-def midpoints(trial: Trial) -> MeaningScore:
+def midpoints(trial: MeaningContext) -> MeaningScore:
     """Averages of two unrelated sentences that decode to a new, fluent one between them."""
     cases = trial.cases.midpoints[: trial.limit]
     ends = [[case.first, case.second] for case in cases]
-    said = trial.decode_sums([Sum(pair, (0.5, 0.5)) for pair in ends])
+    said = trial.decode_sums([WeightedSum(pair, (0.5, 0.5)) for pair in ends])
     firsts, seconds = [case.first for case in cases], [case.second for case in cases]
     of_ends = _nearness(trial, firsts, seconds)
     to_first, to_second = _nearness(trial, said, firsts), _nearness(trial, said, seconds)
@@ -83,21 +187,21 @@ def midpoints(trial: Trial) -> MeaningScore:
                 "margin": margin,
             }
         )
-    return _by_kind(examples, means(examples, ("new", "fluent", "between")))
+    return _score_by_kind(examples, _field_means(examples, ("new", "fluent", "between")))
 
 
-def analogies(trial: Trial) -> MeaningScore:
+def analogies(trial: MeaningContext) -> MeaningScore:
     """a - b + c that decode to exactly the expected sentence."""
     cases = trial.cases.analogies[: trial.limit]
-    said = trial.decode_sums([Sum(case[:3], (1, -1, 1)) for case in cases])
+    said = trial.decode_sums([WeightedSum(case[:3], (1, -1, 1)) for case in cases])
     examples = [
-        _compared(case[:3], sentence, case.expected)
+        _exact_match_example(case[:3], sentence, case.expected)
         for case, sentence in zip(cases, said, strict=True)
     ]
-    return MeaningScore(value=_share(examples), parts={}, examples=examples)
+    return MeaningScore(value=_pass_rate(examples), parts={}, examples=examples)
 
 
-def forms(trial: Trial) -> MeaningScore:
+def forms(trial: MeaningContext) -> MeaningScore:
     """Statements that the mean difference of twenty other pairs turns into exactly that form."""
     rows = trial.cases.forms
     cases = [(form, row) for form in FORMS for row in range(len(rows))[: trial.limit]]
@@ -116,15 +220,18 @@ def forms(trial: Trial) -> MeaningScore:
         return trial.subject.combined([points[text] for text in texts], weights)
 
     said = trial.decode([moved(*case) for case in cases])
-    return _by_kind(
+    return _score_by_kind(
         [
-            {"kind": form, **_compared([rows[row]["statement"]], sentence, rows[row][form])}
+            {
+                "kind": form,
+                **_exact_match_example([rows[row]["statement"]], sentence, rows[row][form]),
+            }
             for (form, row), sentence in zip(cases, said, strict=True)
         ]
     )
 
 
-def noise(trial: Trial) -> MeaningScore:
+def noise(trial: MeaningContext) -> MeaningScore:
     """Sentences that stay fluent and near in meaning when Gaussian noise is added."""
     texts = trial.cases.everyday[:NOISED_SENTENCES][: trial.limit]
     points, random = trial.points(texts), np.random.default_rng(trial.seed)
@@ -141,7 +248,7 @@ def noise(trial: Trial) -> MeaningScore:
     said = trial.decode([noised(*case) for case in cases])
     fluent = are_fluent(said, [[text] for _, text in cases], trial.judges)
     nearness = _nearness(trial, said, [text for _, text in cases])
-    examples: Examples = [
+    examples: CaseResults = [
         {
             "kind": str(level),
             "inputs": [text],
@@ -155,38 +262,199 @@ def noise(trial: Trial) -> MeaningScore:
     ]
     parts = {
         f"{kind}/{name}": mean
-        for kind, own in of_each_kind(examples).items()
-        for name, mean in means(own, ("fluent", "nearness", "unchanged")).items()
+        for kind, own in group_by_kind(examples).items()
+        for name, mean in _field_means(own, ("fluent", "nearness", "unchanged")).items()
     }
-    return MeaningScore(value=_share(examples), parts=parts, examples=examples)
+    return MeaningScore(value=_pass_rate(examples), parts=parts, examples=examples)
 
 
-def means(examples: Examples, names: Iterable[str]) -> dict[str, float]:
+def _field_means(examples: CaseResults, names: Iterable[str]) -> dict[str, float]:
     return {name: fmean(example[name] for example in examples) for name in names}
 
 
-def of_each_kind(examples: Examples) -> dict[str, Examples]:
+def group_by_kind(examples: CaseResults) -> dict[str, CaseResults]:
     kinds = dict.fromkeys(example["kind"] for example in examples)
     return {kind: [x for x in examples if x["kind"] == kind] for kind in kinds}
 
 
-def _share(examples: Examples) -> float:
+def _pass_rate(examples: CaseResults) -> float:
     return fmean(example["passed"] for example in examples)
 
 
-def _by_kind(examples: Examples, parts: dict[str, float] | None = None) -> MeaningScore:
-    shares = {kind: _share(own) for kind, own in of_each_kind(examples).items()}
-    return MeaningScore(value=_share(examples), parts=(parts or {}) | shares, examples=examples)
+def _score_by_kind(examples: CaseResults, parts: dict[str, float] | None = None) -> MeaningScore:
+    shares = {kind: _pass_rate(own) for kind, own in group_by_kind(examples).items()}
+    return MeaningScore(value=_pass_rate(examples), parts=(parts or {}) | shares, examples=examples)
 
 
-def _compared(inputs: Sequence[str], sentence: str | None, expected: str) -> dict[str, Any]:
+def _exact_match_example(
+    inputs: Sequence[str], sentence: str | None, expected: str
+) -> dict[str, Any]:
     passed = is_exact(sentence, expected)
     return {"inputs": list(inputs), "expected": expected, "sentence": sentence, "passed": passed}
 
 
-def _nearness(trial: Trial, said: Sequence[str | None], sources: Sequence[str]) -> list[float]:
+def _nearness(
+    trial: MeaningContext, said: Sequence[str | None], sources: Sequence[str]
+) -> list[float]:
     """0 where nothing was said."""
     spoken = {row: text for row, text in enumerate(said) if text and text.strip()}
     found = np.zeros(len(said))
     found[list(spoken)] = trial.judges.nearness([*spoken.values()], [sources[x] for x in spoken])
     return found.tolist()
+
+
+SAMPLES = 100
+
+
+def can_sample(codec: object) -> bool:
+    return callable(getattr(codec, "sample", None))
+
+
+def samples(trial: MeaningContext, training_texts: Iterable[str] | None) -> MeaningScore:
+    """Samples that are grammatical, repeat no earlier one and are not among `training_texts`."""
+    codec: Any = trial.subject.codec
+    count = min(trial.limit or SAMPLES, SAMPLES)
+    seed = {"seed": trial.seed} if "seed" in inspect.signature(codec.sample).parameters else {}
+    said = list(codec.sample(count, **seed))
+    if len(said) != count or not all(isinstance(text, str) for text in said):
+        raise InputError(f"sample must give as many strings as it is asked for, here {count}")
+    keys = [wording(text) for text in said]
+    checks = {
+        "grammatical": are_grammatical(said, trial.judges),
+        "distinct": [keys.index(key) == row for row, key in enumerate(keys)],
+    }
+    if training_texts is not None:
+        copied = set(keys).intersection(map(wording, training_texts))
+        checks["new"] = [key not in copied for key in keys]
+    examples = []
+    for row, sentence in enumerate(said):
+        own = {name: values[row] for name, values in checks.items()}
+        examples.append({"inputs": [], "sentence": sentence, "passed": all(own.values()), **own})
+    parts = _field_means(examples, ["passed", *checks])
+    return MeaningScore(value=parts.pop("passed"), parts=parts, examples=examples)
+
+
+SCORES = ("similarity", "exact", "midpoints", "analogies", "forms", "noise", "samples")
+JUDGED = ("midpoints", "noise", "samples")
+_MOST_CASES = 1_000_000
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Meaning:
+    """What `meaning` found."""
+
+    split: str
+    scores: dict[str, MeaningScore]
+    judges: dict[str, str]
+    """Their names, if a score needed them."""
+    refused: dict[str, str]
+    """The sentences that the codec would not encode, each with its reason."""
+    notes: list[str]
+    """What a reader of these scores should know, such as a judge that is inside the model."""
+
+    def figures(self) -> dict[str, float]:
+        """Every number, under names such as `exact` and `exact/news`."""
+        figures: dict[str, float] = {}
+        for name, score in self.scores.items():
+            figures |= {name: score.value} | {f"{name}/{k}": x for k, x in score.parts.items()}
+        return figures
+
+    def to_json(self) -> dict[str, Any]:
+        """What `lvae meaning --json` prints: each score under its name, then the other fields."""
+        fields = dataclasses.asdict(self)
+        return {**fields.pop("scores"), **fields}
+
+
+def meaning(
+    model: Codec,
+    *,
+    split: str = "validation",
+    only: str | Iterable[str] | None = None,
+    limit: int | None = None,
+    training_data: Data | None = None,
+    column: str | None = None,
+    judges: Judges | None = None,
+    seed: int = 0,
+) -> Meaning:
+    """Scores whether a codec's vectors carry meaning and give their sentences back.
+
+    Args:
+        model: Any codec. A sentence on which its `encode` raises a `ValueError` or a
+            `LookupError` is refused, and the cases that need that sentence fail.
+        split: The half of the cases, `validation` or `test`. Tune on the first only.
+        only: Some of similarity, exact, midpoints, analogies, forms, noise and samples. The
+            default is all of them, with samples only if the codec has `sample(n)`.
+        limit: At most this many cases of each kind, for a quick look.
+        training_data: If given, a sample that is one of these sentences fails.
+        column: The text column of `training_data`.
+        judges: The models that judge midpoints, noise and samples. The default ones, gpt2 and
+            all-mpnet-base-v2, are downloaded on first use.
+        seed: Decides the noise and the samples.
+
+    Returns:
+        The scores, each with all of its decoded examples.
+
+    Example:
+        `meaning(model, only=["exact", "analogies"]).figures()["exact/news"]`
+    """
+    trial = MeaningContext(
+        subject=latent_space_of(model),
+        split=split,
+        cases=read_cases(split),
+        judges=judges or Judges(),
+        limit=None if limit is None else checked_count("limit", limit, 1, _MOST_CASES),
+        seed=checked_seed(seed),
+    )
+    names, training_texts = _select_scores(only, model), None
+    if training_data is not None:
+        if "samples" not in names:
+            raise InputError("training data applies to the score of samples, which is not run")
+        training_texts = (x.text for x in stream_examples(training_data, "train", column))
+    elif column is not None:
+        raise InputError("column applies to training data, and none is given")
+    measures: dict[str, Callable[[MeaningContext], MeaningScore]] = {
+        "similarity": similarity,
+        "exact": exact,
+        "midpoints": midpoints,
+        "analogies": analogies,
+        "forms": forms,
+        "noise": noise,
+        "samples": functools.partial(samples, training_texts=training_texts),
+    }
+    use_compilation_cache()
+    found = {}
+    for name in names:
+        began = time.monotonic()
+        found[name] = measures[name](trial)
+        log.info(f"{name} took {time.monotonic() - began:.0f} s")
+    is_judged = any(name in JUDGED for name in names)
+    notes = [
+        f"The judge {judge} is also a backbone of this model, which may flatter the judged scores."
+        for judge in (trial.judges.inside(model) if is_judged else ())
+    ]
+    if trial.refused:
+        notes.append(
+            f"The model refused {len(trial.refused):,} of the sentences, and their cases count as "
+            f"failed. The first reason was: {next(iter(trial.refused.values()))}"
+        )
+    if "samples" in names and training_data is None:
+        notes.append("No training data was given, so a sample that copies it is not found out.")
+    return Meaning(
+        split=split,
+        scores=found,
+        judges=trial.judges.names if is_judged else {},
+        refused=trial.refused,
+        notes=notes,
+    )
+
+
+def _select_scores(only: str | Iterable[str] | None, model: Codec) -> list[str]:
+    if only is None:
+        return [name for name in SCORES if name != "samples" or can_sample(model)]
+    asked = [x.strip() for x in (only if isinstance(only, str) else ",".join(only)).split(",")]
+    for name in asked:
+        if name not in SCORES:
+            raise unknown("score", name, SCORES)
+    if "samples" in asked and not can_sample(model):
+        raise InputError("the score of samples needs a model that has the method sample")
+    return [name for name in SCORES if name in asked]

@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-Undrawn = Iterator[tuple[str, Callable[[], Figure]]]
+LazyFigures = Iterator[tuple[str, Callable[[], Figure]]]
 Results = dict[str, Any]
 
 WIDTH = 5.0  # inches: narrow, so that its text can still be read on a phone
@@ -40,27 +40,27 @@ _MOST_HEAT_COLUMNS = 16
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def for_page(results: Results) -> dict[str, Figure]:
+def page_figures(results: Results) -> dict[str, Figure]:
     """By names such as `1-training`, where the number is the model's place."""
-    return _drawn(_page_figures(results))
+    return _draw_all(_lazy_page_figures(results))
 
 
 def cluster_maps(results: Results) -> dict[str, Figure]:
     """Still copies of the page's map, one for each method and label."""
-    return _drawn(_map_figures(results))
+    return _draw_all(_lazy_map_figures(results))
 
 
-def names(results: Results) -> list[str]:
-    """Of `for_page` and `cluster_maps`, without drawing them."""
-    return [name for name, _ in (*_page_figures(results), *_map_figures(results))]
+def figure_names(results: Results) -> list[str]:
+    """Of `page_figures` and `cluster_maps`, without drawing them."""
+    return [name for name, _ in (*_lazy_page_figures(results), *_lazy_map_figures(results))]
 
 
-def _drawn(undrawn: Undrawn) -> dict[str, Figure]:
-    with _styled():
+def _draw_all(undrawn: LazyFigures) -> dict[str, Figure]:
+    with _plot_style():
         return {name: draw() for name, draw in undrawn}
 
 
-def _page_figures(results: Results) -> Undrawn:
+def _lazy_page_figures(results: Results) -> LazyFigures:
     for number, model in enumerate(results["models"], start=1):
         probes = model["probes"]
         if model["training"]:
@@ -71,7 +71,7 @@ def _page_figures(results: Results) -> Undrawn:
             yield f"{number}-information", partial(_information, probes["disentanglement"])
 
 
-def _map_figures(results: Results) -> Undrawn:
+def _lazy_map_figures(results: Results) -> LazyFigures:
     for number, model in enumerate(results["models"], start=1):
         found = model["probes"].get("clusters", {}).get("map", {"points": {}})
         for method, points in found["points"].items():
@@ -82,15 +82,15 @@ def _map_figures(results: Results) -> Undrawn:
                 yield f"{number}-{method}-{place}-{safe}".rstrip("-"), draw
 
 
-def saved(figure: Figure, kind: str) -> bytes:
+def figure_bytes(figure: Figure, kind: str) -> bytes:
     file = io.BytesIO()
-    with _styled():
+    with _plot_style():
         figure.savefig(file, format=kind, dpi=200, metadata={"Date": None} if kind == "svg" else {})
     return file.getvalue()
 
 
 @contextlib.contextmanager
-def _styled() -> Iterator[None]:
+def _plot_style() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         yield

@@ -1,12 +1,14 @@
-"""Writes a report's files, and never over a file of somebody else's."""
+"""Writes a report's files as the probes finish, and never over a file of somebody else's."""
 
 import json
 import re
+import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from lvae_jax.base.files import PathLike, output_file, output_folder, replacing, write_text, writing
+from lvae_jax.base.notices import log
 from lvae_jax.probes.report import figures
 from lvae_jax.probes.report.page import render
 
@@ -18,7 +20,9 @@ _PLOT_NAME = re.compile(r"\d+-(training|dimensions|information|[a-z]+-\d+(-\w+)?
 _MARKS = {REPORT: b'<meta name="generator" content="lvae_jax">', RESULTS: b"lvae_jax probe results"}
 
 
-def checked(name: PathLike, formats: Sequence[str] = (), *, force: bool = False) -> Path:
+def checked_report_folder(
+    name: PathLike, formats: Sequence[str] = (), *, force: bool = False
+) -> Path:
     """Before the probes run, so that their minutes are not lost."""
     out = output_folder(name)
     with writing(out):
@@ -33,17 +37,17 @@ def checked(name: PathLike, formats: Sequence[str] = (), *, force: bool = False)
 
 
 def plot_files(results: dict[str, Any], formats: Sequence[str]) -> list[str]:
-    return [f"{name}.{kind}" for name in figures.names(results) for kind in formats]
+    return [f"{name}.{kind}" for name in figures.figure_names(results) for kind in formats]
 
 
-def write(out: Path, results: dict[str, Any]) -> None:
+def write_report(out: Path, results: dict[str, Any]) -> None:
     """With the `plots` that it lists, and without those of the report that it replaces."""
     with writing(out):
         out.mkdir(parents=True, exist_ok=True)
         for path in _earlier_plots(out):
             path.unlink()
         write_text(out / RESULTS, json.dumps(results, indent=1, allow_nan=False) + "\n")
-        drawn = figures.for_page(results)
+        drawn = figures.page_figures(results)
         # A path can hold bytes that are not UTF-8.
         write_text(out / REPORT, render(results, drawn).encode(errors="replace").decode())
         if results["plots"]:
@@ -52,7 +56,7 @@ def write(out: Path, results: dict[str, Any]) -> None:
         for file in results["plots"]:
             name, _, kind = file.rpartition(".")
             with replacing(out / PLOTS / file) as temporary:
-                temporary.write_bytes(figures.saved(drawn[name], kind))
+                temporary.write_bytes(figures.figure_bytes(drawn[name], kind))
 
 
 def _earlier_plots(out: Path) -> list[Path]:
@@ -73,3 +77,49 @@ def _has_mark(path: Path, mark: bytes) -> bool:
         return False
     with path.open("rb") as file:
         return mark in file.read(400)
+
+
+_SECONDS_BETWEEN_SAVES = 10  # drawing the page takes longer than the quickest probes do
+_NOT_REACHED = "the probes were stopped before this one"
+
+
+class ReportWriter:
+    """Leaving the `with` block saves it, however that happens. Without `out`, nothing is saved."""
+
+    def __init__(
+        self,
+        header: dict[str, Any],
+        probes: Sequence[str],
+        out: Path | None,
+        formats: Sequence[str],
+    ) -> None:
+        self._header, self._probes, self._out, self._formats = header, probes, out, formats
+        self._models: dict[str, dict[str, Any]] = {}
+        self._finished, self._saved_at = False, time.monotonic()
+
+    def update(self, model: dict[str, Any]) -> None:
+        """Takes one model's results so far."""
+        self._models[model["name"]] = model
+        if self._out and time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_SAVES:
+            write_report(self._out, self.results | {"plots": []})
+            self._saved_at = time.monotonic()
+
+    @property
+    def results(self) -> dict[str, Any]:
+        models = [self._with_every_probe(model) for model in self._models.values()]
+        results = {**self._header, "finished": self._finished, "models": models}
+        return results | {"plots": plot_files(results, self._formats)}
+
+    def _with_every_probe(self, model: dict[str, Any]) -> dict[str, Any]:
+        missing = (name for name in self._probes if name not in model["probes"])
+        return model | {"skipped": dict.fromkeys(missing, _NOT_REACHED) | model["skipped"]}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+        self._finished = kind is None
+        if self._out and self._models:
+            write_report(self._out, self.results)
+            if not self._finished:
+                log.info(f"the probes that finished are in {self._out / REPORT}")

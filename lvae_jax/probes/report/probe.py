@@ -15,17 +15,26 @@ from lvae_jax.metrics.word_movers import WordVectors, one_hot
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.nn.parallel import hosts
 from lvae_jax.probes import language_models
-from lvae_jax.probes.code_subject import CodeSubject, subject_of
 from lvae_jax.probes.language_models import LanguageModel
+from lvae_jax.probes.latent_space import TokenCodeSpace, latent_space_of
 from lvae_jax.probes.report import folder
-from lvae_jax.probes.report.draft import Draft
-from lvae_jax.probes.suite.annotating import annotated
-from lvae_jax.probes.suite.case import Study
-from lvae_jax.probes.suite.labels import ROLE_FACTORS, Asked
-from lvae_jax.probes.suite.maps import MAPS
-from lvae_jax.probes.suite.roles import WORD_MATCH, Measures
-from lvae_jax.probes.suite.run import PROBES, chosen, examine, listed
-from lvae_jax.probes.suite.sample import probed_sample
+from lvae_jax.probes.report.folder import ReportWriter
+from lvae_jax.probes.suite.clusters import MAPS
+from lvae_jax.probes.suite.context import (
+    ROLE_FACTORS,
+    WORD_MATCH,
+    LabelSpec,
+    ProbeSetup,
+    RetentionMeasures,
+)
+from lvae_jax.probes.suite.run import (
+    PROBES,
+    annotate_sample,
+    as_list,
+    draw_sample,
+    run_probes,
+    select_names,
+)
 from lvae_jax.probes.suite.similarity import read_pairs, read_stsb
 from lvae_jax.runtime.annotators.examples import Labeller
 from lvae_jax.runtime.codec import Codec
@@ -70,24 +79,26 @@ def probe(
     """
     codecs = dict(model) if isinstance(model, Mapping) else {"model": model}
     checked_count("the number of models", len(codecs), 1, MOST_MODELS)
-    subjects = {str(name): subject_of(codec) for name, codec in codecs.items()}
+    subjects = {str(name): latent_space_of(codec) for name, codec in codecs.items()}
     limit, seed = checked_count("limit", limit, 1, MOST_SENTENCES), checked_seed(seed)
     trials = checked_count("trials", trials, 2, 1000)
-    skipped = chosen("probe", skip, PROBES)
-    if only is None and not any(isinstance(x, CodeSubject) for x in subjects.values()):
+    skipped = select_names("probe", skip, PROBES)
+    if only is None and not any(isinstance(x, TokenCodeSpace) for x in subjects.values()):
         skipped.append("codes")
     if only is None and not any(subject.groups for subject in subjects.values()):
         skipped.append("groups")
-    if not (probes := [name for name in chosen("probe", only, PROBES) if name not in skipped]):
+    if not (
+        probes := [name for name in select_names("probe", only, PROBES) if name not in skipped]
+    ):
         raise InputError("only and skip leave no probe to run")
     if role_factors not in (None, *ROLE_FACTORS):
         raise unknown("kind of role factors", str(role_factors), ROLE_FACTORS)
-    formats = chosen("plot format", plots, folder.PLOT_FORMATS)
+    formats = select_names("plot format", plots, folder.PLOT_FORMATS)
     if formats and out is None:
         raise InputError("plots needs out, the folder to save them in")
     target = hosts.together(
         lambda: (
-            folder.checked(out, formats, force=force)
+            folder.checked_report_folder(out, formats, force=force)
             if out is not None and hosts.is_first()
             else None
         ),
@@ -95,7 +106,7 @@ def probe(
     )
     use_compilation_cache()
 
-    examples, facts = probed_sample(
+    examples, facts = draw_sample(
         codecs.values(),
         data,
         column=column,
@@ -106,21 +117,25 @@ def probe(
     )
     own_pairs = None if pairs is None else read_pairs(pairs, codecs.values(), truncate)
     vectors, vectors_name = _word_vectors(word_vectors, codecs)
-    ours = annotated(examples, probes if annotate else (), labeller is not None)
-    measures: Measures = {**WORD_MATCH, "role_kept": ours.labeller} if ours.labeller else WORD_MATCH
-    study = Study(
+    ours = annotate_sample(examples, probes if annotate else (), labeller is not None)
+    measures: RetentionMeasures = (
+        {**WORD_MATCH, "role_kept": ours.labeller} if ours.labeller else WORD_MATCH
+    )
+    study = ProbeSetup(
         examples=ours.examples,
         seed=seed,
         trials=trials,
-        factors=listed(factors),
+        factors=as_list(factors),
         role_factors=role_factors,
-        labels=listed(labels),
-        maps=chosen("map", maps, MAPS),
+        labels=as_list(labels),
+        maps=select_names("map", maps, MAPS),
         pairs=functools.cache(lambda: own_pairs or read_stsb()),
         pairs_name="STS-B's test split" if pairs is None else data_name(pairs, "your own"),
         word_vectors=vectors,
         word_vectors_name=vectors_name,
-        language_model=None if language_model is None else language_models.opened(language_model),
+        language_model=None
+        if language_model is None
+        else language_models.load_language_model(language_model),
         language_model_name=data_name(language_model, "your own")
         if language_model
         else "word trigrams of the other sentences",
@@ -135,18 +150,18 @@ def probe(
         "seed": seed,
         "trials": trials,
     }
-    with Draft(header, probes, target, formats) as draft:
+    with ReportWriter(header, probes, target, formats) as draft:
         for name, subject in subjects.items():
-            examine(name, subject, study, probes, draft.update)
+            run_probes(name, subject, study, probes, draft.update)
     return draft.results
 
 
-def _check_names(study: Study) -> None:
+def _check_names(study: ProbeSetup) -> None:
     """Now, rather than minutes into the run."""
     for text in study.labels:
-        Asked.parse(text, study, "label")
+        LabelSpec.parse(text, study, "label")
     for text in study.factors:
-        if Asked.parse(text, study, "factor").wanted:
+        if LabelSpec.parse(text, study, "factor").wanted:
             raise InputError(f"factor {text!r}: give a name alone; values apply to a label")
 
 

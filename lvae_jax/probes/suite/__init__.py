@@ -1,1 +1,1 @@
-"""The probes that `lvae probe` runs over a sample of data. Each gives a `Finding`."""
+"""The probes that `lvae probe` runs over a sample of data. Each gives a `ProbeResult`."""

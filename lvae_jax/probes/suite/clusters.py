@@ -1,31 +1,41 @@
-"""Whether sentences with one label, or one role's content, lie together."""
+"""Whether sentences with one label lie together: held-out scores, and maps in a plane."""
 
+import warnings
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float, Int
 
-from lvae_jax.probes.suite import maps
-from lvae_jax.probes.suite.case import Case, Finding, Study, UnsupportedError
-from lvae_jax.probes.suite.labels import Asked, common, label_columns
-from lvae_jax.probes.suite.roles import CORE_ROLES
-from lvae_jax.probes.suite.separation import separation
+from lvae_jax.metrics.score import Score, bootstrap
+from lvae_jax.probes.latent_space import Codes
+from lvae_jax.probes.suite.context import (
+    CORE_ROLES,
+    LabelSpec,
+    ProbeContext,
+    ProbeResult,
+    ProbeSetup,
+    UnsupportedProbeError,
+    common_values,
+    label_columns,
+)
 
 MOST_LABELS, MOST_CLASSES, MOST_CONTENTS = 10, 20, 4
 LEAST_ROWS, MOST_ROWS, MOST_POINTS = 6, 480, 600
 
 
-def clusters(case: Case) -> Finding:
-    study, finding = case.study, Finding()
-    if len(study.texts) < maps.FEWEST_POINTS:
-        raise UnsupportedError(f"it needs at least {maps.FEWEST_POINTS} different sentences")
+def clusters(case: ProbeContext) -> ProbeResult:
+    study, finding = case.study, ProbeResult()
+    if len(study.texts) < FEWEST_POINTS:
+        raise UnsupportedProbeError(f"it needs at least {FEWEST_POINTS} different sentences")
     labelled: dict[str, list[str | None]] = {}
     scored, sizes = [], {}
-    for asked in _asked(study):
+    for asked in _label_specs(study):
         values = asked.values(study)
         counts = Counter(values)
         most = MOST_CONTENTS if asked.is_role else MOST_CLASSES
-        names = list(dict.fromkeys(asked.wanted)) or common(values, most, LEAST_ROWS)
+        names = list(dict.fromkeys(asked.wanted)) or common_values(values, most, LEAST_ROWS)
         if rare := [name for name in names if counts[name] < LEAST_ROWS]:
             finding.notes.append(f"{asked.name}: too few sentences have {', '.join(rare)}.")
         if len(names := [name for name in names if name not in rare]) < 2:
@@ -36,7 +46,9 @@ def clusters(case: Case) -> Finding:
         each = max(min(MOST_ROWS // len(names), *(counts[name] for name in names)), LEAST_ROWS)
         members = [[row for row, x in enumerate(values) if x == name][:each] for name in names]
         rows, classes = np.transpose(members).ravel(), np.tile(np.arange(len(names)), each)
-        found = separation(case.codes[rows], case.noise[rows], classes, study.random(asked.name))
+        found = separation_scores(
+            case.codes[rows], case.noise[rows], classes, study.random(asked.name)
+        )
         finding.scores |= {f"{asked.name}/{measure}": score for measure, score in found.items()}
         labelled[asked.name] = [value if value in names else None for value in values]
         sizes[asked.name] = {
@@ -46,20 +58,22 @@ def clusters(case: Case) -> Finding:
         scored.append(rows)
     if not scored:
         finding.notes.append("No scores: they need a label column or roles.")
-    finding.details = {"labels": sizes, "map": _map(case, scored, labelled)}
+    finding.details = {"labels": sizes, "map": _map_details(case, scored, labelled)}
     return finding
 
 
-def _asked(study: Study) -> list[Asked]:
+def _label_specs(study: ProbeSetup) -> list[LabelSpec]:
     if study.labels:
-        return [Asked.parse(text, study, "label") for text in study.labels]
+        return [LabelSpec.parse(text, study, "label") for text in study.labels]
     columns, roles = label_columns(study.examples), study.contents.roles
     core = [role for role in CORE_ROLES if role in roles] or roles[: len(CORE_ROLES)]
-    return [Asked(name, False) for name in columns[:MOST_LABELS]] + [Asked(r, True) for r in core]
+    return [LabelSpec(name, False) for name in columns[:MOST_LABELS]] + [
+        LabelSpec(r, True) for r in core
+    ]
 
 
-def _map(
-    case: Case, scored: list[np.ndarray], labelled: dict[str, list[str | None]]
+def _map_details(
+    case: ProbeContext, scored: list[np.ndarray], labelled: dict[str, list[str | None]]
 ) -> dict[str, Any]:
     """Of an even share of each label's balanced rows, and then of any others."""
     first = [row for rows in scored for row in rows[: MOST_POINTS // len(scored)].tolist()]
@@ -68,5 +82,194 @@ def _map(
     return {
         "sentences": [case.study.texts[row] for row in rows],
         "labels": {name: [values[row] for row in rows] for name, values in labelled.items()},
-        "points": {name: maps.laid_out(name, codes, seed).tolist() for name in case.study.maps},
+        "points": {name: project_to_plane(name, codes, seed).tolist() for name in case.study.maps},
     }
+
+
+FOLDS, NEIGHBOURS = 3, 5
+MEASURES = ("accuracy", "precision", "recall", "f1")
+
+Classes = Int[np.ndarray, " rows"]
+Folds = list[tuple[np.ndarray, np.ndarray]]
+
+
+def separation_scores(
+    codes: Codes, noise: Codes, classes: Classes, random: np.random.Generator
+) -> dict[str, Score]:
+    """The scores of three classifiers and of cones. Each class has as many rows as another."""
+    from sklearn.model_selection import StratifiedKFold
+
+    folds = list(StratifiedKFold(FOLDS).split(codes, classes))  # the rows come shuffled
+    scores, chance = {}, {"chance": 1 / (classes.max() + 1)}
+    for name, classifier in _classifiers().items():
+        said, of_noise = (
+            _cross_validated_predictions(classifier, x, classes, folds) for x in (codes, noise)
+        )
+        drawn = bootstrap(macro_scores, random, classes, said)
+        for measure, values, value in zip(
+            MEASURES, drawn.T, macro_scores(classes, of_noise), strict=True
+        ):
+            scores[f"{name}_{measure}"] = Score.of(values, value, controls=chance)
+    cosines, of_noise = (cone_cosines(x, classes, folds) for x in (codes, noise))
+    drawn = bootstrap(cone_scores, random, cosines, classes)
+    auc, angle = cone_scores(of_noise, classes)
+    scores["cone_auc"] = Score.of(drawn[:, 0], auc)
+    scores["cone_angle"] = Score.of(drawn[:, 1], angle, (0, 180))
+    return scores
+
+
+def macro_scores(truth: Classes, said: Classes) -> tuple[float, ...]:
+    """Accuracy, and precision, recall and F1 averaged over the classes."""
+    size = max(truth.max(), said.max()) + 1
+    hits, wanted, given = (
+        np.bincount(x, minlength=size) for x in (said[said == truth], truth, said)
+    )
+    seen = wanted + given > 0
+    parts = [(hits, given), (hits, wanted), (2 * hits, wanted + given)]
+    return hits.sum() / len(truth), *((a / np.maximum(b, 1))[seen].mean() for a, b in parts)
+
+
+def cone_cosines(codes: Codes, classes: Classes, folds: Folds) -> Float[np.ndarray, "rows classes"]:
+    """Of each row with each cone's axis: the mean direction of the class's other rows."""
+    directions, cosines = _unit(codes.astype(np.float64)), np.zeros((len(codes), classes.max() + 1))
+    for train, test in folds:
+        axes = _unit(np.eye(cosines.shape[1])[classes[train]].T @ directions[train])
+        cosines[test] = directions[test] @ axes.T
+    return cosines.clip(-1, 1)
+
+
+def cone_scores(
+    cosines: Float[np.ndarray, "rows classes"], classes: Classes
+) -> tuple[float, float]:
+    """How often a member lies nearer its axis than an outsider, and its mean angle in degrees."""
+    from scipy.stats import rankdata
+
+    member = np.eye(cosines.shape[1], dtype=bool)[classes]
+    inside = member.sum(axis=0)
+    wins = (rankdata(cosines.round(9), axis=0) * member).sum(axis=0) - inside * (inside + 1) / 2
+    pairs = inside * (len(classes) - inside)
+    auc = (wins[pairs > 0] / pairs[pairs > 0]).mean() if pairs.any() else 0.5
+    return float(auc), float(np.degrees(np.arccos(cosines[member])).mean())
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
+
+
+def _classifiers() -> dict[str, Callable[[], Any]]:
+    from sklearn.naive_bayes import GaussianNB
+    from sklearn.neighbors import KNeighborsClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.svm import LinearSVC
+
+    return {
+        "knn": lambda: KNeighborsClassifier(NEIGHBOURS),
+        "bayes": GaussianNB,
+        "svm": lambda: make_pipeline(StandardScaler(), LinearSVC(C=0.1, random_state=0)),
+    }
+
+
+def _cross_validated_predictions(
+    classifier: Callable[[], Any], codes: Codes, classes: Classes, folds: Folds
+) -> Classes:
+    said, wide = np.zeros_like(classes), codes.astype(np.float64)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # codes that never vary divide by zero, and name one class
+        for train, test in folds:
+            said[test] = classifier().fit(wide[train], classes[train]).predict(wide[test])
+    return said
+
+
+FEWEST_POINTS = 5
+
+PlanePoints = Float[np.ndarray, "rows 2"]
+
+
+def pca(codes: Codes, seed: int) -> PlanePoints:
+    from sklearn.decomposition import PCA
+
+    return np.asarray(PCA(2, svd_solver="full").fit_transform(codes))
+
+
+def tsne(codes: Codes, seed: int) -> PlanePoints:
+    from sklearn.manifold import TSNE
+
+    perplexity = min(30, (len(codes) - 1) / 3)
+    return np.asarray(TSNE(perplexity=perplexity, random_state=seed).fit_transform(codes))
+
+
+MAPS: dict[str, Callable[[Codes, int], PlanePoints]] = {"pca": pca, "tsne": tsne, "umap": umap}
+
+
+def project_to_plane(name: str, codes: Codes, seed: int) -> PlanePoints:
+    wide = np.pad(codes.astype(np.float64), ((0, 0), (0, max(0, 2 - codes.shape[1]))))
+    if not np.ptp(wide, axis=0).any():  # t-SNE crashes on points that are all the same
+        return np.zeros((len(codes), 2))
+    return MAPS[name](wide, seed)
+
+
+UMAP_NEIGHBOURS, LEAST_DISTANCE = 15, 0.1
+_EPOCHS, _NEGATIVES, _LARGEST_MOVE, _EXTENT = 500, 5, 4.0, 10.0
+
+NeighbourGraph = Float[np.ndarray, "rows rows"]
+
+
+def umap(codes: Float[np.ndarray, "rows latent"], seed: int) -> Float[np.ndarray, "rows 2"]:
+    graph, random, (a, b) = neighbour_graph(codes), np.random.default_rng(seed), umap_curve()
+    points = _spectral_layout(graph) + random.normal(0, 1e-2, (len(graph), 2))
+    heads, tails = np.nonzero(graph)
+    chances = graph[heads, tails] / graph.max()
+
+    def moves(rows: np.ndarray, others: np.ndarray, attract: bool) -> np.ndarray:
+        offsets = points[rows] - points[others]
+        squares = np.maximum((offsets**2).sum(axis=1, keepdims=True), 1e-12)
+        power = a * squares**b
+        force = -power / squares if attract else 1 / (1e-3 + squares)
+        each = np.clip(2 * b * force / (1 + power) * offsets, -_LARGEST_MOVE, _LARGEST_MOVE)
+        return np.transpose([np.bincount(rows, axis, len(points)) for axis in each.T])
+
+    # All of an epoch's edges pull at once, not in turn, so the steps start smaller than usual.
+    for rate in np.linspace(0.25, 0, _EPOCHS, endpoint=False):
+        drawn = random.random(len(chances)) < chances
+        repelled = np.repeat(heads[drawn], _NEGATIVES)
+        pushes = moves(repelled, random.integers(len(points), size=len(repelled)), False)
+        points += rate * (2 * moves(heads[drawn], tails[drawn], True) + pushes)
+    return points
+
+
+def neighbour_graph(codes: Float[np.ndarray, "rows latent"]) -> NeighbourGraph:
+    """The fuzzy union of each point's memberships, which sum to log2 of the neighbours."""
+    from scipy.spatial.distance import cdist
+
+    count, distances = min(UMAP_NEIGHBOURS, len(codes)), cdist(codes, codes)
+    np.fill_diagonal(distances, np.inf)
+    nearest = np.argsort(distances, axis=1)[:, : count - 1]  # a point counts as its own neighbour
+    near = np.take_along_axis(distances, nearest, axis=1)
+    closest = np.where(near > 0, near, np.inf).min(axis=1, keepdims=True)
+    beyond = np.maximum(near - closest, 0)
+    low, high = np.zeros_like(closest), np.maximum(10 * beyond[:, -1:], 1e-100)
+    for _ in range(40):
+        memberships = np.exp(-beyond / (scale := (low + high) / 2))
+        wide = memberships.sum(axis=1, keepdims=True) > np.log2(count)
+        low, high = np.where(wide, low, scale), np.where(wide, scale, high)
+    graph = np.zeros_like(distances)
+    np.put_along_axis(graph, nearest, memberships, axis=1)
+    return graph + graph.T - graph * graph.T
+
+
+def umap_curve() -> tuple[float, float]:
+    """The a and b with which 1 / (1 + a d^2b) is nearly flat up to the least distance."""
+    from scipy.optimize import curve_fit
+
+    distances = np.linspace(0, 3, 300)
+    wanted = np.minimum(np.exp(LEAST_DISTANCE - distances), 1)
+    a, b = curve_fit(lambda d, a, b: 1 / (1 + a * d ** (2 * b)), distances, wanted)[0]
+    return float(a), float(b)
+
+
+def _spectral_layout(graph: NeighbourGraph) -> Float[np.ndarray, "rows 2"]:
+    linked = graph + 0.01 / len(graph)  # faint links join the pieces of a graph that has several
+    scale = linked.sum(axis=1) ** -0.5
+    points = np.linalg.eigh(scale[:, None] * linked * scale)[1][:, -3:-1]
+    return _EXTENT * points / np.maximum(np.ptp(points, axis=0), 1e-12)

@@ -1,12 +1,24 @@
-"""How much each dimension is used."""
+"""What single dimensions and codes carry: their use, their disentanglement and their words."""
+
+import dataclasses
+from collections import Counter
 
 import numpy as np
 
 from lvae_jax.metrics.latent import ACTIVE_VARIANCE
-from lvae_jax.probes.suite.case import Case, Finding
+from lvae_jax.metrics.suite import information_shares, settings, summary
+from lvae_jax.probes.code_activations import CodeActivations
+from lvae_jax.probes.latent_space import TokenCodeSpace
+from lvae_jax.probes.suite import context
+from lvae_jax.probes.suite.context import (
+    ProbeContext,
+    ProbeResult,
+    ProbeSetup,
+    UnsupportedProbeError,
+)
 
 
-def dimensions(case: Case) -> Finding:
+def dimensions(case: ProbeContext) -> ProbeResult:
     variance = case.codes.var(axis=0, dtype=np.float64)
     kl = None if case.encoded.kl is None else case.encoded.kl.mean(axis=0).tolist()
     active = int((variance >= ACTIVE_VARIANCE).sum())
@@ -15,4 +27,114 @@ def dimensions(case: Case) -> Finding:
     ]
     if kl is None:
         notes.append("This codec has no posterior, so no KL.")
-    return Finding(notes=notes, details={"variance": variance.tolist(), "kl": kl})
+    return ProbeResult(notes=notes, details={"variance": variance.tolist(), "kl": kl})
+
+
+MOST_FACTORS, FEWEST_ROWS = 16, 30
+_ABSENT, _RARE = "(absent)", "(rare)"
+
+
+def disentanglement(case: ProbeContext) -> ProbeResult:
+    study, notes = case.study, []
+    if len(study.texts) < FEWEST_ROWS:
+        raise UnsupportedProbeError(f"it needs {FEWEST_ROWS} different sentences")
+    factors: dict[str, list[str]] = {}
+    for source, candidates in _factor_sources(study):
+        factors, dropped = _usable_factors(
+            candidates, limit=None if study.factors else MOST_FACTORS
+        )
+        notes = [f"Factors: {source}.", *dropped]
+        if len(factors) > 1:
+            break
+    if len(factors) < 2:
+        found = f"found {', '.join(factors) or 'none'}"
+        raise UnsupportedProbeError(
+            f"it needs two factors that vary, in label columns or roles; {found}"
+        )
+    numbered = np.transpose([np.unique(x, return_inverse=True)[1] for x in factors.values()])
+    return ProbeResult(
+        scores=summary(case.codes, numbered, study.seed),
+        notes=notes,
+        details={
+            "factors": {name: dict(Counter(x).most_common()) for name, x in factors.items()},
+            "information": np.asarray(information_shares(case.codes, numbered)).T.tolist(),
+            "settings": settings(),
+        },
+    )
+
+
+FactorCandidates = dict[str, tuple[context.LabelValues, bool]]
+"""Each one's values, and whether it is a role."""
+
+
+def _factor_sources(study: ProbeSetup) -> list[tuple[str, FactorCandidates]]:
+    """In the order in which they are tried."""
+    mode = study.role_factors or context.ROLE_FACTORS[0]
+    roles = {
+        name: (values, True) for name, values in context.factors_from_roles(study, mode).items()
+    }
+    if study.factors:
+        asked = [context.LabelSpec.parse(name, study, "factor") for name in study.factors]
+        chosen = {
+            x.name: roles.get(x.name, (x.values(study), True))
+            if x.is_role
+            else (x.values(study), False)
+            for x in asked
+        }
+        return [("as chosen", chosen)]
+    names = context.label_columns(study.examples)
+    columns = {name: (context.column_values(study.examples, name), False) for name in names}
+    if study.role_factors:
+        return [(f"the {mode} of roles", roles)]
+    return [("label columns", columns), (f"the {mode} of roles", columns | roles)]
+
+
+def _usable_factors(
+    candidates: FactorCandidates, limit: int | None
+) -> tuple[dict[str, list[str]], list[str]]:
+    """Rare values are merged into one, and having none is a value. Also gives notes on that."""
+    factors: dict[str, list[str]] = {}
+    merged, dropped = [], []
+    for name, (values, is_role) in candidates.items():
+        least = max(5, len(values) // 100)
+        kept = context.common_values(
+            values, context.MOST_CONTENTS if is_role else context.MOST_VALUES, least
+        )
+        named = [_ABSENT if x is None else x if x in kept else _RARE for x in values]
+        counts = Counter(named)
+        varies = sum(count >= least for count in counts.values()) > 1
+        if not varies or (not is_role and counts[_RARE] > len(values) / 2) or len(factors) == limit:
+            dropped.append(name)
+            continue
+        factors[name] = named
+        merged += [name] * (_RARE in counts)
+    notes = [f"Rare values are merged in {', '.join(merged)}."] * bool(merged)
+    reason = f"nearly constant, mostly of rare values, or past the first {MOST_FACTORS}"
+    return factors, notes + [f"Left out, as {reason}: {', '.join(dropped)}."] * bool(dropped)
+
+
+_CODES_SHOWN, LEAST_WORDS = 30, 5
+
+
+def codes(case: ProbeContext) -> ProbeResult:
+    if not isinstance(subject := case.subject, TokenCodeSpace):
+        raise UnsupportedProbeError("its latent is not discrete")
+    found = CodeActivations(subject.codec, case.study.examples, case.study.contents.tags)
+    ranked = found.commonest()
+    common = [found.meaning(x) for x in ranked if len(found.places[x]) >= LEAST_WORDS]
+    finding = ProbeResult(
+        notes=[
+            f"{len(ranked):,} of {len(subject.codec.codebook):,} codes are used here. The scores "
+            f"are means over the {len(common):,} that have at least {LEAST_WORDS} words."
+        ],
+        details={"codes": [dataclasses.asdict(found.meaning(x)) for x in ranked[:_CODES_SHOWN]]},
+    )
+    if common:
+        finding.scores["word_purity"] = case.mean([max(x.words.values()) for x in common], [])
+    if tagged := [x for x in common if x.roles]:
+        roles = [tag for tags in case.study.contents.tags for tag in tags or ()]
+        random = case.study.random("codes' roles")
+        drawn = (Counter(random.choice(roles, x.count)) for x in tagged)
+        chance = np.array([max(counts.values()) / counts.total() for counts in drawn])
+        finding.scores["role_purity"] = case.mean([max(x.roles.values()) for x in tagged], chance)
+    return finding

@@ -1,42 +1,142 @@
-"""Whether one role can be changed while the others stay."""
+"""Whether one role can be changed while the others stay.
 
+The changes are drawn from the data, and an edit is checked against the data's own spans.
+"""
+
+import re
+import string
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from lvae_jax.control import Edit, Request, edit_many, roles_of
-from lvae_jax.probes.code_subject import CodeSubject
-from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
-from lvae_jax.probes.suite.role_changes import Change, draw_changes, is_as_asked
+from lvae_jax.data.cleaning import folded
+from lvae_jax.data.example import Example, role_tags
+from lvae_jax.probes.latent_space import TokenCodeSpace
+from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
 from lvae_jax.runtime.annotators.examples import Labeller
 from lvae_jax.runtime.codec import Codec
 from lvae_jax.runtime.model import Model
+from lvae_jax.semantics.number import PREPOSITIONS
+from lvae_jax.semantics.phrases import phrases_of
+from lvae_jax.semantics.verb_forms import verb_lemmas
+
+_CHANGEABLE = re.compile(r"V|ARG\d|ARGM-(?!MOD|NEG)\w+")
+_IRREGULAR = ({"is", "are", "am"}, {"was", "were"}, {"has", "have"})
+_MOST_WORDS = 100
+
+
+class RoleChange(NamedTuple):
+    text: str
+    tags: list[str]
+    role: str
+    content: str
+
+
+def draw_role_changes(
+    examples: Sequence[Example], count: int, random: np.random.Generator
+) -> list[RoleChange]:
+    """For the first sentences that allow it: any one role, given another sentence's phrase."""
+    tagged = [
+        (x.text, tags) for x in examples if (tags := role_tags(x)) and len(tags) <= _MOST_WORDS
+    ]
+    contents = [_contents(text, tags) for text, tags in tagged]
+    offered = defaultdict(list)
+    for own in contents:
+        for role, content in own.items():
+            offered[role].append(content)
+    varied = {role for role, own in offered.items() if len(set(own)) > 1}
+    changes = list[RoleChange]()
+    for (text, tags), own in zip(tagged, contents, strict=True):
+        if len(changes) < count and (roles := [role for role in own if role in varied]):
+            role = roles[random.integers(len(roles))]
+            others = [content for content in offered[role] if content != own[role]]
+            changes.append(RoleChange(text, tags, role, others[random.integers(len(others))]))
+    return changes
+
+
+def _contents(text: str, tags: list[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for role, phrase in phrases_of(text.split(), tags):
+        first, *rest = _words(phrase) or [""]
+        if role == "V":
+            first = min(verb_lemmas(first) - {first}, default=first) if first else ""
+        elif role == "ARG0" and first == "by" and rest:
+            first, *rest = rest
+        if first and _CHANGEABLE.fullmatch(role):
+            found.setdefault(role, " ".join([first, *rest]))
+    return found
+
+
+def is_correct_edit(change: RoleChange, said: str) -> bool:
+    """The same words in the same order, but for the new content in the place of the old.
+
+    The old phrase's preposition may stay, a new verb may take any form, and the verbs of a
+    sentence whose subject changed may change their number.
+    """
+    phrases = phrases_of(change.text.split(), change.tags)
+    roles = [phrase.role for phrase in phrases]
+    place = roles.index(change.role)
+    before, after = (
+        [(role, word) for role, text in side for word in _words(text)]
+        for side in (phrases[:place], phrases[place + 1 :])
+    )
+    words, wanted = _words(said), _words(change.content)
+    middle = words[len(before) : len(words) - len(after)]
+    if (opening := _words(phrases[place].text)[:1]) == middle[:1] and opening[0] in PREPOSITIONS:
+        middle = middle if middle == wanted else middle[1:]
+    if change.role == "V" and middle and wanted[0] in verb_lemmas(middle[0]):
+        middle[0] = wanted[0]
+    if middle != wanted:
+        return False
+    is_subject = change.role[-1].isdigit() and "V" in roles[place + 1 :]
+    others = words[: len(before)] + words[len(words) - len(after) :]
+    return all(
+        word == old or (is_subject and role in ("V", "O") and _differ_in_number(word, old))
+        for (role, old), word in zip(before + after, others, strict=True)
+    )
+
+
+def _differ_in_number(one: str, other: str) -> bool:
+    short, long = sorted((one, other), key=len)
+    regular = long in (f"{short}s", f"{short}es", f"{short[:-1]}ies")
+    return regular or any({one, other} <= forms for forms in _IRREGULAR)
+
+
+def _words(text: str) -> list[str]:
+    return [word for token in folded(text).split() if (word := token.strip(string.punctuation))]
+
 
 SHOWN, ROUNDS = 8, 2
 
 
-def edits(case: Case) -> Finding:
+def edits(case: ProbeContext) -> ProbeResult:
     study, codec = case.study, case.subject.codec
-    if isinstance(case.subject, CodeSubject):
-        raise UnsupportedError("edits move one vector, and this model has a code a token")
-    if not (changes := draw_changes(study.examples, 2 * study.trials, study.random("edits"))):
-        raise UnsupportedError("it needs a role that has two different phrases")
+    if isinstance(case.subject, TokenCodeSpace):
+        raise UnsupportedProbeError("edits move one vector, and this model has a code a token")
+    if not (changes := draw_role_changes(study.examples, 2 * study.trials, study.random("edits"))):
+        raise UnsupportedProbeError("it needs a role that has two different phrases")
     labeller = study.measures.get("role_kept")
     try:
-        made = attempted(codec, changes, labeller, rounds=ROUNDS, seed=study.seed)
+        made = attempt_edits(codec, changes, labeller, rounds=ROUNDS, seed=study.seed)
     except Exception as error:
         if isinstance(codec, Model):
             raise
         # No other probe encodes text that is not in the data, which a codec need not allow.
-        raise UnsupportedError(f"the codec failed on a changed sentence ({error!r:.80})") from error
+        raise UnsupportedProbeError(
+            f"the codec failed on a changed sentence ({error!r:.80})"
+        ) from error
     right = [
-        x is not None and is_as_asked(change, x.text)
+        x is not None and is_correct_edit(change, x.text)
         for change, x in zip(changes, made, strict=True)
     ]
     first = [
-        x is not None and is_as_asked(change, x.first)
+        x is not None and is_correct_edit(change, x.first)
         for change, x in zip(changes, made, strict=True)
     ]
-    finding = Finding(
+    finding = ProbeResult(
         scores={"success": case.mean(right, []), "first_success": case.mean(first, [])}
     )
     if labeller:
@@ -52,13 +152,15 @@ def edits(case: Case) -> Finding:
         finding.notes.append(
             f"The labeller did not find the role in {missing}, which count as failed."
         )
-    shown = [_shown(*own, bool(labeller)) for own in zip(changes, made, right, strict=True)]
+    shown = [
+        _report_example(*own, bool(labeller)) for own in zip(changes, made, right, strict=True)
+    ]
     finding.details["examples"] = [example for example in shown if example][:SHOWN]
     return finding
 
 
-def attempted(
-    codec: Codec, changes: Sequence[Change], labeller: Labeller | None, **options: Any
+def attempt_edits(
+    codec: Codec, changes: Sequence[RoleChange], labeller: Labeller | None, **options: Any
 ) -> list[Edit | None]:
     """From the bare text if there is a labeller, and None where that finds no such role."""
     possible = [True] * len(changes)
@@ -78,7 +180,9 @@ def _no_roles(texts: Sequence[str]) -> list[list[str]]:
     return [["O"] * len(text.split()) for text in texts]
 
 
-def _shown(change: Change, made: Edit | None, right: bool, checked: bool) -> dict[str, Any] | None:
+def _report_example(
+    change: RoleChange, made: Edit | None, right: bool, checked: bool
+) -> dict[str, Any] | None:
     if made is None:
         return None
     return {

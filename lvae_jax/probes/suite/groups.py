@@ -9,10 +9,15 @@ import numpy as np
 from lvae_jax.data.trees import TreeError, TreeKind, has_tree, trees_of
 from lvae_jax.metrics import spaces
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
-from lvae_jax.probes.subject import Codes
-from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
-from lvae_jax.probes.suite.linguistic import TEST, classes_of, held_out_guesses, parts_of
-from lvae_jax.probes.suite.properties import word_content
+from lvae_jax.probes.latent_space import Codes
+from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
+from lvae_jax.probes.suite.linguistic import (
+    TEST,
+    classes_of,
+    held_out_predictions,
+    split_of_rows,
+    word_content,
+)
 from lvae_jax.probes.suite.similarity import cosines, scored_pairs, spearman
 from lvae_jax.semantics.tree_distance import tree_distance
 from lvae_jax.semantics.trees import Tree
@@ -26,16 +31,16 @@ _BETWEEN: dict[str, Callable[[Codes, Codes], float]] = {
 }
 
 
-def groups(case: Case) -> Finding:
+def groups(case: ProbeContext) -> ProbeResult:
     if not (spans := case.subject.groups):
-        raise UnsupportedError("its latent is one group")
+        raise UnsupportedProbeError("its latent is one group")
     if len(case.codes) < FEWEST_SENTENCES:
-        raise UnsupportedError(f"it needs {FEWEST_SENTENCES} sentences")
-    finding, trees = Finding(), _trees(case)
-    for add in (_classify, _follow_trees, _follow_people):
+        raise UnsupportedProbeError(f"it needs {FEWEST_SENTENCES} sentences")
+    finding, trees = ProbeResult(), _trees(case)
+    for add in (_score_classifiers, _score_tree_distance, _score_similarity):
         try:
             add(case, trees, finding)
-        except UnsupportedError as error:
+        except UnsupportedProbeError as error:
             finding.notes.append(f"{error}.")
     for name, span in spans.items():
         found, by_chance = (
@@ -56,20 +61,20 @@ def groups(case: Case) -> Finding:
     return finding
 
 
-def _trees(case: Case) -> list[Tree]:
+def _trees(case: ProbeContext) -> list[Tree]:
     examples = case.study.examples
     kinds: list[TreeKind] = ["expression", "constituency"]
     kind = next((kind for kind in kinds if all(has_tree(x, kind) for x in examples)), None)
     return list(trees_of(examples, kind, MOST_NODES)) if kind else []
 
 
-def _classify(case: Case, trees: list[Tree], finding: Finding) -> None:
+def _score_classifiers(case: ProbeContext, trees: list[Tree], finding: ProbeResult) -> None:
     from sklearn.metrics import f1_score
 
     macro_f1 = functools.partial(f1_score, average="macro", zero_division=0)
     values: dict[str, Any] = {"word_content": word_content(case.study.examples)}
     values["tree_depth"] = [str(tree.depth) for tree in trees] or [None] * len(case.codes)
-    parts, tasks = parts_of(len(case.codes)), {}
+    parts, tasks = split_of_rows(len(case.codes)), {}
     for name, own in values.items():
         if (classes := classes_of(own)) is None:
             finding.notes.append(f"{name} is skipped: too few sentences show it.")
@@ -77,7 +82,7 @@ def _classify(case: Case, trees: list[Tree], finding: Finding) -> None:
             tasks[name] = classes
     for group, span in case.subject.groups.items() if tasks else ():
         true = np.transpose(list(tasks.values()))
-        found, of_noise = (held_out_guesses(x[:, span], true) for x in (case.codes, case.noise))
+        found, of_noise = (held_out_predictions(x[:, span], true) for x in (case.codes, case.noise))
         for (name, classes), (guess, _), (by_chance, _) in zip(
             tasks.items(), found, of_noise, strict=True
         ):
@@ -93,12 +98,12 @@ def _classify(case: Case, trees: list[Tree], finding: Finding) -> None:
                 )
 
 
-def _follow_trees(case: Case, trees: list[Tree], finding: Finding) -> None:
+def _score_tree_distance(case: ProbeContext, trees: list[Tree], finding: ProbeResult) -> None:
     small = [
         row for row, x in enumerate(trees) if sum(1 for _ in x.subtrees()) <= _LARGEST_COMPARED
     ]
     if len(small) < FEWEST_SENTENCES:
-        raise UnsupportedError("tree_distance is skipped: it needs trees")
+        raise UnsupportedProbeError("tree_distance is skipped: it needs trees")
     order = case.study.random("tree pairs").permutation(small)
     pairs = order[: 2 * min(len(order) // 2, TREE_PAIRS)].reshape(-1, 2)
     edits = np.array([tree_distance(trees[a], trees[b]) for a, b in pairs])
@@ -109,23 +114,23 @@ def _follow_trees(case: Case, trees: list[Tree], finding: Finding) -> None:
     _correlate(case, "tree_distance", edits, case.codes, apart, finding)
 
 
-def _follow_people(case: Case, trees: list[Tree], finding: Finding) -> None:
+def _score_similarity(case: ProbeContext, trees: list[Tree], finding: ProbeResult) -> None:
     try:
         judged, texts, rows = scored_pairs(case)
         codes = case.subject.encode(texts)
-    except (UnsupportedError, TreeError) as error:
-        raise UnsupportedError(f"similarity is skipped: {error}") from error
+    except (UnsupportedProbeError, TreeError) as error:
+        raise UnsupportedProbeError(f"similarity is skipped: {error}") from error
     _correlate(case, "spearman", judged, codes, lambda own: cosines(own[rows]), finding)
     finding.notes.append(f"Similarity is on {len(judged):,} pairs: {case.study.pairs_name}.")
 
 
 def _correlate(
-    case: Case,
+    case: ProbeContext,
     name: str,
     wanted: np.ndarray,
     codes: Codes,
     of_pairs: Callable[[Codes], np.ndarray],
-    finding: Finding,
+    finding: ProbeResult,
 ) -> None:
     for group, span in case.subject.groups.items():
         random = case.study.random(name)

@@ -3,11 +3,9 @@
 import dataclasses
 
 from lvae_jax.nn.parallel import hosts
-from lvae_jax.probes.meaning_scores import judges, run
-from lvae_jax.probes.meaning_scores.samples import can_sample
-from lvae_jax.probes.meaning_scores.scores import of_each_kind
-from lvae_jax.probes.meaning_scores.trial import MeaningScore
-from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
+from lvae_jax.probes.meaning_scores import judges, scores
+from lvae_jax.probes.meaning_scores.scores import MeaningScore, can_sample, group_by_kind
+from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
 from lvae_jax.runtime.model import Model
 
 SHOWN, CASES_A_TRIAL = 4, 2
@@ -15,22 +13,24 @@ LEAST_EXACT = 0.1
 """Below this share of everyday sentences, the judged scores are not worth their minutes."""
 
 
-def meaning(case: Case) -> Finding:
+def meaning(case: ProbeContext) -> ProbeResult:
     codec, limit = case.subject.codec, CASES_A_TRIAL * case.study.trials
 
-    def measured(*names: str) -> run.Meaning:
+    def measured(*names: str) -> scores.Meaning:
         try:
-            return run.meaning(codec, only=names, limit=limit, seed=case.study.seed)
+            return scores.meaning(codec, only=names, limit=limit, seed=case.study.seed)
         except Exception as error:
             if isinstance(codec, Model):
                 raise
             # A user's codec may have been written for the sentences of their data alone.
-            raise UnsupportedError(f"the codec failed on other text ({error!r:.80})") from error
+            raise UnsupportedProbeError(
+                f"the codec failed on other text ({error!r:.80})"
+            ) from error
 
     found = measured("exact", "analogies", "forms")
     if all(example["sentence"] is None for example in found.scores["exact"].examples):
         reason = next(iter(found.refused.values()))
-        raise UnsupportedError(f"the codec refuses ordinary English ({reason})")
+        raise UnsupportedProbeError(f"the codec refuses ordinary English ({reason})")
     notes = [f"On up to {limit} validation cases of each kind, and not on the given data."]
     left_out = "Midpoints, noise and samples are left out, because"
     if found.scores["exact"].parts["everyday"] < LEAST_EXACT:
@@ -42,7 +42,7 @@ def meaning(case: Case) -> Finding:
         found = dataclasses.replace(
             found, scores=found.scores | judged.scores, notes=found.notes + judged.notes
         )
-    finding = Finding(notes=notes + found.notes, details={"examples": {}})
+    finding = ProbeResult(notes=notes + found.notes, details={"examples": {}})
     for name, score in found.scores.items():
         for key, values in _outcomes(name, score).items():
             bounds = (-1, 1) if key.endswith("nearness") else (0, 1)
@@ -55,9 +55,9 @@ def meaning(case: Case) -> Finding:
 def _outcomes(name: str, score: MeaningScore) -> dict[str, list[float]]:
     """Each case's figure, under the report's `group/measure`."""
     if name == "noise":
-        groups = {f"noise {level}": own for level, own in of_each_kind(score.examples).items()}
+        groups = {f"noise {level}": own for level, own in group_by_kind(score.examples).items()}
     else:
-        groups = of_each_kind(score.examples) if name in ("exact", "forms") else {}
+        groups = group_by_kind(score.examples) if name in ("exact", "forms") else {}
     fields = {
         "exact": {"exact_match": "passed"},
         "forms": {"form": "passed"},

@@ -1,31 +1,132 @@
-"""Runs the probes on each model, and gathers what they find."""
+"""Draws the sample of sentences, annotates it, and runs the probes on each model."""
 
+import heapq
 import time
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, NamedTuple
 
-from lvae_jax.base.errors import unknown
+from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.notices import log
-from lvae_jax.data.trees import TreeError
-from lvae_jax.probes.code_subject import CodeSubject, subject_of
-from lvae_jax.probes.subject import Subject
-from lvae_jax.probes.suite.arithmetic import arithmetic
-from lvae_jax.probes.suite.case import Case, Finding, Study, UnsupportedError
+from lvae_jax.data.example import Example
+from lvae_jax.data.sources import Data, data_name
+from lvae_jax.data.splits import stable_rank, wording
+from lvae_jax.data.trees import TreeError, has_tree
+from lvae_jax.data.unreadable import naming_origins
+from lvae_jax.nn.parallel import hosts
+from lvae_jax.probes.latent_space import (
+    LatentSpace,
+    TokenCodeSpace,
+    check_readable,
+    latent_space_of,
+)
 from lvae_jax.probes.suite.clusters import clusters
-from lvae_jax.probes.suite.codes import codes
-from lvae_jax.probes.suite.dimensions import dimensions
-from lvae_jax.probes.suite.disentanglement import disentanglement
+from lvae_jax.probes.suite.context import (
+    ProbeContext,
+    ProbeResult,
+    ProbeSetup,
+    UnsupportedProbeError,
+)
+from lvae_jax.probes.suite.decoding import arithmetic, interpolation, reconstruction, traversal
+from lvae_jax.probes.suite.dimensions import codes, dimensions, disentanglement
 from lvae_jax.probes.suite.edits import edits
 from lvae_jax.probes.suite.groups import groups
-from lvae_jax.probes.suite.interpolation import interpolation
 from lvae_jax.probes.suite.linguistic import linguistic
 from lvae_jax.probes.suite.meaning import meaning
-from lvae_jax.probes.suite.reconstruction import reconstruction
 from lvae_jax.probes.suite.similarity import similarity
-from lvae_jax.probes.suite.traversal import traversal
+from lvae_jax.runtime.annotators.examples import Labeller, label_roles, lacking, with_layers
+from lvae_jax.runtime.annotators.trained import opened
+from lvae_jax.runtime.codec import Codec
+from lvae_jax.runtime.evaluation.held_out_rows import chosen_rows
+from lvae_jax.runtime.evaluation.readable import truncates
 from lvae_jax.runtime.trained_model import TrainedModel
 
-PROBES: dict[str, Callable[[Case], Finding]] = {
+_ROWS_COMPARED = 100_000
+
+
+class ProbeSample(NamedTuple):
+    examples: list[Example]
+    facts: dict[str, Any]
+    """The `data` of `results.json`."""
+
+
+def draw_sample(
+    codecs: Collection[Codec],
+    data: Data,
+    *,
+    column: str | None,
+    limit: int,
+    seed: int,
+    include_seen: bool,
+    truncate: bool,
+) -> ProbeSample:
+    """The same for all the codecs, each of which must be able to read it."""
+    chosen = chosen_rows(codecs, data, column, _ROWS_COMPARED, include_seen)
+    examples, rows = distinct_sample(chosen.examples, limit, seed)
+    if not truncates(data, truncate):
+        with naming_origins(examples):
+            check_readable(codecs, [example.text for example in examples])
+    facts = {"name": data_name(data, "a list"), "rows": rows, "sentences": len(examples)}
+    return ProbeSample(examples, facts | chosen.label)
+
+
+def distinct_sample(
+    examples: Iterable[Example], limit: int, seed: int
+) -> tuple[list[Example], int]:
+    """In an order that the seed decides, and the number of rows read.
+
+    Of sentences with the same wording only one is kept, lest a probe be tested on what it learned
+    from.
+    """
+    kept: dict[str, Example] = {}
+    last_first: list[tuple[int, str]] = []
+    rows = 0
+    for example in examples:
+        rows += 1
+        if (key := wording(example.text)) not in kept:
+            kept[key] = example
+            heapq.heappush(last_first, (-stable_rank(f"probe {seed} {example.text}"), key))
+            if len(kept) > limit:
+                del kept[heapq.heappop(last_first)[1]]
+    return [kept[key] for _, key in sorted(last_first, reverse=True)], rows
+
+
+_DECODE_ROLES = {"interpolation", "arithmetic", "edits"}
+_USED_BY = {
+    "roles": {"codes", "disentanglement", "clusters", *_DECODE_ROLES},
+    "tree": {"linguistic", "groups"},
+}
+
+
+class AnnotatedSample(NamedTuple):
+    examples: Sequence[Example]
+    added: Sequence[str] = ()
+    labeller: Labeller | None = None
+    """For decoded sentences."""
+
+
+def annotate_sample(
+    examples: Sequence[Example], probes: Collection[str], has_labeller: bool
+) -> AnnotatedSample:
+    """Without the labellers' backbone, as when offline, the probes do what they can."""
+    added = lacking(examples, [x for x, users in _USED_BY.items() if users.intersection(probes)])
+    if any(has_tree(example, "expression") for example in examples):
+        added = [layer for layer in added if layer != "tree"]
+    decodes = not has_labeller and bool(_DECODE_ROLES.intersection(probes))
+    problem = None
+    try:
+        for layer in {*added, *["roles"] * decodes}:
+            opened(layer)
+    except InputError as error:
+        problem = str(error)
+    if problem := next(filter(None, hosts.exchanged(problem, "opening the labellers")), None):
+        log.warning(f"nothing is annotated: {problem}")
+        return AnnotatedSample(examples)
+    if added:
+        log.info(f"the data has no {' or '.join(added)}, so ours are used")
+    return AnnotatedSample(with_layers(examples, added), added, label_roles if decodes else None)
+
+
+PROBES: dict[str, Callable[[ProbeContext], ProbeResult]] = {
     probe.__name__: probe
     for probe in (
         reconstruction,
@@ -46,38 +147,38 @@ PROBES: dict[str, Callable[[Case], Finding]] = {
 _MOST_LOG_RECORDS = 400
 
 
-def chosen(what: str, asked: Iterable[str] | None, known: Iterable[str]) -> list[str]:
+def select_names(what: str, asked: Iterable[str] | None, known: Iterable[str]) -> list[str]:
     """Names given one by one or with commas, in the order of `known`; all of them for None."""
     if asked is None:
         return list(known)
-    names = [x.strip() for text in listed(asked) for x in text.split(",") if x.strip()]
+    names = [x.strip() for text in as_list(asked) for x in text.split(",") if x.strip()]
     for name in names:
         if name not in known:
             raise unknown(what, name, known)
     return [name for name in known if name in names]
 
 
-def listed(asked: Iterable[str]) -> list[str]:
+def as_list(asked: Iterable[str]) -> list[str]:
     return [asked] if isinstance(asked, str) else list(asked)
 
 
-def examine(
+def run_probes(
     name: str,
-    subject: Subject,
-    study: Study,
+    subject: LatentSpace,
+    study: ProbeSetup,
     probes: Iterable[str],
     after_probe: Callable[[dict[str, Any]], None] = lambda results: None,
 ) -> dict[str, Any]:
     """One model's results. `after_probe` is given them as they stand after each probe."""
     # The user's sentences have been checked. STS-B's and those that probes make must not stop it.
     if isinstance(subject.codec, TrainedModel):
-        subject = subject_of(subject.codec.with_truncation())
-    case = Case(study, subject)
+        subject = latent_space_of(subject.codec.with_truncation())
+    case = ProbeContext(study, subject)
     results: dict[str, Any] = {
         "name": name,
         "latent_size": case.codes.shape[1],  # now, so that a bad tree is an error and no skip
-        **({"discrete": True} if isinstance(subject, CodeSubject) else {}),
-        "training": _curves(subject.training_log()),
+        **({"discrete": True} if isinstance(subject, TokenCodeSpace) else {}),
+        "training": _training_curves(subject.training_log()),
         "probes": {},
         "skipped": {},
     }
@@ -86,14 +187,14 @@ def examine(
         try:
             results["probes"][probe] = PROBES[probe](case).to_json()
             log.info(f"{name}: {probe} took {time.monotonic() - began:.0f} s")
-        except (UnsupportedError, TreeError) as error:
+        except (UnsupportedProbeError, TreeError) as error:
             results["skipped"][probe] = str(error)
             log.info(f"{name}: {probe} is skipped: {error}")
         after_probe(results)
     return results
 
 
-def _curves(records: list[dict[str, Any]]) -> dict[str, dict[str, list[list[float]]]]:
+def _training_curves(records: list[dict[str, Any]]) -> dict[str, dict[str, list[list[float]]]]:
     """By measure and split, pairs of a step and a value; thinned evenly if there are many."""
     curves: dict[str, dict[str, list[list[float]]]] = {}
     for measure in ("loss", "nll", "kl", "code_perplexity", "bleu1"):

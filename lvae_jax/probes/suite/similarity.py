@@ -10,8 +10,8 @@ from lvae_jax.data.pairs import Group, groups_for
 from lvae_jax.data.sources import Data, data_name, read_examples
 from lvae_jax.data.unreadable import naming_origins
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
-from lvae_jax.probes.subject import check_readable
-from lvae_jax.probes.suite.case import Case, Finding, UnsupportedError
+from lvae_jax.probes.latent_space import check_readable
+from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
 from lvae_jax.runtime.codec import Codec
 from lvae_jax.runtime.evaluation.readable import truncates
 from lvae_jax.semantics.contents import stems
@@ -38,21 +38,21 @@ def read_stsb() -> list[Group]:
     try:
         return read_pairs(STSB)
     except InputError as error:
-        raise UnsupportedError(f"STS-B could not be read ({error})") from error
+        raise UnsupportedProbeError(f"STS-B could not be read ({error})") from error
 
 
-def scored_pairs(case: Case) -> tuple[np.ndarray, list[str], Int[np.ndarray, "pairs 2"]]:
+def scored_pairs(case: ProbeContext) -> tuple[np.ndarray, list[str], Int[np.ndarray, "pairs 2"]]:
     """People's scores, the distinct sentences, and each pair's two among those."""
     pairs = case.study.pairs()
     judged = np.array([pair.target for pair in pairs])
     if len(pairs) < FEWEST_PAIRS or not np.ptp(judged):
-        raise UnsupportedError(f"it needs {FEWEST_PAIRS} pairs, with scores that vary")
+        raise UnsupportedProbeError(f"it needs {FEWEST_PAIRS} pairs, with scores that vary")
     both = [text for pair in pairs for text in pair.sentences]
     texts = {text: row for row, text in enumerate(dict.fromkeys(both))}
     return judged, list(texts), np.reshape([texts[x] for x in both], (-1, 2))
 
 
-def similarity(case: Case) -> Finding:
+def similarity(case: ProbeContext) -> ProbeResult:
     (judged, texts, rows), random = scored_pairs(case), case.study.random("similarity")
     codes, *_, pooled = case.subject.examine(texts)
     controls = {"word_overlap": spearman(judged, _overlaps([texts[x] for x in rows.ravel()]))}
@@ -60,7 +60,7 @@ def similarity(case: Case) -> Finding:
         controls["encoder"] = spearman(judged, cosines(pooled[rows]))
     drawn = bootstrap(spearman, random, judged, cosines(codes[rows]))
     chance = spearman(judged, cosines(random_codes(codes, random)[rows]))
-    return Finding(
+    return ProbeResult(
         scores={"spearman": Score.of(drawn, chance, (-1, 1), controls)},
         notes=[f"On {len(judged):,} pairs: {case.study.pairs_name}."],
     )

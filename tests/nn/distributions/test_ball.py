@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 from lvae_jax.nn.distributions.ball import WrappedNormal
 from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
-from lvae_jax.probes.paths import geodesic, hyperbolic, spherical
+from lvae_jax.probes.geometry import geodesic_path, hyperbolic_path, spherical_path
 
 C = 0.7
 MEAN, LOG_VARIANCE = np.array([1.5, -0.8, 0.3]), np.array([-1.0, 0.2, -0.4])
@@ -79,17 +79,17 @@ def test_gradients_are_finite_at_the_origin_and_the_rim():
 
 def test_a_geodesic_makes_no_detour_and_keeps_an_even_pace():
     start, end = MEAN, np.array([-0.5, 2.0, 1.0])
-    path = hyperbolic(start, end, 7, -C)
+    path = hyperbolic_path(start, end, 7, -C)
     np.testing.assert_allclose(distance(path[:-1], path[1:]), distance(start, end) / 6, rtol=1e-6)
     assert length(path[3]) < length((start + end) / 2)
     np.testing.assert_array_equal(path[[0, -1]], [start, end])
     for ends in [(start, start), (start, -start), (0 * start, end)]:
-        assert np.isfinite(hyperbolic(*ends, 5, -C)).all()
+        assert np.isfinite(hyperbolic_path(*ends, 5, -C)).all()
 
 
 def test_each_part_of_a_latent_takes_its_own_geodesic():
     start, end = np.random.default_rng(0).normal(size=(2, 7))
-    path = geodesic(start, end, 5, [(3, 1.0), (2, -C), (2, 0.0)])
-    np.testing.assert_allclose(path[:, :3], spherical(start[:3], end[:3], 5))
-    np.testing.assert_allclose(path[:, 3:5], hyperbolic(start[3:5], end[3:5], 5, -C))
+    path = geodesic_path(start, end, 5, [(3, 1.0), (2, -C), (2, 0.0)])
+    np.testing.assert_allclose(path[:, :3], spherical_path(start[:3], end[:3], 5))
+    np.testing.assert_allclose(path[:, 3:5], hyperbolic_path(start[3:5], end[3:5], 5, -C))
     np.testing.assert_allclose(path[:, 5:], np.linspace(start[5:], end[5:], 5))

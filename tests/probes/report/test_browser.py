@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import lvae_jax as lvae
-from lvae_jax.probes.suite import disentanglement
+from lvae_jax.probes.suite import dimensions
 
 MARKUP = """</script><script>document.title="ran"</script><img/src=x><!--$\\frac$"""
 RECORDS = [
@@ -31,7 +31,7 @@ class Ring:
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(disentanglement, "summary", lambda *arguments: {})  # slow to compile
+        patch.setattr(dimensions, "summary", lambda *arguments: {})  # slow to compile
         models = {MARKUP: Ring(), "other": Ring()}
         options = {"skip": "similarity,linguistic", "maps": "pca,tsne", "plots": "svg"}
         results = lvae.probe(models, RECORDS, folder, **options)

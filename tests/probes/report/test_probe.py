@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 
 import lvae_jax as lvae
 from lvae_jax.data.corpora import grammar
-from lvae_jax.probes.report.page import changes
+from lvae_jax.probes.report.page import word_diff
 from lvae_jax.probes.suite.run import PROBES
 from tests.codecs import Numbers, OneHotGrammar
 from tests.support import SENTENCES, compilations
@@ -113,9 +113,9 @@ def test_plots_are_saved(probed):
     ],
 )
 def test_factors_from_roles(mode, name, wanted, monkeypatch):
-    from lvae_jax.probes.suite import disentanglement
+    from lvae_jax.probes.suite import dimensions
 
-    monkeypatch.setattr(disentanglement, "summary", lambda *arguments: {})  # tested on its own
+    monkeypatch.setattr(dimensions, "summary", lambda *arguments: {})  # tested on its own
     records = [{"text": x.text, "roles": x.annotations["roles"]} for x in grammar.generate("test")]
     results = lvae.probe(OneHotGrammar(), records, only="disentanglement", role_factors=mode)
     factors = results["models"][0]["probes"]["disentanglement"]["factors"]
@@ -170,7 +170,7 @@ def test_an_interrupted_probe_keeps_what_it_finished(tmp_path, monkeypatch):
 
     saved, whole = [], lvae.probe(Numbers(), ["1 2"], only="reconstruction")
     monkeypatch.setitem(PROBES, "traversal", interrupt)
-    monkeypatch.setattr("lvae_jax.probes.report.draft._SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr("lvae_jax.probes.report.folder._SECONDS_BETWEEN_SAVES", 0)
     with pytest.raises(KeyboardInterrupt):
         lvae.probe(Numbers(), ["1 2"], tmp_path, only="reconstruction,traversal")
     results = json.loads((tmp_path / "results.json").read_text())
@@ -233,7 +233,7 @@ def test_bad_options_are_named_before_any_work(options, message, cli, run, tmp_p
 
 
 def test_changed_words():
-    assert changes("the old cat sleeps", "the cat eats fish") == [
+    assert word_diff("the old cat sleeps", "the cat eats fish") == [
         ("same", "the"),
         ("went", ""),
         ("same", "cat"),

@@ -1,9 +1,9 @@
 import pytest
 
 from lvae_jax.data.example import Example, role_tags
-from lvae_jax.probes.suite.labels import column
-from lvae_jax.probes.suite.properties import properties
-from lvae_jax.probes.suite.sample import distinct_sample
+from lvae_jax.probes.suite.context import column_values
+from lvae_jax.probes.suite.linguistic import properties
+from lvae_jax.probes.suite.run import distinct_sample
 from lvae_jax.semantics.contents import heads, stem
 
 
@@ -25,7 +25,7 @@ def test_heads(text, tags, wanted):
 
 def test_labels_as_people_type_them():
     typed = ["Good", "good", "\uff47ood", 2.0, "2", "", 0.5, ["list"]]
-    found = column([Example("x", {"label": value}) for value in typed], "label")
+    found = column_values([Example("x", {"label": value}) for value in typed], "label")
     assert found == ["good", "good", "good", "2", "2", None, "0.5", None]
 
 

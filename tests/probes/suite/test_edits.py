@@ -3,7 +3,7 @@ import pytest
 
 import lvae_jax as lvae
 from lvae_jax.data.example import Example
-from lvae_jax.probes.suite.role_changes import Change, draw_changes, is_as_asked
+from lvae_jax.probes.suite.edits import RoleChange, draw_role_changes, is_correct_edit
 from tests.codecs import BagOfWords, OneHotGrammar
 from tests.support import SENTENCES, role_rows
 
@@ -27,15 +27,15 @@ PASSIVE = "a cat is seen by dogs", ["ARG1", "ARG1", "O", "V", "ARG0", "ARG0"]
     ],
 )
 def test_the_judge_allows_agreement_and_nothing_else(role, content, said, right):
-    assert is_as_asked(Change(*PASSIVE, role, content), said) is right
+    assert is_correct_edit(RoleChange(*PASSIVE, role, content), said) is right
 
 
 def test_each_change_gives_a_role_the_phrase_of_another_sentence():
     examples = [Example(row["text"], row) for row in role_rows()]
-    changes = draw_changes(examples, 99, np.random.default_rng(0))
+    changes = draw_role_changes(examples, 99, np.random.default_rng(0))
     assert [change.text for change in changes] == SENTENCES
     assert {change.role for change in changes} == {"ARG0", "V", "ARG1"}
-    assert not any(is_as_asked(change, change.text) for change in changes)
+    assert not any(is_correct_edit(change, change.text) for change in changes)
 
 
 def test_the_report_shows_edits_and_counts_only_real_successes(labellers, tmp_path):

@@ -1,4 +1,4 @@
-"""Which words and roles each code stands for."""
+"""Which words and roles activate each code of a codebook."""
 
 import dataclasses
 from collections import Counter, defaultdict
@@ -57,21 +57,24 @@ def code_meanings(
     if not isinstance(model, CodeModel | FeatureModel):
         raise InputError("this model has no codes; those of t5vqvae and codebook-features do")
     given = [codes] if isinstance(codes, str | int) else codes
-    asked, count = [_name(model, str(code)) for code in given], checked_count("n", n, 1)
+    asked, count = (
+        [_checked_code_name(model, str(code)) for code in given],
+        checked_count("n", n, 1),
+    )
     if asked and word is not None:
         raise InputError("give either codes or a word, not both")
     examples = read_examples(data, "test", column, checked_count("limit", limit, 1, MOST_SENTENCES))
     tags = word_tags("roles", examples) if annotate else list(map(role_tags, examples))
     with naming_origins(examples):
         reader = model.with_truncation() if truncates(data, asked=False) else model
-        found = Activations(reader, examples, tags)
+        found = CodeActivations(reader, examples, tags)
     if not asked:
         asked = found.commonest() if word is None else found.marking(listed(word)[0])
         asked = asked[:count]
     return [found.meaning(code) for code in asked]
 
 
-class Activations:
+class CodeActivations:
     def __init__(
         self, model: CodeModel | FeatureModel, examples: Sequence[Example], tags: Sequence[WordTags]
     ) -> None:
@@ -79,7 +82,7 @@ class Activations:
         self._role_sizes = Counter(tag for own in tags for tag in own or ())
         self.places: dict[str, list[tuple[int, int]]] = defaultdict(list)
         """By code, each sentence and word at which it is active; -1 is a marker."""
-        for row, active in enumerate(_active(model, [example.text for example in examples])):
+        for row, active in enumerate(_active_codes(model, [example.text for example in examples])):
             for code, number in active:
                 self.places[code].append((row, number))
 
@@ -120,14 +123,14 @@ class Activations:
         return self._words[row][number].casefold() if number >= 0 else MARKER
 
 
-def _name(model: CodeModel | FeatureModel, code: str) -> str:
+def _checked_code_name(model: CodeModel | FeatureModel, code: str) -> str:
     if isinstance(model, CodeModel):
         return str(checked_count("code", code, 0, len(model.codebook) - 1))  # type: ignore[arg-type]
     site, number = place_of(model, code.strip())
     return f"{model.codebooks[site]}.{number}"
 
 
-def _active(model: Any, texts: list[str]) -> Iterator[Iterable[tuple[str, int]]]:
+def _active_codes(model: Any, texts: list[str]) -> Iterator[Iterable[tuple[str, int]]]:
     """For each sentence, each code with the number of its word."""
     if is_sequence := isinstance(model, CodeModel):
         found = [list(row[row >= 0]) for row in model.encode(texts, indices=True)]
@@ -136,9 +139,9 @@ def _active(model: Any, texts: list[str]) -> Iterator[Iterable[tuple[str, int]]]
     spec, side = runner_of(model).spec, "encoder" if is_sequence else "decoder"
     for text, codes in zip(texts, found, strict=True):
         numbers = spec.tokenizers[side].word_numbers(text, spec.max_length(side))
-        names = ([str(x)] if is_sequence else _names(model.codebooks, x) for x in codes)
+        names = ([str(x)] if is_sequence else _code_names(model.codebooks, x) for x in codes)
         yield dict.fromkeys((x, n) for own, n in zip(names, numbers, strict=False) for x in own)
 
 
-def _names(codebooks: Sequence[str], codes: Any) -> list[str]:
+def _code_names(codebooks: Sequence[str], codes: Any) -> list[str]:
     return [f"{name}.{x}" for name, own in zip(codebooks, codes.tolist(), strict=True) for x in own]

@@ -1,5 +1,6 @@
-"""Commands that use a trained model."""
+"""Commands that run a trained model on sentences or on latents."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,10 +10,10 @@ import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import output_file
 from lvae_jax.base.notices import log
-from lvae_jax.cli.misreading import warn_if_misread
 from lvae_jax.cli.options import (
     Beams,
     Column,
+    Data,
     Encoding,
     Force,
     Format,
@@ -26,17 +27,23 @@ from lvae_jax.cli.options import (
     TopK,
     TopP,
     Truncate,
-    assignments,
-    autoencoder,
     data_source,
     given_examples,
     given_sentences,
-    loaded_model,
+    load_autoencoder,
+    load_model,
+    parse_assignments,
 )
-from lvae_jax.cli.output import print_json, print_sentences, print_table
+from lvae_jax.cli.output import (
+    one_line,
+    print_json,
+    print_sentences,
+    print_table,
+    warn_if_not_reconstructed,
+)
 from lvae_jax.data.example import Example
 
-_FEATURES = "For codebook-features"
+_FEATURES_PANEL = "For codebook-features"
 
 Roles = Annotated[
     str | None, Option(metavar="TAGS", help="For a cvae, a role a word, as in 'ARG0 V ARG1'.")
@@ -66,13 +73,13 @@ def encode(
         raise InputError(f"--out {out}: the name must end in .npy")
     path = output_file(out, force=force)
     examples = given_examples(texts, data_source(data, format, encoding), column, aligned=True)
-    if isinstance(loaded := loaded_model(model, truncate=truncate), lvae.CrossEncoder):
+    if isinstance(loaded := load_model(model, truncate=truncate), lvae.CrossEncoder):
         raise InputError(f"{model}: a cross-encoder scores pairs and has no vectors; see compare")
     if isinstance(loaded, lvae.FeatureModel):
         raise InputError(f"{model}: has no encoder; see lvae codes")
     if indices and not isinstance(loaded, lvae.CodeModel):
         raise InputError(f"--indices: {model} has no codebook; t5vqvae does")
-    options: dict[str, Any] = {"indices": True} if indices else _beside(loaded, examples)
+    options: dict[str, Any] = {"indices": True} if indices else _side_inputs(loaded, examples)
     with naming_origins(examples):
         z = loaded.encode([example.text for example in examples], **options)
     write_latents(path, z)
@@ -101,7 +108,7 @@ def decode(
     from lvae_jax.runtime.storage.latent_files import read_latents
 
     _check_prompt(prompt)
-    z, loaded = read_latents(latents), autoencoder(model, truncate=truncate)
+    z, loaded = read_latents(latents), load_autoencoder(model, truncate=truncate)
     rows: Any = z
     try:
         if isinstance(loaded, lvae.CodeModel):
@@ -110,12 +117,14 @@ def decode(
             rows = checked_latents(z, loaded.latent_size)
     except InputError as error:
         raise InputError(f"{latents}: {error}") from error
-    decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
+    decoding = _decoding_options(temperature, top_k, top_p, beams, length_penalty)
     if prompt is not None:
         if not isinstance(loaded, lvae.Model):
             raise InputError("--prompt: this model takes none; transformer-cvae and t-cvae do")
         decoding["prompts"] = prompt
-    print_sentences(loaded.decode(rows, seed=seed, **_roles(loaded, roles), **decoding), as_json)
+    print_sentences(
+        loaded.decode(rows, seed=seed, **_roles_option(loaded, roles), **decoding), as_json
+    )
 
 
 def reconstruct(
@@ -138,14 +147,14 @@ def reconstruct(
     from lvae_jax.data.unreadable import naming_origins
 
     examples = given_examples(texts, data_source(data, format, encoding), column, aligned=True)
-    loaded = autoencoder(model, truncate=truncate)
-    options = _decoding(temperature, top_k, top_p, beams, length_penalty) | _beside(
+    loaded = load_autoencoder(model, truncate=truncate)
+    options = _decoding_options(temperature, top_k, top_p, beams, length_penalty) | _side_inputs(
         loaded, examples
     )
     with naming_origins(examples):
         sentences = loaded.reconstruct([x.text for x in examples], seed=seed, **options)
     if (temperature, top_k, top_p) == (None, None, None):  # a sample is meant to differ
-        warn_if_misread([x.text for x in examples], sentences)
+        warn_if_not_reconstructed([x.text for x in examples], sentences)
     print_sentences(sentences, as_json)
 
 
@@ -164,12 +173,16 @@ def sample(
     ] = None,
     code: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Switch it on, as in mlp3.17.", rich_help_panel=_FEATURES),
+        Option(
+            metavar="NAME", help="Switch it on, as in mlp3.17.", rich_help_panel=_FEATURES_PANEL
+        ),
     ] = None,
     strength: Annotated[
         int | None,
         Option(
-            min=1, help="The places that each code takes. Default: 1.", rich_help_panel=_FEATURES
+            min=1,
+            help="The places that each code takes. Default: 1.",
+            rich_help_panel=_FEATURES_PANEL,
         ),
     ] = None,
     temperature: Temperature = None,
@@ -182,13 +195,13 @@ def sample(
     as_json: Json = False,
 ) -> None:
     """Decode draws from the prior, or from a language model with codebook features."""
-    decoding = _decoding(temperature, top_k, top_p, beams, length_penalty)
+    decoding = _decoding_options(temperature, top_k, top_p, beams, length_penalty)
     _check_prompt(prompt)
-    attributes = assignments("--attribute", attribute, "NAME=VALUE, as in sentiment=positive")
+    attributes = parse_assignments("--attribute", attribute, "NAME=VALUE, as in sentiment=positive")
     steering: dict[str, Any] = {"codes": code or None, "strength": strength}
     steering = {name: value for name, value in steering.items() if value is not None}
     if not isinstance(
-        loaded := loaded_model(model, truncate=truncate), lvae.Model | lvae.FeatureModel
+        loaded := load_model(model, truncate=truncate), lvae.Model | lvae.FeatureModel
     ):
         lacks = "prior" if isinstance(loaded, lvae.SequenceModel) else "decoder"
         raise InputError(f"{model}: has no {lacks}, so there is nothing to sample from")
@@ -200,7 +213,7 @@ def sample(
         raise InputError("--attribute applies to an autoencoder; for this model, see --code")
     elif prompt is not None:
         steering["prompt"] = prompt
-    options: dict[str, Any] = steering | _roles(loaded, roles) | decoding
+    options: dict[str, Any] = steering | _roles_option(loaded, roles) | decoding
     print_sentences(loaded.sample(n, seed=seed, **options), as_json)
 
 
@@ -214,7 +227,7 @@ def compare(
     """Score two sentences with a sentence encoder or a cross-encoder."""
     pair = given_sentences([first, second])
     if not isinstance(
-        loaded := loaded_model(model, truncate=truncate), lvae.SentenceEncoder | lvae.CrossEncoder
+        loaded := load_model(model, truncate=truncate), lvae.SentenceEncoder | lvae.CrossEncoder
     ):
         raise InputError(f"{model}: scores no pairs; compare needs sbert or cross-encoder")
     found: dict[str, object] = {}
@@ -231,13 +244,13 @@ def _check_prompt(prompt: str | None) -> None:
         given_sentences([prompt], "give --prompt the text itself")
 
 
-def _roles(model: object, roles: str | None) -> dict[str, Any]:
+def _roles_option(model: object, roles: str | None) -> dict[str, Any]:
     if roles is not None and not isinstance(model, lvae.Model):
         raise InputError("roles: this model's decoder takes none; that of cvae does")
     return {} if roles is None else {"roles": roles}
 
 
-def _beside(model: object, examples: list[Example]) -> dict[str, Any]:
+def _side_inputs(model: object, examples: list[Example]) -> dict[str, Any]:
     """The examples' own trees or prompts, if the model reads any."""
     from lvae_jax.runtime.text_rows import own_prompts, own_trees
     from lvae_jax.runtime.trained_model import runner_of
@@ -248,6 +261,80 @@ def _beside(model: object, examples: list[Example]) -> dict[str, Any]:
     return {"trees": own_trees(config, examples), "prompts": own_prompts(config, examples)}
 
 
-def _decoding(*values: float | None) -> dict[str, Any]:
+def _decoding_options(*values: float | None) -> dict[str, Any]:
     names = ("temperature", "top_k", "top_p", "beams", "length_penalty")
     return dict(zip(names, values, strict=True))
+
+
+def infer(
+    model: ModelName,
+    premises: Annotated[list[str], Argument(metavar="PREMISE...", help="Each quoted.")],
+    kind: Annotated[
+        str | None, Option("--type", metavar="TYPE", help="Of inference, such as ARG-SUB.")
+    ] = None,
+    all_types: Annotated[
+        bool, Option("--all-types", help="Also the conclusion under every type.")
+    ] = False,
+    beams: Beams = 1,
+    truncate: Truncate = False,
+    as_json: Json = False,
+) -> None:
+    """Draw a conclusion from premises."""
+    given = given_sentences(premises)
+    if not isinstance(loaded := load_model(model, truncate=truncate), lvae.SequenceModel):
+        raise InputError(f"{model}: draws no conclusions; train one with t5-inference")
+    if all_types and not loaded.config.task.takes_type:
+        raise InputError(f"--all-types: {model} takes no type; see task.type_as")
+    types = [kind, *loaded.types * all_types]
+    first, *others = loaded.infer([given] * len(types), type=types, beams=beams)
+    by_type = {str(x.type): x.text for x in others}
+    if as_json:
+        print_json({**first._asdict(), **({"by_type": by_type} if all_types else {})})
+    elif all_types:
+        print_table({f"({'asked' if kind else 'no type'})": first.text, **by_type})
+    else:
+        print_sentences([first.text])
+
+
+def codes(
+    model: ModelName,
+    data: Data,
+    column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    limit: Annotated[int, Option(min=1, metavar="N", help="Read the first N sentences.")] = 2000,
+    code: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Show this one, as in 17 or mlp3.17.")
+    ] = None,
+    word: Annotated[str | None, Option(help="Show the codes that best mark this word.")] = None,
+    n: Annotated[int, Option("-n", min=1, help="How many codes.")] = 20,
+    annotate: Annotated[bool, Option(help="Label roles if the data has none.")] = True,
+    truncate: Truncate = False,
+    as_json: Json = False,
+) -> None:
+    """List the words, roles and sentences that activate a model's codes."""
+    if not isinstance(
+        loaded := load_model(model, truncate=truncate), lvae.CodeModel | lvae.FeatureModel
+    ):
+        raise InputError(f"{model}: has no codes; t5vqvae and codebook-features do")
+    found = lvae.probes.code_meanings(
+        loaded,
+        data_source(data, format, encoding),
+        column=column,
+        limit=limit,
+        codes=code or (),
+        word=word,
+        n=n,
+        annotate=annotate,
+    )
+    if as_json:
+        print_json([dataclasses.asdict(meaning) for meaning in found])
+        return
+    for meaning in found:
+        print(f"{meaning.code}  at {meaning.count:,} words")
+        shares = (
+            ", ".join(f"{name} {share:.0%}" for name, share in own.items())
+            for own in (meaning.words, meaning.roles)
+        )
+        for line in filter(None, [*shares, *meaning.examples]):
+            print(one_line(f"    {line}"))

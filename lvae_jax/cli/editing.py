@@ -1,4 +1,4 @@
-"""Commands that edit a sentence, and that use a definition model."""
+"""Commands that change a sentence's roles, attributes or form."""
 
 import dataclasses
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +8,6 @@ from typer import Argument, Exit, Option
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.cli.misreading import check_reading
 from lvae_jax.cli.options import (
     Beams,
     Column,
@@ -18,13 +17,13 @@ from lvae_jax.cli.options import (
     ModelName,
     Seed,
     Truncate,
-    assignments,
-    autoencoder,
     data_source,
     given_sentences,
-    loaded_model,
+    load_autoencoder,
+    load_model,
+    parse_assignments,
 )
-from lvae_jax.cli.output import one_line, print_json, print_sentences
+from lvae_jax.cli.output import check_reconstruction, one_line, print_json, print_sentences
 
 if TYPE_CHECKING:
     from lvae_jax.runtime.definition_model import DefinitionModel
@@ -64,14 +63,14 @@ def edit(
 
     An edit that is not verified exits with status 1, and only --json prints its sentence.
     """
-    roles = assignments("--role", role, "ROLE=WORDS, as in ARG0=humans")
-    donors = assignments("--take", take, "ROLE=TEXT, as in 'ARG1=bees make honey'")
-    attributes = assignments("--attribute", attribute, "NAME=VALUE, as in tense=past")
+    roles = parse_assignments("--role", role, "ROLE=WORDS, as in ARG0=humans")
+    donors = parse_assignments("--take", take, "ROLE=TEXT, as in 'ARG1=bees make honey'")
+    attributes = parse_assignments("--attribute", attribute, "NAME=VALUE, as in tense=past")
     if not (roles or donors or attributes):
         raise InputError("nothing to change: give --role, --take or --attribute")
     given_sentences([text, *filter(str.strip, donors.values())])
     source = data_source(data, format, encoding)
-    if isinstance(loaded := autoencoder(model, truncate=truncate), lvae.CodeModel):
+    if isinstance(loaded := load_autoencoder(model, truncate=truncate), lvae.CodeModel):
         raise InputError(f"{model}: has a code a token, and edits move one vector; see traverse")
     found = lvae.control.edit(
         loaded,
@@ -100,7 +99,7 @@ def edit(
             reasons += ". A model of the default or role-groups recipe edits more reliably"
         nearest = f"the nearest of {found.candidates} decoded is {found.text!r}"
         log.warning(one_line(f"not verified: {nearest}, but {reasons}"))
-        check_reading(loaded, [text])
+        check_reconstruction(loaded, [text])
         raise Exit(1)
 
 
@@ -117,12 +116,12 @@ def transfer(
 ) -> None:
     """Say one sentence in the form of another."""
     given_sentences([meaning, form])
-    loaded = loaded_model(model, truncate=truncate)
+    loaded = load_model(model, truncate=truncate)
     if not (isinstance(loaded, lvae.Model) and "syntax" in loaded.groups):
         raise InputError(f"{model}: has no syntax group; train one with graph-vae")
     [text] = lvae.control.transfer(loaded, meaning, form, trees=tree, beams=beams)
     if tree is None:  # or the check would need the parser that --tree replaces
-        check_reading(loaded, [meaning, form])
+        check_reconstruction(loaded, [meaning, form])
     if as_json:
         print_json({"text": text, "meaning": meaning, "form": form})
     else:
@@ -138,7 +137,7 @@ def define(
 ) -> None:
     """Write a definition of each word."""
     asked = given_sentences(words)
-    print_sentences(_dictionary(model, truncate).define(asked, beams=beams), as_json)
+    print_sentences(_load_definition_model(model, truncate).define(asked, beams=beams), as_json)
 
 
 def lookup(
@@ -150,10 +149,10 @@ def lookup(
 ) -> None:
     """Find the words that fit a definition, best first."""
     asked = given_sentences([definition])
-    print_sentences(_dictionary(model, truncate).lookup(asked, n=n)[0], as_json)
+    print_sentences(_load_definition_model(model, truncate).lookup(asked, n=n)[0], as_json)
 
 
-def _dictionary(name: str, truncate: bool) -> "DefinitionModel":
-    if not isinstance(model := loaded_model(name, truncate=truncate), lvae.DefinitionModel):
+def _load_definition_model(name: str, truncate: bool) -> "DefinitionModel":
+    if not isinstance(model := load_model(name, truncate=truncate), lvae.DefinitionModel):
         raise InputError(f"{name}: is no definition model; train one with invertible-cvae")
     return model

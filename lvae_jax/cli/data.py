@@ -1,0 +1,120 @@
+"""Commands that need no trained model: they list recipes and corpora, and show or annotate data."""
+
+import json
+from typing import Annotated
+
+from typer import Argument, Option
+
+import lvae_jax as lvae
+from lvae_jax.cli.options import (
+    Column,
+    DataArgument,
+    Encoding,
+    Format,
+    Json,
+    Limit,
+    OptionalData,
+    Texts,
+    Truncate,
+    check_one_source,
+    data_source,
+    given_examples,
+)
+from lvae_jax.cli.output import one_line, print_json, print_table
+
+
+def recipes(
+    name: Annotated[str | None, Argument(metavar="[RECIPE]", help="Show its settings.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the recipes, or the settings of one."""
+    from lvae_jax.recipes.catalog import RECIPES, recipe_named, summary
+
+    if name is not None:
+        print_table(recipe_named(name)().flat(), as_json)
+    elif as_json:
+        print_json([{"name": name, "summary": summary(name)} for name in RECIPES])
+    else:
+        print_table({name: summary(name) for name in RECIPES})
+
+
+def corpora(as_json: Json = False) -> None:
+    """List the corpora; with --json, also their licences and citations."""
+    from lvae_jax.data.corpora.catalog import CORPORA, describe
+
+    described = [describe(name) for name in CORPORA]
+    if as_json:
+        print_json(described)
+    else:
+        print_table({corpus["name"]: corpus["summary"] for corpus in described})
+
+
+def show(
+    data: DataArgument,
+    column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    limit: Limit = None,
+    as_json: Json = False,
+) -> None:
+    """Print examples as they were read."""
+    from lvae_jax.data.sources import read_examples
+
+    examples = read_examples(data_source(data, format, encoding), column=column, limit=limit)
+    if as_json:
+        print_json([example.to_json() for example in examples])
+        return
+    for example in examples:
+        print(one_line(example.text))
+        for name, value in example.annotations.items():
+            print(one_line(f"    {name}: {_format_annotation(value)}"))
+
+
+def _format_annotation(value: object) -> str:
+    """Tags and words with spaces between them; other structures as JSON."""
+    if isinstance(value, list) and all(isinstance(x, str) and " " not in x for x in value):
+        return " ".join(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def annotate(
+    layer: Annotated[
+        str, Argument(metavar="LAYER", help="roles, tree, logic, amr, clauses or definition.")
+    ],
+    texts: Texts = None,
+    data: OptionalData = None,
+    column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    limit: Limit = None,
+    tokenized: Annotated[
+        bool, Option("--tokenized", help="The words are already split; divide at spaces only.")
+    ] = False,
+    truncate: Truncate = False,
+    as_json: Json = False,
+) -> None:
+    """Label English sentences with a layer of formal semantics."""
+    check_one_source(texts, data, column)
+    from lvae_jax.data.unreadable import naming_origins
+    from lvae_jax.runtime.annotators.annotate import words_of
+    from lvae_jax.runtime.annotators.examples import own_words
+
+    lvae.annotate(layer, [])  # a wrong layer is named before any data is read
+    examples = given_examples(texts, data_source(data, format, encoding), column, limit=limit)
+    sentences = [
+        words_of(
+            x.text.split() if tokenized else own_words(x) or x.text,
+            x.origin or f"{data}, sentence {n}",
+        )
+        for n, x in enumerate(examples, start=1)
+    ]
+    with naming_origins(examples):
+        labelled = lvae.annotate(layer, sentences, truncate=truncate)
+    rows = zip(examples, sentences, labelled, strict=True)
+    if as_json:
+        print_json([{"text": x.text, "words": words, layer: y.to_json()} for x, words, y in rows])
+        return
+    for example, _, found in rows:
+        print(one_line(example.text))
+        for line in str(found).split("\n"):
+            print(one_line(f"    {line}"))

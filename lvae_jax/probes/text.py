@@ -1,0 +1,266 @@
+"""Interpolation, traversal and arithmetic, from sentences to sentences."""
+
+import dataclasses
+import itertools
+import numbers
+from collections.abc import Iterable
+
+import numpy as np
+from jaxtyping import Float
+
+from lvae_jax.base.errors import InputError, unknown
+from lvae_jax.base.files import PathLike
+from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.data.cleaning import listed
+from lvae_jax.metrics.word_movers import WordVectors, word_movers_distance
+from lvae_jax.probes.geometry import dimension_sweep, random_walk
+from lvae_jax.probes.language_models import LanguageModel, load_language_model
+from lvae_jax.probes.latent_space import LatentSpace, TokenCodeSpace, latent_space_of
+from lvae_jax.runtime.codec import Codec
+
+MOST_STEPS = 10_000
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Interpolation:
+    sentences: list[str]
+    """The decoded path, ends included."""
+    positions: list[float]
+    """Of each of them, from 0 to 1."""
+    distinct: int
+    smoothness: float | None
+    """Word mover's distance between the ends over its sum along the path: 1 means no detour.
+    None if the content words never change, a sentence has none, or there are no word vectors."""
+    largest_step: float | None
+    """The largest step's share of that sum. A single jump has smoothness 1, but also 1 here."""
+    quality: float | None = None
+    """The inner sentences' mean loss under a language model, in nats a token: lower is better."""
+    quality_of_ends: float | None = None
+
+
+def interpolate(
+    model: Codec,
+    first: str,
+    second: str,
+    *,
+    steps: int = 11,
+    path: str | None = None,
+    word_vectors: WordVectors | None = None,
+    language_model: PathLike | LanguageModel | None = None,
+) -> Interpolation:
+    """Decodes `steps` points on a `linear` or `spherical` path between two sentences' vectors.
+
+    By default it is `linear`, but in a curved space the `geodesic`.
+
+    Distances use `word_vectors`, or else the model's method of that name if it has one. Quality
+    needs a `language_model`: a backbone, or a function from sentences to their losses a token.
+
+    With one code a token, each position takes such a path, or a `stepwise` one from code to code.
+    An `aligned` path makes the cheapest edits instead.
+    """
+    steps = checked_count("steps", steps, 2, MOST_STEPS)
+    subject = latent_space_of(model)
+    if path is None:
+        path = "geodesic" if "geodesic" in subject.paths else "linear"
+    if path not in subject.paths:
+        raise unknown("path", path, subject.paths)
+    start, end = subject.points([first, second])
+    sentences = subject.say(list(subject.paths[path](start, end, steps)))
+    losses = None if language_model is None else load_language_model(language_model)(sentences)
+    return score_path(sentences, word_vectors or getattr(model, "word_vectors", None), losses)
+
+
+def score_path(
+    sentences: list[str], vectors: WordVectors | None, losses: Float[np.ndarray, " steps"] | None
+) -> Interpolation:
+    smoothness = largest_step = None
+    if vectors:
+        turns = [sentence for sentence, _ in itertools.groupby(sentences)]
+        moves = [word_movers_distance(a, b, vectors) for a, b in itertools.pairwise(turns)]
+        if sum(moves) > 0:  # false for NaN too
+            smoothness = min(word_movers_distance(turns[0], turns[-1], vectors) / sum(moves), 1.0)
+            largest_step = max(moves) / sum(moves)
+    return Interpolation(
+        sentences=sentences,
+        positions=np.linspace(0, 1, len(sentences)).tolist(),
+        distinct=len(set(sentences)),
+        smoothness=smoothness,
+        largest_step=largest_step,
+        quality=None if losses is None or len(losses) < 3 else float(np.mean(losses[1:-1])),
+        quality_of_ends=None if losses is None else float(losses[0] + losses[-1]) / 2,
+    )
+
+
+WALKS = ("dimension", "brownian", "ou")
+SCALES = ("prior", "posterior")
+STEP_SIZE, PULL = 0.25, 0.3
+_LARGEST_RATE = 1e6
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Traversal:
+    """Each list has one entry a point."""
+
+    sentences: list[str]
+    distances: list[float]
+    """Euclidean, from the sentence's own vector."""
+    dimensions: list[int] | None
+    """The coordinate that was set. None for a random walk."""
+    values: list[float] | None
+    """What it was set to: a number, or a code."""
+
+
+def traverse(
+    model: Codec,
+    text: str,
+    *,
+    walk: str = "dimension",
+    steps: int = 9,
+    dimensions: int | Iterable[int] | None = None,
+    scale: str | None = None,
+    step_size: float | None = None,
+    pull: float | None = None,
+    seed: int = 0,
+    group: str | None = None,
+) -> Traversal:
+    """Decodes `steps` points near a sentence's vector.
+
+    The `dimension` walk sweeps each of `dimensions` (by default the one farthest from 0) over the
+    range of the `prior` or the `posterior`. A `brownian` walk adds noise of `step_size` to every
+    coordinate; an `ou` walk is also drawn back to its start at the rate `pull`.
+
+    Only the named `group` moves, if one is given. Dimensions count from the whole latent's start.
+
+    With one code a token, a dimension is a token's position, and takes its `steps` nearest codes.
+    """
+    steps = checked_count("steps", steps, 2, MOST_STEPS)
+    random = np.random.default_rng(checked_seed(seed))
+    if walk not in WALKS:
+        raise unknown("walk", walk, WALKS)
+    for name, value, walks in [
+        ("dimensions", dimensions, WALKS[:1]),
+        ("scale", scale, WALKS[:1]),
+        ("step_size", step_size, WALKS[1:]),
+        ("pull", pull, WALKS[2:]),
+    ]:
+        if value is not None and walk not in walks:
+            raise InputError(f"{name} applies to the {' or '.join(walks)} walk, not to {walk}")
+    subject = latent_space_of(model)
+    if group is not None and group not in subject.groups:
+        lacking = InputError("group: this model's latent is one group; graph-vae's has two")
+        raise unknown("group", str(group), subject.groups) if subject.groups else lacking
+    if isinstance(subject, TokenCodeSpace):
+        if walk != "dimension" or scale is not None:
+            raise InputError("with one code a token there is only the dimension walk, and no scale")
+        return _traverse_codes(subject, text, dimensions, steps)
+    [start] = subject.encode([text])
+    swept = values = None
+    moving = np.zeros(len(start), bool)
+    moving[subject.groups[group] if group else slice(None)] = True
+    if walk == "dimension":
+        chosen = _checked_dimensions(
+            dimensions, int(np.where(moving, abs(start), -1).argmax()), len(start), steps
+        )
+        if outside := [dimension for dimension in chosen if not moving[dimension]]:
+            first, last = np.flatnonzero(moving)[[0, -1]]
+            raise InputError(
+                f"dimension {outside[0]} is not in {group}, which is {first} to {last}"
+            )
+        centres, scales = _sweep_range(subject, text, start, scale or "prior")
+        path = np.concatenate(
+            [dimension_sweep(start, d, centres[d], scales[d], steps) for d in chosen]
+        )
+        swept = [dimension for dimension in chosen for _ in range(steps)]
+        values = path[np.arange(len(path)), swept].tolist()
+    else:
+        size = _checked_rate("step_size", step_size, STEP_SIZE)
+        path = random_walk(
+            start, steps, size, _checked_rate("pull", pull, PULL) * (walk == "ou"), random
+        )
+        path = np.where(moving, path, start)
+    return Traversal(
+        sentences=subject.decode(path),
+        distances=np.linalg.norm(path - start, axis=1).tolist(),
+        dimensions=swept,
+        values=values,
+    )
+
+
+def _traverse_codes(
+    subject: TokenCodeSpace, text: str, asked: int | Iterable[int] | None, steps: int
+) -> Traversal:
+    [states], codebook = subject.points([text]), subject.codec.codebook
+    places = _checked_dimensions(asked, subject.telling_places(states)[0], len(states), steps)
+    points = [(place, row) for place in places for row in subject.around(states, place, steps)]
+    own = codebook[subject.chosen(states)]
+    return Traversal(
+        sentences=subject.say([row for _, row in points]),
+        distances=[float(np.linalg.norm(codebook[row] - own)) for _, row in points],
+        dimensions=[place for place, _ in points],
+        values=[int(row[place]) for place, row in points],
+    )
+
+
+def _checked_dimensions(
+    asked: int | Iterable[int] | None, usual: int, size: int, steps: int
+) -> list[int]:
+    if asked is None:
+        return [usual]
+    listed = asked if isinstance(asked, Iterable) else [asked]
+    chosen = [checked_count("dimension", dimension, 0, size - 1) for dimension in listed]
+    checked_count("steps times dimensions", steps * len(chosen), 1, MOST_STEPS)
+    return chosen
+
+
+def _sweep_range(
+    subject: LatentSpace, text: str, start: np.ndarray, scale: str
+) -> tuple[np.ndarray, np.ndarray]:
+    if scale not in SCALES:
+        raise unknown("scale", scale, SCALES)
+    if scale == "prior":
+        return np.zeros(len(start)), np.ones(len(start))
+    if (deviation := subject.examine([text]).deviation) is None:
+        raise InputError("scale: this codec has no posterior, so use the prior's")
+    return start, deviation[0]
+
+
+def _checked_rate(name: str, value: float | None, default: float) -> float:
+    if value is None:
+        return default
+    if not (isinstance(value, numbers.Real) and 0 <= value <= _LARGEST_RATE):
+        raise InputError(f"{name} must be a number from 0 to {_LARGEST_RATE:g}, not {value!r}")
+    return float(value)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Arithmetic:
+    sentences: list[str]
+    """The decoded result, as a list of one."""
+    norm: float
+    """The result's length. Far from `input_norms`, it lies where the decoder has never been."""
+    input_norms: list[float]
+    """Of the first sentence, those added and those taken away."""
+
+
+def arithmetic(
+    model: Codec,
+    text: str,
+    *,
+    plus: str | Iterable[str] = (),
+    minus: str | Iterable[str] = (),
+    average: bool = False,
+) -> Arithmetic:
+    """Decodes a sentence's vector with others added and taken away, or the `average` of the sum."""
+    added, taken = listed(plus), listed(minus)
+    if not added and not taken:
+        raise InputError("give a sentence to add (plus) or to take away (minus)")
+    if average and taken:
+        raise InputError("average applies to a sum, and cannot go with minus")
+    subject, count = latent_space_of(model), 1 + len(added)
+    points = subject.points([text, *added, *taken])
+    result = subject.combined(points, [1 / count if average else 1] * count + [-1] * len(taken))
+    return Arithmetic(
+        sentences=subject.say([result]),
+        norm=float(np.linalg.norm(result)),
+        input_norms=[float(np.linalg.norm(point)) for point in points],
+    )
