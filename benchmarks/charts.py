@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lvae_jax.training.benchmarking.timing import TASKS
+from lvae_jax.training.timing import TASKS
 
 _COLUMNS = ("sentences/s", "spread", "tokens/s", "of peak", "compiling", "memory")
 

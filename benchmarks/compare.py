@@ -23,7 +23,7 @@ from benchmarks.environments import python_of
 from benchmarks.options import checked_data, positive
 from benchmarks.turns import turn
 from benchmarks.workers import ROOT, Worker
-from lvae_jax.training.benchmarking.timing import TASKS, Load, rates
+from lvae_jax.training.timing import TASKS, BatchCost, throughput
 
 PEERS = ("langvae", "pytorch")
 BACKBONES = {"encoder": "google-bert/bert-base-cased", "decoder": "openai-community/gpt2"}
@@ -46,7 +46,7 @@ def race(
         theirs = ours("job_for_peers", f"{scratch}/new.safetensors") | {"compile": options.compile}
         for peer in peers:
             sides[peer] = start(peer, python_of(peer), f"benchmarks.peers.{peer}_side", theirs)
-        loads = [{task: Load(*x) for task, x in batch.items()} for batch in ours("loads")]
+        loads = [{task: BatchCost(*x) for task, x in batch.items()} for batch in ours("loads")]
         usual = nearest_the_mean([batch["train"] for batch in loads])
         chosen = [usual] if options.quick else list(range(len(loads)))
         losses = {name: sides[name]("loss", usual) for name in sides if name != "langvae"}
@@ -60,7 +60,9 @@ def race(
             times, own_peaks = take_turns(sides, task, chosen, options.rounds)
             for name in sides:
                 work = [loads[batch][task] for batch in chosen]
-                found[name][task] = rates(work, first[name], times[name], own_peaks) | choices[name]
+                found[name][task] = (
+                    throughput(work, first[name], times[name], own_peaks) | choices[name]
+                )
             peaks += own_peaks
         for name, side in sides.items():
             found[name] |= side("facts")
@@ -77,7 +79,7 @@ def race(
         }
 
 
-def nearest_the_mean(loads: list[Load]) -> int:
+def nearest_the_mean(loads: list[BatchCost]) -> int:
     mean = sum(load.share * load.tokens for load in loads)
     return min(range(len(loads)), key=lambda batch: abs(loads[batch].tokens - mean))
 

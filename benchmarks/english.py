@@ -15,7 +15,7 @@ import numpy as np
 
 import lvae_jax as lvae
 from lvae_jax.probes.meaning_scores.cases import read_cases
-from lvae_jax.training.benchmarking.machine import machine
+from lvae_jax.training.timing import machine
 
 TRIES = 3
 

@@ -24,7 +24,7 @@ from lvae_jax.base.notices import quieted
 from lvae_jax.runtime.storage.checkpoints import saved_steps
 from lvae_jax.runtime.storage.run_log import read_records
 from lvae_jax.runtime.trained_model import runner_of
-from lvae_jax.training.options import Options
+from lvae_jax.training.loop import RunOptions
 from lvae_jax.training.train import train_folder
 
 EVERY = 4
@@ -51,7 +51,7 @@ def small(kills: int) -> lvae.Config:
 
 def train(config: lvae.Config, texts: list[str], folder: Path) -> None:
     with quieted("lvae_jax"):
-        train_folder(config, texts, folder, column=None, options=Options(checkpoint_every=EVERY))
+        train_folder(config, texts, folder, column=None, options=RunOptions(checkpoint_every=EVERY))
 
 
 def outcome(folder: Path) -> tuple[dict[str, bytes], list[dict[str, Any]]]:

@@ -14,8 +14,8 @@ from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.recipes.catalog import recipe_named
-from lvae_jax.training.benchmarking import machine
-from lvae_jax.training.benchmarking.workload import Workload
+from lvae_jax.training import timing
+from lvae_jax.training.bench import Workload
 
 COMMON = {"bottleneck.size": 128, "max_length": 32, "training.batch_size": 50}
 
@@ -74,13 +74,13 @@ class Ours(Side):
         getattr(self.subject, task)(self.batches[batch])
 
     def peak_flops(self) -> float:
-        return machine.peak_flops(self.spec.precision, self.subject.layout)
+        return timing.peak_flops(self.spec.precision, self.subject.layout)
 
     def machine(self) -> dict[str, Any]:
-        return machine.machine()
+        return timing.machine()
 
     def facts(self) -> dict[str, Any]:
-        return {"peak_bytes": machine.peak_bytes(), "versions": {"jax": jax.__version__}}
+        return {"peak_bytes": timing.peak_bytes(), "versions": {"jax": jax.__version__}}
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.commands import lvae
-from lvae_jax.training.benchmarking.machine import machine
+from lvae_jax.training.timing import machine
 
 SENTENCE = "animals require food for survival"
 TRIES = 5

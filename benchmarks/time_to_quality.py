@@ -24,7 +24,7 @@ from benchmarks.workers import ROOT
 from lvae_jax.data.sources import read_texts
 from lvae_jax.metrics.text import reconstruction_scores
 from lvae_jax.nn.device import machine_key
-from lvae_jax.training.benchmarking.machine import machine
+from lvae_jax.training.timing import machine
 
 HELD_OUT = 300
 _MOST_DOUBLINGS = 10

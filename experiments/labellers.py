@@ -27,9 +27,9 @@ from lvae_jax.runtime.storage.checkpoints import read_position
 from lvae_jax.runtime.storage.load import read_stored
 from lvae_jax.runtime.storage.run_log import read_records
 from lvae_jax.semantics import Frame, Roles, Tree
-from lvae_jax.training.benchmarking.machine import machine
-from lvae_jax.training.options import Options
+from lvae_jax.training.loop import RunOptions
 from lvae_jax.training.tasks.treebank import TreebankTask
+from lvae_jax.training.timing import machine
 from lvae_jax.training.train import run_task
 
 RESULT = Path(__file__).parent / "results" / "labellers.json"
@@ -38,7 +38,7 @@ RESULT = Path(__file__).parent / "results" / "labellers.json"
 def make(layer: str, runs: Path, weights: Path) -> dict:
     train, validation = for_training(read_treebank("ewt:train")), read_treebank("ewt:validation")
     config, run = labeller_config(layer, train), runs / layer
-    run_task(lambda: TreebankTask(config, train, validation), run, Options())
+    run_task(lambda: TreebankTask(config, train, validation), run, RunOptions())
     spec, trained, _, step = read_stored(run, Layout.parse())
     write_adapter(path := weights / f"{layer}.safetensors", spec, trained, CREDIT)
     return {

@@ -17,7 +17,7 @@ from lvae_jax.nn.parallel import hosts
 from lvae_jax.probes.language_models import Trigrams
 from lvae_jax.runtime.storage.checkpoints import latest_step, read_position
 from lvae_jax.runtime.storage.run_log import last_scores
-from lvae_jax.training.benchmarking.machine import machine
+from lvae_jax.training.timing import machine
 
 RESULTS = Path(__file__).parent / "results"
 

@@ -15,7 +15,7 @@ from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.recipes.similarity import BERT
 from lvae_jax.runtime.storage.checkpoints import latest_step, read_position
 from lvae_jax.runtime.storage.load import opened, untrained_encoder
-from lvae_jax.training.benchmarking.machine import machine
+from lvae_jax.training.timing import machine
 
 RESULT = Path(__file__).parent / "results" / "sentence_encoders.json"
 UNTRAINED = {"bert-mean": BERT, "all-MiniLM-L6-v2": "sentence-transformers/all-MiniLM-L6-v2"}

@@ -19,7 +19,7 @@ from recording import share, shuffled
 
 import lvae_jax as lvae
 from lvae_jax.runtime.annotators.examples import label_roles
-from lvae_jax.training.benchmarking.machine import machine, peak_bytes
+from lvae_jax.training.timing import machine, peak_bytes
 
 RESULT = Path(__file__).parent / "results" / "worldtree_default.json"
 SAMPLES = 256

@@ -6,7 +6,7 @@ from lvae_jax.runtime.annotators.adapters import write_adapter
 from lvae_jax.runtime.annotators.treebank import labeller_config
 from lvae_jax.runtime.storage.load import read_stored
 from lvae_jax.semantics import Frame, Roles, Tree
-from lvae_jax.training.options import Options
+from lvae_jax.training.loop import RunOptions
 from lvae_jax.training.tasks.treebank import TreebankTask
 from lvae_jax.training.train import run_task
 
@@ -51,7 +51,7 @@ def train_tiny_labeller(layer, folder):
     config = labeller_config(layer, TREEBANK, "tiny").with_settings(common | own[layer])
     config = config.with_training(steps=120, buckets=1, learning_rate=0.02, warmup_steps=5)
     course = TreebankTask(config, TREEBANK, TREEBANK)
-    run_task(lambda: course, folder / layer, Options(checkpoint_every=120))
+    run_task(lambda: course, folder / layer, RunOptions(checkpoint_every=120))
     spec, weights, *_ = read_stored(folder / layer, Layout.parse())
     write_adapter(folder / f"{layer}.safetensors", spec, weights, "generated")
     return folder

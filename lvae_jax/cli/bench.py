@@ -1,4 +1,4 @@
-"""The command that measures throughput."""
+"""`lvae bench` and `lvae plan`: a recipe's speed here, and what its step needs on a TPU pod."""
 
 from typing import Annotated, Any
 
@@ -7,16 +7,27 @@ from typer import Option
 import lvae_jax as lvae
 from lvae_jax.cli import options
 from lvae_jax.cli.options import (
+    Backbone,
+    BatchSize,
     Column,
     Coordinator,
     Data,
     Encoding,
+    ExampleBase,
     Format,
+    FusedAttention,
     HostTimeout,
     Json,
     Mesh,
+    MicroBatches,
+    Precision,
     Processes,
     Rank,
+    Recipe,
+    Remat,
+    Scan,
+    Settings,
+    config_of,
     data_source,
     join_hosts,
 )
@@ -57,7 +68,7 @@ def bench(
     config = config.with_training(batch_size=batch_size, precision=precision)
     from lvae_jax.data.sources import read_texts
     from lvae_jax.nn.execution import Execution
-    from lvae_jax.training.benchmarking.bench import bench
+    from lvae_jax.training.bench import bench
 
     execution = Execution(
         micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
@@ -76,10 +87,10 @@ def bench(
     if as_json:
         print_json(found)
     else:
-        print_table(_in_words(found))
+        print_table(_bench_table(found))
 
 
-def _in_words(found: dict[str, Any]) -> dict[str, str]:
+def _bench_table(found: dict[str, Any]) -> dict[str, str]:
     tasks = {
         task: f"{x['sentences_per_second']:,.1f} sentences/s (spread {x['spread']:.0%}), "
         f"{x['tokens_per_second']:,.0f} tokens/s, {x['share_of_peak']:.0%} of peak, "
@@ -92,3 +103,36 @@ def _in_words(found: dict[str, Any]) -> dict[str, str]:
         "peak": f"{found['peak_flops_per_second'] / 1e9:,.0f} GFLOP/s in large matrix products",
         "memory": f"{found['peak_bytes'] / 1e9:.2f} GB at most",
     }
+
+
+def plan(
+    recipe: Recipe,
+    topology: Annotated[str, Option(metavar="CHIP:SHAPE", help="Such as v5e:4x4 or v4:2x2x4.")],
+    encoder: Backbone = None,
+    decoder: Backbone = None,
+    base: ExampleBase = None,
+    batch_size: BatchSize = None,
+    precision: Precision = None,
+    settings: Settings = None,
+    mesh: Annotated[str | None, Option(help="As for train. Default: all chips on fsdp.")] = None,
+    micro_batches: MicroBatches = 1,
+    scan: Scan = None,
+    remat: Remat = None,
+    fused_attention: FusedAttention = False,
+    as_json: Json = False,
+) -> None:
+    """Compile a training step for a TPU pod, without one, and say what it needs."""
+    from lvae_jax.nn.execution import Execution
+    from lvae_jax.training.plan import plan
+
+    config = config_of(recipe, encoder, decoder, settings, base)
+    execution = Execution(
+        micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
+    )
+    config = config.with_training(batch_size=batch_size, precision=precision)
+    found = plan(config, lvae.recipes.default(), topology, mesh, execution)
+    if not as_json:
+        found |= {f"{kind}_bytes": size for kind, size in found.pop("collectives", {}).items()}
+        found |= {name: f"{x / 1e6:,.1f} MB" for name, x in found.items() if "bytes" in name}
+        found["flops_per_step"] = float(found["flops_per_step"])
+    print_table(found, as_json)

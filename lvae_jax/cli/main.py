@@ -18,10 +18,10 @@ from lvae_jax.cli import (
     editing,
     inference,
     options,
-    planning,
     probing,
     training,
 )
+from lvae_jax.cli import bench as planning
 from lvae_jax.cli import probing as meaning
 from lvae_jax.cli import training as demo
 from lvae_jax.cli import training as evaluating

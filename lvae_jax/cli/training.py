@@ -96,14 +96,14 @@ def train(
     )
     from lvae_jax.nn.execution import Execution
     from lvae_jax.runtime.storage.run_log import last_scores
-    from lvae_jax.training.diagnosis import final_warning
-    from lvae_jax.training.options import Options
+    from lvae_jax.training.loop import RunOptions
+    from lvae_jax.training.monitoring import final_warning
     from lvae_jax.training.train import train_folder
 
     execution = Execution(
         micro_batches=micro_batches, scan=scan, remat=remat, fused_attention=fused_attention
     )
-    options = Options(
+    options = RunOptions(
         checkpoint_every=checkpoint_every,
         keep=keep,
         mesh=mesh,

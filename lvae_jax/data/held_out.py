@@ -45,25 +45,29 @@ class HeldOut:
     """`row in held_out` says whether a row is kept from training."""
 
     bound: int = 0
-    earlier: bool = False
+    legacy_split: bool = False
     """Punctuation tells rows apart, as it does in runs that have no record of what they saw."""
 
     @classmethod
-    def of(cls, rows: Iterable[Row], earlier: bool = False) -> "HeldOut":
+    def of(cls, rows: Iterable[Row], legacy_split: bool = False) -> "HeldOut":
         """One key in 20, up to 500. Of fewer than 100 keys, none."""
-        ranks = lowest(map(cls(0, earlier)._key_rank, rows), _ONE_IN * _MOST_HELD_OUT)
+        ranks = lowest(map(cls(0, legacy_split)._key_rank, rows), _ONE_IN * _MOST_HELD_OUT)
         is_small = len(ranks) < _FEWEST_TO_SPLIT
-        return cls(0 if is_small else bound_after(ranks, len(ranks) // _ONE_IN), earlier)
+        return cls(0 if is_small else bound_after(ranks, len(ranks) // _ONE_IN), legacy_split)
 
     def __contains__(self, row: Row) -> bool:
         return bool(self.bound) and self._key_rank(row) < self.bound
 
     def _key_rank(self, row: Row) -> int:
-        return stable_rank(split_key(" ".join(sorted(row.key)))) if self.earlier else _rank(row.key)
+        return (
+            stable_rank(split_key(" ".join(sorted(row.key))))
+            if self.legacy_split
+            else _rank(row.key)
+        )
 
 
 def split_groups(
-    groups: Sequence[Group], earlier: bool
+    groups: Sequence[Group], legacy_split: bool
 ) -> tuple[HeldOut, list[Group], list[Group]]:
     """The rule, and the pairs or triplets that it keeps and holds out.
 
@@ -71,9 +75,9 @@ def split_groups(
     occurs the other way round is held out both ways.
     """
     rows = [Row(group.sentences[:1], group.sentences[1:]) for group in groups]
-    rule = HeldOut.of(rows, earlier)
+    rule = HeldOut.of(rows, legacy_split)
     held = [row in rule for row in rows]
-    if not earlier:
+    if not legacy_split:
         ranks = {row.rank for row in itertools.compress(rows, held)}
         held = [row.rank in ranks for row in rows]
     kept = [group for group, is_held in zip(groups, held, strict=True) if not is_held]

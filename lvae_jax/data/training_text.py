@@ -36,16 +36,16 @@ def read_training_text(
     column: str | None,
     validation_examples: int,
     kept: Collection[str] | None = (),
-    earlier: bool = False,
+    legacy_split: bool = False,
 ) -> TrainingText:
     """A corpus's own splits, or a file with a fixed part held out. A small file keeps all.
 
-    `kept` names the annotations that are asked for; None means all. `earlier` is `HeldOut`'s.
+    `kept` names the annotations that are asked for; None means all. `legacy_split` is `HeldOut`'s.
     """
     own = own_validation(data)
     validation = stream_examples(own, column=column) if own else None
     examples = stream_examples(data, column=column)
-    return split_text(examples, validation, validation_examples, kept, earlier)
+    return split_text(examples, validation, validation_examples, kept, legacy_split)
 
 
 def split_text(
@@ -53,7 +53,7 @@ def split_text(
     validation: Iterable[Example] | None,
     validation_examples: int,
     kept: Collection[str] | None,
-    earlier: bool,
+    legacy_split: bool,
 ) -> TrainingText:
     """Without `validation`, some of the `examples` are held out."""
     annotated: dict[str, Example] = {}
@@ -71,7 +71,7 @@ def split_text(
     texts = DiskTexts(texts_of(examples))
     if validation is not None:
         return TrainingText(texts, some(texts_of(validation)), HeldOut(), annotated)
-    held = HeldOut.of((Row((text,)) for text in texts), earlier)
+    held = HeldOut.of((Row((text,)) for text in texts), legacy_split)
     return TrainingText(
         DiskTexts(text for text in texts if Row((text,)) not in held),
         some(text for text in texts if Row((text,)) in held),

@@ -19,11 +19,11 @@ from lvae_jax.nn.parallel.mesh import Layout
 _READ_AHEAD = 4
 
 
-class Features(Protocol):
+class FeatureRows(Protocol):
     def __getitem__(self, rows: Rows) -> np.ndarray: ...
 
 
-class Annotations(NamedTuple):
+class BatchAnnotations(NamedTuple):
     """The fields of `Batch` with these names, for all the training sentences."""
 
     labels: Mapping[str, DiskArray] | None = None
@@ -32,7 +32,7 @@ class Annotations(NamedTuple):
     attributes: np.ndarray | None = None
 
 
-_NONE = Annotations()
+_NO_ANNOTATIONS = BatchAnnotations()
 
 
 class StepBatches(abc.ABC):
@@ -97,19 +97,19 @@ class TaskBatches(StepBatches):
         return self._examples(rows, length)._replace(weights=self._weights(real))
 
 
-class Batches(StepBatches):
+class TextBatches(StepBatches):
     """An autoencoder's."""
 
     def __init__(
         self,
-        source: DiskTokens | Features,
+        source: DiskTokens | FeatureRows,
         target: DiskTokens,
         training: Training,
         layout: Layout,
         order: type[BucketedOrder] = BucketedOrder,
         micro_batches: int = 1,
         packable: Collection[Side] = (),
-        annotations: Annotations = _NONE,
+        annotations: BatchAnnotations = _NO_ANNOTATIONS,
     ) -> None:
         """`source` holds the encoder's tokens or its cached features."""
         self._source: Any = source

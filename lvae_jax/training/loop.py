@@ -1,35 +1,129 @@
-"""The training loop: steps, logs, validation and checkpoints."""
+"""The training loop: steps, validation and checkpoints, its clock, and stopping on a signal."""
 
 import contextlib
 import dataclasses
 import math
+import signal
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import jax
 import numpy as np
 import optax
 
 from lvae_jax.base.errors import TrainingError
+from lvae_jax.base.files import PathLike, output_folder
 from lvae_jax.base.notices import log
+from lvae_jax.base.settings import checked_count
 from lvae_jax.models.config import Training
 from lvae_jax.models.losses.term import Logs
+from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.storage.checkpoint_writer import CheckpointWriter
 from lvae_jax.runtime.storage.checkpoints import TrainProgress
 from lvae_jax.runtime.storage.run_directory import RunDirectory
-from lvae_jax.training.clock import TrainingClock
-from lvae_jax.training.diagnosis import diagnose
-from lvae_jax.training.logs import RunLog
-from lvae_jax.training.optimizer import by_name
-from lvae_jax.training.options import Options
-from lvae_jax.training.profiling import Profile
-from lvae_jax.training.progress import ProgressBar
-from lvae_jax.training.step import State, Step
+from lvae_jax.training.monitoring import ProgressBar, RunLog, StepProfiler, diagnose
+from lvae_jax.training.step import TrainState, TrainStep, named_leaves
 
-_CHECKPOINTS_A_RUN = 4
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    checkpoint_every: int | None = None
+    keep: int = 2
+    mesh: str | None = None
+    execution: Execution = dataclasses.field(default_factory=Execution)
+    profile: PathLike | None = None
+    start_from: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        checked_count("keep", self.keep, 1)
+        if self.checkpoint_every is not None:
+            checked_count("checkpoint_every", self.checkpoint_every, 1)
+        if self.profile is not None:
+            output_folder(self.profile)
+
+
+T = TypeVar("T")
+
+_COMPILING = "/jax/core/compile/"  # tracing, lowering, and compiling or reading from the cache
+
+
+class TrainingClock:
+    """Runs inside its `with` block, from the `seconds` that a resumed run has already spent."""
+
+    def __init__(self, seconds: float) -> None:
+        self._zero, self._compiled = time.monotonic() - seconds, False
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._zero
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self._zero += time.monotonic() - began
+
+    def run_step(self, step: Callable[[], T]) -> T:
+        """Leaves the whole step out if it compiles, as the first of each batch shape does."""
+        began, self._compiled = time.monotonic(), False
+        result = step()
+        if self._compiled:
+            jax.block_until_ready(result)  # which also waits for hosts that compile more slowly
+            self._zero += time.monotonic() - began
+        return result
+
+    def _note(self, event: str, duration_secs: float, **details: str | int) -> None:
+        self._compiled |= event.startswith(_COMPILING)
+
+    def __enter__(self) -> Self:
+        jax.monitoring.register_event_duration_secs_listener(self._note)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        jax.monitoring.unregister_event_duration_listener(self._note)
+
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def stop_requests() -> Iterator[list[int]]:
+    """Yields the signals received. A second signal acts as it did before, and so does the first
+    once the block has ended."""
+    received: list[int] = []
+    if threading.current_thread() is not threading.main_thread():
+        yield received
+        return
+    previous = {number: signal.getsignal(number) for number in _SIGNALS}
+
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    def remember(number: int, frame: object) -> None:
+        received.append(number)
+        restore()
+
+    for number, handler in previous.items():
+        if handler != signal.SIG_IGN:
+            signal.signal(number, remember)
+    try:
+        yield received
+    finally:
+        restore()
+    if received:
+        if hosts.several() and signal.getsignal(received[0]) == signal.SIG_DFL:
+            with hosts.waiting("stopping"):
+                jax.distributed.shutdown()  # a host that just vanished would crash the others
+        signal.raise_signal(received[0])
+
+
+_CHECKPOINTS_PER_RUN = 4
 _MOST_SECONDS_UNSAVED = 600
 
 
@@ -48,8 +142,8 @@ class Budget:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Loop:
-    step: Step
+class TrainLoop:
+    step: TrainStep
     batches: Callable[[int], AbstractContextManager[Iterator[Any]]]
     """The batches from a step on, counted from 0."""
     frozen: Weights
@@ -61,10 +155,10 @@ class Loop:
     validation_split: str
     training: Training
     budget: Budget
-    options: Options
+    options: RunOptions
     home: RunDirectory
 
-    def run(self, state: State, start: TrainProgress, stop: list[int]) -> None:
+    def run(self, state: TrainState, start: TrainProgress, stop: list[int]) -> None:
         """Until the budget is spent, or `stop` holds a signal on any host."""
         fixed, position, saved = self.frozen | self.fitted, start, start
         steps_left = self.budget.steps and self.budget.steps - start.step
@@ -72,7 +166,7 @@ class Loop:
             CheckpointWriter(self.home.root, self.options.keep) as writer,
             self._log(start) as run_log,
             ProgressBar(start.seconds) as bar,
-            Profile(self.options.profile, steps_left) as profile,
+            StepProfiler(self.options.profile, steps_left) as profile,
             self.batches(start.step) as batches,
             TrainingClock(start.seconds) as clock,
         ):
@@ -84,7 +178,7 @@ class Loop:
                     run_log.write(at.step, "train", values)
                 bar.update(at.step, at.seconds, self.budget.progress(at), values)
 
-            def take_step() -> tuple[State, Logs]:
+            def take_step() -> tuple[TrainState, Logs]:
                 when = np.int32(position.step), np.float32(self.budget.progress(position))
                 return self.step(state, fixed, next(batches), *when)
 
@@ -126,7 +220,9 @@ class Loop:
                         with hosts.waiting("checking the weights"):
                             _check_finite({"weights": float(_norm(state.trained))}, position, saved)
                     hosts.together(self.home.publish if run_log else lambda: None, "saving the log")
-                    writer.save(position, state.trained | self.fitted, by_name(state.optimizer))
+                    writer.save(
+                        position, state.trained | self.fitted, named_leaves(state.optimizer)
+                    )
                     saved = position
         # A signal may also have come during the last save.
         if signal := max(hosts.exchanged(max(stop, default=signal), "stopping")):
@@ -163,7 +259,9 @@ class Loop:
     def _is_due(self, now: TrainProgress, saved: TrainProgress) -> bool:
         if self.options.checkpoint_every is not None:
             return now.step % self.options.checkpoint_every == 0
-        part, saved_part = (int(self.budget.progress(p) * _CHECKPOINTS_A_RUN) for p in (now, saved))
+        part, saved_part = (
+            int(self.budget.progress(p) * _CHECKPOINTS_PER_RUN) for p in (now, saved)
+        )
         return part > saved_part or now.seconds - saved.seconds >= _MOST_SECONDS_UNSAVED
 
 

@@ -24,7 +24,7 @@ from lvae_jax.runtime.stacked_models import StackedRunner
 from lvae_jax.runtime.storage.load import Stored, opened
 from lvae_jax.runtime.trained_model import TrainedModel, origin_of
 from lvae_jax.training.tasks.catalog import make_task
-from lvae_jax.training.tasks.frozen_base import FrozenBase
+from lvae_jax.training.tasks.stacked import FrozenBase
 from lvae_jax.training.tasks.task import RunContext
 
 

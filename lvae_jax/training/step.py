@@ -1,40 +1,118 @@
-"""The one training step, for any model and for one device or many."""
+"""The optimizer, its learning rate, and the one training step for any model and any mesh."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array
+from jaxtyping import Array, Float, Int
 
 from lvae_jax.models.batch import Batch
+from lvae_jax.models.config import Training
 from lvae_jax.models.functional import Functional, Params
 from lvae_jax.models.losses.term import Logs
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.nn.weights import Weights
-from lvae_jax.training.optimizer import learning_rate
+from lvae_jax.nn.weights import DataInitParam, RunningStat, Weights
+
+_ADAM_UPDATE_RMS = 0.2  # the root mean square of a typical Adam update (Liu et al. 2025)
 
 
-class State(NamedTuple):
+def learning_rate(
+    training: Training, step: Int[Array, ""], progress: Float[Array, ""]
+) -> Float[Array, ""]:
+    """Rises over the warm-up, holds, and falls to zero over the last share of the run."""
+    rising = jnp.minimum((step + 1) / max(training.warmup_steps, 1), 1)
+    falling = jnp.minimum((1 - progress) / training.decay, 1) if training.decay else 1.0
+    return training.learning_rate * rising * falling
+
+
+def optimizer_of(spec: ModelSpec) -> optax.GradientTransformation:
+    slow = spec.pretrained_names.union(spec.module.shapes(DataInitParam))
+    return make_optimizer(spec.config.training, slow, spec.module.shapes(RunningStat))
+
+
+def make_optimizer(
+    training: Training, pretrained: Collection[str], tracked: Collection[str] = ()
+) -> optax.GradientTransformation:
+    """Gives updates for a learning rate of 1. The step scales them, since a run may be timed."""
+
+    def group(name: str, weight: Array) -> str:
+        if name in tracked:
+            return "tracked"
+        if name in pretrained:
+            return "pretrained"
+        return "muon" if training.optimizer == "muon" and weight.ndim == 2 else "adamw"
+
+    def finish(rate: float) -> optax.GradientTransformation:
+        decay = optax.add_decayed_weights(
+            training.weight_decay, mask=lambda weights: jax.tree.map(lambda w: w.ndim > 1, weights)
+        )
+        return optax.chain(decay, optax.scale(-rate))
+
+    def like_adam(update: Array, _: Array | None) -> Array:
+        return update * float(_ADAM_UPDATE_RMS * max(update.shape) ** 0.5)
+
+    def matrix_axes(weights: Weights) -> Any:
+        return jax.tree.map(lambda _: optax.contrib.MuonDimensionNumbers(), weights)
+
+    def clipped(grads: Weights, _: Weights | None) -> Weights:
+        # Optax divides each gradient, which the compiler will not fuse into the moments' passes.
+        factor = jnp.minimum(training.clip_norm / optax.tree.norm(grads), 1)
+        return optax.tree.scale(factor, grads)
+
+    rules = {
+        "tracked": optax.set_to_zero(),
+        "adamw": optax.chain(optax.scale_by_adam(), finish(1.0)),
+        "pretrained": optax.chain(optax.scale_by_adam(), finish(training.backbone_rate)),
+        "muon": optax.chain(
+            optax.contrib.scale_by_muon(beta=0.9, weight_dimension_numbers=matrix_axes),
+            optax.stateless_with_tree_map(like_adam),
+            finish(1.0),
+        ),
+    }
+    return optax.chain(
+        optax.stateless(clipped),
+        optax.partition(rules, lambda weights: {n: group(n, w) for n, w in weights.items()}),
+    )
+
+
+def named_leaves(state: optax.OptState) -> dict[str, Any]:
+    """The state's leaves as `group/moment/weight`, whatever wrappers Optax puts around them."""
+    return {_leaf_name(path): leaf for path, leaf in jax.tree.leaves_with_path(state)}
+
+
+def from_named_leaves(like: optax.OptState, arrays: Weights) -> optax.OptState:
+    return jax.tree.map_with_path(lambda path, _: arrays[_leaf_name(path)], like)
+
+
+def _leaf_name(path: tuple[Any, ...]) -> str:
+    group, *weight = (part.key for part in path if isinstance(part, jax.tree_util.DictKey))
+    moment = [part.name for part in path if isinstance(part, jax.tree_util.GetAttrKey)][-1]
+    return "/".join([group, moment, *weight])
+
+
+class TrainState(NamedTuple):
     trained: Weights
     optimizer: optax.OptState
 
 
-Step = Callable[[State, Weights, Any, Any, Any], tuple[State, Logs]]
+TrainStep = Callable[[TrainState, Weights, Any, Any, Any], tuple[TrainState, Logs]]
 """(state, the weights that stay fixed, batch, step, progress). The state is donated."""
 
 
-def first_state(trained: Weights, optimizer: optax.GradientTransformation, layout: Layout) -> State:
+def init_train_state(
+    trained: Weights, optimizer: optax.GradientTransformation, layout: Layout
+) -> TrainState:
     places = layout.for_weights(jax.eval_shape(optimizer.init, trained))
-    return State(trained, jax.jit(optimizer.init, out_shardings=places)(trained))
+    return TrainState(trained, jax.jit(optimizer.init, out_shardings=places)(trained))
 
 
 def make_step(
     spec: ModelSpec, optimizer: optax.GradientTransformation, layout: Layout, execution: Execution
-) -> Step:
+) -> TrainStep:
     training, size = spec.config.training, sum(x.size for x in spec.module.shapes().values())
     functional = Functional(spec, layout, execution.settled(size, layout.platform))
 
@@ -46,8 +124,8 @@ def make_step(
         return total, (logs, outputs)
 
     def train_step(
-        state: State, fixed: Weights, batch: Batch, step: Array, progress: Array
-    ) -> tuple[State, Logs]:
+        state: TrainState, fixed: Weights, batch: Batch, step: Array, progress: Array
+    ) -> tuple[TrainState, Logs]:
         with layout.in_use():  # the backward pass splits its activations too
             (total, (logs, outputs)), grads = jax.value_and_grad(loss, has_aux=True)(
                 state.trained, fixed, batch, step, progress
@@ -57,7 +135,7 @@ def make_step(
         rate = learning_rate(training, step, progress)
         trained = jax.tree.map(lambda old, update: old + rate * update, state.trained, updates)
         params, statistics = functional.update_statistics(Params(trained, fixed), outputs)
-        state = State(params.trainable, moments)
+        state = TrainState(params.trainable, moments)
         return jax.lax.with_sharding_constraint(state, layout.for_weights(state)), {
             "loss": total,
             **logs,

@@ -30,10 +30,10 @@ PROBES = {"only": "reconstruction,dimensions,interpolation", "trials": 2}
 
 def script(folder, config):
     """The same on every host, as a user would write it."""
-    from lvae_jax.training.batches import Batches
+    from lvae_jax.training.batches import TextBatches
 
-    read, plain = {}, Batches.read
-    Batches.read = lambda self, step: read.setdefault(step, plain(self, step))
+    read, plain = {}, TextBatches.read
+    TextBatches.read = lambda self, step: read.setdefault(step, plain(self, step))
     model = lvae.train(
         config, TEXTS, folder / "run", mesh=os.environ.get("MESH"), checkpoint_every=4
     )

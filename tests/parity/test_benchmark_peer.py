@@ -10,7 +10,7 @@ from benchmarks import charts, compare, random_backbones
 from benchmarks.ours import Ours
 from benchmarks.peers.pytorch_side import PyTorchSide
 from lvae_jax.nn.parallel.rules import spec
-from lvae_jax.training.benchmarking.timing import TASKS
+from lvae_jax.training.timing import TASKS
 from tests.support import SENTENCES
 
 

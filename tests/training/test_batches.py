@@ -4,7 +4,7 @@ from lvae_jax.data.on_disk import DiskTokens
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.models.config import Training
 from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.training.batches import Batches
+from lvae_jax.training.batches import TextBatches
 
 LENGTHS = np.array([2] * 195 + [20] * 5)
 
@@ -13,7 +13,7 @@ def batches(**options):
     tokens = DiskTokens()
     tokens.append(TokenRows.of([[7] * length for length in LENGTHS], [False] * 200))
     training = Training(steps=1, batch_size=10, buckets=1)
-    return Batches(tokens, tokens, training, Layout.parse("data=1"), **options)
+    return TextBatches(tokens, tokens, training, Layout.parse("data=1"), **options)
 
 
 def test_a_batch_is_packed_unless_it_is_unusually_long():

@@ -9,7 +9,7 @@ import pytest
 import lvae_jax as lvae
 from lvae_jax.data.on_disk import DiskTokens
 from lvae_jax.data.tokens import TokenRows
-from lvae_jax.training.tasks.code_start import starting_states
+from lvae_jax.training.tasks.sequence import starting_states
 from tests.sequences import all_weights, small_codes
 from tests.support import SENTENCES, records, role_rows, write_rows
 

@@ -11,7 +11,7 @@ from lvae_jax.models.batch import Batch
 from lvae_jax.nn.attention import KeyValues, attend
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.fused_attention import fused_attend
-from lvae_jax.training.step import State, make_step
+from lvae_jax.training.step import TrainState, make_step
 from tests.support import SENTENCES, small_config, untrained
 
 CONFIG = small_config(
@@ -41,7 +41,7 @@ def gradients():
         parts = spec.module, CONFIG.terms, keeping, CONFIG.training, runner.layout
         trained = {name: jnp.copy(runner.weights[name]) for name in names}
         step = make_step(*parts, Execution(**execution))
-        state = State(trained, keeping.init(trained))
+        state = TrainState(trained, keeping.init(trained))
         state, _ = step(state, fixed, packed if packing else batch, 0, 0.0)
         return jax.device_get(state.optimizer.trace)
 

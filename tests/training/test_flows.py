@@ -8,7 +8,7 @@ import pytest
 import lvae_jax as lvae
 from lvae_jax.models.losses.flow_targets import Clusters
 from lvae_jax.runtime.stacked_models import centres_of, flow_of
-from lvae_jax.training.tasks import augmentation
+from lvae_jax.training.tasks import flow
 from tests.support import SENTENCES, records, role_rows, write_rows
 
 SMALL = {"flow.blocks": 2, "flow.hidden": 16, "training.batch_size": 16, "training.steps": 8}
@@ -139,11 +139,11 @@ def test_bad_requests_leave_nothing(cli, run, clustered_run, tagged, tmp_path, a
 
 def test_a_neighbour_is_an_average_with_one_coordinate_drawn_anew():
     z = np.array([[0, 0, 0], [20, 40, 60]], "f")
-    points = augmentation.neighbours(z, 600, 1.0, np.random.default_rng(0))
+    points = flow.neighbour_latents(z, 600, 1.0, np.random.default_rng(0))
     changed = points != [10, 20, 30]
     assert (changed.sum(axis=1) == 1).all()
     assert (points[changed].mean(), points[changed].std()) == pytest.approx((0, 1), abs=0.12)
-    assert (augmentation.neighbours(z, 5, 0.0, np.random.default_rng(0)) == [10, 20, 30]).all()
+    assert (flow.neighbour_latents(z, 5, 0.0, np.random.default_rng(0)) == [10, 20, 30]).all()
 
 
 def test_augmentation_keeps_only_new_sentences_that_have_the_content(monkeypatch):
@@ -160,12 +160,12 @@ def test_augmentation_keeps_only_new_sentences_that_have_the_content(monkeypatch
             return np.resize(said, len(z)).tolist()
 
     monkeypatch.setattr(
-        augmentation,
+        flow,
         "label_roles",
         lambda texts: [["ARG0", "V", "ARG1"][: len(x.split())] for x in texts],
     )
     z, random = np.eye(2, dtype="f"), np.random.default_rng(0)
-    found = augmentation.new_sentences(Base(), z, "cat", Clusters(fill=12), {"catssleep"}, random)
+    found = flow.new_sentences(Base(), z, "cat", Clusters(fill=12), {"catssleep"}, random)
     assert found == (["cats eat", "cats purr"], 30)
 
 

@@ -16,9 +16,9 @@ from benchmarks import kills
 from lvae_jax.runtime.storage.checkpoint_writer import CheckpointWriter
 from lvae_jax.runtime.storage.checkpoints import latest_step, read_position, saved_steps
 from lvae_jax.runtime.storage.run_folder import claimed
-from lvae_jax.training import clock, step
-from lvae_jax.training.batches import Batches
-from lvae_jax.training.validation import Validator
+from lvae_jax.training import loop, step
+from lvae_jax.training.batches import TextBatches
+from lvae_jax.training.tasks.autoencoder import Validator
 from tests.support import SENTENCES, records, small_config, weights_of
 
 CONFIG = small_config(
@@ -41,7 +41,7 @@ def kill():
 
 def train(folder, config=CONFIG, at=None, then=kill, checkpoint_every=4):
     """Trains, and calls `then` once `at` steps are done."""
-    open_batches = Batches.__call__
+    open_batches = TextBatches.__call__
 
     def counted(batches, first):
         for done in itertools.count(first):
@@ -55,7 +55,7 @@ def train(folder, config=CONFIG, at=None, then=kill, checkpoint_every=4):
             yield counted(batches, first)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Batches, "__call__", hooked)
+        patch.setattr(TextBatches, "__call__", hooked)
         return lvae.train(config, SENTENCES, folder, checkpoint_every=checkpoint_every)
 
 
@@ -103,7 +103,7 @@ def test_minutes_count_the_steps_alone_and_a_resumed_run_has_what_was_left(tmp_p
 
         return slowly
 
-    monkeypatch.setattr(clock, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(loop, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
     monkeypatch.setattr(Validator, "__call__", taking(3600, lambda *arguments: {"nll": 1.0}))
     monkeypatch.setattr(CheckpointWriter, "save", taking(3600, CheckpointWriter.save))
     monkeypatch.setattr(step, "learning_rate", taking(3600, step.learning_rate))  # while tracing

@@ -15,9 +15,9 @@ from lvae_jax.models.config import Training
 from lvae_jax.nn.weights import Frozen
 from lvae_jax.recipes.catalog import RECIPES
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
-from lvae_jax.training import progress
-from lvae_jax.training.diagnosis import diagnose, final_warning
-from lvae_jax.training.optimizer import by_name, learning_rate, make_optimizer
+from lvae_jax.training import monitoring
+from lvae_jax.training.monitoring import diagnose, final_warning
+from lvae_jax.training.step import learning_rate, make_optimizer, named_leaves
 from tests.support import SENTENCES, records, small_config, untrained, weights_of
 
 
@@ -197,7 +197,7 @@ def test_each_group_of_weights_gets_its_own_rule():
 def test_gradients_are_clipped_as_optax_clips_them(size):
     grads = {"a": jnp.array([3.0, 0.0]) * size, "b": jnp.array([-4.0]) * size}
     optimizer = make_optimizer(Training(steps=1, clip_norm=2.0), set())
-    state = by_name(optimizer.update(grads, optimizer.init(grads), grads)[1])
+    state = named_leaves(optimizer.update(grads, optimizer.init(grads), grads)[1])
     for name, wanted in optax.clip_by_global_norm(2.0).update(grads, ())[0].items():
         np.testing.assert_allclose(state[f"adamw/mu/{name}"], 0.1 * wanted, rtol=1e-5)
 
@@ -213,7 +213,7 @@ def test_frozen_weights_have_no_optimiser_state():
 def test_progress_shows_speed_and_time_left(terminal, monkeypatch, capsys):
     monkeypatch.setenv("TTY_COMPATIBLE", terminal)
     monkeypatch.setenv("COLUMNS", "100")
-    with progress.ProgressBar() as bar:
+    with monitoring.ProgressBar() as bar:
         bar.update(1, 10.0, 0.25, {"loss": 3.0, "sentences": 100})
         bar.update(2, 50.0, 0.5, {"loss": 1.0, "sentences": 100})
     assert "50%  step 2  loss 2.00  2.5 sentences/s  0:01:20 left" in capsys.readouterr().err

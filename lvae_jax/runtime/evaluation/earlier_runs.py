@@ -65,8 +65,8 @@ def _split_by(model: Any) -> SplitBy:
 
 def _rule(model: Any, rows: Sequence[Row], examples: Sequence[Example]) -> HeldOut:
     if isinstance(model, PairModel):
-        return split_groups(_groups(model, examples), earlier=True)[0]
-    return HeldOut.of(rows, earlier=True)
+        return split_groups(_groups(model, examples), legacy_split=True)[0]
+    return HeldOut.of(rows, legacy_split=True)
 
 
 def _groups(model: Any, examples: Sequence[Example]) -> Any:
@@ -81,7 +81,7 @@ def _hashes(model: Any, examples: Sequence[Example], train: Sequence[Example]) -
         yield DiskTexts(x.to_line() for x in steps_for(model.config.task, train, "the data")).sha256
     else:
         kept = _annotations(runner_of(model).spec) if isinstance(model, Model) else ()
-        text = split_text(examples, [], 1, kept, earlier=True)
+        text = split_text(examples, [], 1, kept, legacy_split=True)
         yield text._replace(train=DiskTexts(example.text for example in train)).sha256
     if isinstance(model, StackedModel):
         flow = flow_of(model)

@@ -1,4 +1,4 @@
-"""The course of an autoencoder: plain sentences."""
+"""The training task of an autoencoder: plain sentences, with any labels that its losses read."""
 
 import dataclasses
 import functools
@@ -23,18 +23,24 @@ from lvae_jax.models.losses.term import Supervised
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.nn.parallel import hosts
+from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.annotators.examples import GIVEN_BY, LABELLED_BY, lacking, with_layers
 from lvae_jax.runtime.annotators.trained import opened
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
 from lvae_jax.runtime.evaluation.readable import unreadable_examples
+from lvae_jax.runtime.evaluation.scores import Scored
 from lvae_jax.runtime.resolve import resolve
 from lvae_jax.runtime.text_rows import NO_TEXT, TextRows, prompt_ids, role_ids
-from lvae_jax.training.batches import Annotations, Batches
-from lvae_jax.training.features import pooled_features, tokenized
-from lvae_jax.training.readable import Readable, readable_text, scored_text
+from lvae_jax.training.batches import BatchAnnotations, TextBatches
+from lvae_jax.training.preprocessing import (
+    RowFilter,
+    filter_text,
+    pooled_features,
+    tokenize_to_disk,
+    validation_text,
+)
 from lvae_jax.training.tasks.task import RunContext, TrainingData
-from lvae_jax.training.validation import Validator
 
 
 class AutoencoderTask:
@@ -43,10 +49,10 @@ class AutoencoderTask:
         config: Config,
         data: Data,
         column: str | None,
-        earlier: bool = False,
+        legacy_split: bool = False,
         also_kept: Sequence[str] = (),
     ) -> None:
-        self.config, self._earlier = config, earlier
+        self.config, self._legacy_split = config, legacy_split
         self._supervised = [term for term in config.terms if isinstance(term, Supervised)]
         readers = filter(None, [*self._supervised, config.tag_reader])
         layers = sorted({part.layer for part in readers})
@@ -54,7 +60,11 @@ class AutoencoderTask:
         parts = config.bottleneck, config.condition
         searches = any(isinstance(part, Attributed | Prompted) for part in parts)
         self._text = read_training_text(
-            data, column, config.training.validation_examples, None if searches else kept, earlier
+            data,
+            column,
+            config.training.validation_examples,
+            None if searches else kept,
+            legacy_split,
         )
         if searches:
             self.config = _with_columns(config, self._examples(self._text.train), data_name(data))
@@ -72,8 +82,8 @@ class AutoencoderTask:
     def prepare(self, context: RunContext) -> TrainingData:
         spec, layout = context.spec, context.layout
         text = self._used_text(spec)
-        spec = spec.with_truncation() if self._earlier else spec
-        tokens = tokenized(spec, text.train)
+        spec = spec.with_truncation() if self._legacy_split else spec
+        tokens = tokenize_to_disk(spec, text.train)
         runner = AutoencoderRunner(spec, context.weights, layout)
         fitted = self._fitted(runner, tokens) if context.is_new else {}
         runner = dataclasses.replace(runner, weights=runner.weights | fitted)
@@ -83,7 +93,7 @@ class AutoencoderTask:
         order = Format1Order if context.format_version == 1 else BucketedOrder
         parts, wide = context.execution.micro_batches, spec.wide_sides
         training, annotations = self.config.training, self._annotations(spec, text)
-        scored = scored_text(text, training.validation_examples)
+        scored = validation_text(text, training.validation_examples)
         return TrainingData(
             batches=self._batches(
                 runner, source, tokens["decoder"], training, layout, order, parts, wide, annotations
@@ -100,30 +110,30 @@ class AutoencoderTask:
         """Its backbones and tokenizers."""
         return resolve(self.config, self._text.train)
 
-    def _readable(self, spec: ModelSpec[Config]) -> Readable[str]:
-        return Readable(
+    def _readable(self, spec: ModelSpec[Config]) -> RowFilter[str]:
+        return RowFilter(
             lambda texts: unreadable_examples(spec, self._examples(texts)),
             "sentences",
-            self._earlier,
+            self._legacy_split,
         )
 
     def _used_text(self, spec: ModelSpec[Config]) -> TrainingText:
-        return readable_text(self._text, self._readable(spec))
+        return filter_text(self._text, self._readable(spec))
 
     def _fitted(self, runner: AutoencoderRunner, tokens: Mapping[Side, DiskTokens]) -> Weights:
         return _whitening(runner, tokens["encoder"]) if self.config.encoder.whiten else {}
 
     def _batches(
         self, runner: AutoencoderRunner, source: Any, target: DiskTokens, *more: Any
-    ) -> Batches:
-        return Batches(source, target, *more)
+    ) -> TextBatches:
+        return TextBatches(source, target, *more)
 
     def _validation_rows(self, spec: ModelSpec[Config], texts: Sequence[str]) -> TextRows:
         if not (spec.config.encodes_tags or spec.config.prompted):
             return NO_TEXT
         return self._conditions(spec, self._annotated(texts))
 
-    def _annotations(self, spec: ModelSpec[Config], text: TrainingText) -> Annotations:
+    def _annotations(self, spec: ModelSpec[Config], text: TrainingText) -> BatchAnnotations:
         labels = {term.kind: DiskArray(np.float32, (term.width,)) for term in self._supervised}
         empty = self._conditions(spec, [])
         roles, prompt = (
@@ -142,7 +152,7 @@ class AutoencoderTask:
                     stored.append(rows)
         attributes = self.config.attributes
         values = attributes.taught(self._examples(text.train)) if attributes.values else None
-        return Annotations(labels, roles, prompt, values)
+        return BatchAnnotations(labels, roles, prompt, values)
 
     def _examples(self, texts: Iterable[str]) -> list[Example]:
         return [self._text.annotated.get(text) or Example(text) for text in texts]
@@ -174,3 +184,25 @@ def _whitening(runner: AutoencoderRunner, tokens: DiskTokens) -> Weights:
     return runner.layout.place_weights(
         {f"encoder/whitening/{name}": hosts.from_first(x) for name, x in found.items()}
     )
+
+
+class Validator:
+    def __init__(
+        self,
+        spec: ModelSpec[Config],
+        layout: Layout,
+        texts: Sequence[str],
+        known: TextRows = NO_TEXT,
+    ) -> None:
+        self._blueprint, self._layout, self._texts = spec, layout, texts
+        self._known = known
+
+    def __call__(self, weights: Weights, progress: float) -> dict[str, float]:
+        runner = AutoencoderRunner(self._blueprint, weights, self._layout)
+        scores = Scored(runner, self._texts, known=self._known).summary()
+        log.info(
+            f"{progress:4.0%}  scores on {len(self._texts)} sentences: bleu1 {scores['bleu1']:.3f}"
+            f"  exact {scores['exact_match']:.0%}  nll {scores['nll']:.2f}  kl {scores['kl']:.1f}"
+            f"  active units {scores['active_units']}"
+        )
+        return scores | {"distinct_sentences": len(set(self._texts))}

@@ -15,7 +15,7 @@ from lvae_jax.data.buckets import Rows
 from lvae_jax.data.on_disk import DiskArray, DiskTokens
 from lvae_jax.models.batch import Batch, Blend
 from lvae_jax.models.bottlenecks.semantic import SemanticSpace
-from lvae_jax.training.batches import Batches
+from lvae_jax.training.batches import TextBatches
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -25,11 +25,15 @@ Ids = Int[np.ndarray, " tokens"]
 KINDS = {"own": 0.07, "noisy": 0.07, "near": 0.03, "gist": 0.1, "between": 0.63, "analogy": 0.1}
 """`near` has a little of another sentence, and `gist` has no wording."""
 
-_SENTENCES = 3
-_LONG = 26  # tokens; so much cannot be told from a meaning, so these rows mostly teach order
-_PAIRS_A_DIRECTION = 20
-_APART = 0.85  # how much a pair of ends loses by being alike
-_SHARED = 0.6  # how much an end gains by having the target's rare words that the other lacks
+_SUMMANDS = 3
+_LONG_SENTENCE = (
+    26  # tokens; so much cannot be told from a meaning, so these rows mostly teach order
+)
+_PAIRS_PER_DIRECTION = 20
+_SIMILARITY_PENALTY = 0.85  # how much a pair of ends loses by being alike
+_COVERAGE_BONUS = (
+    0.6  # how much an end gains by having the target's rare words that the other lacks
+)
 _LEAST_MARGIN = 0.24  # by which a target must be nearer to each end than they are to each other
 
 
@@ -42,7 +46,7 @@ class Rewrites(NamedTuple):
     """For each change, the vectors of some rewrites less those of their sources."""
 
 
-class _Term(NamedTuple):
+class _Summand(NamedTuple):
     row: int
     """Whose meaning it has."""
     ids: Ids
@@ -74,10 +78,10 @@ class Blender:
         # Ends that say little of their target would teach the decoder to ignore them.
         for place in (place for place in between if not ends[place]):
             kinds[place] = random.choice(["gist", "gist", "noisy"])
-        sources = np.zeros((count, _SENTENCES), np.int64)
-        tokens = np.zeros((count, _SENTENCES, self.tokens.longest), np.int32)
+        sources = np.zeros((count, _SUMMANDS), np.int64)
+        tokens = np.zeros((count, _SUMMANDS, self.tokens.longest), np.int32)
         mask = np.zeros(tokens.shape, bool)
-        shares = np.zeros((count, _SENTENCES, space.size), np.float32)
+        shares = np.zeros((count, _SUMMANDS, space.size), np.float32)
         shift = np.zeros((count, space.size), np.float32)
         for index, (row, kind) in enumerate(zip(rows, kinds, strict=True)):
             terms = ends[index] if kind == "between" else self._terms(row, kind, random)
@@ -88,31 +92,31 @@ class Blender:
                 for group, span in space.groups.items():
                     shares[index, slot, span] = getattr(term, group)
             shift[index] = self._shift(row, kind, random)
-        pooled = self.features[sources.ravel()].reshape(count, _SENTENCES, -1)
+        pooled = self.features[sources.ravel()].reshape(count, _SUMMANDS, -1)
         return Blend(pooled, tokens, mask, shares, shift)
 
     def _kind(self, row: int, random: np.random.Generator) -> str:
         if row >= len(self.features):
             return "rewrite"
-        if len(self._ids(row)) > _LONG and random.random() < 0.6:
+        if len(self._ids(row)) > _LONG_SENTENCE and random.random() < 0.6:
             return "own"
         return str(random.choice(list(KINDS), p=list(KINDS.values())))
 
-    def _terms(self, row: int, kind: str, random: np.random.Generator) -> list[_Term]:
+    def _terms(self, row: int, kind: str, random: np.random.Generator) -> list[_Summand]:
         if kind == "rewrite":
             return [self._whole(self.rewrites.sources[row - len(self.features)])]
         if kind == "near":
             share = random.uniform(0, 0.22)
             return [self._whole(row, 1 - share), self._whole(self._any(random), share)]
         if kind == "gist":
-            return [_Term(row, self._ids(row), wording=0)]
+            return [_Summand(row, self._ids(row), wording=0)]
         return self._analogy(row, random) if kind == "analogy" else [self._whole(row)]
 
     def _shift(self, row: int, kind: str, random: np.random.Generator) -> np.ndarray:
         space = self.space
         if kind == "rewrite":
             pool = self.rewrites.differences[self.rewrites.changes[row - len(self.features)]]
-            count = int(_PAIRS_A_DIRECTION * random.uniform(0.4, 1.5))
+            count = int(_PAIRS_PER_DIRECTION * random.uniform(0.4, 1.5))
             return pool[random.integers(len(pool), size=count)].mean(axis=0)
         length = 0.0
         if kind == "noisy":
@@ -121,7 +125,7 @@ class Blender:
             length = random.uniform(0.2, 1.0)  # as in a draw from the prior
         return length * space.unit / space.size**0.5 * random.standard_normal(space.size)
 
-    def _analogy(self, row: int, random: np.random.Generator) -> list[_Term]:
+    def _analogy(self, row: int, random: np.random.Generator) -> list[_Summand]:
         """a - b + c, where a and b have another word in place of one that the target and c have.
 
         Encoding the three would cost as much as the step. So the meaning is the target's own,
@@ -133,9 +137,9 @@ class Blender:
         _, other, _ = self._split(donor, random)
         blur = random.uniform(0.1, 0.4)
         return [
-            _Term(row, np.concatenate([before, other, after])),
-            _Term(context, np.concatenate([left, other, right]), -blur, -1, -1),
-            _Term(donor, np.concatenate([left, word, right]), blur),
+            _Summand(row, np.concatenate([before, other, after])),
+            _Summand(context, np.concatenate([left, other, right]), -blur, -1, -1),
+            _Summand(donor, np.concatenate([left, word, right]), blur),
         ]
 
     def _split(self, row: int, random: np.random.Generator) -> list[Ids]:
@@ -150,7 +154,7 @@ class Blender:
         word = random.choice(len(chances), p=chances / chances.sum())
         return np.split(ids, edges[word : word + 2])
 
-    def _ends(self, rows: Rows, random: np.random.Generator) -> list[list[_Term]]:
+    def _ends(self, rows: Rows, random: np.random.Generator) -> list[list[_Summand]]:
         """For each row, two sentences that have it between them, or nothing if none are found.
 
         They are unlike each other, and each has some of the row's rare words.
@@ -161,9 +165,9 @@ class Blender:
         allowed = np.where(closeness < ceilings[:, None], closeness, np.float32(-9))
 
         def completing(others: Rows | None) -> Rows:
-            scores = allowed + _SHARED * self._coverage(rows, others)
+            scores = allowed + _COVERAGE_BONUS * self._coverage(rows, others)
             if others is not None:
-                scores -= _APART * self.meanings[others] @ self.meanings.T
+                scores -= _SIMILARITY_PENALTY * self.meanings[others] @ self.meanings.T
             return np.asarray(scores.argmax(axis=1))
 
         first = completing(None)
@@ -198,8 +202,8 @@ class Blender:
             coverage[index] = shares[shares > 0] @ self.holders[lemmas[shares > 0]]
         return np.minimum(coverage, 0.5)
 
-    def _whole(self, row: int, share: float = 1.0) -> _Term:
-        return _Term(row, self._ids(row), share, share, share)
+    def _whole(self, row: int, share: float = 1.0) -> _Summand:
+        return _Summand(row, self._ids(row), share, share, share)
 
     def _ids(self, row: int) -> Ids:
         return self.tokens[np.array([row])].ids
@@ -212,7 +216,7 @@ def unit_rows(x: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "rows 
     return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
 
 
-class BlendBatches(Batches):
+class BlendBatches(TextBatches):
     def __init__(self, blender: Blender, seed: int, *arguments: Any) -> None:
         super().__init__(blender.features, blender.tokens, *arguments)
         self._blender, self._seed = blender, seed

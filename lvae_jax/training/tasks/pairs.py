@@ -36,7 +36,7 @@ from lvae_jax.runtime.pair_models import padded_pairs, pair_model, tokenize_pair
 from lvae_jax.runtime.resolve import resolve
 from lvae_jax.runtime.runner import Runner
 from lvae_jax.training.batches import TaskBatches
-from lvae_jax.training.readable import Readable
+from lvae_jax.training.preprocessing import RowFilter
 from lvae_jax.training.tasks.task import RunContext, TrainingData
 
 MOST_LABELS = 1000
@@ -44,21 +44,21 @@ MOST_LABELS = 1000
 
 class PairTask:
     def __init__(
-        self, config: TaskConfig, data: Data, column: str | None, earlier: bool = False
+        self, config: TaskConfig, data: Data, column: str | None, legacy_split: bool = False
     ) -> None:
         if not isinstance(head := config.head, PairHead):
             raise InputError(f"head must be siamese or joint, not {head.kind}")
         if is_lstm(config.encoder.backbone):
             raise InputError("encoder.backbone must be a transformer, not lstm")
-        self._examples, self._earlier = read_examples(data, column=column), earlier
-        self._objective, groups = _grouped(head, self._examples, data_name(data))
+        self._examples, self._legacy_split = read_examples(data, column=column), legacy_split
+        self._objective, groups = _objective_and_groups(head, self._examples, data_name(data))
         if own := own_validation(data):
             validation = complete_groups(self._objective, read_examples(own, column=column), own)
             self._held, self._train = HeldOut(), groups
         else:
-            self._held, self._train, validation = split_groups(groups, earlier)
-        self._validation = _some(validation, config)
-        self._head = _settled(head, self._objective, groups, data_name(data))
+            self._held, self._train, validation = split_groups(groups, legacy_split)
+        self._validation = _validation_sample(validation, config)
+        self._head = _head_for_data(head, self._objective, groups, data_name(data))
         self.config = config.with_settings({"head": self._head})
         self.sha256 = hashlib.sha256(json.dumps(self._train).encode()).hexdigest()
 
@@ -81,7 +81,7 @@ class PairTask:
         readable = self._readable(spec)
         train = list(readable.training(self._blocks()))
         validation = readable.validation(self._validation)
-        spec = spec.with_truncation() if self._earlier else spec
+        spec = spec.with_truncation() if self._legacy_split else spec
         lengths, padded = self._tokens(spec, train)
         targets, rooms = self._targets(train), dict[int, int]()
 
@@ -95,7 +95,7 @@ class PairTask:
                 rooms[length] = usual_room(lengths[rows].sum(axis=1), batches.size)
         if self._head.labels:
             log.info(f"the labels are {textwrap.shorten(', '.join(self._head.labels), 200)}")
-        scored = validation or _some(train, self.config)
+        scored = validation or _validation_sample(train, self.config)
         return TrainingData(
             batches=batches,
             examples=f"{len(train):,} {readable.noun} by {self._objective}",
@@ -104,9 +104,9 @@ class PairTask:
             held_out=bool(validation),
         )
 
-    def _readable(self, spec: ModelSpec[TaskConfig]) -> Readable[Group]:
+    def _readable(self, spec: ModelSpec[TaskConfig]) -> RowFilter[Group]:
         noun = "triplets" if self._objective == "triplet" else "pairs"
-        return Readable(functools.partial(unreadable_groups, spec), noun, self._earlier)
+        return RowFilter(functools.partial(unreadable_groups, spec), noun, self._legacy_split)
 
     def _blocks(self) -> Iterator[list[Group]]:
         return (self._train[block] for block in row_blocks(len(self._train)))
@@ -147,7 +147,9 @@ class PairTask:
         return {**scores, "error": 1 - scores[main]}
 
 
-def _grouped(head: PairHead, examples: Sequence[Example], name: str) -> tuple[str, list[Group]]:
+def _objective_and_groups(
+    head: PairHead, examples: Sequence[Example], name: str
+) -> tuple[str, list[Group]]:
     tried = [x for x in NEEDS if x != "triplet" or not isinstance(head, Joint)]
     for objective in (tried := tried if head.objective == "auto" else [head.objective]):
         if groups := complete_groups(objective, examples, name):
@@ -155,12 +157,12 @@ def _grouped(head: PairHead, examples: Sequence[Example], name: str) -> tuple[st
     raise InputError(f"{name}: " + "; ".join(f"{x} needs {NEEDS[x]}" for x in tried))
 
 
-def _some(groups: Sequence[Group], config: TaskConfig) -> list[Group]:
+def _validation_sample(groups: Sequence[Group], config: TaskConfig) -> list[Group]:
     most = config.training.validation_examples
     return stable_sample(groups, most, lambda group: " ".join(group.sentences))
 
 
-def _settled(head: PairHead, objective: str, groups: Sequence[Group], name: str) -> PairHead:
+def _head_for_data(head: PairHead, objective: str, groups: Sequence[Group], name: str) -> PairHead:
     """With what it leaves to the data."""
     found = sorted({group.target for group in groups})
     settings: dict[str, Any] = {"objective": objective, "labels": (), "top_score": None}

@@ -1,14 +1,15 @@
-"""The course of a semantic autoencoder: sentences, their rewrites, and blends of their vectors."""
+"""The training task of a semantic autoencoder, and the tables that it fits before the first step."""
 
 import collections
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, get_args
 
 import jax
 import numpy as np
 from flax import nnx
+from jaxtyping import Float, Int
 
 from lvae_jax.base.notices import log
 from lvae_jax.data.buckets import Rows
@@ -16,18 +17,20 @@ from lvae_jax.data.on_disk import DiskArray, DiskTokens, row_blocks
 from lvae_jax.data.sources import Data
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.data.training_text import TrainingText
-from lvae_jax.models.bottlenecks.semantic import SemanticSpace
+from lvae_jax.models.bottlenecks.semantic import FORMS, PLACE_DECAYS, SemanticSpace
 from lvae_jax.models.config import Config
+from lvae_jax.models.injections.pointer import INFLECTIONS
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.backbones.architecture import Side
+from lvae_jax.nn.backbones.tokenizer import Tokenizer
 from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner, Latents
 from lvae_jax.runtime.batching import map_arrays
-from lvae_jax.semantics.conjugation import SimpleClause, simple_clause
-from lvae_jax.training.batches import Batches
-from lvae_jax.training.features import pooled_features
-from lvae_jax.training.tasks import semantic_fitting as fitting
+from lvae_jax.semantics.conjugation import SimpleClause, Tense, simple_clause, verb_of
+from lvae_jax.semantics.morphology import listed_lemmas
+from lvae_jax.training.batches import TextBatches
+from lvae_jax.training.preprocessing import pooled_features
 from lvae_jax.training.tasks.autoencoder import AutoencoderTask
 from lvae_jax.training.tasks.blends import BlendBatches, Blender, Rewrites, unit_rows
 
@@ -51,8 +54,8 @@ class SemanticTask(AutoencoderTask):
     """By their rows among the sentences that are trained on."""
     _given: list[_Rewrite]
 
-    def __init__(self, config: Config, data: Data, column: str | None, earlier: bool) -> None:
-        super().__init__(config, data, column, earlier, also_kept=(REWRITE_OF, CHANGE))
+    def __init__(self, config: Config, data: Data, column: str | None, legacy_split: bool) -> None:
+        super().__init__(config, data, column, legacy_split, also_kept=(REWRITE_OF, CHANGE))
 
     def _used_text(self, spec: ModelSpec[Config]) -> TrainingText:
         texts = (used := super()._used_text(spec)).train
@@ -65,24 +68,24 @@ class SemanticTask(AutoencoderTask):
         source, target = pooled_features(runner, tokens["encoder"]), tokens["decoder"]
         log.info("fitting the forms and the prior to the text")
         space, tokenizer = _space(runner), runner.spec.tokenizers["decoder"]
-        words = fitting.words_of_tokens(tokenizer, space.code.vocabulary)
-        odds = fitting.token_odds(target, len(words))
+        words = words_of_tokens(tokenizer, space.code.vocabulary)
+        odds = token_odds(target, len(words))
         clauses = (clause for _, clause in self._clauses.values())
-        tables = {"token_odds": odds, **fitting.form_tables(clauses, tokenizer, words, odds)}
+        tables = {"token_odds": odds, **form_tables(clauses, tokenizer, words, odds)}
         for name, table in tables.items():
             getattr(space, name)[...] = table
-        rows = _spread(len(target), _MOST_FOR_PRIOR)
-        tables |= fitting.prior_tables(_vectors(space, source[rows], target[rows]), space)
+        rows = _evenly_spaced(len(target), _MOST_FOR_PRIOR)
+        tables |= prior_tables(_vectors(space, source[rows], target[rows]), space)
         named = {f"bottleneck/{name}": table for name, table in tables.items()}
-        named |= {f"pointer/{x}": y for x, y in fitting.inflection_tables(words, odds).items()}
+        named |= {f"pointer/{x}": y for x, y in inflection_tables(words, odds).items()}
         return runner.layout.place_weights({x: hosts.from_first(y) for x, y in named.items()})
 
     def _batches(
         self, runner: AutoencoderRunner, source: Any, target: DiskTokens, *more: Any
-    ) -> Batches:
+    ) -> TextBatches:
         assert isinstance(source, DiskArray)
         spec, space, seed = runner.spec, _space(runner), self.config.training.seed
-        made = [*_rewritten(self._clauses, np.random.default_rng(seed)), *self._given]
+        made = [*_generated_rewrites(self._clauses, np.random.default_rng(seed)), *self._given]
         unreadable = spec.unreadable([x.text for x in made])
         made = [x for row, x in enumerate(made) if row not in unreadable]
         log.info(f"{len(made):,} sentences are also learned as rewrites of others")
@@ -96,13 +99,13 @@ class SemanticTask(AutoencoderTask):
         )
         for block in row_blocks(len(made)):
             target.append(spec.tokenize([x.text for x in made[block]], "decoder"))
-        neighbours = _spread(len(source), _MOST_NEIGHBOURS)
+        neighbours = _evenly_spaced(len(source), _MOST_NEIGHBOURS)
         starts = np.frombuffer(spec.tokenizers["decoder"].word_starts(), bool)
         lemmas = np.asarray(runner.layout.fetch(runner.weights["pointer/lemmas"]))
         blender = Blender(
             *(space, source, target, rewrites, neighbours),
             meanings=unit_rows(source[neighbours]),
-            holders=_holders(target[neighbours], lemmas),
+            holders=_lemma_occurrences(target[neighbours], lemmas),
             lemmas=lemmas,
             word_starts=starts,
             odds=np.asarray(space.token_odds[...]),
@@ -110,7 +113,7 @@ class SemanticTask(AutoencoderTask):
         return BlendBatches(blender, seed, *more)
 
 
-def _holders(tokens: TokenRows, lemmas: np.ndarray) -> Any:
+def _lemma_occurrences(tokens: TokenRows, lemmas: np.ndarray) -> Any:
     from scipy import sparse
 
     where = lemmas[tokens.ids], np.repeat(np.arange(len(tokens)), tokens.lengths)
@@ -132,7 +135,7 @@ def _given_rewrites(text: TrainingText) -> Iterator[_Rewrite]:
             yield _Rewrite(rows[source], sentence, f"given: {change}")
 
 
-def _rewritten(
+def _generated_rewrites(
     clauses: Mapping[int, tuple[str, SimpleClause]], random: np.random.Generator
 ) -> Iterator[_Rewrite]:
     """Most plain clauses begin with a pronoun, so the others are preferred."""
@@ -164,7 +167,7 @@ def _differences(
     source: DiskArray,
     target: DiskTokens,
 ) -> Latents:
-    some = [rewrites[index] for index in _spread(len(rewrites), _DIFFERENCES)]
+    some = [rewrites[index] for index in _evenly_spaced(len(rewrites), _DIFFERENCES)]
     texts, rows = [x.text for x in some], np.array([x.source for x in some])
     pooled = runner.pooled(runner.spec.tokenize(texts, "encoder"))
     changed = _vectors(space, pooled, runner.spec.tokenize(texts, "decoder"))
@@ -176,16 +179,140 @@ def _space(runner: AutoencoderRunner) -> SemanticSpace:
     return nnx.clone(runner.bottleneck)
 
 
-def _spread(count: int, most: int) -> Rows:
+def _evenly_spaced(count: int, most: int) -> Rows:
     return np.arange(0, count, -(-count // most))
 
 
 def _vectors(space: SemanticSpace, pooled: np.ndarray, tokens: TokenRows) -> Latents:
     ids, mask, *_ = tokens.padded(np.arange(len(tokens)), 32 * -(-int(tokens.lengths.max()) // 32))
     graph, weights = nnx.split(space)
-    return map_arrays(lambda rows, _: _encoded(graph, weights, *rows), (pooled, ids, mask), _BLOCK)
+    return map_arrays(
+        lambda rows, _: _encode_block(graph, weights, *rows), (pooled, ids, mask), _BLOCK
+    )
 
 
 @jax.jit(static_argnums=0)
-def _encoded(graph: nnx.GraphDef[SemanticSpace], weights: Any, *rows: Any) -> Any:
+def _encode_block(graph: nnx.GraphDef[SemanticSpace], weights: Any, *rows: Any) -> Any:
     return nnx.merge(graph, weights).vectors(*rows)
+
+
+Arrays = dict[str, np.ndarray]
+
+_UNSEEN_SHARE = 0.3  # of all tokens: users' names and terms are not those of the training text
+_COMMON_TOKENS = 300
+_VERB_TAGS = ("VB", "VBZ", "VBD", "VBN", "VBG")
+_BEFORE_NOT = {"isn": "be", "aren": "be", "wasn": "be", "weren": "be"}
+_BEFORE_NOT |= {"don": "do", "doesn": "do", "didn": "do", "hasn": "have", "haven": "have"}
+_BEFORE_NOT |= {"hadn": "have", "couldn": "could", "shouldn": "should", "wouldn": "would"}
+_ROWS_PER_COMPONENT = 50  # so that no component stands for one sentence
+
+
+def words_of_tokens(tokenizer: Tokenizer, vocabulary: int) -> list[str]:
+    """For each id, the letters of a token that begins a word; otherwise nothing."""
+    starts = np.frombuffer(tokenizer.word_starts(), bool)
+    texts = tokenizer.decode(np.arange(len(starts))[:, None])
+    words = [x if begins and x.isalpha() else "" for x, begins in zip(texts, starts, strict=True)]
+    return words + [""] * (vocabulary - len(words))
+
+
+def token_odds(tokens: DiskTokens, vocabulary: int) -> Float[np.ndarray, " vocab"]:
+    counts = sum(np.bincount(tokens[x].ids, minlength=vocabulary) for x in row_blocks(len(tokens)))
+    shares = (1 - _UNSEEN_SHARE) * counts / np.sum(counts) + _UNSEEN_SHARE / vocabulary
+    return np.log(np.minimum(shares * np.sum(counts) / len(tokens), 1)).astype(np.float32)
+
+
+def inflection_tables(words: Sequence[str], odds: Float[np.ndarray, " vocab"]) -> Arrays:
+    """Tokens that differ only in their ending or their capitals share a lemma."""
+    by_lemma = collections.defaultdict(list)
+    for token in np.argsort(-odds, kind="stable"):
+        if word := words[token]:
+            by_lemma[_lemma(word.lower())].append(token)
+    lemmas = np.arange(len(words), dtype=np.int32)
+    inflections = np.repeat(lemmas[:, None], INFLECTIONS, axis=1)
+    for family in by_lemma.values():
+        lemmas[family] = family[0]
+        for token in family:
+            word = words[token].lower()
+            others = sorted(set(family) - {token}, key=family.index)
+            others = sorted(others, key=lambda other: words[other].lower() != word)[:INFLECTIONS]
+            inflections[token, : len(others)] = others
+    return {"lemmas": lemmas, "inflections": inflections}
+
+
+def _lemma(word: str) -> str:
+    found = [verb_of(word, "VBD"), *listed_lemmas(word, "VB"), *listed_lemmas(word, "NN"), word]
+    return _BEFORE_NOT.get(word) or next(filter(None, found))
+
+
+def form_tables(
+    clauses: Iterable[SimpleClause],
+    tokenizer: Tokenizer,
+    words: Sequence[str],
+    odds: Float[np.ndarray, " vocab"],
+) -> Arrays:
+    """A logistic regression for each form, on the common tokens and the others' word classes."""
+    from scipy import sparse
+    from sklearn.linear_model import LogisticRegression
+
+    logits = np.zeros((len(words), len(PLACE_DECAYS), len(FORMS)), np.float32)
+    tables = {"form_logits": logits, "form_bias": np.full(len(FORMS), -10, np.float32)}
+    if not (labelled := _form_labels(clauses)):
+        return tables
+    rows = tokenizer.encode(list(labelled), max_length=1 << 16)
+    places = np.arange(len(rows.ids)) - np.repeat(rows.starts, rows.lengths)
+    where = np.repeat(np.arange(len(rows)), rows.lengths), rows.ids
+    commonest = np.argsort(-np.bincount(rows.ids, minlength=len(words)) - odds / 100, kind="stable")
+    own = sparse.eye(len(words), format="csc")[:, commonest[:_COMMON_TOKENS]]
+    traits = sparse.hstack([own, sparse.csr_array(list(map(_word_classes, words)))]).tocsr()
+    counts = (sparse.csr_array((x**places, where), (len(rows), len(words))) for x in PLACE_DECAYS)
+    features = sparse.hstack([count @ traits for count in counts]).tocsr()
+    for index, wanted in enumerate(np.transpose(list(labelled.values()))):
+        if wanted.any() and not wanted.all():
+            fitted = LogisticRegression(C=3, max_iter=1000).fit(features, wanted)
+            logits[:, :, index] = traits @ fitted.coef_.reshape(len(PLACE_DECAYS), -1).T
+            tables["form_bias"][index] = fitted.intercept_[0]
+    return tables
+
+
+def _form_labels(clauses: Iterable[SimpleClause]) -> dict[str, list[bool]]:
+    """Each clause also in another tense, polarity and mood, so that its topic tells nothing."""
+    labelled, random = {}, np.random.default_rng(0)
+    for own in clauses:
+        tense = own.tense and get_args(Tense)[random.integers(3)]
+        negative, question, contracted = (random.random(3) < (0.4, 0.3, 0.7)).tolist()
+        other = dataclasses.replace(own, tense=tense, negative=negative, question=question)
+        for clause in (own, other):
+            labelled[clause.text(contracted=contracted)] = [
+                bool(getattr(clause, form, clause.tense == form)) for form in FORMS
+            ]
+    return labelled
+
+
+def _word_classes(word: str) -> list[float]:
+    lower = word.lower()
+    verbs = [bool(verb_of(word, tag)) for tag in _VERB_TAGS]
+    nouns = listed_lemmas(lower, "NN")
+    kinds = [*verbs, lower in nouns, bool(set(nouns) - {lower}), word != lower]
+    return list(map(float, [*kinds, *(is_verb and not nouns for is_verb in verbs)]))
+
+
+def prior_tables(z: Float[np.ndarray, "rows latent"], space: SemanticSpace) -> Arrays:
+    """k-means of the meaning and the form. The wording's mean is 0 in every component."""
+    from sklearn.cluster import MiniBatchKMeans
+
+    most, width = space.config.components, space.width
+    count = int(np.clip(len(z) // _ROWS_PER_COMPONENT, 1, most))
+    labels: Int[np.ndarray, " rows"] = MiniBatchKMeans(count, random_state=0).fit_predict(
+        z[:, :width]
+    )
+    sizes, means = np.bincount(labels, minlength=most), np.zeros((most, z.shape[1]), np.float32)
+    np.add.at(means[:, :width], labels, z[:, :width])
+    means /= np.maximum(sizes, 1)[:, None]
+    squares, sums = np.square(z - means[labels]), np.zeros_like(means)
+    np.add.at(sums, labels, squares)
+    variances = (sums + 10 * squares.mean(axis=0)) / (sizes[:, None] + 10)  # as of 10 usual rows
+    return {
+        "prior_logits": np.where(sizes, np.log(np.maximum(sizes, 1)), -1e4).astype(np.float32),
+        "prior_means": means,
+        "prior_log_variances": np.log(variances + space.config.deviation**2).astype(np.float32),
+    }

@@ -1,10 +1,17 @@
-"""The course of a sequence model: sentences, or premises and their conclusion."""
+"""The training tasks of models with a latent for each token, and their first code vectors.
+
+A sequence model learns from sentences, or from premises and their conclusion. A decoder with
+codebook features learns from sentences.
+"""
 
 import dataclasses
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+from jaxtyping import Float, Int
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
@@ -16,8 +23,9 @@ from lvae_jax.data.splits import stable_rank, stable_sample
 from lvae_jax.data.steps import TYPE_COLUMN, Step, has_premises, steps_of
 from lvae_jax.data.task import Task
 from lvae_jax.data.tokens import TokenRows
+from lvae_jax.data.training_text import read_training_text
 from lvae_jax.models.bottlenecks.codebook import Quantizer
-from lvae_jax.models.config import SequenceConfig
+from lvae_jax.models.config import FeatureConfig, SequenceConfig
 from lvae_jax.models.networks.sequence import BOTTLENECK
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.backbones.architecture import Side
@@ -25,7 +33,9 @@ from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.annotators.steps import with_our_types
+from lvae_jax.runtime.evaluation.features import feature_scores
 from lvae_jax.runtime.evaluation.sequences import step_scores
+from lvae_jax.runtime.feature_model import FeatureRunner
 from lvae_jax.runtime.resolve import resolve
 from lvae_jax.runtime.sequence_runner import (
     SequenceRunner,
@@ -34,16 +44,20 @@ from lvae_jax.runtime.sequence_runner import (
     unreadable_steps,
 )
 from lvae_jax.semantics.inference.types import TYPES
-from lvae_jax.training.batches import Batches
-from lvae_jax.training.features import stored_tokens
-from lvae_jax.training.readable import Readable
-from lvae_jax.training.tasks.code_start import starting_states
+from lvae_jax.training.batches import TextBatches
+from lvae_jax.training.preprocessing import (
+    RowFilter,
+    filter_text,
+    store_tokens,
+    tokenize_to_disk,
+    validation_text,
+)
 from lvae_jax.training.tasks.task import RunContext, TrainingData
 
 MOST_TYPES = 100
 
 
-class _Steps:
+class _DiskSteps:
     """On disk, and read as often as need be."""
 
     def __init__(self, steps: Iterable[Step]) -> None:
@@ -58,17 +72,19 @@ class _Steps:
 
 class SequenceTask:
     def __init__(
-        self, config: SequenceConfig, data: Data, column: str | None, earlier: bool = False
+        self, config: SequenceConfig, data: Data, column: str | None, legacy_split: bool = False
     ) -> None:
-        task, steps = _read(config.task, data, column)
-        self._held, self._earlier, row = HeldOut(), earlier, functools.partial(_row, task)
+        task, steps = _read_steps(config.task, data, column)
+        self._held, self._legacy_split, row = HeldOut(), legacy_split, functools.partial(_row, task)
         if own := own_validation(data):
-            self._train, validation = steps, list(_read(task, own, column)[1])
+            self._train, validation = steps, list(_read_steps(task, own, column)[1])
         else:
-            self._held = HeldOut.of(map(row, steps), earlier)
-            self._train = _Steps(x for x in steps if row(x) not in self._held)
+            self._held = HeldOut.of(map(row, steps), legacy_split)
+            self._train = _DiskSteps(x for x in steps if row(x) not in self._held)
             validation = [x for x in steps if row(x) in self._held]
-        self._validation = stable_sample(validation, config.training.validation_examples, _source)
+        self._validation = stable_sample(
+            validation, config.training.validation_examples, _premises_key
+        )
         most = max(len(step.premises) for step in itertools.chain(steps, validation))
         task = _with_types(task.with_settings({"premises": most}), self._train, data_name(data))
         self.config, self.sha256 = config.with_settings({"task": task}), self._train.lines.sha256
@@ -87,25 +103,27 @@ class SequenceTask:
     def prepare(self, context: RunContext) -> TrainingData:
         spec, layout, training = context.spec, context.layout, self.config.training
         readable = self._readable(spec)
-        train = _Steps(readable.training(self._train.blocks()))
+        train = _DiskSteps(readable.training(self._train.blocks()))
         validation, count = readable.validation(self._validation), len(train.lines)
-        scored = validation or stable_sample(train, training.validation_examples, _source)
+        scored = validation or stable_sample(train, training.validation_examples, _premises_key)
         blocks = (self._tokenized(spec, steps) for steps in train.blocks())
-        source, target = stored_tokens(self.config.sides, blocks, count).values()
+        source, target = store_tokens(self.config.sides, blocks, count).values()
         runner = SequenceRunner(spec, context.weights, layout)
         parts, wide = context.execution.micro_batches, spec.wide_sides
         return TrainingData(
-            batches=Batches(source, target, training, layout, micro_batches=parts, packable=wide),
+            batches=TextBatches(
+                source, target, training, layout, micro_batches=parts, packable=wide
+            ),
             examples=f"{count:,} {readable.noun}",
-            validate=functools.partial(_validate, spec, layout, scored),
+            validate=functools.partial(_validate_sequences, spec, layout, scored),
             criterion="nll",
             held_out=bool(validation),
-            started=_first_codes(runner, source) if context.is_new else {},
+            started=_initial_codes(runner, source) if context.is_new else {},
         )
 
-    def _readable(self, spec: ModelSpec[SequenceConfig]) -> Readable[Step]:
+    def _readable(self, spec: ModelSpec[SequenceConfig]) -> RowFilter[Step]:
         noun = "sentences" if self.config.task.source == "text" else "steps of inference"
-        return Readable(functools.partial(unreadable_steps, spec), noun, self._earlier)
+        return RowFilter(functools.partial(unreadable_steps, spec), noun, self._legacy_split)
 
     def _tokenized(
         self, spec: ModelSpec[SequenceConfig], steps: list[Step]
@@ -121,28 +139,28 @@ def _row(task: Task, step: Step) -> Row:
     return Row(step.premises, (step.conclusion,) if task.source == "premises" else ())
 
 
-def _source(step: Step) -> str:
+def _premises_key(step: Step) -> str:
     return " ".join(sorted(step.premises))
 
 
-def _read(task: Task, data: Data, column: str | None) -> tuple[Task, _Steps]:
+def _read_steps(task: Task, data: Data, column: str | None) -> tuple[Task, _DiskSteps]:
     examples = stream_examples(data, column=column)
     examples, name = itertools.chain([first := next(examples)], examples), data_name(data)
     if task.source == "text" or (task.source == "auto" and not has_premises(first)):
-        steps = _Steps(Step((example.text,), example.text) for example in examples)
+        steps = _DiskSteps(Step((example.text,), example.text) for example in examples)
         return task.with_settings({"source": "text"}), steps
     typed = task.type_as != "none"
-    steps = _Steps(steps_of(examples, task.type_column if typed else None, name))
+    steps = _DiskSteps(steps_of(examples, task.type_column if typed else None, name))
     if typed and not any(step.type for step in steps):
         if task.type_column != TYPE_COLUMN:
             raise InputError(f"{name}: has no column {task.type_column!r} (task.type_column)")
         if any(len(step.premises) == 2 for step in steps):
             log.info(f"{name} has no inference types, so they are model-labelled")
-            steps = _Steps(step for block in steps.blocks() for step in with_our_types(block))
+            steps = _DiskSteps(step for block in steps.blocks() for step in with_our_types(block))
     return task.with_settings({"source": "premises"}), steps
 
 
-def _with_types(task: Task, steps: _Steps, name: str) -> Task:
+def _with_types(task: Task, steps: _DiskSteps, name: str) -> Task:
     counts = Counter(step.type for step in steps if step.type)
     if len(counts) > MOST_TYPES:
         raise InputError(f"{name}: has {len(counts):,} types, but the limit is {MOST_TYPES}")
@@ -153,7 +171,7 @@ def _with_types(task: Task, steps: _Steps, name: str) -> Task:
     return task.with_settings({"types": types})
 
 
-def _first_codes(runner: SequenceRunner, tokens: DiskTokens) -> Weights:
+def _initial_codes(runner: SequenceRunner, tokens: DiskTokens) -> Weights:
     if not isinstance(quantizer := runner.spec.module.abstract.bottleneck, Quantizer):
         return {}
     seed = runner.spec.config.training.seed
@@ -162,7 +180,7 @@ def _first_codes(runner: SequenceRunner, tokens: DiskTokens) -> Weights:
     return runner.layout.place_weights({BOTTLENECK + name: x for name, x in first.items()})
 
 
-def _validate(
+def _validate_sequences(
     spec: ModelSpec[SequenceConfig],
     layout: Layout,
     steps: Sequence[Step],
@@ -174,3 +192,102 @@ def _validate(
     line = "  ".join(f"{name} {scores[name]:.4g}" for name in shown if name in scores)
     log.info(f"{progress:4.0%}  scores on {len(steps)} examples: {line}")
     return scores
+
+
+class CodebookFeatureTask:
+    def __init__(
+        self, config: FeatureConfig, data: Data, column: str | None, legacy_split: bool = False
+    ) -> None:
+        most = config.training.validation_examples
+        self._text, self._legacy_split = (
+            read_training_text(data, column, most, (), legacy_split),
+            legacy_split,
+        )
+        self.config, self.sha256 = config, self._text.sha256
+
+    def resolve_spec(self) -> ModelSpec[FeatureConfig]:
+        spec = resolve(self.config, self._text.train)
+        spec = dataclasses.replace(spec, seen=(self._text.seen(),))
+        spec.module.shapes()  # so that a layer that is not there is named now
+        self._readable(spec).check(self._text.train.blocks())
+        return spec
+
+    def prepare(self, context: RunContext) -> TrainingData:
+        spec, layout, training = context.spec, context.layout, self.config.training
+        text = filter_text(self._text, self._readable(spec))
+        scored = validation_text(text, training.validation_examples)
+        tokens, started = tokenize_to_disk(spec, text.train)["decoder"], {}
+        if context.is_new:
+            read = FeatureRunner(spec, context.weights, layout).activations
+            books = self.config.codebooks
+            found = starting_states(tokens, read, books.size, training.seed, with_last=False)
+            by_site = hosts.from_first(found).swapaxes(0, 1) / books.active  # a sum is then a mean
+            sites = zip(spec.module.abstract.sites, by_site, strict=True)
+            started = layout.place_weights({f"codebooks/{site}/codes": x for site, x in sites})
+        parts = context.execution.micro_batches
+        return TrainingData(
+            batches=TextBatches(tokens, tokens, training, layout, micro_batches=parts),
+            examples=f"{len(tokens):,} sentences",
+            validate=functools.partial(_validate_features, spec, layout, scored),
+            criterion="nll",
+            held_out=bool(text.validation),
+            started=started,
+        )
+
+    def _readable(self, spec: ModelSpec[FeatureConfig]) -> RowFilter[str]:
+        return RowFilter(spec.unreadable, "sentences", self._legacy_split)
+
+
+def _validate_features(
+    spec: ModelSpec[FeatureConfig],
+    layout: Layout,
+    texts: Sequence[str],
+    weights: Weights,
+    progress: float,
+) -> dict[str, float]:
+    scores = feature_scores(FeatureRunner(spec, weights, layout), texts)
+    line = "  ".join(f"{name} {value:.4g}" for name, value in scores.items())
+    log.info(f"{progress:4.0%}  scores on {len(texts)} sentences: {line}")
+    return scores
+
+
+_MOST_SENTENCES, _SENTENCES_AT_ONCE = 50_000, 512
+
+
+def spread_over_tokens(ids: Int[np.ndarray, " tokens"], count: int) -> Int[np.ndarray, " count"]:
+    """Places in `ids`: one for each token, and then more by the square root of its frequency.
+
+    Drawn evenly, most would fall on a few common words, and a rare word would have no code. A
+    token's earliest places are taken, so that few sentences need encoding.
+    """
+    _, kinds, counts = np.unique(ids, return_inverse=True, return_counts=True)
+    ranks = np.empty(len(ids))
+    ranks[np.argsort(kinds, kind="stable")] = np.concatenate([np.arange(n) for n in counts])
+    order = np.lexsort((-counts[kinds], ranks / np.sqrt(counts[kinds])))
+    return np.resize(order, count)
+
+
+def starting_states(
+    tokens: DiskTokens,
+    read: Callable[[TokenRows], Sequence[np.ndarray]],
+    count: int,
+    seed: int,
+    *,
+    with_last: bool = True,
+) -> Float[np.ndarray, "count ..."]:
+    """`read` gives each row's states, one a token. If there are too few, some come twice."""
+    drawn = np.random.default_rng(seed).choice(
+        len(tokens), min(len(tokens), _MOST_SENTENCES), replace=False
+    )
+    sample = tokens[drawn]
+    rows = np.repeat(np.arange(len(sample)), sample.lengths)
+    places = np.arange(len(rows)) - sample.starts[rows]
+    usable = np.flatnonzero(with_last | (places < sample.lengths[rows] - 1))
+    chosen = usable[spread_over_tokens(sample.ids[usable], count)]
+    needed, found = np.unique(rows[chosen]), {}
+    needed = needed[np.argsort(sample.lengths[needed], kind="stable")]
+    for block in np.array_split(needed, -(-len(needed) // _SENTENCES_AT_ONCE)):
+        states = dict(zip(block, read(tokens[drawn[block]]), strict=True))
+        for token in chosen[np.isin(rows[chosen], block)]:
+            found[token] = states[rows[token]][places[token]].copy()
+    return np.array([found[token] for token in chosen], np.float32)

@@ -1,17 +1,23 @@
-"""The course of an autoencoder with two groups: sentences, their trees and their partners."""
+"""The training task of an autoencoder with a syntax group: sentences, trees and partners."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
+from lvae_jax.data.buckets import Rows
 from lvae_jax.data.example import Example
 from lvae_jax.data.files.records import plain_name
+from lvae_jax.data.on_disk import DiskTokens
 from lvae_jax.data.partners import FORM_COLUMNS, Classes, by_columns, by_content
 from lvae_jax.data.sources import Data, data_name
 from lvae_jax.data.training_text import TrainingText
 from lvae_jax.data.trees import COLUMNS, TreeRows, commonest_labels, has_tree, trees_of
+from lvae_jax.models.batch import Batch, Partners, Source
 from lvae_jax.models.config import Config
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.models.syntax.group import SyntaxGroup
@@ -19,27 +25,76 @@ from lvae_jax.runtime.annotators.examples import with_trees
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
 from lvae_jax.runtime.text_rows import TextRows
 from lvae_jax.semantics.trees import Tree
-from lvae_jax.training.batches import Batches
-from lvae_jax.training.readable import scored_text
+from lvae_jax.training.batches import TextBatches
+from lvae_jax.training.preprocessing import validation_text
 from lvae_jax.training.tasks.autoencoder import AutoencoderTask
-from lvae_jax.training.tasks.partner_batches import PartnerBatches, PartnerIndex
+
+
+class PartnerIndex(NamedTuple):
+    """Of the training sentences."""
+
+    syntax: SyntaxGroup
+    trees: TreeRows | None
+    meanings: Classes
+    forms: Classes
+    with_paraphrase: bool
+    """Whether a term needs one for each sentence."""
+
+
+class PartnerBatches(TextBatches):
+    def __init__(self, index: PartnerIndex, seed: int, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._index, self._seed = index, seed
+
+    def read(self, step: int) -> Batch:
+        index, syntax = self._index, self._index.syntax
+        real, length = self.order[step]
+        rows = np.resize(real, self.size)[self._own]
+        # For the real rows alone, so that no draw depends on the number of devices.
+        draws = np.random.default_rng([self._seed, step]).random((len(real), 4))
+        draws = draws[np.resize(np.arange(len(real)), self.size)[self._own]].T
+        paraphrase = index.meanings.partners(rows, draws[0])
+        exemplar = index.forms.partners(rows, draws[1])
+        meaning = np.where(draws[2] < syntax.paraphrases, paraphrase, rows)
+        form = np.where(draws[3] < syntax.exemplars, exemplar, rows)
+        partners = Partners(
+            self._sentences(meaning) if syntax.paraphrases else None,
+            self._sentences(form) if syntax.exemplars and not syntax.reads_trees else None,
+            self._sentences(paraphrase) if index.with_paraphrase else None,
+            index.meanings.ids[rows],
+        )
+        tree = None if index.trees is None else index.trees.padded(form, self._nodes[length])
+        return self.of(real, length)._replace(partners=partners, tree=tree)
+
+    @functools.cached_property
+    def _nodes(self) -> dict[int, int]:
+        """By padded length, the most that a batch can need: trees add no shapes of their own."""
+        assert self._index.trees is not None
+        needed = self._index.forms.largest(self._index.trees.labels.lengths)
+        lengths = self._lengths(slice(None))
+        return {length: int(needed[lengths <= length].max()) for length in self.order.boundaries}
+
+    def _sentences(self, rows: Rows) -> Source:
+        if isinstance(self._source, DiskTokens):
+            return self._source[rows].padded(np.arange(len(rows)), self._source.longest)
+        return np.asarray(self._source[rows])
 
 
 class SyntaxGroupTask(AutoencoderTask):
     """Trees and classes are held in memory."""
 
     def __init__(
-        self, config: Config, data: Data, column: str | None, earlier: bool = False
+        self, config: Config, data: Data, column: str | None, legacy_split: bool = False
     ) -> None:
         syntax = config.syntax
         assert isinstance(syntax, SyntaxGroup)
         is_auto = syntax.form_columns == ("auto",)
         meaning = list(map(plain_name, syntax.meaning_columns))
         form = list(FORM_COLUMNS if is_auto else map(plain_name, syntax.form_columns))
-        super().__init__(config, data, column, earlier, [*COLUMNS.values(), *meaning, *form])
+        super().__init__(config, data, column, legacy_split, [*COLUMNS.values(), *meaning, *form])
         # Before any parsing, since a sentence that is too long may have too large a tree.
-        self._used = self._text if earlier else super()._used_text(self._found)
-        scored = scored_text(self._used, config.training.validation_examples)
+        self._used = self._text if legacy_split else super()._used_text(self._found)
+        scored = validation_text(self._used, config.training.validation_examples)
         examples = self._examples([*self._used.train, *scored])
         train = examples[: len(self._used.train)]
         present = {name for example in examples for name in example.annotations}
@@ -74,12 +129,12 @@ class SyntaxGroupTask(AutoencoderTask):
         return TreeRows.of(trees, self._syntax.labels, self._syntax.max_nodes)
 
     def _used_text(self, spec: ModelSpec[Config]) -> TrainingText:
-        return super()._used_text(spec) if self._earlier else self._used
+        return super()._used_text(spec) if self._legacy_split else self._used
 
     def _validation_rows(self, spec: ModelSpec[Config], texts: Sequence[str]) -> TextRows:
         return dataclasses.replace(super()._validation_rows(spec, texts), tree=self._held_out)
 
-    def _batches(self, runner: AutoencoderRunner, *arguments: Any) -> Batches:
+    def _batches(self, runner: AutoencoderRunner, *arguments: Any) -> TextBatches:
         return PartnerBatches(self._partners, self.config.training.seed, *arguments)
 
 

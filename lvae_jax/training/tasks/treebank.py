@@ -22,7 +22,7 @@ from lvae_jax.runtime.labeller import Features, Labeller, most_words, padded_wor
 from lvae_jax.runtime.resolve import resolve
 from lvae_jax.runtime.runner import Runner
 from lvae_jax.training.batches import TaskBatches
-from lvae_jax.training.features import cached_rows, encoder_facts
+from lvae_jax.training.preprocessing import cached_rows, encoder_identity
 from lvae_jax.training.tasks.task import RunContext, TrainingData
 
 
@@ -87,7 +87,7 @@ def _word_features(labeller: Labeller, sentences: Sequence[Sequence[str]]) -> Di
     """One row a word, in float16."""
     spec, tally = labeller.runner.spec, Tally("encoded", len(sentences))
     encoder = spec.module.abstract.encoder
-    facts = [*encoder_facts(spec), spec.tokenizers["encoder"].to_json(), sentences]
+    facts = [*encoder_identity(spec), spec.tokenizers["encoder"].to_json(), sentences]
     return cached_rows(
         hashlib.sha256(json.dumps(facts).encode()).hexdigest(),
         np.float16,

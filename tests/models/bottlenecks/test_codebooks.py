@@ -13,7 +13,7 @@ from lvae_jax.models.bottlenecks.gumbel import Gumbel
 from lvae_jax.models.bottlenecks.layer_codebooks import LayerCodebooks, SummedCodes
 from lvae_jax.models.bottlenecks.vector import Vector
 from lvae_jax.nn.quantizing import usage
-from lvae_jax.training.tasks.code_start import spread_over_tokens
+from lvae_jax.training.tasks.sequence import spread_over_tokens
 
 KEY, KINDS = jax.random.key(0), pytest.mark.parametrize("kind", [Codebook, Gumbel])
 RANDOM = np.random.default_rng(0)

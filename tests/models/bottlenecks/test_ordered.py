@@ -11,7 +11,7 @@ from lvae_jax.models.bottlenecks.ordered import Ordered, OrderedSpace
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.runtime.trained_model import runner_of
-from lvae_jax.training.planning.abstract import abstract_step
+from lvae_jax.training.plan import abstract_step
 from tests.support import ROOT, SENTENCES, role_rows, small_config
 
 CONFIG = Ordered(size=6, gist=0.34, decay=0.5, blur=0.25)

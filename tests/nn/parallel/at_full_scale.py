@@ -16,8 +16,7 @@ import separation
 
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.training.planning.abstract import abstract_step
-from lvae_jax.training.planning.hlo import Program
+from lvae_jax.training.plan import HloProgram, abstract_step
 
 MODELS = {
     reconstruction: [reconstruction.config_of(*x, pod=True) for x in reconstruction.MODELS],
@@ -43,7 +42,7 @@ def compiled(config):
         "bytes_on_a_device": sum(
             math.prod(x.sharding.shard_shape(x.shape)) * x.dtype.itemsize for x in weights
         ),
-        "collectives": sum(Program(program.as_text()).traffic().values()),
+        "collectives": sum(HloProgram(program.as_text()).traffic().values()),
     }
 
 

@@ -9,7 +9,7 @@ import jax
 import lvae_jax as lvae
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.runtime.trained_model import runner_of
-from lvae_jax.training.validation import Validator
+from lvae_jax.training.tasks.autoencoder import Validator
 from tests.support import SENTENCES
 
 MESHES = {

@@ -19,10 +19,10 @@ from lvae_jax.runtime.pair_models import SentenceEncoder
 from lvae_jax.runtime.runner import Runner
 from lvae_jax.runtime.sequence_model import SequenceModel
 from lvae_jax.runtime.trained_model import runner_of
-from lvae_jax.training.readable import Readable
-from lvae_jax.training.tasks.frozen_base import FrozenBase
+from lvae_jax.training.preprocessing import RowFilter
 from lvae_jax.training.tasks.pairs import PairTask
 from lvae_jax.training.tasks.sequence import SequenceTask
+from lvae_jax.training.tasks.stacked import FrozenBase
 from tests.support import SENTENCES, small_config
 
 TEXTS = [f"cats {n}" for n in range(320)]
@@ -125,7 +125,7 @@ def test_the_record_is_small_and_coarse_and_still_knows_a_part_of_a_large_corpus
 def test_a_run_with_only_a_hash_is_known_by_the_same_rows_in_the_same_order(model, capsys):
     texts = [*TEXTS, *(f"{x} ." for x in TEXTS[:200])]
     train, held = earlier_split(texts)
-    assert list(read_training_text(texts, None, 1, earlier=True).train) == train
+    assert list(read_training_text(texts, None, 1, legacy_split=True).train) == train
     earlier = recording(model, DataHash(hashlib.sha256("\n".join(train).encode()).hexdigest()))
     without_twin = [x for x in held if not {x.removesuffix(" ."), f"{x} ."} & set(train)]
     assert 0 < len(without_twin) < len(held)
@@ -156,7 +156,7 @@ def test_pairs_are_held_out_by_their_first_sentence_and_both_ways_round():
         for y in (course._train, course._validation)
     ]
     assert not numbers[0] & numbers[1]
-    earlier = PairTask(config, rows[:200:2], None, earlier=True)
+    earlier = PairTask(config, rows[:200:2], None, legacy_split=True)
     found = chosen(prepared(SentenceEncoder, earlier, DataHash(earlier.sha256)), rows[:200:2])
     assert found == (earlier_split([a for a, _ in pairs[::2]])[1], "held-out")
 
@@ -170,16 +170,18 @@ def test_steps_are_held_out_by_their_premises_in_any_order():
     held, split = chosen(prepared(SequenceModel, course), rows)
     assert (split, len(held), len({x.split()[1] for x in held})) == ("held-out", 10, 5)
     assert set(held) == {step.conclusion for step in course._validation}
-    earlier = SequenceTask(config, rows[:100], None, earlier=True)
+    earlier = SequenceTask(config, rows[:100], None, legacy_split=True)
     found = chosen(prepared(SequenceModel, earlier, DataHash(earlier.sha256)), rows[:100])[0]
     assert set(found) == {step.conclusion for step in earlier._validation}
 
 
 def test_training_leaves_out_what_the_model_cannot_read(model, tmp_path, capsys):
     unreadable, blocks = runner_of(model).spec.unreadable, [["cats " * 20], SENTENCES]
-    assert list(Readable(unreadable, "sentences", earlier=False).training(blocks)) == SENTENCES
+    assert (
+        list(RowFilter(unreadable, "sentences", legacy_split=False).training(blocks)) == SENTENCES
+    )
     assert "1 of 17 sentences are left out of training" in capsys.readouterr().err
-    assert len(list(Readable(unreadable, "sentences", earlier=True).training(blocks))) == 17
+    assert len(list(RowFilter(unreadable, "sentences", legacy_split=True).training(blocks))) == 17
     with pytest.raises(InputError, match="can read none of the 1 sentences whole"):
         lvae.train(small_config(), blocks[0], tmp_path / "run")
     assert not (tmp_path / "run").exists()

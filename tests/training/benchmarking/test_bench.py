@@ -10,12 +10,12 @@ import lvae_jax as lvae
 from benchmarks import charts, compare, sweep
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.runtime.resolve import outline
-from lvae_jax.training.benchmarking.flops import flops
-from lvae_jax.training.benchmarking.timing import TASKS, Load, rates
+from lvae_jax.training.bench import flops
+from lvae_jax.training.timing import TASKS, BatchCost, throughput
 from tests.support import SENTENCES
 
-LOADS = [Load(0.75, 10, 100, 1000), Load(0.25, 10, 300, 3000)]
-RATES = rates(LOADS, [11, 8], [[1, 5], [0.5, 2.5], [2, 10]], [1500, 1500, 3000])
+LOADS = [BatchCost(0.75, 10, 100, 1000), BatchCost(0.25, 10, 300, 3000)]
+RATES = throughput(LOADS, [11, 8], [[1, 5], [0.5, 2.5], [2, 10]], [1500, 1500, 3000])
 
 
 def test_rates_are_those_of_an_epoch():
@@ -32,7 +32,7 @@ def test_rates_are_those_of_an_epoch():
 
 
 def test_a_quick_comparison_takes_the_batch_of_average_length():
-    loads = [Load(0.5, 1, 5, 0), Load(0.3, 1, 12, 0), Load(0.2, 1, 30, 0)]
+    loads = [BatchCost(0.5, 1, 5, 0), BatchCost(0.3, 1, 12, 0), BatchCost(0.2, 1, 30, 0)]
     assert compare.nearest_the_mean(loads) == 1
 
 

@@ -10,8 +10,7 @@ from lvae_jax.nn.backbones.families.catalog import architecture_of
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.recipes.catalog import AUTOENCODERS
-from lvae_jax.training.planning.abstract import abstract_step
-from lvae_jax.training.planning.hlo import Program
+from lvae_jax.training.plan import HloProgram, abstract_step
 
 LEAST_ALIKE = (
     "default",
@@ -44,7 +43,7 @@ def test_flops_match_the_formula_however_the_layers_loop(scan):
         {"decoder.layers": 3, "injections.memory.slots": 1}
     )
     found = abstract_step(config, Layout.parse(), Execution(scan=scan))
-    flops = Program(found.step.lower(*found.arguments).as_text(dialect="hlo")).flops()
+    flops = HloProgram(found.step.lower(*found.arguments).as_text(dialect="hlo")).flops()
     # A frozen matrix costs one product forwards and one backwards.
     assert flops == pytest.approx(4 * (3 * 12 * 768**2 + 50257 * 768) * 50 * 33, rel=0.04)
 
@@ -57,11 +56,11 @@ def test_loops_multiply_what_is_inside_them():
         return jax.lax.scan(outer, x, length=5)[0]
 
     text = jax.jit(nested).lower(jnp.ones((2, 7))).as_text(dialect="hlo")
-    assert Program(text).flops() == 5 * 3 * 2 * 2 * 7 * 7
+    assert HloProgram(text).flops() == 5 * 3 * 2 * 2 * 7 * 7
 
 
 def test_collectives_are_counted_once_a_run():
-    program = Program("""
+    program = HloProgram("""
 %body (p: (s32[])) -> (s32[]) {
   %a = (bf16[2,8]{1,0}, bf16[8,8]{1,0}) all-gather-start(%x), dimensions={0}
   %b = bf16[8,8]{1,0:T(8,128)(2,1)} all-gather-done(%a)

@@ -1,13 +1,16 @@
-"""The machine that a figure was measured on."""
+"""Throughput from the seconds that batches took, and the machine that it was measured on."""
 
 import os
 import platform
 import re
 import resource
+import statistics
 import sys
+import time
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 
@@ -15,6 +18,57 @@ from lvae_jax.base.processor import processor_flags, processor_name
 from lvae_jax.nn.device import product_rate
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.precision import Precision
+
+TASKS = ("train", "encode", "decode")
+
+
+class BatchCost(NamedTuple):
+    """What one batch asks for."""
+
+    share: float
+    """Of an epoch's batches that are like it."""
+    sentences: int
+    tokens: int
+    flops: int
+
+
+def seconds_of(work: Callable[..., Any], *arguments: Any) -> float:
+    began = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - began
+
+
+def throughput(
+    loads: Sequence[BatchCost],
+    first: Sequence[float],
+    rounds: Sequence[Sequence[float]],
+    peaks: Sequence[float],
+) -> dict[str, Any]:
+    """Of an epoch. `first` and each round have a time a batch; `peaks` has FLOP/s a round.
+
+    `first` includes compiling, and may leave out the later batches.
+    """
+
+    def typical(values: Sequence[float]) -> float:
+        return sum(load.share * value for load, value in zip(loads, values, strict=True))
+
+    _, sentences, tokens, flops = map(typical, zip(*loads, strict=True))
+    seconds = [typical(times) for times in rounds]
+    each = [sentences / x for x in seconds]
+    usual = map(statistics.median, zip(*rounds, strict=True))
+    rate = statistics.median(each)
+    return {
+        "sentences_per_second": rate,
+        "tokens_per_second": rate * tokens / sentences,
+        "sentences_per_second_by_round": each,
+        "spread": (max(each) - min(each)) / rate,
+        "compile_seconds": max(sum(a - b for a, b in zip(first, usual, strict=False)), 0.0),
+        "flops_per_second": rate * flops / sentences,
+        "share_of_peak": statistics.median(
+            flops / x / peak for x, peak in zip(seconds, peaks, strict=True)
+        ),
+    }
+
 
 _CPU_PRODUCTS = ((512, 768, 3072), (1024, 1024, 1024), (2048, 2048, 2048))
 _ACCELERATOR_PRODUCTS = ((8192, 8192, 8192), (16384, 16384, 16384))

@@ -1,7 +1,10 @@
-"""A model made ready to be timed, on one batch from each bucket of some sentences."""
+"""`lvae bench`: times how fast any recipe trains, encodes and decodes, and counts its FLOPs."""
 
 import dataclasses
 import itertools
+import math
+import re
+import statistics
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,9 +12,17 @@ import jax
 import numpy as np
 from flax import nnx
 
+from lvae_jax.base.notices import log
 from lvae_jax.data.on_disk import DiskTexts, DiskTokens
 from lvae_jax.models.batch import Batch
-from lvae_jax.models.config import Config, FeatureConfig, FlowConfig, SequenceConfig, TaskConfig
+from lvae_jax.models.config import (
+    AnyConfig,
+    Config,
+    FeatureConfig,
+    FlowConfig,
+    SequenceConfig,
+    TaskConfig,
+)
 from lvae_jax.models.functional import NO_TOKEN, Params
 from lvae_jax.models.generation.search import FREE
 from lvae_jax.models.generation.strategy import Decoding
@@ -19,8 +30,11 @@ from lvae_jax.models.networks.stacked import BASE, TABLES
 from lvae_jax.models.networks.task import TaskNetwork
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.backbones.architecture import SIDES, Side
+from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.nn.execution import Execution
+from lvae_jax.nn.parallel.connection import connect
 from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.vocabulary_loss import is_sampled
 from lvae_jax.nn.weights import Fitted, Frozen
 from lvae_jax.runtime import initial_params
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
@@ -29,17 +43,88 @@ from lvae_jax.runtime.feature_model import FeatureRunner
 from lvae_jax.runtime.kinds import runner_for
 from lvae_jax.runtime.sequence_runner import SequenceRunner
 from lvae_jax.runtime.text_rows import tokenized_rows
-from lvae_jax.training.batches import Batches
-from lvae_jax.training.benchmarking.flops import flops
-from lvae_jax.training.benchmarking.timing import TASKS, Load
+from lvae_jax.training.batches import TextBatches
 from lvae_jax.training.example_batches import (
     example_annotations,
     example_batch,
+    example_spec,
     sentences_per_example,
 )
-from lvae_jax.training.features import tokenized
-from lvae_jax.training.optimizer import optimizer_of
-from lvae_jax.training.step import State, first_state, make_step
+from lvae_jax.training.preprocessing import tokenize_to_disk
+from lvae_jax.training.step import TrainState, init_train_state, make_step, optimizer_of
+from lvae_jax.training.timing import (
+    TASKS,
+    BatchCost,
+    machine,
+    peak_bytes,
+    peak_flops,
+    seconds_of,
+    throughput,
+)
+
+_BY_TOKEN = (
+    r"(encoder|decoder)/backbone/(?!pooler)|injections/(remainder|product/values)/|.*/token/"
+    r"|pointer/(query|summarise|from_state)/"
+)
+_ENCODING = ("encoder/", "bottleneck/", "syntax/", "head/")
+
+
+def flops(spec: ModelSpec, task: str, sentences: int, tokens: dict[Side, int]) -> int:
+    """Of `train`, `encode` or `decode`. Training takes a frozen encoder's output from a cache."""
+    module, config = spec.module, spec.config
+    if spec.base:
+        own = 2 * sentences * sum(x.size for x in module.shapes(nnx.Param).values() if x.ndim > 1)
+        if task == "train":
+            return 3 * own
+        return flops(spec.base, task, sentences, tokens) + own * isinstance(config, FlowConfig)
+    if task == "encode" and "encoder" not in config.sides:  # its codes come from the decoder
+        task = "decode"
+    shapes, trained = module.shapes(), module.shapes(nnx.Param)
+    has_decoder = "decoder" in config.sides
+    head = "head" if has_decoder and spec.backbones["decoder"].architecture.own_head else "tokens"
+    sizes = {
+        name: math.prod(weight.shape)
+        for name, weight in shapes.items()
+        if name.endswith("/kernel") or name == f"decoder/backbone/{head}/table"
+    }
+    uses = {name: name for name in sizes}
+    if (
+        isinstance(config, Config) and config.encoder.shared
+    ):  # one set of weights, which both sides run
+        uses |= {_other_side(name): name for name in sizes if "/backbone/blocks/" in name}
+    if (code := "bottleneck/token/kernel") in sizes:  # the decoder subtracts and matches tokens
+        uses |= {f"injections/remainder/{use}": code for use in ("left", "likeness")}
+    negatives, table = (
+        config.decoder.negatives if has_decoder else 0,
+        f"decoder/backbone/{head}/table",
+    )
+    if (
+        task == "train"
+        and negatives
+        and is_sampled(tokens["decoder"], negatives, shapes[table].shape[0])
+    ):
+        sizes[table] = (tokens["decoder"] + negatives) * shapes[table].shape[1]
+    total = 0
+    for use, name in uses.items():
+        side: Side = "encoder" if use.startswith(_ENCODING) else "decoder"
+        if task != "train":
+            products = int(side == f"{task}r")
+        elif (
+            use.startswith("encoder/")
+            and isinstance(config, Config)
+            and module.abstract.encoder.is_fixed
+        ):
+            products = 0
+        else:
+            products = 3 if name in trained else 2  # forward, and each operand's gradient
+        rows = tokens[side] if re.match(_BY_TOKEN, use) else sentences
+        total += 2 * products * rows * sizes[name]
+    return total
+
+
+def _other_side(name: str) -> str:
+    side, rest = name.split("/", 1)
+    return f"{'encoder' if side == 'decoder' else 'decoder'}/{rest}"
 
 
 class TimedBatch(NamedTuple):
@@ -64,13 +149,13 @@ class Workload:
     ) -> None:
         self.spec, self.layout, self._text_spec = spec, layout, spec.base or spec
         self.tasks = TASKS if "decoder" in spec.tokenizers else ("train", "encode")
-        trained, self._fixed = _first_params(spec, layout, random_weights)
+        trained, self._fixed = _initial_params(spec, layout, random_weights)
         if spec.base:
-            base = _first_params(spec.base, layout, random_weights)
+            base = _initial_params(spec.base, layout, random_weights)
             self._fixed |= {BASE + name: x for half in base for name, x in half.items()}
             self._fixed |= layout.place_weights({TABLES + "mean_losses": np.ones(2, np.float32)})
         optimizer = optimizer_of(spec)
-        self._state = first_state(trained, optimizer, layout)
+        self._state = init_train_state(trained, optimizer, layout)
         self._step = make_step(spec, optimizer, layout, execution)
         self._runner: Any = None
         self._latents: dict[int, Any] = {}
@@ -97,7 +182,7 @@ class Workload:
 
     def stop_training(self) -> None:
         """Frees the optimiser's state, which no process that encodes or decodes would hold."""
-        self._state = State(self._state.trained, ())
+        self._state = TrainState(self._state.trained, ())
 
     def encode(self, timed: TimedBatch) -> Any:
         """Roles and trees are given, so no labeller is timed."""
@@ -133,14 +218,14 @@ class Workload:
         tokenizer = spec.tokenizers["decoder"]
         return tokenizer.decode(np.where(ids < 0, tokenizer.end or 0, ids))
 
-    def loads(self, timed: TimedBatch) -> dict[str, Load]:
+    def loads(self, timed: TimedBatch) -> dict[str, BatchCost]:
         count, loads = len(timed.texts), {}
         for task in self.tasks:
             copies = sentences_per_example(self.spec.config) if task == "train" else 1
             tokens = {side: copies * int(x.sum()) for side, x in timed.lengths.items()}
             counted = tokens["encoder" if task == "encode" else "decoder"]
             work = flops(self.spec, task, copies * count, tokens)
-            loads[task] = Load(timed.share, copies * count, counted, work)
+            loads[task] = BatchCost(timed.share, copies * count, counted, work)
         return loads
 
     @property
@@ -158,11 +243,13 @@ class Workload:
 
     def _timed_batches(self, texts: Sequence[str], parts: int) -> list[TimedBatch]:
         spec, layout, training = self._text_spec, self.layout, self.spec.config.training
-        sides, stored = spec.config.sides, tokenized(spec, DiskTexts(texts))
+        sides, stored = spec.config.sides, tokenize_to_disk(spec, DiskTexts(texts))
         tokens = dict(zip(SIDES, (stored[sides[0]], stored[sides[-1]]), strict=True))
         is_cached = isinstance(spec.config, Config) and spec.module.abstract.reads_features
-        batches = Batches(
-            _Features(self._text_runner, tokens["encoder"]) if is_cached else tokens["encoder"],
+        batches = TextBatches(
+            _PooledFeatures(self._text_runner, tokens["encoder"])
+            if is_cached
+            else tokens["encoder"],
             tokens["decoder"],
             training,
             layout,
@@ -185,7 +272,7 @@ class Workload:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Features:
+class _PooledFeatures:
     runner: AutoencoderRunner
     tokens: DiskTokens
 
@@ -193,10 +280,52 @@ class _Features:
         return self.runner.pooled(self.tokens[rows])
 
 
-def _first_params(spec: ModelSpec, layout: Layout, random: bool) -> Params:
+def _initial_params(spec: ModelSpec, layout: Layout, random: bool) -> Params:
     if random:
         trained, fixed = spec.module.shapes(nnx.Param), spec.module.shapes(Frozen, Fitted)
         return Params(*(initial_params.random_weights(x, layout) for x in (trained, fixed)))
     frozen = initial_params.frozen_weights(spec, layout)
     frozen |= initial_params.initial_fitted_weights(spec, layout)
     return Params(initial_params.initial_trained_weights(spec, layout), frozen)
+
+
+def bench(
+    config: AnyConfig,
+    base: Config,
+    texts: Sequence[str],
+    mesh: str | None,
+    execution: Execution,
+    *,
+    rounds: int,
+    random_weights: bool,
+) -> dict[str, Any]:
+    connect()
+    layout = Layout.parse(mesh)
+    use_compilation_cache()
+    spec = example_spec(config, texts, base, described=random_weights)
+    workload = Workload(spec, texts, layout, execution, random_weights=random_weights)
+    precision, batches = workload.spec.precision, workload.batches
+    found: dict[str, Any] = dict.fromkeys(TASKS)  # a model without a decoder leaves one None
+    every_peak = []
+    for task in workload.tasks:
+        log.info(f"timing {task}: {len(batches)} batches, {rounds} rounds")
+        work = getattr(workload, task)
+        first, times, peaks = [seconds_of(work, batch) for batch in batches], [], []
+        for _ in range(rounds):  # the peak too, since a shared machine's speed drifts
+            times.append([seconds_of(work, batch) for batch in batches])
+            peaks.append(peak_flops(precision, layout))
+        found[task] = throughput(
+            [workload.loads(batch)[task] for batch in batches], first, times, peaks
+        )
+        every_peak += peaks
+        workload.stop_training()
+    return found | {
+        "peak_flops_per_second": statistics.median(every_peak),
+        "peak_bytes": peak_bytes(),
+        "precision": precision,
+        "batch_size": len(batches[0].texts),
+        "mesh": dict(layout.mesh.shape),
+        "random_weights": random_weights,
+        "machine": machine(),
+        "config": config.to_json(),
+    }

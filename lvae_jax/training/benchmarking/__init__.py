@@ -1,1 +1,0 @@
-"""The throughput of a recipe on this machine."""
