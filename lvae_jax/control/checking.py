@@ -11,17 +11,16 @@ from lvae_jax.control.doubts import NEGATIVES, doubts_about, new_faults
 from lvae_jax.control.goal import Goal
 from lvae_jax.data.cleaning import folded
 from lvae_jax.semantics.amr.numbers import value_of
-from lvae_jax.semantics.clauses.rewrite import vocabulary
 from lvae_jax.semantics.number import PREPOSITIONS, number_of
 from lvae_jax.semantics.phrases import phrases_of
-from lvae_jax.semantics.words import plain_marks
+from lvae_jax.semantics.words import plain_marks, word_set
 
 Spelling = Callable[[str], str | None]
 """The form in which a word is compared, or None if it may come and go."""
 
 _WORD = re.compile(r"(?:-?\.?(?=\d))?\w(?:.*\w)?|\S")
 _NOT_BEFORE_A_HEAD = (
-    NEGATIVES | PREPOSITIONS | vocabulary("and or but all any each every few many most only some")
+    NEGATIVES | PREPOSITIONS | word_set("and or but all any each every few many most only some")
 )
 _MOST_BEFORE_A_HEAD = 2
 

@@ -7,7 +7,6 @@ that the edit may have had to change. They go by word lists, and so err on the s
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from lvae_jax.semantics.clauses.rewrite import vocabulary
 from lvae_jax.semantics.main_clause import (
     MainClause,
     is_argument,
@@ -20,9 +19,9 @@ from lvae_jax.semantics.number import PREPOSITIONS, number_of, takes_either_numb
 from lvae_jax.semantics.other_verbs import other_finite_verbs
 from lvae_jax.semantics.phrases import Phrase, with_marks_apart, words_of
 from lvae_jax.semantics.verb_forms import agreed, faults, is_negative
-from lvae_jax.semantics.words import plain_marks, split_words
+from lvae_jax.semantics.words import plain_marks, split_words, word_set
 
-NEGATIVES = vocabulary(
+NEGATIVES = word_set(
     "not never no none nobody no-one noone nothing nowhere neither nor hardly barely scarcely"
     " rarely seldom"
 )
@@ -37,15 +36,15 @@ _OTHER_TIMES = {
     "future": re.compile(rf"\b({_PAST}|{_YEAR})\b"),
 }
 _PRONOUNS = {
-    "i": vocabulary("i me my mine myself"),
-    "you": vocabulary("you your yours yourself yourselves"),
-    "he": vocabulary("he him his himself"),
-    "she": vocabulary("she her hers herself"),
-    "it": vocabulary("it its itself"),
-    "we": vocabulary("we us our ours ourselves"),
-    "they": vocabulary("they them their theirs themselves"),
+    "i": word_set("i me my mine myself"),
+    "you": word_set("you your yours yourself yourselves"),
+    "he": word_set("he him his himself"),
+    "she": word_set("she her hers herself"),
+    "it": word_set("it its itself"),
+    "we": word_set("we us our ours ourselves"),
+    "they": word_set("they them their theirs themselves"),
 }
-_OBJECTS = vocabulary("me you him her it us them")
+_OBJECTS = word_set("me you him her it us them")
 _VERB_CLITIC = re.compile(r"\w'(s|m|re|ve|ll|d)$", re.I)
 
 

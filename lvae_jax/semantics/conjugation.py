@@ -11,23 +11,20 @@ from collections.abc import Sequence
 from typing import Literal
 
 from lvae_jax.semantics.morphology import inflect, listed_lemmas
+from lvae_jax.semantics.words import word_set
 
 Tense = Literal["past", "present", "future"]
 
 
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-_PRONOUNS = _set("i you he she it we they")
-_PLURAL = _set("you we they these those people children men women police")
-_DETERMINERS = _set(
+_PRONOUNS = word_set("i you he she it we they")
+_PLURAL = word_set("you we they these those people children men women police")
+_DETERMINERS = word_set(
     "the a an my your his her its our their this that these those every each some many most "
     "several both all two three four five"
 )
-_PREPOSITIONS = _set("of in on at from for with to by about into over under after before near")
-_ADVERBS = _set("always often usually sometimes also just still already almost seldom soon")
-_MODALS = _set("can could should would must may might")
+_PREPOSITIONS = word_set("of in on at from for with to by about into over under after before near")
+_ADVERBS = word_set("always often usually sometimes also just still already almost seldom soon")
+_MODALS = word_set("can could should would must may might")
 _AUXILIARIES: dict[str, tuple[str, Tense | None]] = {
     **dict.fromkeys(("am", "is", "are"), ("be", "present")),
     **dict.fromkeys(("was", "were"), ("be", "past")),
@@ -39,7 +36,7 @@ _AUXILIARIES: dict[str, tuple[str, Tense | None]] = {
     "will": ("will", "future"),
 }
 # Signs of a second clause, or of a negation that these rules cannot move.
-_DECLINED = _set(
+_DECLINED = word_set(
     "i he she we they who whom whose which what when where why how if because while although "
     "though unless until than but and or so not never no nobody nothing none neither nor ever "
     "any anything anyone anybody yet either let please there here now then"

@@ -3,41 +3,40 @@
 import re
 from itertools import pairwise
 
-from lvae_jax.semantics.clauses.rewrite import vocabulary
 from lvae_jax.semantics.morphology import listed_lemmas
-from lvae_jax.semantics.words import plain_marks
+from lvae_jax.semantics.words import plain_marks, word_set
 
-PREPOSITIONS = vocabulary(
+PREPOSITIONS = word_set(
     "about above across after against along among around as at before behind below beneath between"
     " by during for from in inside into like near of off on onto outside over per than through"
     " throughout to toward towards under underneath upon via with within without"
 )
-_AFTER_HEAD = PREPOSITIONS | vocabulary("that which who whom whose where when such including")
-_CLAUSE_OPENERS = vocabulary("to how what when where whether why if")
-_SINGULAR_DETERMINERS = vocabulary("a an one 1 each every this that another")
-_PLURAL_DETERMINERS = vocabulary(
+_AFTER_HEAD = PREPOSITIONS | word_set("that which who whom whose where when such including")
+_CLAUSE_OPENERS = word_set("to how what when where whether why if")
+_SINGULAR_DETERMINERS = word_set("a an one 1 each every this that another")
+_PLURAL_DETERMINERS = word_set(
     "these those both many several few two three four five six seven eight nine ten"
 )
-_ARTICLES = vocabulary("a an the")
+_ARTICLES = word_set("a an the")
 _DETERMINERS = (
-    _SINGULAR_DETERMINERS | _PLURAL_DETERMINERS | vocabulary("the some all most its their no")
+    _SINGULAR_DETERMINERS | _PLURAL_DETERMINERS | word_set("the some all most its their no")
 )
 _PARTITIVE = re.compile(
     r"(some|most|all|half|lots|a lot|the rest|the majority|.*(?:percent|%)) of (.+)"
 )
-_PLURALS = _PLURAL_DETERMINERS | vocabulary(
+_PLURALS = _PLURAL_DETERMINERS | word_set(
     "we us they them you people police cattle bacteria algae fungi larvae criteria phenomena"
     " mitochondria teeth feet geese mice lice men women children"
 )
-_SINGULARS = vocabulary(
+_SINGULARS = word_set(
     "news physics mathematics economics genetics electronics diabetes measles rabies mars lens"
     " gas biogas atlas canvas pancreas texas kansas cosmos chaos asbestos"
 )
-_EITHER = vocabulary(
+_EITHER = word_set(
     "species series means fish sheep deer moose salmon trout bison shrimp offspring aircraft"
     " plankton data media who which what some all most any none more"
 )
-_ADJECTIVES_IN_ING = vocabulary("living nonliving flowering")
+_ADJECTIVES_IN_ING = word_set("living nonliving flowering")
 
 
 def is_plural(noun_phrase: str) -> bool:

@@ -3,18 +3,17 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from lvae_jax.semantics.clauses.rewrite import vocabulary
 from lvae_jax.semantics.main_clause import MODALS, MainClause, is_argument, plain_form, verb_reading
 from lvae_jax.semantics.morphology import listed_lemmas
 from lvae_jax.semantics.number import PREPOSITIONS
-from lvae_jax.semantics.words import split_words
+from lvae_jax.semantics.words import split_words, word_set
 
-_ALWAYS_FINITE = vocabulary("am is are was were has does did") | MODALS
-_DETERMINERS = vocabulary("a an the my your his her its our their no every each some")
-_OBJECT_OPENERS = _DETERMINERS | vocabulary("me him it us them")
-_LINKS = vocabulary("and or but nor then yet , ;")
-_SUBJECTS = vocabulary("that which who what i he she we they you")
-_CLAUSE_OPENERS = _SUBJECTS | vocabulary(
+_ALWAYS_FINITE = word_set("am is are was were has does did") | MODALS
+_DETERMINERS = word_set("a an the my your his her its our their no every each some")
+_OBJECT_OPENERS = _DETERMINERS | word_set("me him it us them")
+_LINKS = word_set("and or but nor then yet , ;")
+_SUBJECTS = word_set("that which who what i he she we they you")
+_CLAUSE_OPENERS = _SUBJECTS | word_set(
     "whom whose when whenever where while why how if unless whether because although though since"
     " until after before once"
 )

@@ -82,6 +82,15 @@ _PLURAL = re.compile(r"(?i:(?!(?:is|as|us|was|has|his|its|this|does|says|means)$
 _OPENING = frozenset("([{$£€#\N{LEFT DOUBLE QUOTATION MARK}\N{LEFT SINGLE QUOTATION MARK}")
 
 
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def word_table(**groups: str) -> dict[str, str]:
+    """Maps each word of each group to the group's name, with hyphens for underscores."""
+    return {word: key.replace("_", "-") for key, words in groups.items() for word in words.split()}
+
+
 def plain_marks(text: str) -> str:
     """With the ASCII apostrophe and minus sign for whatever was typed as one. The length stays."""
     return _MINUS.sub("-", _APOSTROPHE.sub("'", text))

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from lvae_jax.semantics.amr.draft import Concept
-from lvae_jax.semantics.amr.lexicon import table
 from lvae_jax.semantics.amr.phrases import Meaning, Phrase, first, head_of
+from lvae_jax.semantics.words import word_table
 
-_PREPOSITIONS = table(
+_PREPOSITIONS = word_table(
     location="in on at under near above below behind beside between among around over inside "
     "outside beneath within upon",
     time="before after during until till since",
@@ -24,7 +24,7 @@ _PREPOSITIONS = table(
     likeness="like",
     compared_to="than",
 )
-_SUBORDINATORS = table(
+_SUBORDINATORS = word_table(
     condition="if unless",
     cause="because since for",
     concession="although though whereas",
@@ -34,7 +34,7 @@ _SUBORDINATORS = table(
     compared_to="than",
 )
 # These say more than their role does, so they stay as concepts.
-_KEPT = table(
+_KEPT = word_table(
     op1="before after until under near above below behind beside between among around outside"
 )
 _EXCLAMATIONS = ("oh", "ah", "uh", "um")

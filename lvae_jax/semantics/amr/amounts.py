@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from lvae_jax.semantics.amr.draft import Concept
-from lvae_jax.semantics.amr.lexicon import quoted, table
+from lvae_jax.semantics.amr.graph import quoted
 from lvae_jax.semantics.amr.numbers import SCALES, SIGNS, value_of
+from lvae_jax.semantics.words import word_table
 
-CURRENCIES = table(dollar="$ us$", pound="£", euro="€", yen="¥")
-BOUNDS = table(
+CURRENCIES = word_table(dollar="$ us$", pound="£", euro="€", yen="¥")
+BOUNDS = word_table(
     less_than="<", more_than=">", at_most="≤", at_least="≥", about="~ ≈", plus_or_minus="±"
 )
 DASHES = frozenset(("-", "--", "\N{EN DASH}", "\N{EM DASH}"))
-_OPEN_ENDS = table(at_least="more over above", at_most="less fewer under below")
+_OPEN_ENDS = word_table(at_least="more over above", at_most="less fewer under below")
 _WITH_UNIT = ("percentage-entity", "monetary-quantity")
 _MOST_WORDS = 24
 

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from lvae_jax.semantics.amr.adjuncts import is_negation, is_time, modify, plain_phrase
 from lvae_jax.semantics.amr.coordination import joined
 from lvae_jax.semantics.amr.draft import Concept
-from lvae_jax.semantics.amr.lexicon import table
 from lvae_jax.semantics.amr.phrases import Meaning, Phrase, first, head_of
+from lvae_jax.semantics.words import word_table
 
-_MODALS = table(possible_01="can could may might", obligate_01="must", recommend_01="should ought")
+_MODALS = word_table(
+    possible_01="can could may might", obligate_01="must", recommend_01="should ought"
+)
 _RELATIONS = {"location": "be-located-at-91", "likeness": "resemble-01"}
 _AUXILIARIES = frozenset({"be", "have", "do", "get"})
 

@@ -45,7 +45,8 @@ class Concept:
         self.add(f"{role}-of", outer)
         return outer
 
-    def resolve_spec(self) -> "Concept":
+    def representative(self) -> "Concept":
+        """The concept that this one was merged into, or itself."""
         concept = self
         while concept.merged_into:
             concept = concept.merged_into
@@ -53,7 +54,7 @@ class Concept:
 
     def merge_into(self, other: "Concept") -> None:
         """From now on the two are one node, with the other's name."""
-        this, other = self.resolve_spec(), other.resolve_spec()
+        this, other = self.representative(), other.representative()
         if this is not other:
             other.edges += this.edges
             this.merged_into = other
@@ -78,12 +79,12 @@ def finished(top: Concept) -> Amr:
         queue.append((concept, depth))
         return nodes[concept]
 
-    root = define(top.resolve_spec(), 1)
+    root = define(top.representative(), 1)
     while queue:
         concept, depth = queue.popleft()
         variable, branches = nodes[concept]
         for edge in sorted(map(_reified, concept.edges), key=_core_roles_first):
-            role, target = f":{edge.role}", edge.target.resolve_spec()
+            role, target = f":{edge.role}", edge.target.representative()
             branch: Any
             if target in nodes:
                 branch = name = nodes[target][0]

@@ -29,7 +29,7 @@ def apply_frame(frame: Frame, leaf: Phrase, phrases: Sequence[Phrase]) -> None:
     """Corrects the roles that the tree suggested, and adds the arguments that lie further off."""
     if not leaf.meaning or leaf.meaning.top.is_constant or leaf.is_a("NNP"):
         return
-    predicate = leaf.meaning.anchor.resolve_spec()
+    predicate = leaf.meaning.anchor.representative()
     if not leaf.is_a("VB") and not _becomes_a_predicate(leaf, predicate):
         return
     for span in sorted(frame.arguments, key=lambda span: span.role != "ARGM-LVB"):

@@ -153,3 +153,7 @@ def _drawn(node: Any, role: str, concepts: dict[str, str]) -> Node:
     variable, [(_, concept), *edges] = node
     below = tuple(_drawn(target, edge, concepts) for edge, target in edges)
     return Node(f"{variable} / {concept}", below, role)
+
+
+def quoted(text: str) -> str:
+    return '"' + re.sub(r'(["\\])', r"\\\1", text) + '"'

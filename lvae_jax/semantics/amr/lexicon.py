@@ -3,17 +3,13 @@
 import re
 
 from lvae_jax.semantics.amr.draft import Concept
+from lvae_jax.semantics.amr.graph import quoted
 from lvae_jax.semantics.amr.numbers import ordinal, value_of
 from lvae_jax.semantics.amr.phrases import Meaning, Phrase
 from lvae_jax.semantics.morphology import is_listed, lemma
+from lvae_jax.semantics.words import word_table
 
-
-def table(**groups: str) -> dict[str, str]:
-    """From each word of each group to the group's name, with hyphens for underscores."""
-    return {word: key.replace("_", "-") for key, words in groups.items() for word in words.split()}
-
-
-PRONOUNS = table(
+PRONOUNS = word_table(
     i="i me my mine myself",
     you="you your yours yourself yourselves u",
     he="he him his himself",
@@ -22,10 +18,10 @@ PRONOUNS = table(
     we="we us our ours ourselves 's",
     they="they them their theirs themselves",
 )
-_SYNONYMS = table(
+_SYNONYMS = word_table(
     this="these", that="those", person="people", ever="never", possible_01="possible able"
 )
-_MODIFIER_ROLES = table(
+_MODIFIER_ROLES = word_table(
     degree="very too so quite more most less least rather extremely enough somewhat completely",
     time="now then today tomorrow yesterday tonight soon always already ever once later early "
     "sometimes yet finally recently suddenly immediately forever ago before",
@@ -34,7 +30,7 @@ _MODIFIER_ROLES = table(
     direction="away back forward up down ahead",
     quant="many much few several",
 )
-_EXPRESSIONS = table(
+_EXPRESSIONS = word_table(
     degree="at-all",
     time="at-once at-last at-first no-longer",
     mod="at-least of-course in-fact after-all all-right as-well",
@@ -43,7 +39,7 @@ _WH_ROLES = {"where": "location", "when": "time", "how": "manner", "why": "cause
 _SILENT_WORDS = frozenset({"a", "an", "the", "not", "'s"})
 _SILENT_TAGS = frozenset({"CC", "EX", "HYPH", "IN", "LS", "MD", "NFP", "POS", "TO", "SYM"})
 # Where the commonest sense in the English Web Treebank's PropBank frames is not the first.
-_SENSES = table(
+_SENSES = word_table(
     _02="add address appear apply appreciate ask assume bear bother call consider develop do "
     "execute fix follow gain go head keep lose make meet miss order pose prepare raise recall save "
     "set shoot spend suppose taste tend trust worry",
@@ -141,7 +137,3 @@ def predicate_name(leaf: Phrase) -> str | None:
         ]
     own = f"{word}-01" if leaf.is_a("JJ") else None
     return next((sense(verb) for verb in guesses if is_listed(verb, "VB")), own)
-
-
-def quoted(text: str) -> str:
-    return '"' + re.sub(r'(["\\])', r"\\\1", text) + '"'

@@ -6,25 +6,27 @@ from collections.abc import Sequence
 from lvae_jax.semantics.amr.adjuncts import gap_role, is_negation, is_relative, modify
 from lvae_jax.semantics.amr.amounts import BOUNDS, DASHES, amount_of, as_written, in_unit
 from lvae_jax.semantics.amr.draft import Concept
-from lvae_jax.semantics.amr.lexicon import quoted, table
+from lvae_jax.semantics.amr.graph import quoted
 from lvae_jax.semantics.amr.numbers import SIGNS, value_of
 from lvae_jax.semantics.amr.phrases import Meaning, Phrase, first, head_of
-from lvae_jax.semantics.words import plain_marks
+from lvae_jax.semantics.words import plain_marks, word_table
 
-_UNITS = table(
+_UNITS = word_table(
     temporal="second minute hour day week month year century",
     distance="inch yard mile centimeter centimetre meter metre kilometer kilometre km",
     mass="gram kilogram kg ounce ton",
     monetary="dollar euro cent franc",
 )
-_CALENDAR = table(
+_CALENDAR = word_table(
     weekday="monday tuesday wednesday thursday friday saturday sunday",
     dayperiod="morning afternoon evening night",
     season="summer autumn winter",
 )
 _MONTHS = "january february march april may june july august september october november december"
 _TITLES = frozenset({"mr", "mrs", "ms", "miss", "dr", "prof", "professor", "sir", "president"})
-_BODY_PARTS = table(part_of="arm body ear eye face finger foot hair hand head heart leg mouth nose")
+_BODY_PARTS = word_table(
+    part_of="arm body ear eye face finger foot hair hand head heart leg mouth nose"
+)
 
 
 def with_names_joined(children: Sequence[Phrase]) -> list[Phrase]:
@@ -129,7 +131,7 @@ def _give_units(children: Sequence[Phrase]) -> None:
             amount.meaning = Meaning.of(measured)
 
 
-_PARTITIVES = table(
+_PARTITIVES = word_table(
     quant="many much most few several lot plenty", mod="all some any each both none kind sort"
 )
 

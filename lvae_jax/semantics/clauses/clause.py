@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from lvae_jax.semantics.clauses.editing import (
+    QUESTIONS,
     Path,
     at,
     children,
@@ -14,13 +15,12 @@ from lvae_jax.semantics.clauses.editing import (
     wording,
 )
 from lvae_jax.semantics.clauses.nouns import is_quantified, is_time
-from lvae_jax.semantics.clauses.rewrite import vocabulary
 from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
 FINITE = frozenset({"VBZ", "VBP", "VBD", "MD"})
-QUESTIONS = frozenset({"SQ", "SBARQ"})
-_NEGATIVE = vocabulary(
+_NEGATIVE = word_set(
     "not n't nt never no none nobody nothing nowhere neither nor hardly barely scarcely rarely"
     " seldom only cannot lack lacks lacked"
 )

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from lvae_jax.semantics.clauses.clause import QUESTIONS, Clause, stands_alone
-from lvae_jax.semantics.clauses.editing import content, phrase, trimmed
+from lvae_jax.semantics.clauses.clause import Clause, stands_alone
+from lvae_jax.semantics.clauses.editing import QUESTIONS, content, phrase, trimmed
 from lvae_jax.semantics.clauses.repairs import repaired
 from lvae_jax.semantics.clauses.rewrite import Rewrite
 from lvae_jax.semantics.clauses.rules import (

@@ -8,6 +8,7 @@ from lvae_jax.semantics.words import plain_marks
 
 Path = tuple[int, ...]
 
+QUESTIONS = frozenset({"SQ", "SBARQ"})
 QUOTES = frozenset({"``", "''"})
 _PAUSES = frozenset({",", ":"})
 _PUNCTUATION = _PAUSES | QUOTES | {".", "-LRB-", "-RRB-", "HYPH", "NFP", "LS"}

@@ -16,10 +16,10 @@ from lvae_jax.semantics.clauses.editing import (
     wording,
 )
 from lvae_jax.semantics.clauses.nouns import is_time
-from lvae_jax.semantics.clauses.rewrite import vocabulary
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
-TAKE_A_VERB = vocabulary(
+TAKE_A_VERB = word_set(
     "afford agree aim appear arrange attempt be begin bother care cease choose claim continue dare"
     " decide decline demand deserve enjoy expect fail finish forget get go happen hate have help"
     " hesitate hope intend keep learn like love manage mean need offer plan prefer prepare pretend"
@@ -29,8 +29,8 @@ TAKE_A_VERB = vocabulary(
 """Verbs that an infinitive or a gerund can complete."""
 
 _FILLED = "PP-GAP"  # not PP, or another rule would take the noun out again
-_TWO_OBJECTS = vocabulary("give send show tell offer owe lend teach bring sell pay ask hand call")
-_NO_OBJECT = vocabulary("be go come arrive live die happen exist stay sleep seem become look")
+_TWO_OBJECTS = word_set("give send show tell offer owe lend teach bring sell pay ask hand call")
+_NO_OBJECT = word_set("be go come arrive live die happen exist stay sleep seem become look")
 
 
 def lacks_subject(body: Tree) -> bool:

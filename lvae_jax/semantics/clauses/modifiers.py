@@ -27,16 +27,16 @@ from lvae_jax.semantics.clauses.nouns import (
     nucleus,
     with_determiner,
 )
-from lvae_jax.semantics.clauses.rewrite import vocabulary
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
-_EMPTY_NOUNS = vocabulary(
+_EMPTY_NOUNS = word_set(
     "way thing stuff one kind sort type reason time fact idea extent amount lot something someone"
     " somebody chance possibility belief claim hope impression feeling evidence sense case"
     " anytime"
 )
-_SELECTIVE = vocabulary("first second last next same very other such more less")
-_SEEKING = vocabulary("want need seek look require prefer wish avoid imagine search")
+_SELECTIVE = word_set("first second last next same very other such more less")
+_SEEKING = word_set("want need seek look require prefer wish avoid imagine search")
 
 
 class Modifier(NamedTuple):

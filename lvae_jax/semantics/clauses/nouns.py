@@ -12,33 +12,33 @@ from lvae_jax.semantics.clauses.editing import (
     trimmed,
     wording,
 )
-from lvae_jax.semantics.clauses.rewrite import vocabulary
 from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
-DAYS = vocabulary("monday tuesday wednesday thursday friday saturday sunday day date weekend")
-_MONTHS = vocabulary(
+DAYS = word_set("monday tuesday wednesday thursday friday saturday sunday day date weekend")
+_MONTHS = word_set(
     "january february march april may june july august september october november december"
     " jan. feb. aug. sept. oct. nov. dec."
 )
-_TIMES = vocabulary(
+_TIMES = word_set(
     "spring summer autumn fall winter season morning afternoon evening night noon midnight dawn"
     " dusk sunrise sunset today tonight yesterday tomorrow moment minute hour week month year"
     " decade century era period past future o'clock am pm a.m. p.m. breakfast lunch dinner"
 ).union(DAYS, _MONTHS)
-_PLACES = vocabulary(
+_PLACES = word_set(
     "airport area bank bar beach bedroom bridge building cafe campus cave church city classroom"
     " coast country desert factory farm field forest garage garden hall harbour hill hive home"
     " hospital hotel house island kitchen lab laboratory lake library market meadow mountain museum"
     " ocean office park pond region restaurant river road room school sea shop shore sky station"
     " store street town university valley village wood yard zoo"
 )
-_QUANTIFIERS = vocabulary(
+_QUANTIFIERS = word_set(
     "every each all any no none neither few most only everyone everybody everything anyone anybody"
     " anything nobody nothing noone whatever whoever"
 )
-_AMOUNTS = vocabulary("many several few much lots dozens hundreds thousands millions")
-_PLURAL_WORDS = vocabulary("we us they them you these those both many several few all people")
+_AMOUNTS = word_set("many several few much lots dozens hundreds thousands millions")
+_PLURAL_WORDS = word_set("we us they them you these those both many several few all people")
 _VOWEL_SOUND = re.compile(r"(?!uni|u\.|u[sk]\b|us[eu]|eu|one)[aeiou]|hour|honest|honou?r")
 _MODIFIERS = frozenset({"SBAR", "VP", "RRC", "PRN", ",", ":", "-LRB-"})
 

@@ -11,10 +11,10 @@ from lvae_jax.semantics.clauses.editing import (
     wording,
 )
 from lvae_jax.semantics.clauses.nouns import is_time
-from lvae_jax.semantics.clauses.rewrite import vocabulary
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
-_PHRASES = vocabulary(
+_PHRASES = word_set(
     "TOP ROOT S SBAR SBARQ SINV SQ FRAG NP NML VP PP ADJP ADVP PRT PRN RRC CONJP INTJ UCP QP"
     " WHNP WHPP WHADVP WHADJP"
 )

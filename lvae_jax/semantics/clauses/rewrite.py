@@ -19,10 +19,6 @@ def subordinate(relation: Relation, cue: str, core: Tree, context: Tree) -> Rewr
     return Rewrite(relation, cue, (core,), context)
 
 
-def vocabulary(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
 def cue_table(cues: dict[Relation, str]) -> dict[str, Relation]:
     """From each relation's cues, separated by commas, to each cue's relation."""
     return {cue.strip(): relation for relation, some in cues.items() for cue in some.split(",")}

@@ -4,8 +4,8 @@ import dataclasses
 import itertools
 import re
 
-from lvae_jax.semantics.clauses.clause import QUESTIONS
 from lvae_jax.semantics.clauses.editing import (
+    QUESTIONS,
     content,
     is_punctuation,
     leaf,

@@ -17,10 +17,11 @@ from lvae_jax.semantics.clauses.editing import (
 )
 from lvae_jax.semantics.clauses.gaps import TAKE_A_VERB
 from lvae_jax.semantics.clauses.nouns import is_bare, is_plural, is_time
-from lvae_jax.semantics.clauses.rewrite import Rewrite, cue_table, subordinate, vocabulary
+from lvae_jax.semantics.clauses.rewrite import Rewrite, cue_table, subordinate
 from lvae_jax.semantics.clauses.rules.participles import about_the_subject
 from lvae_jax.semantics.clauses.structure import Relation
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
 _CUES = cue_table(
     {
@@ -34,26 +35,22 @@ _CUES = cue_table(
         "TEMPORAL_AFTER": "before, until, till",
     }
 )
-_FOCUS = vocabulary(
-    "even only just especially particularly simply mainly partly shortly right soon"
-)
-_TAKE_A_QUESTION = vocabulary(
+_FOCUS = word_set("even only just especially particularly simply mainly partly shortly right soon")
+_TAKE_A_QUESTION = word_set(
     "ask check decide determine doubt forget hear know learn matter mind remember say see show"
     " tell understand wonder"
 )
-_NEED_MORE = vocabulary("be seem look sound appear feel last")
-_TAKE_AN_OBJECT_AND_A_VERB = (TAKE_A_VERB - {"go"}) | vocabulary(
+_NEED_MORE = word_set("be seem look sound appear feel last")
+_TAKE_AN_OBJECT_AND_A_VERB = (TAKE_A_VERB - {"go"}) | word_set(
     "advise allow ask assign authorize beg believe cause challenge compel consider convince cost"
     " design direct enable encourage entitle find force give instruct invite know lead leave make"
     " motivate oblige order permit persuade prompt recommend remind report request require say"
     " schedule set take teach tell think train trust turn urge warn call count rely depend appeal"
 )
-_COMPLETE_ALONE = vocabulary("come stop pause run return travel migrate work study hibernate save")
+_COMPLETE_ALONE = word_set("come stop pause run return travel migrate work study hibernate save")
 
 
-_IMPERSONAL = vocabulary(
-    "needed required necessary possible desired appropriate applicable true so"
-)
+_IMPERSONAL = word_set("needed required necessary possible desired appropriate applicable true so")
 _HEDGE = re.compile(
     r"to (be (honest|fair|sure|clear)|(begin|start)( with|$)|sum|say|tell the|put it|add insult"
     r"|make matters|answer your)\b"

@@ -24,10 +24,11 @@ from lvae_jax.semantics.clauses.nouns import (
     nucleus,
     with_determiner,
 )
-from lvae_jax.semantics.clauses.rewrite import Rewrite, subordinate, vocabulary
+from lvae_jax.semantics.clauses.rewrite import Rewrite, subordinate
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
-_ROLES = vocabulary(
+_ROLES = word_set(
     "actor actress ambassador author captain chairman chancellor chef chief coach commander"
     " composer director doctor editor engineer founder governor judge lawyer leader manager mayor"
     " minister owner painter physician player poet president professor reporter researcher"

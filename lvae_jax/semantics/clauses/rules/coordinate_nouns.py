@@ -25,24 +25,25 @@ from lvae_jax.semantics.clauses.nouns import (
     nucleus,
     with_determiner,
 )
-from lvae_jax.semantics.clauses.rewrite import Rewrite, vocabulary
+from lvae_jax.semantics.clauses.rewrite import Rewrite
 from lvae_jax.semantics.clauses.rules.coordination import Coordination, coordination_in
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
-_COLLECTIVE_WORDS = vocabulary(
+_COLLECTIVE_WORDS = word_set(
     "together apart respectively between among amongst same similar different alike equal opposite"
     " identical related jointly mutually combined total etc etc. versus"
 )
-_JOINING = vocabulary(
+_JOINING = word_set(
     "add alternate balance blend combine compare compose comprise confuse connect consist"
     " distinguish divide equal exchange join link marry match merge mix multiply separate split"
     " swap total unite"
 )
-_MUTUAL = _JOINING | vocabulary(
+_MUTUAL = _JOINING | word_set(
     "agree argue attract bond collide compete constitute converge cooperate differ disagree divorce"
     " fight form gather interact intersect kiss meet overlap react repel share touch"
 )
-_RELATIVES = vocabulary(
+_RELATIVES = word_set(
     "friend enemy partner brother sister sibling twin cousin neighbour neighbor rival ally"
     " colleague opposite synonym parent"
 )

@@ -22,9 +22,10 @@ from lvae_jax.semantics.clauses.editing import (
     shape,
     wording,
 )
-from lvae_jax.semantics.clauses.rewrite import Rewrite, cue_table, vocabulary
+from lvae_jax.semantics.clauses.rewrite import Rewrite, cue_table
 from lvae_jax.semantics.clauses.structure import Relation
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
 _CUES = cue_table(
     {
@@ -38,7 +39,7 @@ _CUES = cue_table(
 )
 _CORRELATIVES = ("both", "either", "not only")
 _LINKING = ("CC", "CONJP", "ADVP", "RB", "IN")
-_IDIOMATIC = vocabulary("try go come wait")  # "try and stop me"
+_IDIOMATIC = word_set("try go come wait")  # "try and stop me"
 # The forms that conjuncts may mix. Taggers confuse VB with VBP, and VBD with VBN.
 _FIRST = (FINITE | {"VB", "VBN"},)
 _UNDER_AN_AUXILIARY = ({"VB"}, {"VBG", "VBN", "VBD"})

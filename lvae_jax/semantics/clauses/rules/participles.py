@@ -17,18 +17,19 @@ from lvae_jax.semantics.clauses.editing import (
 from lvae_jax.semantics.clauses.gaps import TAKE_A_VERB
 from lvae_jax.semantics.clauses.modifiers import Modifier, asides, restrictions
 from lvae_jax.semantics.clauses.nouns import head, mention
-from lvae_jax.semantics.clauses.rewrite import Rewrite, subordinate, vocabulary
+from lvae_jax.semantics.clauses.rewrite import Rewrite, subordinate
 from lvae_jax.semantics.clauses.structure import Relation
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
-_NOT_PROGRESSIVE = vocabulary(
+_NOT_PROGRESSIVE = word_set(
     "be have allow believe belong cause consist contain cost include involve kill know lack leave"
     " make mean measure need own range represent require resemble result say see want weigh"
 )
 _IN_THE_PAST = re.compile(
     r"^(born|founded|invented)\b|\b(in (1\d|20)\d\d|ago|yesterday|last year)\b"
 )
-_PREPOSITIONAL = vocabulary(
+_PREPOSITIONAL = word_set(
     "according assuming based compared concerning considering depending excluding following given"
     " granted including judging provided regarding speaking"
 )

@@ -25,10 +25,11 @@ from lvae_jax.semantics.clauses.nouns import (
     mention,
     nucleus,
 )
-from lvae_jax.semantics.clauses.rewrite import Rewrite, cue_table, subordinate, vocabulary
+from lvae_jax.semantics.clauses.rewrite import Rewrite, cue_table, subordinate
 from lvae_jax.semantics.clauses.rules.participles import about_the_subject
 from lvae_jax.semantics.clauses.structure import Relation
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
 _PREPOSITIONS = cue_table(
     {
@@ -39,24 +40,24 @@ _PREPOSITIONS = cue_table(
         "ATTRIBUTION": "according to",
     }
 )
-_OF_PLACE_OR_TIME = vocabulary("in on at around throughout within across along under")
-_IN_IDIOMS = vocabulary(
+_OF_PLACE_OR_TIME = word_set("in on at around throughout within across along under")
+_IN_IDIOMS = word_set(
     "hand word way case end meantime contrary whole rate event note side sense nutshell respect"
     " regard opinion view experience top"
 )
-_NEED_A_PLACE = vocabulary(
+_NEED_A_PLACE = word_set(
     "appear arrive base be belong believe call concentrate count decide depend drop end engage"
     " exist fall find focus get go hang have hold include insist interest invest involve keep land"
     " last lay leave lie live locate look name occur participate place put rely remain reside rest"
     " result seem set settle sit situate specialize spend stand stay stop store take throw work"
 )
-_HAPPEN_SOMEWHERE = vocabulary("arrest bear build discover invent kill publish sell sign write")
-_OF_TIME = vocabulary("ago later earlier recently afterwards yesterday today tomorrow")
-_OF_MANNER = vocabulary(
+_HAPPEN_SOMEWHERE = word_set("arrest bear build discover invent kill publish sell sign write")
+_OF_TIME = word_set("ago later earlier recently afterwards yesterday today tomorrow")
+_OF_MANNER = word_set(
     "abruptly calmly carefully cautiously gently gradually quickly quietly rapidly reluctantly"
     " silently slowly steadily suddenly swiftly"
 )
-_IN_COMMENTS = vocabulary(
+_IN_COMMENTS = word_set(
     "the however not needless short sorry sure ok okay true worse better best worst important"
     " prior contrary due"
 )
@@ -64,7 +65,7 @@ _JUDGEMENTS = {
     "luckily": "lucky",
     "remarkably": "remarkable",
     "ironically": "ironic",
-    **{f"{x}ly": x for x in vocabulary("fortunate unfortunate sad surprising strange interesting")},
+    **{f"{x}ly": x for x in word_set("fortunate unfortunate sad surprising strange interesting")},
 }
 
 

@@ -22,15 +22,16 @@ from lvae_jax.semantics.clauses.gaps import (
 )
 from lvae_jax.semantics.clauses.modifiers import Modifier, asides, restrictions
 from lvae_jax.semantics.clauses.nouns import DAYS, head_lemma, is_time
-from lvae_jax.semantics.clauses.rewrite import Rewrite, subordinate, vocabulary
+from lvae_jax.semantics.clauses.rewrite import Rewrite, subordinate
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
-_PRONOUNS = vocabulary("who whom which that")
-_ON = DAYS | vocabulary(
+_PRONOUNS = word_set("who whom which that")
+_ON = DAYS | word_set(
     "beach coast farm floor hill island land morning night page planet road shelf shore street"
     " surface table website"
 )
-_AT = vocabulary(
+_AT = word_set(
     "airport company dawn desk dusk firm hour midnight moment noon party point school site station"
 )
 

@@ -20,17 +20,18 @@ from lvae_jax.semantics.clauses.editing import (
     wording,
 )
 from lvae_jax.semantics.clauses.nouns import is_time
-from lvae_jax.semantics.clauses.rewrite import Rewrite, subordinate, vocabulary
+from lvae_jax.semantics.clauses.rewrite import Rewrite, subordinate
 from lvae_jax.semantics.clauses.surface import uncapitalised
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
-_REPORTING = vocabulary(
+_REPORTING = word_set(
     "acknowledge add admit allege announce answer argue ask assert believe claim comment complain"
     " conclude confirm cry declare estimate exclaim explain insist maintain mention note observe"
     " predict promise recall remark reply report say shout state suggest testify tell think warn"
     " whisper write"
 )
-_TAKE_A_HEARER = vocabulary("tell ask warn promise")
+_TAKE_A_HEARER = word_set("tell ask warn promise")
 
 
 def indirect_speech(clause: Clause) -> Rewrite | None:

@@ -4,14 +4,11 @@ from collections.abc import Sequence
 
 from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.words import word_set
 
 
 class OutsideFragment(Exception):
     """Its message names the construction."""
-
-
-def _words(listed: str) -> frozenset[str]:
-    return frozenset(listed.split())
 
 
 def _kinds(groups: dict[str, str]) -> dict[str, str]:
@@ -66,12 +63,12 @@ _PREPOSITIONS = _kinds(
 _BY_TAG = {"JJ": _ADJECTIVES, "NN": _NOUNS, "VB": _VERBS, "IN": _PREPOSITIONS}
 
 # Trees without function tags bracket "left yesterday" just as they do "left town".
-_ADVERBIAL_NOUNS = _words(
+_ADVERBIAL_NOUNS = word_set(
     "afternoon day evening friday home hour minute monday month morning night saturday second "
     "spring summer sunday thursday time today tomorrow tonight tuesday way wednesday week weekend "
     "winter year yesterday"
 )
-_CLAUSE_TAKING_NOUNS = _words("belief chance claim evidence fact idea place reason sign theory")
+_CLAUSE_TAKING_NOUNS = word_set("belief chance claim evidence fact idea place reason sign theory")
 _CONSTRUCTIONS = _kinds(
     {
         "a possessive": "POS PRP$ WP$",
