@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lvae_jax.semantics.clauses.disembed import RULES, clauses_of
-from lvae_jax.semantics.clauses.structure import Clauses
+from lvae_jax.semantics.clauses.hierarchy import Clauses
 from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.trees import Tree
 from lvae_jax.semantics.words import split_words

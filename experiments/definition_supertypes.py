@@ -17,7 +17,7 @@ from typing import Any
 
 import lvae_jax as lvae
 from lvae_jax.data.corpora.definitions import read_synset, wordnet_file
-from lvae_jax.semantics.definitions.definition import Definition
+from lvae_jax.semantics.definitions import Definition
 from lvae_jax.semantics.morphology import lemma
 from lvae_jax.semantics.trees import Tree
 

@@ -22,7 +22,7 @@ from lvae_jax.data.sources import read_examples
 from lvae_jax.probes.suite.edits import attempt_edits, draw_role_changes, is_correct_edit
 from lvae_jax.recipes.demo import pretrained_demo
 from lvae_jax.runtime.annotators.examples import label_roles
-from lvae_jax.semantics.phrases import phrases_of
+from lvae_jax.semantics.roles import phrases_of
 
 MODELS = {
     "grammar-default": (pretrained_demo(), "grammar"),

@@ -16,7 +16,7 @@ from lvae_jax.data.corpora import syllogisms
 from lvae_jax.data.corpora.catalog import read_corpus
 from lvae_jax.data.example import Example
 from lvae_jax.runtime.annotators.inference import inference_types
-from lvae_jax.semantics.inference.types import PUBLISHED_SHARES, TYPES
+from lvae_jax.semantics.inference import PUBLISHED_SHARES, TYPES
 
 
 def labels_of(steps: Sequence[Example]) -> list[str]:

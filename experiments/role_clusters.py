@@ -22,7 +22,7 @@ from lvae_jax.data.sources import read_examples
 from lvae_jax.probes.suite.edits import RoleChange, attempt_edits, is_correct_edit
 from lvae_jax.runtime.annotators.examples import label_roles
 from lvae_jax.runtime.storage.run_log import last_scores
-from lvae_jax.semantics.contents import heads
+from lvae_jax.semantics.morphology import role_head_words
 
 CLUSTERS = {
     "ARG0": ("animal", "human", "plant", "something"),
@@ -41,7 +41,7 @@ def members(split: str, role: str) -> list[list]:
     seen = {x.text.lower() for x in read_examples("worldtree:train")} if split != "train" else ()
     examples = [x for x in read_examples(f"worldtree:{split}") if x.text.lower() not in seen]
     examples = shuffled(examples)
-    found = [heads(x.text, x.annotations["roles"]).get(role) for x in examples]
+    found = [role_head_words(x.text, x.annotations["roles"]).get(role) for x in examples]
     return [[x for x, y in zip(examples, found, strict=True) if y == c] for c in CLUSTERS[role]]
 
 
@@ -62,7 +62,7 @@ def keeping(role: str, said: list[list[str]]) -> list[bool]:
     """For each sentence said of each cluster, whether our labeller finds its content."""
     flat = [(content, x) for content, own in zip(CLUSTERS[role], said, strict=True) for x in own]
     tagged = zip(flat, label_roles([text for _, text in flat]), strict=True)
-    return [heads(text, tags).get(role) == content for (content, text), tags in tagged]
+    return [role_head_words(text, tags).get(role) == content for (content, text), tags in tagged]
 
 
 def decoded(model, points: list[np.ndarray]) -> list[list[str]]:

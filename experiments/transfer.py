@@ -18,8 +18,8 @@ from lvae_jax.data.corpora import dsentences, grammar_parser
 from lvae_jax.data.example import Example
 from lvae_jax.data.sources import read_examples
 from lvae_jax.data.trees import plain_tree
-from lvae_jax.semantics.contents import is_content, stems
-from lvae_jax.semantics.tree_distance import tree_distance
+from lvae_jax.semantics.morphology import is_content_word, stems
+from lvae_jax.semantics.trees import tree_distance
 
 PAIRS, STEPS, STEPS_OF_OTHERS = 250, 400, 150
 CONTENT, FORM = (
@@ -118,7 +118,7 @@ def on_worldtree(split: str, run: Path) -> dict:
 
     def words_of(sources: list[str]) -> dict:
         bags = (
-            (set(filter(is_content, stems(a))), set(stems(b)))
+            (set(filter(is_content_word, stems(a))), set(stems(b)))
             for a, b in zip(sources, said, strict=True)
         )
         return mean([len(own & found) / len(own) for own, found in bags if own])

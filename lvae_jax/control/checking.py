@@ -1,67 +1,85 @@
-"""Whether a decoded sentence is what was asked for: first by its words, then by their roles."""
+"""Whether a decoded sentence is what was asked for: its words, their roles and its attributes.
 
+An attribute other than tense and negation is learned from labelled sentences, which give both its
+direction in latent space and a classifier of any text.
+"""
+
+import contextlib
 import difflib
+import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from lvae_jax.control.doubts import NEGATIVES, doubts_about, new_faults
-from lvae_jax.control.goal import Goal
+import numpy as np
+from jaxtyping import Float
+
+from lvae_jax.base.errors import InputError, unknown
+from lvae_jax.control.doubts import NEGATIVES, doubts_about, new_grammar_errors
+from lvae_jax.control.goal import EditGoal
+from lvae_jax.data.attributes import MOST_VALUES, labels_of
 from lvae_jax.data.cleaning import folded
-from lvae_jax.semantics.amr.numbers import value_of
-from lvae_jax.semantics.number import PREPOSITIONS, number_of
-from lvae_jax.semantics.phrases import phrases_of
-from lvae_jax.semantics.words import plain_marks, word_set
+from lvae_jax.data.example import Example
+from lvae_jax.data.splits import stable_sample
+from lvae_jax.data.unreadable import naming_origins
+from lvae_jax.runtime.codec import Codec
+from lvae_jax.semantics.amr.numbers import number_value
+from lvae_jax.semantics.grammatical_number import PREPOSITIONS, number_of
+from lvae_jax.semantics.main_clause import verb_lemmas
+from lvae_jax.semantics.morphology import lemma
+from lvae_jax.semantics.roles import phrases_of
+from lvae_jax.semantics.words import normalize_punctuation, word_set
 
-Spelling = Callable[[str], str | None]
+WordNormalizer = Callable[[str], str | None]
 """The form in which a word is compared, or None if it may come and go."""
 
 _WORD = re.compile(r"(?:-?\.?(?=\d))?\w(?:.*\w)?|\S")
 _NOT_BEFORE_A_HEAD = (
     NEGATIVES | PREPOSITIONS | word_set("and or but all any each every few many most only some")
 )
-_MOST_BEFORE_A_HEAD = 2
+_MAX_BEFORE_A_HEAD = 2
 
 
-class Word(NamedTuple):
+class ComparedWord(NamedTuple):
     form: str
     place: int
     """The number of its token between spaces or, if it is wanted, of its phrase."""
 
 
-class Match(NamedTuple):
+class WordMatch(NamedTuple):
     closeness: float
     """1 if the words are all right."""
     added: int
     """Words, such as an article, before a content that was given as one word."""
-    wanted: list[Word]
-    said: list[Word]
+    wanted: list[ComparedWord]
+    said: list[ComparedWord]
 
 
-def words_of(parts: Sequence[str], spelling: Spelling) -> list[Word]:
+def compared_words(parts: Sequence[str], spelling: WordNormalizer) -> list[ComparedWord]:
     """Capitals and punctuation do not count. A question mark, a sign and a symbol do."""
     found = (
         (spelling(word), place)
         for place, part in enumerate(parts)
-        for token in folded(plain_marks(part)).split()
+        for token in folded(normalize_punctuation(part)).split()
         for word in _WORD.findall(token)
         if word[1:] or word in "?%&#" or not unicodedata.category(word).startswith(("P", "Sk"))
     )
-    return [Word(form, place) for form, place in found if form is not None]
+    return [ComparedWord(form, place) for form, place in found if form is not None]
 
 
-def match(goal: Goal, text: str, spelling: Spelling) -> Match:
-    said = words_of(text.split(), spelling)
-    wanted = words_of([phrase.text for phrase in goal.wanted], spelling)
+def match_words(goal: EditGoal, text: str, spelling: WordNormalizer) -> WordMatch:
+    said = compared_words(text.split(), spelling)
+    wanted = compared_words([phrase.text for phrase in goal.wanted], spelling)
     for own in _with_words_before_heads(goal, wanted, said):
         if [x.form for x in own] == [x.form for x in said]:
-            return Match(1.0, len(own) - len(wanted), own, said)
-    return Match(_matcher(wanted, said).ratio(), 0, wanted, said)
+            return WordMatch(1.0, len(own) - len(wanted), own, said)
+    return WordMatch(_matcher(wanted, said).ratio(), 0, wanted, said)
 
 
-def word_problems(found: Match) -> list[str]:
+def word_problems(found: WordMatch) -> list[str]:
     problems = []
     for kind, a, b, c, d in _matcher(found.wanted, found.said).get_opcodes():
         wanted, said = (
@@ -74,7 +92,7 @@ def word_problems(found: Match) -> list[str]:
     return problems
 
 
-def role_problems(goal: Goal, found: Match, tags: Sequence[str]) -> list[str]:
+def role_problems(goal: EditGoal, found: WordMatch, tags: Sequence[str]) -> list[str]:
     """Of a sentence whose words are right."""
 
     def kind(role: str) -> str:  # each verb numbers its arguments in its own way
@@ -90,21 +108,21 @@ def role_problems(goal: Goal, found: Match, tags: Sequence[str]) -> list[str]:
     return list(problems.values())
 
 
-def grammar_problems(goal: Goal, text: str, tags: Sequence[str]) -> list[str]:
+def grammar_problems(goal: EditGoal, text: str, tags: Sequence[str]) -> list[str]:
     """A learned attribute lets auxiliaries and endings change, but they must still fit together."""
     if not goal.learned:
         return []
     said = phrases_of(text.split(), tags)
-    return new_faults(goal.wanted, said) or doubts_about(goal.wanted, said)
+    return new_grammar_errors(goal.wanted, said) or doubts_about(goal.wanted, said)
 
 
-def _matcher(wanted: list[Word], said: list[Word]) -> difflib.SequenceMatcher[str]:
+def _matcher(wanted: list[ComparedWord], said: list[ComparedWord]) -> difflib.SequenceMatcher[str]:
     return difflib.SequenceMatcher(None, [x.form for x in wanted], [x.form for x in said], False)
 
 
 def _with_words_before_heads(
-    goal: Goal, wanted: list[Word], said: list[Word]
-) -> Iterator[list[Word]]:
+    goal: EditGoal, wanted: list[ComparedWord], said: list[ComparedWord]
+) -> Iterator[list[ComparedWord]]:
     """A content of one word is a head, and the decoder may make a phrase of it."""
     roles = [phrase.role for phrase in goal.wanted]
     bare = (
@@ -112,21 +130,156 @@ def _with_words_before_heads(
     )
     last_words = {word.place: index for index, word in enumerate(wanted)}
     heads = sorted(last_words[roles.index(x)] for x in bare if roles.index(x) in last_words)
-    for counts in itertools.product(range(_MOST_BEFORE_A_HEAD + 1), repeat=len(heads[:4])):
+    for counts in itertools.product(range(_MAX_BEFORE_A_HEAD + 1), repeat=len(heads[:4])):
         own = list(wanted)
         for head, count in zip(heads, counts, strict=False):
             at = head + len(own) - len(wanted)
             added = [x.form for x in said[at : at + count]]
             if not _may_precede(added, wanted[head].form):
                 break
-            own[at:at] = [Word(form, wanted[head].place) for form in added]
+            own[at:at] = [ComparedWord(form, wanted[head].place) for form in added]
         else:
             yield own
 
 
 def _may_precede(added: Sequence[str], head: str) -> bool:
     """An article or an adjective may. "No", a number and the "a" of "a birds" may not."""
-    if any(x in _NOT_BEFORE_A_HEAD or not x[0].isalpha() or value_of(x) for x in added):
+    if any(x in _NOT_BEFORE_A_HEAD or not x[0].isalpha() or number_value(x) for x in added):
         return False
     other_number = {"singular": ("these", "those"), "plural": ("a", "an", "this", "that")}
     return not any(x in other_number.get(number_of(head) or "", ()) for x in added)
+
+
+_MIN_SENTENCES, _MAX_ENCODED, _MAX_CLASSIFIER_ROWS = 5, 500, 5000
+_MAX_PRESERVED, _MAX_PRESERVED_VALUES = 8, 8
+_MARKER_RATIO, _MAX_MUTUAL_INFORMATION, _MIN_CONFIDENCE = 4, 0.05, 0.75
+_AUXILIARIES = frozenset(("be", "do", "have"))
+_TOKEN = r"\w+|\?"
+
+
+@functools.lru_cache(maxsize=65536)
+def common_lemma(word: str) -> str:
+    """One spelling for all the forms of a noun or a verb."""
+    return lemma(min(verb_lemmas(word) - {word}, default=word), "NNS")
+
+
+class LearnedAttribute:
+    def __init__(self, name: str, examples: Sequence[Example], where: str) -> None:
+        texts: dict[str, set[str]] = defaultdict(set)
+        self._labels = labels_of(examples, name)
+        for example, label in zip(examples, self._labels, strict=True):
+            if label:
+                texts[label].add(example.text)
+        self.name, self._examples = name, examples
+        self._texts = {
+            value: stable_sample(own, _MAX_CLASSIFIER_ROWS)
+            for value, own in sorted(texts.items())
+            if len(own) >= _MIN_SENTENCES
+        }
+        if not 2 <= len(self._texts) <= MOST_VALUES:
+            raise InputError(
+                f"{where}: {name} needs from 2 to {MOST_VALUES} values that each have {_MIN_SENTENCES} "
+                f"sentences, not {len(self._texts)}"
+            )
+        self._means: dict[str, np.ndarray] = {}
+        self._shared: dict[str, float] = {}
+
+    def check(self, value: str) -> None:
+        if value not in self._texts:
+            raise unknown(self.name, value, self._texts)
+
+    def direction(self, codec: Codec, text: str, value: str) -> Float[np.ndarray, " latent"]:
+        """From the mean of the value that the text has, to the mean of `value`."""
+        [(now, _)] = self.judged([text])
+        for own in {now, value} - self._means.keys():
+            with naming_origins(self._examples):
+                self._means[own] = np.mean(codec.encode(self._texts[own][:_MAX_ENCODED]), axis=0)
+        return self._means[value] - self._means[now]
+
+    def judged(self, texts: Sequence[str]) -> list[tuple[str, float]]:
+        """The likeliest value and its probability, by a classifier of words and word pairs."""
+        values, chances = self._classifier.classes_, self._classifier.predict_proba(texts)
+        return [(str(values[own.argmax()]), float(own.max())) for own in chances]
+
+    def is_tied_to(self, other: "LearnedAttribute") -> bool:
+        """As stars are to sentiment: one cannot move while the other stays."""
+        from sklearn.metrics import normalized_mutual_info_score
+
+        if other.name not in self._shared:
+            labels = ([x or "" for x in own._labels] for own in (self, other))
+            self._shared[other.name] = normalized_mutual_info_score(*labels, average_method="min")
+        return self._shared[other.name] > _MAX_MUTUAL_INFORMATION
+
+    def spelling(self, word: str) -> str | None:
+        """A telling word may come and go, and a word with a telling form may change its form."""
+        rooted = common_lemma(word)
+        if rooted in _AUXILIARIES or rooted in self._telling_roots:
+            return None
+        return rooted if rooted in self._roots_of_telling_forms else word
+
+    @functools.cached_property
+    def _telling_roots(self) -> set[str]:
+        return self._telling(common_lemma)
+
+    @functools.cached_property
+    def _roots_of_telling_forms(self) -> set[str]:
+        return set(map(common_lemma, self._telling(str)))
+
+    def _telling(self, spelled: Callable[[str], str]) -> set[str]:
+        """The words that are several times as common under one value as under another."""
+        counts = [
+            (Counter(map(spelled, re.findall(_TOKEN, folded(" ".join(own))))), len(own))
+            for own in self._texts.values()
+        ]
+        rates = {
+            word: [(own[word] + 0.5) / total for own, total in counts]
+            for word in set().union(*(own for own, _ in counts))
+        }
+        return {word for word, own in rates.items() if max(own) >= _MARKER_RATIO * min(own)}
+
+    @functools.cached_property
+    def _classifier(self) -> Any:
+        from sklearn.feature_extraction.text import CountVectorizer
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.pipeline import make_pipeline
+
+        values, texts = zip(*((v, x) for v, own in self._texts.items() for x in own), strict=True)
+        return make_pipeline(
+            CountVectorizer(token_pattern=_TOKEN, ngram_range=(1, 2), binary=True),
+            LogisticRegression(class_weight="balanced", max_iter=1000),
+        ).fit(texts, values)
+
+
+def attributes_to_preserve(
+    examples: Sequence[Example], names: Sequence[str]
+) -> dict[str, LearnedAttribute]:
+    """The first of these columns that have few values, to be kept while another attribute moves."""
+    found: dict[str, LearnedAttribute] = {}
+    for name in names:
+        counts = Counter(filter(None, labels_of(examples, name)))
+        if len(counts) <= _MAX_PRESERVED_VALUES and len(found) < _MAX_PRESERVED:
+            with contextlib.suppress(InputError):
+                found[name] = LearnedAttribute(name, examples, "")
+    return found
+
+
+def attribute_problems(
+    attributes: Mapping[str, LearnedAttribute],
+    asked: Mapping[str, str],
+    source: str,
+    texts: Sequence[str],
+) -> list[list[str]]:
+    """For each text, how it misses the values asked for, or those that `source` has of the rest."""
+    problems: list[list[str]] = [[] for _ in texts]
+    for name, attribute in attributes.items() if asked else ():
+        if name not in asked and any(attribute.is_tied_to(attributes[x]) for x in asked):
+            continue
+        (before, chance), *judged = attribute.judged([source, *texts])
+        if name not in asked and chance < _MIN_CONFIDENCE:
+            continue
+        for own, (value, chance) in zip(problems, judged, strict=True):
+            if value != asked.get(name, before):
+                own.append(f"its {name} is {value}")
+            elif chance < _MIN_CONFIDENCE:
+                own.append(f"its {name} is unclear")
+    return problems

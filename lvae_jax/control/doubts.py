@@ -7,19 +7,21 @@ that the edit may have had to change. They go by word lists, and so err on the s
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from lvae_jax.semantics.grammatical_number import PREPOSITIONS, number_of, takes_either_number
 from lvae_jax.semantics.main_clause import (
     MainClause,
+    agree_with_subject,
+    grammar_errors,
     is_argument,
-    joined_not,
-    plain_form,
-    verb_reading,
+    is_negative,
+    negation_suffix,
+    normalize_word,
+    other_finite_verbs,
+    verb_lemma_and_tag,
 )
-from lvae_jax.semantics.morphology import inflect, listed_lemmas
-from lvae_jax.semantics.number import PREPOSITIONS, number_of, takes_either_number
-from lvae_jax.semantics.other_verbs import other_finite_verbs
-from lvae_jax.semantics.phrases import Phrase, with_marks_apart, words_of
-from lvae_jax.semantics.verb_forms import agreed, faults, is_negative
-from lvae_jax.semantics.words import plain_marks, split_words, word_set
+from lvae_jax.semantics.morphology import inflect, lexicon_lemmas
+from lvae_jax.semantics.roles import Phrase, split_punctuation, words_of
+from lvae_jax.semantics.words import normalize_punctuation, split_words, word_set
 
 NEGATIVES = word_set(
     "not never no none nobody no-one noone nothing nowhere neither nor hardly barely scarcely"
@@ -28,10 +30,10 @@ NEGATIVES = word_set(
 _AFTER_NEGATION = re.compile(r"\b(any(one|body|thing|where|more)?|ever|yet|either|at all|only)\b")
 _NOT_AFTER_NEGATION = re.compile(r"\b(some(one|body|thing|where|what|times)|already|still|too$)\b")
 _PAST = r"yesterday|ago|last \w+|formerly|previously"
-_AHEAD = r"tomorrow|next \w+"
+_FUTURE = r"tomorrow|next \w+"
 _YEAR = r"(?:in|since) (?:1\d|20)\d\d"
 _OTHER_TIMES = {
-    "past": re.compile(rf"\b({_AHEAD}|now|nowadays|currently)\b"),
+    "past": re.compile(rf"\b({_FUTURE}|now|nowadays|currently)\b"),
     "present": re.compile(rf"\b({_PAST}|{_YEAR})\b"),
     "future": re.compile(rf"\b({_PAST}|{_YEAR})\b"),
 }
@@ -48,11 +50,11 @@ _OBJECTS = word_set("me you him her it us them")
 _VERB_CLITIC = re.compile(r"\w'(s|m|re|ve|ll|d)$", re.I)
 
 
-class _Sentence:
+class _AnalysedSentence:
     def __init__(self, phrases: Sequence[Phrase]) -> None:
-        self.phrases = with_marks_apart(phrases)
+        self.phrases = split_punctuation(phrases)
         self.clause = clause = MainClause(words_of(self.phrases))
-        self.words = _plain_words(" ".join(text for _, text in self.phrases))
+        self.words = _normalized_words(" ".join(text for _, text in self.phrases))
         self.negatives = [word for word in self.words if word in NEGATIVES]
         self.subject = "" if clause.subject is None else self.phrases[clause.subject].text
         self.finite = clause.plain[clause.finite] if clause.verbs else ""
@@ -63,73 +65,81 @@ def doubts_about(
     source: Sequence[Phrase], result: Sequence[Phrase], asked: Collection[str] = ()
 ) -> list[str]:
     """`asked` holds "tense" or "negation" if the edit set it, even to the value that it had."""
-    old, new = _Sentence(source), _Sentence(result)
+    old, new = _AnalysedSentence(source), _AnalysedSentence(result)
     tense = "tense" in asked or old.clause.tense != new.clause.tense
     negation = "negation" in asked or is_negative(old.phrases) != is_negative(new.phrases)
     replaced = [role for role, x in old.arguments.items() if new.arguments.get(role, x) != x]
     new_subject = old.subject.lower() != new.subject.lower()
     # Where no subject was found, any phrase that changes its number may be the subject.
     pairs = [(old.arguments[x], new.arguments[x]) for x in replaced if not old.subject]
-    agreement = any(_agrees(a) != _agrees(b) for a, b in [(old.subject, new.subject), *pairs])
+    agreement = any(
+        _agreement_class(a) != _agreement_class(b) for a, b in [(old.subject, new.subject), *pairs]
+    )
     found = [
-        *_other_verbs(old, new, tense or negation, agreement, inside=tense),
-        *(_main_verb(old, new) if tense or negation or agreement else ()),
-        *_hidden_tense(old, new, tense, other=negation or agreement or old.finite != new.finite),
-        *(_subject(old, new) if new_subject else ()),
-        *_negation(old, new, "negation" in asked),
-        *(_times(new) if tense else ()),
-        *(doubt for role in replaced for doubt in _phrase(old, new, role)),
-        *_complement(old, new),
-        *new_faults(source, result),
+        *_other_verb_doubts(old, new, tense or negation, agreement, inside=tense),
+        *(_main_verb_doubts(old, new) if tense or negation or agreement else ()),
+        *_ambiguous_tense_doubts(
+            old, new, tense, other=negation or agreement or old.finite != new.finite
+        ),
+        *(_subject_doubts(old, new) if new_subject else ()),
+        *_negation_doubts(old, new, "negation" in asked),
+        *(_time_adverbial_doubts(new) if tense else ()),
+        *(doubt for role in replaced for doubt in _replaced_phrase_doubts(old, new, role)),
+        *_complement_doubts(old, new),
+        *new_grammar_errors(source, result),
     ]
     return list(dict.fromkeys(found))
 
 
-def new_faults(source: Sequence[Phrase], result: Sequence[Phrase]) -> list[str]:
-    excused = faults(with_marks_apart(source))
-    return [fault for fault in faults(with_marks_apart(result)) if fault not in excused]
+def new_grammar_errors(source: Sequence[Phrase], result: Sequence[Phrase]) -> list[str]:
+    excused = grammar_errors(split_punctuation(source))
+    return [fault for fault in grammar_errors(split_punctuation(result)) if fault not in excused]
 
 
-def _other_verbs(
-    old: _Sentence, new: _Sentence, every: bool, agreement: bool, inside: bool
+def _other_verb_doubts(
+    old: _AnalysedSentence, new: _AnalysedSentence, every: bool, agreement: bool, inside: bool
 ) -> Iterator[str]:
     # A coordinated verb is known by its likeness to the main one, which may since have changed.
     kept = [x for x in other_finite_verbs(old.clause, subordinate=inside) if x in new.words]
     for verb in kept + other_finite_verbs(new.clause, subordinate=inside):
-        if every or (agreement and (verb in ("was", "were") or verb_reading(verb)[1] != "VBD")):
+        if every or (
+            agreement and (verb in ("was", "were") or verb_lemma_and_tag(verb)[1] != "VBD")
+        ):
             yield f"{verb!r} may be another verb, and the rules change only the main one"
             return
 
 
-def _main_verb(old: _Sentence, new: _Sentence) -> Iterator[str]:
+def _main_verb_doubts(old: _AnalysedSentence, new: _AnalysedSentence) -> Iterator[str]:
     clause, finite = old.clause, old.finite
     if not clause.verbs or clause.subject is None:
         yield "the labeller found no subject with a finite verb"
         return
-    typed = plain_marks(clause.words[clause.finite].text).lower()
+    typed = normalize_punctuation(clause.words[clause.finite].text).lower()
     before_participle = len(clause.verbs) > 1 and not clause.plain[clause.verbs[1]].endswith("ing")
     if finite == "ai" or typed == "'d" or (typed == "'s" and before_participle):
         yield f"{typed!r} may stand for more than one verb"
     elif not finite.replace("-", "").isalpha():
         yield f"the rules cannot inflect {typed!r}"
-    elif agreed(old.phrases) != old.phrases:
+    elif agree_with_subject(old.phrases) != old.phrases:
         yield f"{typed!r} does not agree with {old.subject!r}, so one of them may be misread"
     has_to = "to" in clause.plain[clause.finite : clause.verbs[-1]]
     if has_to and is_negative(new.phrases) != is_negative(old.phrases):
         yield f"the rules cannot negate {finite!r} before 'to'"
 
 
-def _hidden_tense(old: _Sentence, new: _Sentence, tense: bool, other: bool) -> Iterator[str]:
+def _ambiguous_tense_doubts(
+    old: _AnalysedSentence, new: _AnalysedSentence, tense: bool, other: bool
+) -> Iterator[str]:
     """The subject shows that "she put" is past. Nothing shows it of "they put"."""
     is_hidden = old.clause.tense == "present" and inflect(old.finite, "VBD") == old.finite
     if is_hidden and (old.finite == new.finite if tense else other):
         yield f"{old.finite!r} may be past or present"
 
 
-def _subject(old: _Sentence, new: _Sentence) -> Iterator[str]:
+def _subject_doubts(old: _AnalysedSentence, new: _AnalysedSentence) -> Iterator[str]:
     shows_number = new.clause.tense == "present" or new.finite in ("was", "were")
     head = (new.subject.split() or [""])[-1]
-    is_name = head.istitle() and head.endswith("s") and not listed_lemmas(head.lower(), "NN")
+    is_name = head.istitle() and head.endswith("s") and not lexicon_lemmas(head.lower(), "NN")
     is_unclear = not number_of(new.subject) or (is_name and number_of(head) == "plural")
     if new.subject and shows_number and is_unclear and not takes_either_number(new.subject):
         yield f"{new.subject!r} may be singular or plural"
@@ -139,7 +149,9 @@ def _subject(old: _Sentence, new: _Sentence) -> Iterator[str]:
                 yield f"{text!r} may not fit the new subject"
 
 
-def _negation(old: _Sentence, new: _Sentence, is_asked: bool) -> Iterator[str]:
+def _negation_doubts(
+    old: _AnalysedSentence, new: _AnalysedSentence, is_asked: bool
+) -> Iterator[str]:
     others = list(new.negatives)
     for word in ("not", "never"):
         if is_negative(new.phrases) and word in others:
@@ -147,7 +159,9 @@ def _negation(old: _Sentence, new: _Sentence, is_asked: bool) -> Iterator[str]:
             break
     if others and (is_asked or len(new.negatives) > max(1, len(old.negatives))):
         yield f"{others[0]!r} negates too, and the rules add and remove only the main verb's 'not'"
-    verbs = [x.text for x in old.clause.words if x.role in ("V", "ARGM-MOD") and joined_not(x.text)]
+    verbs = [
+        x.text for x in old.clause.words if x.role in ("V", "ARGM-MOD") and negation_suffix(x.text)
+    ]
     if verbs and not is_asked and len(new.negatives) < len(old.negatives):
         yield f"{verbs[0]!r} holds a negation, which goes with it"
     text = " ".join(word for word in new.words if word[0].isalnum())
@@ -160,22 +174,24 @@ def _negation(old: _Sentence, new: _Sentence, is_asked: bool) -> Iterator[str]:
         yield f"its word order needs the {old.words[0]!r} that is gone"
 
 
-def _times(new: _Sentence) -> Iterator[str]:
+def _time_adverbial_doubts(new: _AnalysedSentence) -> Iterator[str]:
     tense = new.clause.tense
     if tense and (time := _OTHER_TIMES[tense].search(" ".join(new.words))):
         yield f"{time[0]!r} may not fit the {tense} tense"
 
 
-def _phrase(old: _Sentence, new: _Sentence, role: str) -> Iterator[str]:
+def _replaced_phrase_doubts(
+    old: _AnalysedSentence, new: _AnalysedSentence, role: str
+) -> Iterator[str]:
     """What went with the replaced phrase: a verb joined to it, and pronouns that refer to it."""
     before, after = old.arguments[role], new.arguments[role]
-    if _VERB_CLITIC.search(plain_marks(before)):
+    if _VERB_CLITIC.search(normalize_punctuation(before)):
         yield f"{before!r} may hold a verb, which goes with it"
     lost = _referring_to(before) - _referring_to(after, surely=True)
     if new.subject != after:
         lost -= _referring_to(new.subject)
     for own, text in new.phrases:
-        words = _plain_words(text)
+        words = _normalized_words(text)
         # A plain object, as in "sees it", cannot refer to another argument of its verb.
         words = (
             words[:-1] if is_argument(own) and len(words) <= 2 and words[-1] in _OBJECTS else words
@@ -184,10 +200,10 @@ def _phrase(old: _Sentence, new: _Sentence, role: str) -> Iterator[str]:
             yield f"{word!r} may refer to {before!r}, which is gone"
 
 
-def _complement(old: _Sentence, new: _Sentence) -> Iterator[str]:
+def _complement_doubts(old: _AnalysedSentence, new: _AnalysedSentence) -> Iterator[str]:
     """As in "whales are a mammal"."""
 
-    def clashing(sentence: _Sentence) -> str | None:
+    def clashing(sentence: _AnalysedSentence) -> str | None:
         clause = sentence.clause
         if not clause.verbs or clause.base(clause.verbs[-1]) not in ("be", "become", "remain"):
             return None
@@ -212,10 +228,10 @@ def _referring_to(phrase: str, surely: bool = False) -> frozenset[str]:
     return by_number.get(number_of(phrase) or "", singular | _PRONOUNS["they"])
 
 
-def _agrees(subject: str) -> str | None:
+def _agreement_class(subject: str) -> str | None:
     """Equal for subjects that take the same verbs."""
     return "i" if subject.lower() == "i" else number_of(subject)
 
 
-def _plain_words(text: str) -> list[str]:
-    return [plain_form(word) for word in split_words(text)]
+def _normalized_words(text: str) -> list[str]:
+    return [normalize_word(word) for word in split_words(text)]

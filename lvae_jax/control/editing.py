@@ -1,16 +1,23 @@
-"""`lvae_jax.control.edit`: checks what is asked, and starts the search."""
+"""`edit`, `edit_many` and `roles_of`: they check the requests and start the search."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.control.attributes import Attribute, bystanders
-from lvae_jax.control.batch import Batch
-from lvae_jax.control.goal import BUILT_IN, Goal, by_role, goal_of, has_rule, taken
-from lvae_jax.control.moves import mover_for
-from lvae_jax.control.own_attributes import METHOD, steered
-from lvae_jax.control.request import Edit, Request
-from lvae_jax.control.search import Search
+from lvae_jax.control.checking import LearnedAttribute, attributes_to_preserve
+from lvae_jax.control.goal import (
+    BUILT_IN_ATTRIBUTES,
+    Edit,
+    EditGoal,
+    Request,
+    donor_phrase,
+    goal_of,
+    has_rule,
+    phrases_by_role,
+)
+from lvae_jax.control.methods import edit_method_for
+from lvae_jax.control.search import ATTRIBUTE_METHOD, EditSearch, edit_model_attributes
 from lvae_jax.data.cleaning import (
     as_label,
     as_text,
@@ -28,9 +35,9 @@ from lvae_jax.runtime.annotators.examples import Labeller, checked_tags, label_r
 from lvae_jax.runtime.codec import Codec, check_codec
 from lvae_jax.runtime.given_roles import roles_of_texts
 from lvae_jax.runtime.model import Model
-from lvae_jax.semantics.phrases import Phrase, phrases_of
+from lvae_jax.semantics.roles import Phrase, phrases_of
 
-ROUNDS, MOST_WORDS = 4, 200
+ROUNDS, MAX_WORDS = 4, 200
 
 
 def edit(
@@ -95,31 +102,32 @@ def edit_many(
     if data is None and column is not None:
         raise InputError("--column applies to a file given with --data")
     known = model.attributes if isinstance(model, Model) and data is None else {}
-    if method == METHOD and not known:
-        raise InputError(f"the method {METHOD} needs a model that has some, and no data")
-    mover = None if method == METHOD else mover_for(model, method)
+    if method == ATTRIBUTE_METHOD and not known:
+        raise InputError(f"the method {ATTRIBUTE_METHOD} needs a model that has some, and no data")
+    mover = None if method == ATTRIBUTE_METHOD else edit_method_for(model, method)
     given = dict(enumerate(requests))
     for request in given.values():
         if not isinstance(request, Request):
             raise InputError(f"expected a Request, not {str(request)[:40]}")
-    batch = Batch()
-    asked = batch.each(_cleaned, given)
-    own = {row: x for row, x in asked.items() if _is_the_models_own(known, x, method)}
+    batch = RowErrors()
+    asked = batch.each(_clean_request, given)
+    own = {row: x for row, x in asked.items() if _uses_model_attributes(known, x, method)}
     edits: dict[int, Edit] = {}
     if isinstance(model, Model):
-        edits |= batch.together(lambda some: steered(model, some, rounds), own)
+        edits |= batch.together(lambda some: edit_model_attributes(model, some, rounds), own)
     if mover and (rest := {row: x for row, x in asked.items() if row not in own}):
         labeller = labeller or label_roles
-        attributes = _learned(list(rest.values()), data, column)
+        attributes = _learn_attributes(list(rest.values()), data, column)
         unlabelled = [x.text for x in rest.values() if x.tags is None]
         donors = [text for x in rest.values() for text in x.take.values()]
-        phrases = _phrases([*unlabelled, *donors], labeller)
+        phrases = _label_phrases([*unlabelled, *donors], labeller)
         goals = batch.each(lambda request: _goal(request, phrases, attributes), rest)
-        usable = {name: x for name, x in attributes.items() if isinstance(x, Attribute)}
-        edits |= batch.together(Search(mover, labeller, usable, rounds, seed), goals)
-    name = mover.name if mover else METHOD
+        usable = {name: x for name, x in attributes.items() if isinstance(x, LearnedAttribute)}
+        edits |= batch.together(EditSearch(mover, labeller, usable, rounds, seed), goals)
+    name = mover.name if mover else ATTRIBUTE_METHOD
     edits |= {
-        row: _impossible(x, METHOD if row in own else name) for row, x in batch.errors.items()
+        row: _failed_edit(x, ATTRIBUTE_METHOD if row in own else name)
+        for row, x in batch.errors.items()
     }
     return [edits[row] for row in given]
 
@@ -129,11 +137,11 @@ def roles_of(
 ) -> list[dict[str, str]]:
     """For each sentence, the roles that an edit can change, with their phrases."""
     sentences = listed(texts)
-    phrases = _phrases(sentences, labeller or label_roles)
-    return [by_role(phrases[text]) for text in sentences]
+    phrases = _label_phrases(sentences, labeller or label_roles)
+    return [phrases_by_role(phrases[text]) for text in sentences]
 
 
-def _impossible(error: InputError, method: str) -> Edit:
+def _failed_edit(error: InputError, method: str) -> Edit:
     # A refusal numbers the texts of one call to the encoder, which are not the user's requests.
     is_numbered = isinstance(error, UnreadableTextError) and str(error).startswith("sentence ")
     message = str(error).partition(": ")[2] if is_numbered else str(error)
@@ -150,19 +158,19 @@ def _impossible(error: InputError, method: str) -> Edit:
     )
 
 
-def _is_the_models_own(known: Collection[str], request: Request, method: str) -> bool:
-    by_rule = any(name in BUILT_IN and name not in known for name in request.attributes)
+def _uses_model_attributes(known: Collection[str], request: Request, method: str) -> bool:
+    by_rule = any(name in BUILT_IN_ATTRIBUTES and name not in known for name in request.attributes)
     possible = bool(known) and not (request.roles or request.take or by_rule)
-    return method == METHOD or (method == "auto" and possible)
+    return method == ATTRIBUTE_METHOD or (method == "auto" and possible)
 
 
-def _phrases(texts: Sequence[str], labeller: Labeller) -> dict[str, list[Phrase]]:
+def _label_phrases(texts: Sequence[str], labeller: Labeller) -> dict[str, list[Phrase]]:
     distinct = list(dict.fromkeys(texts))
     tagged = zip(distinct, checked_tags(labeller, distinct), strict=True)
     return {text: phrases_of(text.split(), tags) for text, tags in tagged}
 
 
-def _cleaned(request: Request) -> Request:
+def _clean_request(request: Request) -> Request:
     for name in ("roles", "take", "attributes"):
         if not isinstance(getattr(request, name), Mapping):
             raise InputError(f"{name} must be a dictionary, as in roles={{'ARG0': 'humans'}}")
@@ -172,62 +180,66 @@ def _cleaned(request: Request) -> Request:
     if not (names or request.attributes):
         raise InputError("nothing to change: give a role or an attribute")
     roles, take = (
-        {str(role).strip(): _text(x, f"the text for {role}") for role, x in own.items()}
+        {str(role).strip(): _clean_text(x, f"the text for {role}") for role, x in own.items()}
         for own in (request.roles, request.take)
     )
     attributes = {
         plain_name(str(n)): folded(plain_number(as_text(x) or ""))
         for n, x in request.attributes.items()
     }
-    text = _text(request.text, "the sentence")
+    text = _clean_text(request.text, "the sentence")
     return Request(text, roles=roles, take=take, attributes=attributes, tags=request.tags)
 
 
-def _text(value: object, what: str) -> str:
+def _clean_text(value: object, what: str) -> str:
     if not isinstance(value, str):
         raise InputError(f"{what} must be a string, not {type(value).__name__}")
     if not (words := clean(value, what).split()):
         raise InputError(f"{what} is empty")
-    if len(words) > MOST_WORDS:
-        raise InputError(f"{what} has {len(words):,} words, but the limit is {MOST_WORDS}")
+    if len(words) > MAX_WORDS:
+        raise InputError(f"{what} has {len(words):,} words, but the limit is {MAX_WORDS}")
     return " ".join(words)
 
 
-def _learned(
+def _learn_attributes(
     requests: Sequence[Request], data: Data | None, column: str | None
-) -> dict[str, Attribute | InputError]:
+) -> dict[str, LearnedAttribute | InputError]:
     """An attribute that cannot be learned has its error, for the requests that need it."""
     names = {name for request in requests for name in request.attributes}
     if data is None:
         needs = "needs --data with a column of that name; only tense and negation are built in"
-        return {x: InputError(f"the attribute {x} {needs}") for x in names - BUILT_IN.keys()}
+        return {
+            x: InputError(f"the attribute {x} {needs}") for x in names - BUILT_IN_ATTRIBUTES.keys()
+        }
     if not names:
         raise InputError("--data gives the labels of an attribute, and none is asked for")
     examples, where = read_examples(data, column=column), data_name(data)
     columns = {name for x in examples for name, value in x.annotations.items() if as_label(value)}
-    found: dict[str, Attribute | InputError] = {
-        name: InputError(f"{where}: {unknown('attribute', name, [*sorted(columns), *BUILT_IN])}")
-        for name in names - columns - BUILT_IN.keys()
+    found: dict[str, LearnedAttribute | InputError] = {
+        name: InputError(
+            f"{where}: {unknown('attribute', name, [*sorted(columns), *BUILT_IN_ATTRIBUTES])}"
+        )
+        for name in names - columns - BUILT_IN_ATTRIBUTES.keys()
     }
     no_rule = {name for x in requests for name, y in x.attributes.items() if not has_rule(name, y)}
     for name in sorted(asked := no_rule & columns):
         try:
-            found[name] = Attribute(name, examples, where)
+            found[name] = LearnedAttribute(name, examples, where)
         except InputError as error:
             found[name] = error
-    return found | bystanders(examples, sorted(columns - asked) if asked else [])
+    return found | attributes_to_preserve(examples, sorted(columns - asked) if asked else [])
 
 
 def _goal(
     request: Request,
     phrases: Mapping[str, list[Phrase]],
-    attributes: Mapping[str, Attribute | InputError],
-) -> Goal:
+    attributes: Mapping[str, LearnedAttribute | InputError],
+) -> EditGoal:
     if request.tags is None:
         source = phrases[request.text]
     else:
         source = phrases_of(request.text.split(), roles_of_texts([request.tags], [request.text])[0])
-    contents = {role: taken(role, phrases[text]) for role, text in request.take.items()}
+    contents = {role: donor_phrase(role, phrases[text]) for role, text in request.take.items()}
     learned = {
         name: value
         for name, value in request.attributes.items()
@@ -239,3 +251,37 @@ def _goal(
         attribute.check(value)
     built_in = {name: x for name, x in request.attributes.items() if name not in learned}
     return goal_of(source, {**request.roles, **contents}, built_in, learned)
+
+
+Item = TypeVar("Given")
+Result = TypeVar("Made")
+
+
+class RowErrors:
+    """Items and results are held by row. A row that fails has no result, and one of `errors`."""
+
+    def __init__(self) -> None:
+        self.errors: dict[int, InputError] = {}
+
+    def each(self, step: Callable[[Item], Result], items: Mapping[int, Item]) -> dict[int, Result]:
+        results = {}
+        for row, item in items.items():
+            try:
+                results[row] = step(item)
+            except InputError as error:
+                self.errors[row] = error
+        return results
+
+    def together(
+        self, step: Callable[[Sequence[Item]], Sequence[Result]], items: Mapping[int, Item]
+    ) -> dict[int, Result]:
+        """A refusal does not say whose it is, so the batch is halved until that row is alone."""
+        rows = list(items.items())
+        try:
+            return dict(zip(items, step(list(items.values())), strict=True)) if rows else {}
+        except InputError as error:
+            if len(rows) == 1:
+                self.errors[rows[0][0]] = error
+                return {}
+        first, second = dict(rows[: len(rows) // 2]), dict(rows[len(rows) // 2 :])
+        return self.together(step, first) | self.together(step, second)

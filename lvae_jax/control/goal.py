@@ -1,17 +1,56 @@
-"""From a request to the phrases that its result should have. They are for checking it."""
+"""What an edit asks for and returns, and the phrases that its result is checked against."""
 
 import dataclasses
 import re
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+from jaxtyping import Float
+
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.control.doubts import doubts_about
 from lvae_jax.data.example import plain_tag
-from lvae_jax.semantics import verb_forms
-from lvae_jax.semantics.number import PREPOSITIONS
-from lvae_jax.semantics.phrases import Phrase, with_marks_apart, with_marks_joined
+from lvae_jax.semantics import main_clause
+from lvae_jax.semantics.grammatical_number import PREPOSITIONS
+from lvae_jax.semantics.roles import Phrase, join_punctuation, split_punctuation
 
-BUILT_IN = {"tense": verb_forms.TENSES, "negation": ("affirmative", "negative")}
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    text: str
+    _: dataclasses.KW_ONLY
+    roles: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """Each role's new content, as in `{"ARG0": "humans"}`."""
+    take: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """For each role, another sentence whose phrase of that role it gets."""
+    attributes: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """As in `{"tense": "past"}`."""
+    tags: str | Sequence[str] | None = None
+    """The role of each word of `text`, if it is not to be labelled."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Edit:
+    text: str
+    """The best candidate, which may be wrong unless it is verified."""
+    verified: bool
+    """Whether it changed as asked, and kept every other word and role."""
+    problems: list[str]
+    """Why it is not verified."""
+    roles: dict[str, str]
+    """Its phrases, as the labeller sees them. The method `attributes` labels none."""
+    method: str
+    first: str
+    """The first candidate."""
+    candidates: int
+    """How many were decoded."""
+    z: Float[np.ndarray, " latent"] | None = dataclasses.field(repr=False, compare=False)
+    """The latent that decodes to `text`."""
+    error: str | None = None
+    """Why the request is impossible. Then nothing was decoded: `text` is empty and `z` None."""
+
+
+BUILT_IN_ATTRIBUTES = {"tense": main_clause.TENSES, "negation": ("affirmative", "negative")}
 """The attributes that need no labelled data."""
 
 _CLOSING = re.compile(r"(?<=\w)[.,;:!?]+$")
@@ -21,7 +60,7 @@ _SYNONYMS = {"yes": "negative", "true": "negative", "no": "affirmative", "false"
 
 
 @dataclasses.dataclass(frozen=True)
-class Goal:
+class EditGoal:
     source: list[Phrase]
     wanted: list[Phrase]
     contents: Mapping[str, str]
@@ -33,30 +72,30 @@ class Goal:
 
 
 def has_rule(name: str, value: str) -> bool:
-    return value in BUILT_IN.get(name, ()) or (name == "negation" and value in _SYNONYMS)
+    return value in BUILT_IN_ATTRIBUTES.get(name, ()) or (name == "negation" and value in _SYNONYMS)
 
 
 def text_of(phrases: Sequence[Phrase]) -> str:
     return " ".join(phrase.text for phrase in phrases)
 
 
-def by_role(phrases: Sequence[Phrase]) -> dict[str, str]:
+def phrases_by_role(phrases: Sequence[Phrase]) -> dict[str, str]:
     """Of a role that occurs twice, the first phrase."""
     roles = dict.fromkeys(role for role, _ in phrases if role != "O")
     return {role: next(text for own, text in phrases if own == role) for role in roles}
 
 
-def place_of(role: str, phrases: Sequence[Phrase]) -> int:
-    if (found := by_role(phrases)).get(plain_tag(role)) is None:
+def role_index(role: str, phrases: Sequence[Phrase]) -> int:
+    if (found := phrases_by_role(phrases)).get(plain_tag(role)) is None:
         listed = ", ".join(f"{name} ({text})" for name, text in found.items())
         has = f"its roles are {listed}" if found else "it has no predicate, and so no roles"
         raise InputError(f"{text_of(phrases)[:80]!r} has no role {role[:40]}; {has}")
     return [phrase.role for phrase in phrases].index(plain_tag(role))
 
 
-def taken(role: str, donor: Sequence[Phrase]) -> str:
+def donor_phrase(role: str, donor: Sequence[Phrase]) -> str:
     """The phrase without what it owes to its sentence: a passive's "by", and closing marks."""
-    text = _CLOSING.sub("", donor[place_of(role, donor)].text)
+    text = _CLOSING.sub("", donor[role_index(role, donor)].text)
     return re.sub("^by (?=.)", "", text) if plain_tag(role) == "ARG0" else text
 
 
@@ -65,32 +104,32 @@ def goal_of(
     contents: Mapping[str, str],
     built_in: Mapping[str, str],
     learned: Mapping[str, str],
-) -> Goal:
-    old = with_marks_apart(source)
+) -> EditGoal:
+    old = split_punctuation(source)
     wanted = list(old)
     for role, content in contents.items():
-        place_of(role, source)  # whose error quotes the sentence as it was given
-        place = place_of(role, old)
-        wanted[place] = old[place]._replace(text=_fitted(content, place, old))
-    if (subject := verb_forms.subject_of(old)) is not None and wanted[subject] != old[subject]:
-        wanted = verb_forms.agreed(wanted)
+        role_index(role, source)  # whose error quotes the sentence as it was given
+        place = role_index(role, old)
+        wanted[place] = old[place]._replace(text=_fit_to_slot(content, place, old))
+    if (subject := main_clause.subject_of(old)) is not None and wanted[subject] != old[subject]:
+        wanted = main_clause.agree_with_subject(wanted)
     for name, value in built_in.items():
         wanted = _with_attribute(wanted, name, value)
-    wanted = with_marks_joined(wanted)
+    wanted = join_punctuation(wanted)
     by_name = {plain_tag(role): x for role, x in contents.items()}
-    return Goal(source, wanted, by_name, learned, doubts_about(source, wanted, built_in.keys()))
+    return EditGoal(source, wanted, by_name, learned, doubts_about(source, wanted, built_in.keys()))
 
 
-def _fitted(content: str, place: int, phrases: list[Phrase]) -> str:
+def _fit_to_slot(content: str, place: int, phrases: list[Phrase]) -> str:
     """It inherits what tied the old phrase to the sentence."""
     role, old = phrases[place]
-    subject = verb_forms.subject_of(phrases)
+    subject = main_clause.subject_of(phrases)
     is_object = re.fullmatch(r"ARG\d", role) and place != subject
     if subject is not None and (is_object or place == subject):
         content = (_AS_OBJECT if is_object else _AS_SUBJECT).get(content.lower(), content)
     opening, own_opening = old.split()[0], content.split()[0].lower()
     if role == "V":
-        content = verb_forms.in_form_of(content, phrases)
+        content = main_clause.inflect_like_main_verb(content, phrases)
     elif is_object and opening in PREPOSITIONS and own_opening not in PREPOSITIONS:
         content = f"{opening} {content}"
     if place == 0 and old[0].isupper() and opening != "I":
@@ -101,13 +140,13 @@ def _fitted(content: str, place: int, phrases: list[Phrase]) -> str:
 
 def _with_attribute(phrases: list[Phrase], name: str, value: str) -> list[Phrase]:
     value = _SYNONYMS.get(value, value) if name == "negation" else value
-    if value not in BUILT_IN[name]:
-        raise unknown(name, value, BUILT_IN[name])
+    if value not in BUILT_IN_ATTRIBUTES[name]:
+        raise unknown(name, value, BUILT_IN_ATTRIBUTES[name])
     if name == "tense":
-        changed = verb_forms.in_tense(phrases, value)
+        changed = main_clause.change_tense(phrases, value)
     else:
-        changed = verb_forms.with_polarity(phrases, value == "negative")
+        changed = main_clause.change_polarity(phrases, value == "negative")
     if changed is None:
-        text = text_of(with_marks_joined(phrases))
+        text = text_of(join_punctuation(phrases))
         raise InputError(f"{text[:80]!r} has no verb whose {name} can be changed")
     return changed

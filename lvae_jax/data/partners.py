@@ -8,7 +8,7 @@ from jaxtyping import Float
 from lvae_jax.data.buckets import Rows
 from lvae_jax.data.cleaning import as_label, folded
 from lvae_jax.data.example import Example
-from lvae_jax.semantics.contents import content_lemmas
+from lvae_jax.semantics.morphology import content_lemmas
 
 FORM_COLUMNS = (
     *("tense", "aspect", "mood", "voice", "negation", "question"),

@@ -10,7 +10,7 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.data.cleaning import as_label, clean, folded
 from lvae_jax.data.example import Example
 from lvae_jax.data.files.records import plain_name
-from lvae_jax.semantics.inference.types import TYPES
+from lvae_jax.semantics.inference import TYPES
 
 MOST_PREMISES, LONGEST_TYPE = 8, 32
 TYPE_COLUMN = "type"

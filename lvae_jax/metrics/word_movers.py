@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jaxtyping import Float
 
-from lvae_jax.semantics.contents import STOP_WORDS
+from lvae_jax.semantics.morphology import STOP_WORDS
 
 WordVectors = Callable[[Sequence[str]], Float[np.ndarray, "words width"]]
 

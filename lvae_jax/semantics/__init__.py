@@ -1,11 +1,11 @@
 """Roles, trees, graphs and logical forms, in plain Python."""
 
 from lvae_jax.semantics.amr.graph import Amr
-from lvae_jax.semantics.clauses.structure import Clauses
-from lvae_jax.semantics.definitions.definition import Definition
+from lvae_jax.semantics.clauses.hierarchy import Clauses
+from lvae_jax.semantics.definitions import Definition
+from lvae_jax.semantics.logic.evaluation import World
 from lvae_jax.semantics.logic.forms import Logic, logic_of
-from lvae_jax.semantics.logic.terms import Term
-from lvae_jax.semantics.logic.worlds import World
+from lvae_jax.semantics.logic.terms import LambdaTerm as Term
 from lvae_jax.semantics.roles import Frame, Roles
 from lvae_jax.semantics.trees import Tree
 

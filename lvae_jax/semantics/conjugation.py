@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from lvae_jax.semantics.morphology import inflect, listed_lemmas
+from lvae_jax.semantics.morphology import inflect, lexicon_lemmas
 from lvae_jax.semantics.words import word_set
 
 Tense = Literal["past", "present", "future"]
@@ -36,14 +36,14 @@ _AUXILIARIES: dict[str, tuple[str, Tense | None]] = {
     "will": ("will", "future"),
 }
 # Signs of a second clause, or of a negation that these rules cannot move.
-_DECLINED = word_set(
+_UNSUPPORTED_WORDS = word_set(
     "i he she we they who whom whose which what when where why how if because while although "
     "though unless until than but and or so not never no nobody nothing none neither nor ever "
     "any anything anyone anybody yet either let please there here now then"
 )
-_CLIPPED = {"'m": "am", "'re": "are", "'s": "is", "'ve": "have", "'ll": "will"}
+_CONTRACTIONS = {"'m": "am", "'re": "are", "'s": "is", "'ve": "have", "'ll": "will"}
 _BEFORE_NOT = {"won't": "will", "can't": "can", "cannot": "can"}
-_PLAIN = re.compile(r"[A-Z][A-Za-z0-9' -]*[a-z0-9][.?]")
+_PLAIN_SENTENCE = re.compile(r"[A-Z][A-Za-z0-9' -]*[a-z0-9][.?]")
 _LONGEST_SUBJECT = 7
 
 
@@ -106,9 +106,9 @@ class SimpleClause:
 
 def simple_clause(text: str) -> SimpleClause | None:
     """A statement, or a yes-no question about a pronoun."""
-    if not _PLAIN.fullmatch(text):
+    if not _PLAIN_SENTENCE.fullmatch(text):
         return None
-    words, question = _spelt_out(text[:-1].split()), text.endswith("?")
+    words, question = _expand_contractions(text[:-1].split()), text.endswith("?")
     if question:
         at = 2 if words[1:2] == ["not"] else 1
         if len(words) <= at or words[at].lower() not in _PRONOUNS | {"there"}:
@@ -118,32 +118,32 @@ def simple_clause(text: str) -> SimpleClause | None:
             return None
     first = words[0].lower()
     if first == "there" and words[1:2] in (["is"], ["are"], ["was"], ["were"]):
-        clause = _with_verb((first,), words[1] in ("are", "were"), words[1:], question)
-        return clause if clause and _is_alone(clause) else None
-    if first != "i" and first not in _PRONOUNS and first in _DECLINED | _PREPOSITIONS:
+        clause = _parse_predicate((first,), words[1] in ("are", "were"), words[1:], question)
+        return clause if clause and _is_single_clause(clause) else None
+    if first != "i" and first not in _PRONOUNS and first in _UNSUPPORTED_WORDS | _PREPOSITIONS:
         return None
-    if first != "i" and (first in _PRONOUNS | _DETERMINERS or listed_lemmas(first, "NN")):
+    if first != "i" and (first in _PRONOUNS | _DETERMINERS or lexicon_lemmas(first, "NN")):
         words[0] = first
     for end in range(1, 2 if first in _PRONOUNS else min(_LONGEST_SUBJECT + 1, len(words))):
         if (plural := _is_plural(words[:end])) is None:
             continue
-        if clause := _with_verb(tuple(words[:end]), plural, words[end:], question):
+        if clause := _parse_predicate(tuple(words[:end]), plural, words[end:], question):
             # A wrong guess of the subject's number shows when the sentence is said again.
-            is_same = sorted(_spelt_out(clause.text()[:-1].lower().split())) == sorted(
+            is_same = sorted(_expand_contractions(clause.text()[:-1].lower().split())) == sorted(
                 map(str.lower, words)
             )
-            return clause if is_same and _is_alone(clause) else None
+            return clause if is_same and _is_single_clause(clause) else None
     return None
 
 
-def _spelt_out(words: Sequence[str]) -> list[str]:
+def _expand_contractions(words: Sequence[str]) -> list[str]:
     found: list[str] = []
     for word in words:
         stem, _, ending = word.partition("'")
         if word.lower() in _BEFORE_NOT or word.endswith("n't"):
             found += [_BEFORE_NOT.get(word.lower(), word[:-3]), "not"]
-        elif stem.lower() in _PRONOUNS | {"that", "there"} and f"'{ending}" in _CLIPPED:
-            found += [stem, _CLIPPED[f"'{ending}"]]
+        elif stem.lower() in _PRONOUNS | {"that", "there"} and f"'{ending}" in _CONTRACTIONS:
+            found += [stem, _CONTRACTIONS[f"'{ending}"]]
         else:
             found.append(word)
     return found
@@ -154,7 +154,7 @@ def _is_plural(subject: Sequence[str]) -> bool | None:
     lower = [word.lower() for word in subject]
     if len(lower) == 1 and lower[0] in _PRONOUNS | {"this", "that", "these", "those"}:
         return lower[0] in _PLURAL
-    inner = _DECLINED | _PRONOUNS | _AUXILIARIES.keys() | {"that", "to", "more"}
+    inner = _UNSUPPORTED_WORDS | _PRONOUNS | _AUXILIARIES.keys() | {"that", "to", "more"}
     if not inner.isdisjoint(lower[1:]) or lower[-1] in _DETERMINERS | _PREPOSITIONS:
         return None
     ends = next((n for n, word in enumerate(lower) if word in _PREPOSITIONS), len(lower))
@@ -164,17 +164,17 @@ def _is_plural(subject: Sequence[str]) -> bool | None:
         return None  # it may be a command
     if not (_is_noun(subject[-1]) and _is_noun(head := subject[ends - 1])):
         return None
-    return head in _PLURAL or bool(head.endswith("s") and set(listed_lemmas(head, "NN")) - {head})
+    return head in _PLURAL or bool(head.endswith("s") and set(lexicon_lemmas(head, "NN")) - {head})
 
 
-def _with_verb(
+def _parse_predicate(
     subject: tuple[str, ...], plural: bool, words: list[str], question: bool
 ) -> SimpleClause | None:
     adverbs, words = _leading_adverbs(words)
     if not words:
         return None
     first, *rest = words
-    verb, tense = _AUXILIARIES.get(first) or _reading(first, subject, plural, rest)
+    verb, tense = _AUXILIARIES.get(first) or _agreeing_verb(first, subject, plural, rest)
     negative = first in _AUXILIARIES and rest[:1] == ["not"]
     rest = rest[negative:]
     if verb == "will" or (verb == "do" and (negative or question)):
@@ -196,7 +196,7 @@ def _with_verb(
     )
 
 
-def _reading(
+def _agreeing_verb(
     word: str, subject: Sequence[str], plural: bool, rest: Sequence[str]
 ) -> tuple[str, Tense]:
     """The verb that agrees with the subject, or an empty one."""
@@ -207,7 +207,7 @@ def _reading(
     if past:
         return ("" if rest[:1] == ["by"] else past), "past"
     following = rest[0] if rest else ""
-    is_sure = subject[0].lower() in _PRONOUNS or not listed_lemmas(word, "NN")
+    is_sure = subject[0].lower() in _PRONOUNS or not lexicon_lemmas(word, "NN")
     has_object = following in (_DETERMINERS | _PREPOSITIONS) - {"of"} or _is_adverb(following)
     may_be_noun = not (is_sure or has_object) and (
         not following or following == "of" or verb_of(following, "VB") or following.endswith("ed")
@@ -215,20 +215,20 @@ def _reading(
     return ("" if may_be_noun else present), "present"
 
 
-def _is_alone(clause: SimpleClause) -> bool:
+def _is_single_clause(clause: SimpleClause) -> bool:
     """Whether nothing else in the sentence would have to change with the verb."""
     rest = clause.rest
     if clause.verb == "be" and clause.subject[0] in _PRONOUNS and rest[:1] in (("been",), ("got",)):
         return False  # 's stood for "has"
     for before, word, after in zip(("", *rest), rest, (*rest[1:], ""), strict=False):
         is_bare = before == "to" or (not before and clause.tense is None)
-        if word.lower() in _DECLINED - {"there", "here"} or word.endswith("'d"):
+        if word.lower() in _UNSUPPORTED_WORDS - {"there", "here"} or word.endswith("'d"):
             return False
         if word in _AUXILIARIES and not is_bare:
             return False
         if (word == "that" and after) or (word in ("you", "it") and verb_of(after, "VBD")):
             return False
-        is_finite = verb_of(word, "VBZ") and not listed_lemmas(word, "NN")
+        is_finite = verb_of(word, "VBZ") and not lexicon_lemmas(word, "NN")
         if is_finite or (verb_of(word, "VBD") and not (verb_of(word, "VBN") or _is_noun(word))):
             return False
     return bool(rest) or clause.verb not in _MODALS | {"be", "do", "have"}
@@ -245,15 +245,15 @@ def _is_perfect(rest: Sequence[str]) -> bool:
 
 
 def _is_adverb(word: str) -> bool:
-    return word in _ADVERBS or (word.endswith("ly") and bool(listed_lemmas(word, "RB")))
+    return word in _ADVERBS or (word.endswith("ly") and bool(lexicon_lemmas(word, "RB")))
 
 
 def _is_noun(word: str) -> bool:
-    return word[0].isupper() or bool(listed_lemmas(word, "NN"))
+    return word[0].isupper() or bool(lexicon_lemmas(word, "NN"))
 
 
 def verb_of(word: str, tag: str) -> str:
     """The verb of which the word is the form that the Penn tag names; empty if there is none."""
     if word in _PREPOSITIONS | _DETERMINERS or not word.islower():
         return ""
-    return next((verb for verb in listed_lemmas(word, "VB") if inflect(verb, tag) == word), "")
+    return next((verb for verb in lexicon_lemmas(word, "VB") if inflect(verb, tag) == word), "")

@@ -25,12 +25,12 @@ class Node(NamedTuple):
 
 
 @dataclasses.dataclass
-class _Place:
+class _NodeLayout:
     """A node's position. `left` is its subtree's within its parent's, until that one is known."""
 
     node: Node
     level: int
-    children: list["_Place"] = dataclasses.field(default_factory=list)
+    children: list["_NodeLayout"] = dataclasses.field(default_factory=list)
     left: float = 0
     width: float = 0
     centre: float = 0
@@ -38,9 +38,9 @@ class _Place:
 
 def tree_svg(node: Node) -> str:
     """The tree from the top down, each node above the middle of its children."""
-    places = [_Place(node, 0)]
+    places = [_NodeLayout(node, 0)]
     for place in places:  # grows as it goes, so that no depth needs recursion
-        place.children = [_Place(child, place.level + 1) for child in place.node.children]
+        place.children = [_NodeLayout(child, place.level + 1) for child in place.node.children]
         places += place.children
     for place in reversed(places):
         _fit_around_children(place)
@@ -64,7 +64,7 @@ def tree_svg(node: Node) -> str:
     return _svg(places[0].width + 2 * _MARGIN, bottom + _MARGIN, shapes)
 
 
-def _fit_around_children(place: _Place) -> None:
+def _fit_around_children(place: _NodeLayout) -> None:
     label = max(_width(line, _FONT) for line in place.node.label.split("\n"))
     half = (max(label, _width(place.node.edge, _SMALL_FONT)) + _GAP) / 2
     right = middle = 0.0
@@ -80,7 +80,7 @@ def _fit_around_children(place: _Place) -> None:
     place.width = max(right + overhang, place.centre + half)
 
 
-def _level_tops(places: list[_Place]) -> tuple[list[int], int]:
+def _level_tops(places: list[_NodeLayout]) -> tuple[list[int], int]:
     """Where the labels of each level begin, and where the last ones end."""
     tops: list[int] = []
     bottom = _MARGIN

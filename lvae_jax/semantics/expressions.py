@@ -9,14 +9,16 @@ from collections.abc import Sequence
 from lvae_jax.base.errors import InputError
 from lvae_jax.semantics.trees import MAX_DEPTH, Tree
 
-MOST_NESTING = 50
+MAX_NESTING = 50
 
 _SYMBOL, _INTEGER = Tree("Symbol", ()), Tree("Integer", ())
 _FUNCTIONS = {rf"\{x}": x for x in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "log", "exp")}
 _FUNCTIONS[r"\ln"] = "log"
 _CLOSERS = {"(": ")", "{": "}", "[": "]"}
 _ENDS_A_TERM = {"+", "-", "=", "", *_CLOSERS.values()}
-_AROUND = re.compile(r"^(performing \w+ for|the result is) | where the variable is .*", re.S)
+_SURROUNDING_TEXT = re.compile(
+    r"^(performing \w+ for|the result is) | where the variable is .*", re.S
+)
 _IGNORED = re.compile(r"\\(left|right)\b|\\[,;! ]|\$|_\{[^{}]*\}|_\w")
 _LATEX = re.compile(r"\\[A-Za-z]+|\d+(?:\.\d+)?|\S")
 
@@ -46,7 +48,7 @@ def read_operators(text: str) -> Tree:
 
 def parse_latex(text: str) -> Tree:
     """Of sums, products, fractions, powers, roots, common functions and one equation."""
-    parser = _Parser(_LATEX.findall(_IGNORED.sub(" ", _AROUND.sub("", text))))
+    parser = _LatexParser(_LATEX.findall(_IGNORED.sub(" ", _SURROUNDING_TEXT.sub("", text))))
     tree = parser.sum()
     if parser.took("="):
         tree = Tree("Equality", (tree, parser.sum()))
@@ -58,7 +60,7 @@ def _node(label: str, children: Sequence[Tree]) -> Tree:
     return Tree(label, tuple(sorted(children, key=str) if label == "Mul" else children))
 
 
-def _joined(label: str, parts: Sequence[Tree]) -> Tree:
+def _flatten(label: str, parts: Sequence[Tree]) -> Tree:
     flat = [x for part in parts for x in (part.branches if part.label == label else [part])]
     return flat[0] if len(flat) == 1 else _node(label, flat)
 
@@ -66,14 +68,14 @@ def _joined(label: str, parts: Sequence[Tree]) -> Tree:
 def _product(factors: Sequence[Tree]) -> Tree:
     """Whole numbers multiply out."""
     flat = [x for part in factors for x in (part.branches if part.label == "Mul" else [part])]
-    return _joined("Mul", [x for x in flat if x != _INTEGER] + [_INTEGER] * (_INTEGER in flat))
+    return _flatten("Mul", [x for x in flat if x != _INTEGER] + [_INTEGER] * (_INTEGER in flat))
 
 
 def _reciprocals(tree: Tree) -> list[Tree]:
     return [Tree("Pow", (x, _INTEGER)) for x in (tree.branches if tree.label == "Mul" else [tree])]
 
 
-class _Parser:
+class _LatexParser:
     def __init__(self, tokens: list[str]) -> None:
         self._tokens, self._depth = ["", *reversed(tokens)], 0
 
@@ -90,7 +92,7 @@ class _Parser:
         terms = [self._term()]
         while self._tokens[-1] in ("+", "-"):
             terms.append(self._term())
-        return _joined("Add", terms)
+        return _flatten("Add", terms)
 
     def _term(self) -> Tree:
         self.took("+")
@@ -107,8 +109,8 @@ class _Parser:
 
     def _atom(self) -> Tree:
         self._depth += 1
-        if self._depth > MOST_NESTING:
-            raise InputError(f"formula: nested more than {MOST_NESTING} deep")
+        if self._depth > MAX_NESTING:
+            raise InputError(f"formula: nested more than {MAX_NESTING} deep")
         tree = self._read_atom()
         self._depth -= 1
         return tree

@@ -1,13 +1,15 @@
-"""English words to their dictionary forms and back, given Penn tags.
+"""English lemmas, inflections and stems, and the content words of a sentence.
 
-Known words come from LemmInflect's tables. Its guessers for unknown words load pickles, so they
-are never called: the spelling rules below stand in for them.
+Known words come from LemmInflect's tables, which are called the lexicon here. Its guessers for
+unknown words load pickles, so they are never called: the spelling rules below replace them.
 """
 
+import itertools
 import re
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from lvae_jax.semantics.words import plain_marks
+from lvae_jax.semantics.words import normalize_punctuation
 
 _WORD_CLASSES = {"NN": "NOUN", "VB": "VERB", "JJ": "ADJ", "RB": "ADV"}
 _ENDINGS = {
@@ -32,16 +34,16 @@ def lemma(word: str, tag: str) -> str:
     """The dictionary form, in lower case unless the word is a proper noun."""
     if tag == "NNP":
         return word
-    lower = plain_marks(word).lower()
+    lower = normalize_punctuation(word).lower()
     if lower in _CONTRACTIONS.get(tag[:2], ()):
         return _CONTRACTIONS[tag[:2]][lower]
     if tag not in _ENDINGS:
         return lower
     before, hyphen, last = lower.rpartition("-")
-    base = _listed_lemma(lower, tag) or before + hyphen + (
-        _listed_lemma(last, tag) or _without_ending(last, _ENDINGS[tag])
+    base = _lexicon_lemma(lower, tag) or before + hyphen + (
+        _lexicon_lemma(last, tag) or _without_ending(last, _ENDINGS[tag])
     )
-    return _cased_like(word, base) if tag == "NNPS" else base
+    return _match_case(word, base) if tag == "NNPS" else base
 
 
 @lru_cache(maxsize=65536)
@@ -49,15 +51,15 @@ def inflect(lemma: str, tag: str) -> str:
     """The form of `lemma` that the tag names. "be" gives "is", "are" (VBP) and "was" (VBD)."""
     lower = lemma.lower()
     if (lower, tag) == ("be", "VBP"):
-        return _cased_like(lemma, "are")
+        return _match_case(lemma, "are")
     if tag not in _ENDINGS or not lower[-1:].isalpha():
         return lemma
     before, hyphen, last = lower.rpartition("-")
-    form = _listed_form(last, tag) or _with_ending(last, _ENDINGS[tag])
-    return _cased_like(lemma, before + hyphen + form)
+    form = _lexicon_form(last, tag) or _with_ending(last, _ENDINGS[tag])
+    return _match_case(lemma, before + hyphen + form)
 
 
-def is_listed(lemma: str, tag: str) -> bool:
+def in_lexicon(lemma: str, tag: str) -> bool:
     """Whether the tables know this dictionary form as a noun, verb, adjective or adverb."""
     import lemminflect
 
@@ -65,32 +67,32 @@ def is_listed(lemma: str, tag: str) -> bool:
 
 
 @lru_cache(maxsize=65536)
-def listed_lemmas(word: str, tag: str) -> tuple[str, ...]:
+def lexicon_lemmas(word: str, tag: str) -> tuple[str, ...]:
     """Every dictionary form that the tables give a lower-case word in the tag's word class."""
     import lemminflect
 
     return tuple(lemminflect.getAllLemmas(word).get(_WORD_CLASSES[tag[:2]], ()))
 
 
-def _listed_lemma(word: str, tag: str) -> str | None:
+def _lexicon_lemma(word: str, tag: str) -> str | None:
     import lemminflect
 
     lemmas = lemminflect.getLemma(word, _WORD_CLASSES[tag[:2]], lemmatize_oov=False)
     if tag == "NNS":  # "leaves" is nearly always of "leaf", not of "leave"
         lemmas = sorted(lemmas, key=lambda base: not base.endswith("f"))
     # "saw" and "found" are verbs of their own too, but not under these tags.
-    fitting = (base for base in lemmas if word in _listed_forms(base, tag))
+    fitting = (base for base in lemmas if word in _lexicon_forms(base, tag))
     return next(fitting, lemmas[0] if lemmas else None)
 
 
-def _listed_forms(base: str, tag: str) -> tuple[str, ...]:
+def _lexicon_forms(base: str, tag: str) -> tuple[str, ...]:
     import lemminflect
 
     return lemminflect.getInflection(base, "NNS" if tag == "NNPS" else tag, inflect_oov=False)
 
 
-def _listed_form(base: str, tag: str) -> str | None:
-    return next(iter(_listed_forms(base, tag)), None)
+def _lexicon_form(base: str, tag: str) -> str | None:
+    return next(iter(_lexicon_forms(base, tag)), None)
 
 
 def _without_ending(word: str, ending: str) -> str:
@@ -120,7 +122,7 @@ def _with_ending(base: str, ending: str) -> str:
     return (base if keeps_e else base.removesuffix("e")) + ending
 
 
-def _cased_like(model: str, word: str) -> str:
+def _match_case(model: str, word: str) -> str:
     """`word` with the capitals of `model`, as far as the two are spelt alike."""
     pairs = zip(model, word, strict=False)
     shared = next(
@@ -129,3 +131,63 @@ def _cased_like(model: str, word: str) -> str:
     if not shared and model[:1].isupper():
         return word.capitalize()
     return model[:shared] + word[shared:]
+
+
+_STOP_WORDS = """a an the this that these those of to in on at by for from with as into and or but
+    if than so is are was were be been being am do does did has have had will would can it its
+    he she they we you i his her their our your my"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
+_CONNECTIVES = """about above across after against around before behind below between during inside near
+    not over through under when where which while who without"""
+FUNCTION_WORDS = STOP_WORDS | frozenset(_CONNECTIVES.split())
+_GRAMMATICAL = """a an the is are was were be been being am do does did has have had will not
+    i you he she it we they"""
+_GRAMMATICAL_WORDS = frozenset(_GRAMMATICAL.split())
+_PLURAL = re.compile(r"(?<=..[^aeiou])ies$|(?:(?<=ss)|(?<=[cs]h)|(?<=x))es$|(?<=..[^siu])s$")
+_WORD = re.compile(r"\w+(?:[-']\w+)*")
+
+
+def stem(word: str) -> str:
+    """In lower case, without an English -s. "Is" and "are" stay apart, as in the tutorial."""
+    return _PLURAL.sub(lambda ending: "y" * (ending[0] == "ies"), word.lower())
+
+
+def stems(text: str) -> list[str]:
+    return [stem(word) for word in _WORD.findall(normalize_punctuation(text))]
+
+
+def content_lemmas(text: str) -> list[str]:
+    """What is left of a sentence without its inflections, auxiliaries, pronouns and "not"."""
+    words = (
+        word
+        for word in _WORD.findall(normalize_punctuation(text).lower())
+        if word not in _GRAMMATICAL_WORDS
+    )
+    return [
+        min((stem(x), *lexicon_lemmas(x, "VB"), *lexicon_lemmas(x, "NN")), key=_base_form_key(x))
+        for x in words
+    ]
+
+
+def _base_form_key(word: str) -> Callable[[str], tuple[bool, int, str]]:
+    return lambda form: (form == word, len(form), form)
+
+
+def role_head_words(text: str, tags: Sequence[str]) -> dict[str, str]:
+    """For each role, the last word of its first phrase before any preposition or clause."""
+    found: dict[str, str] = {}
+    for role, span in itertools.groupby(zip(text.split(), tags, strict=True), lambda x: x[1]):
+        words = _WORD.findall(normalize_punctuation(" ".join(word for word, _ in span)).lower())
+        if role != "O" and words:
+            opened = itertools.dropwhile(lambda word: word in FUNCTION_WORDS, words)
+            phrase = itertools.takewhile(lambda word: word not in FUNCTION_WORDS, opened)
+            found.setdefault(role, stem([words[-1], *phrase][-1]))
+    return found
+
+
+def is_content_word(stemmed: str, role: str = "") -> bool:
+    """A function word is not, unless it is the verb."""
+    return role == "V" or stemmed not in _STOP_STEMS
+
+
+_STOP_STEMS = frozenset(map(stem, FUNCTION_WORDS))

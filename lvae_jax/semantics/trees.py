@@ -1,4 +1,4 @@
-"""Constituency trees, read from and written as Penn Treebank brackets."""
+"""Constituency trees: Penn Treebank brackets, spans and the tree edit distance."""
 
 import dataclasses
 import re
@@ -44,7 +44,7 @@ class Tree:
         """Reads `(S (NP (NNS bees)) (VP (VBP fly)))`. A root without a label becomes TOP."""
         if not isinstance(text, str):
             raise InputError(f"a tree must be a string of brackets, not {type(text).__name__}")
-        return _read(text)
+        return _parse_brackets(text)
 
     @classmethod
     def from_spans(
@@ -54,7 +54,7 @@ class Tree:
         if len(words) != len(tags):
             raise InputError(f"{len(words)} words have {len(tags)} parts of speech")
         leaves = [cls(tag, (word,)) for word, tag in zip(words, tags, strict=True)]
-        return _nest(leaves, sorted(spans, key=lambda span: (span[0], -span[1])))
+        return _tree_from_spans(leaves, sorted(spans, key=lambda span: (span[0], -span[1])))
 
     @classmethod
     def from_json(cls, value: str) -> "Tree":
@@ -177,7 +177,7 @@ class _OpenNode:
         return Tree(self.label, tuple(self.children))
 
 
-def _read(text: str) -> Tree:
+def _parse_brackets(text: str) -> Tree:
     stack: list[_OpenNode] = []
     tree = None
     for match in _TOKEN.finditer(text):
@@ -214,7 +214,7 @@ def _malformed(position: int, cause: str) -> InputError:
     return InputError(f"tree, character {position + 1}: {cause}")
 
 
-def _nest(leaves: list[Tree], spans: list[tuple[int, int, str]]) -> Tree:
+def _tree_from_spans(leaves: list[Tree], spans: list[tuple[int, int, str]]) -> Tree:
     """The tree with these preterminals and these spans, which are in pre-order."""
     if not spans and len(leaves) == 1:
         return leaves[0]
@@ -238,3 +238,45 @@ def _nest(leaves: list[Tree], spans: list[tuple[int, int, str]]) -> Tree:
         stack.append(_OpenNode(label, end))
     advance_to(len(leaves))
     return stack[0].closed()
+
+
+def tree_distance(first: Tree, second: Tree) -> int:
+    """The fewest nodes to insert, delete or relabel."""
+    (labels_a, lefts_a), (labels_b, lefts_b) = _post_order(first), _post_order(second)
+    trees, roots_b = [[0] * len(labels_b) for _ in labels_a], _key_roots(lefts_b)
+    for root_a in _key_roots(lefts_a):
+        for root_b in roots_b:
+            start_a, start_b = lefts_a[root_a], lefts_b[root_b]
+            forests = [list(range(root_b - start_b + 2))]
+            for a in range(start_a, root_a + 1):
+                above, row = forests[-1], [len(forests)]
+                for column, b in enumerate(range(start_b, root_b + 1)):
+                    skipping = min(above[column + 1], row[-1]) + 1
+                    if lefts_a[a] == start_a and lefts_b[b] == start_b:
+                        trees[a][b] = min(skipping, above[column] + (labels_a[a] != labels_b[b]))
+                        row.append(trees[a][b])
+                    else:
+                        before = forests[lefts_a[a] - start_a][lefts_b[b] - start_b]
+                        row.append(min(skipping, before + trees[a][b]))
+                forests.append(row)
+    return trees[-1][-1]
+
+
+def _post_order(tree: Tree) -> tuple[list[str], list[int]]:
+    """Each node's label, and the number of its leftmost leaf."""
+    labels: list[str] = []
+    lefts: list[int] = []
+
+    def visit(node: Tree) -> None:
+        left = len(labels)
+        for branch in node.branches:
+            visit(branch)
+        labels.append(node.label)
+        lefts.append(left)
+
+    visit(tree)
+    return labels, lefts
+
+
+def _key_roots(lefts: list[int]) -> list[int]:
+    return sorted({left: node for node, left in enumerate(lefts)}.values())

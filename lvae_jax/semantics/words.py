@@ -10,7 +10,7 @@ from lvae_jax.base.errors import InputError
 
 # `re` has no classes for these, so the patterns read a copy of the text with stand-ins for them.
 _MARK, _PICTURE, _JOINER, _FLAG_HALF = "\x01", "\x02", "\x03", "\x04"
-_STAND_INS = {
+_PLACEHOLDERS = {
     "\N{HYPHEN}": "-",
     "\N{NON-BREAKING HYPHEN}": "-",
     "\N{ZERO WIDTH JOINER}": _JOINER,
@@ -46,7 +46,7 @@ _ABBREVIATIONS = (
 )
 _CLITIC = r"n't|'(?:s|m|d|ll|re|ve)"
 # Every repeat is possessive or bounded, which keeps the time linear in the text's length.
-_KINDS = {
+_TOKEN_PATTERNS = {
     "address": r"(?i:[a-z]{2,8}://|www\.|mailto:)[^\s<>\"]++",
     "email": rf"\w[\w.+'{_MARK}-]{{0,63}}+@{_LETTER}++(?:[.-]{_LETTER}++)*+",
     "abbreviation": rf"(?:(?i:{_ABBREVIATIONS})\.|(?:[A-Za-z]\.){{2,8}}+)(?!\.\.|[a-z]|[A-Z]\b)",
@@ -70,7 +70,7 @@ _KINDS = {
     ),
     "punctuation": r"[.!?]++|(?P<repeated>[-*=+~#$<>/^,`'])(?P=repeated)*+|\S",
 }
-_TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
+_TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _TOKEN_PATTERNS.items()))
 _FINAL_CLITIC = re.compile(rf"(?i:{_CLITIC})$")
 _RUN_TOGETHER = re.compile(
     r"(?i:can(?=not$)|(?:gon|wan)(?=na$)|got(?=ta$)|i(?=m$|ve$)|that(?=s$)|"
@@ -91,7 +91,7 @@ def word_table(**groups: str) -> dict[str, str]:
     return {word: key.replace("_", "-") for key, words in groups.items() for word in words.split()}
 
 
-def plain_marks(text: str) -> str:
+def normalize_punctuation(text: str) -> str:
     """With the ASCII apostrophe and minus sign for whatever was typed as one. The length stays."""
     return _MINUS.sub("-", _APOSTROPHE.sub("'", text))
 
@@ -104,20 +104,20 @@ def split_words(text: str) -> list[str]:
     """
     if not isinstance(text, str):
         raise InputError(f"a sentence must be a string, not {type(text).__name__}")
-    plain = plain_marks(text)
+    plain = normalize_punctuation(text)
     for match in reversed(list(_SPACED_NOT.finditer(plain))):  # "don 't", as Moses writes it
         start, end = match.span()
         text, plain = (x[:start] + x[start:end].replace(" ", "") + x[end:] for x in (text, plain))
     if not (plain.isascii() and plain.isprintable()):
-        plain = "".join(map(_stand_in, plain))
-    return [text[start:end] for start, end in _extents(plain)]
+        plain = "".join(map(_placeholder, plain))
+    return [text[start:end] for start, end in _token_spans(plain)]
 
 
 @functools.lru_cache(maxsize=4096)
-def _stand_in(character: str) -> str:
+def _placeholder(character: str) -> str:
     category = unicodedata.category(character)
-    if character.isspace() or character in _STAND_INS:
-        return _STAND_INS.get(character, " ")
+    if character.isspace() or character in _PLACEHOLDERS:
+        return _PLACEHOLDERS.get(character, " ")
     if "\U0001f1e6" <= character <= "\U0001f1ff":
         return _FLAG_HALF
     is_skin_tone = "\U0001f3fb" <= character <= "\U0001f3ff"
@@ -126,13 +126,13 @@ def _stand_in(character: str) -> str:
     return _PICTURE if category in ("So", "Cn") else character  # Cn: emoji newer than Python
 
 
-def _extents(plain: str) -> Iterator[tuple[int, int]]:
+def _token_spans(plain: str) -> Iterator[tuple[int, int]]:
     position = 0
     while match := _TOKEN.search(plain, position):
         start, position = match.span()
         if match.lastgroup == "address":
             position = start + _address_length(match[0])
-        cuts = _cuts(match[0]) if match.lastgroup == "word" else []
+        cuts = _split_points(match[0]) if match.lastgroup == "word" else []
         yield from itertools.pairwise([start, *(start + cut for cut in cuts), position])
 
 
@@ -143,7 +143,7 @@ def _address_length(candidate: str) -> int:
     return length + (opened and candidate.startswith(")", length))
 
 
-def _cuts(word: str) -> list[int]:
+def _split_points(word: str) -> list[int]:
     """Where a word parts into several: would n't 've, can not."""
     if match := _RUN_TOGETHER.match(word):
         return [] if word == "IM" else [match.end()]
@@ -159,8 +159,8 @@ def join_words(words: Iterable[str]) -> str:
     pieces: list[str] = []
     previous, glued, open_quotes = "", True, set[str]()
     for word in words:
-        closing = bool(_CLOSING.fullmatch(plain_marks(word)))
-        opening = word in _OPENING or plain_marks(word) in ("-$", "-£", "-€")
+        closing = bool(_CLOSING.fullmatch(normalize_punctuation(word)))
+        opening = word in _OPENING or normalize_punctuation(word) in ("-$", "-£", "-€")
         possessive = word == "'" and word not in open_quotes and _PLURAL.fullmatch(previous)
         if word in ('"', "'") and not possessive:
             open_quotes ^= {word}

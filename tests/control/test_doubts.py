@@ -2,15 +2,15 @@ import random
 
 import pytest
 
-from lvae_jax.control.goal import BUILT_IN, goal_of, text_of
+from lvae_jax.control.goal import BUILT_IN_ATTRIBUTES, goal_of, text_of
 from lvae_jax.data.corpora.grammar import FACTORS, realize
-from lvae_jax.semantics.phrases import phrases_of
+from lvae_jax.semantics.roles import phrases_of
 from tests.semantics.test_verb_forms import sentence
 
 
 def goal(notation, change):
     name, value = change.split("=")
-    asked = ({}, {name: value}) if name in BUILT_IN else ({name: value}, {})
+    asked = ({}, {name: value}) if name in BUILT_IN_ATTRIBUTES else ({name: value}, {})
     return goal_of(sentence(notation), *asked, {})
 
 
@@ -96,5 +96,5 @@ def test_no_edit_within_the_grammar_is_doubted():
         )
         source, donor = (phrases_of(x.text.split(), x.annotations["roles"]) for x in (old, new))
         contents = {role: dict(donor)[role] for role in ("ARG0", "ARG1")}
-        attributes = {name: new.annotations[name] for name in BUILT_IN}
+        attributes = {name: new.annotations[name] for name in BUILT_IN_ATTRIBUTES}
         assert goal_of(source, contents, attributes, {}).doubts == [], (old.text, new.text)

@@ -9,7 +9,7 @@ import lvae_jax as lvae
 from lvae_jax.control import Request, edit, edit_many, roles_of
 from lvae_jax.control.goal import goal_of, text_of
 from lvae_jax.data.corpora import grammar
-from lvae_jax.semantics.phrases import phrases_of
+from lvae_jax.semantics.roles import phrases_of
 from tests.codecs import BagOfWords, grammar_roles
 from tests.support import write_rows
 

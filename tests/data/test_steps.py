@@ -4,7 +4,7 @@ from lvae_jax import InputError
 from lvae_jax.data.sources import read_examples
 from lvae_jax.data.steps import Step, steps_of
 from lvae_jax.data.task import Conclusion, Task
-from lvae_jax.semantics.inference.types import TYPES
+from lvae_jax.semantics.inference import TYPES
 
 STEP = Step(("cats are pets", "pets eat"), "cats eat", "ARG-SUB")
 

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from lvae_jax.data.corpora.syllogisms import SIZES, generate
-from lvae_jax.semantics.inference.types import TYPES
+from lvae_jax.semantics.inference import TYPES
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from lvae_jax.semantics.morphology import inflect, is_listed, lemma
+from lvae_jax.semantics.morphology import in_lexicon, inflect, lemma
 
 LISTED = [
     ("bee", "NNS", "bees"),
@@ -53,7 +53,7 @@ def test_a_base_form_is_left_alone():
 
 def test_only_dictionary_forms_of_the_right_class_are_listed():
     words = ["decide", "decided", "decision", "zorble"]
-    assert [word for word in words if is_listed(word, "VB")] == ["decide"]
+    assert [word for word in words if in_lexicon(word, "VB")] == ["decide"]
 
 
 def test_contractions_are_spelt_out():

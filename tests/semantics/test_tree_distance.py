@@ -2,8 +2,7 @@ from apted import APTED, Config
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lvae_jax.semantics.tree_distance import tree_distance
-from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.trees import Tree, tree_distance
 
 TREES = st.recursive(
     st.builds(Tree, st.sampled_from("ABC"), st.just(())),

@@ -3,19 +3,19 @@ import random
 import pytest
 
 from lvae_jax.data.corpora.grammar import FACTORS, realize
-from lvae_jax.semantics.number import is_plural
-from lvae_jax.semantics.phrases import Phrase, phrases_of
-from lvae_jax.semantics.verb_forms import (
-    agreed,
-    faults,
-    in_form_of,
-    in_tense,
+from lvae_jax.semantics.grammatical_number import is_plural
+from lvae_jax.semantics.main_clause import (
+    agree_with_subject,
+    change_polarity,
+    change_tense,
+    grammar_errors,
+    inflect_like_main_verb,
     is_negative,
     subject_of,
     tense_of,
     verb_lemmas,
-    with_polarity,
 )
+from lvae_jax.semantics.roles import Phrase, phrases_of
 
 ROLES = {"0": "ARG0", "1": "ARG1", "2": "ARG2", "M": "ARGM-MOD", "N": "ARGM-NEG", "T": "ARGM-TMP"}
 
@@ -52,9 +52,11 @@ def test_tense_and_polarity_match_the_grammar(sample):
         assert tense_of(phrases) == factors["tense"]
         assert is_negative(phrases) == (factors["negation"] == "negative")
         for tense in FACTORS["tense"]:
-            assert in_tense(phrases, tense) == realized(factors, tense=tense)
+            assert change_tense(phrases, tense) == realized(factors, tense=tense)
         for value in FACTORS["negation"]:
-            assert with_polarity(phrases, value == "negative") == realized(factors, negation=value)
+            assert change_polarity(phrases, value == "negative") == realized(
+                factors, negation=value
+            )
 
 
 def test_agreement_and_new_verbs_match_the_grammar(sample):
@@ -62,9 +64,11 @@ def test_agreement_and_new_verbs_match_the_grammar(sample):
         for number in FACTORS["number"]:
             phrases, expected = realized(factors), realized(factors, number=number)
             phrases[subject_of(phrases)] = Phrase("ARG0", text_of(expected, "ARG0"))
-            assert agreed(phrases) == expected
+            assert agree_with_subject(phrases) == expected
         for verb in FACTORS["verb"]:
-            assert in_form_of(verb, realized(factors)) == text_of(realized(factors, verb=verb), "V")
+            assert inflect_like_main_verb(verb, realized(factors)) == text_of(
+                realized(factors, verb=verb), "V"
+            )
 
 
 @pytest.mark.parametrize(
@@ -101,7 +105,7 @@ def test_number_comes_from_the_head(phrases, expected):
     ],
 )
 def test_agreed(before, after):
-    assert agreed(sentence(before)) == sentence(after)
+    assert agree_with_subject(sentence(before)) == sentence(after)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +124,7 @@ def test_each_tense_leads_to_the_others(present, past, future):
     forms = {"present": present, "past": past, "future": future}
     for start in forms.values():
         for tense, expected in forms.items():
-            assert in_tense(sentence(start), tense) == sentence(expected)
+            assert change_tense(sentence(start), tense) == sentence(expected)
 
 
 @pytest.mark.parametrize(
@@ -134,8 +138,8 @@ def test_each_tense_leads_to_the_others(present, past, future):
     ],
 )
 def test_polarity_goes_both_ways(affirmative, negative):
-    assert with_polarity(sentence(affirmative), True) == sentence(negative)
-    assert with_polarity(sentence(negative), False) == sentence(affirmative)
+    assert change_polarity(sentence(affirmative), True) == sentence(negative)
+    assert change_polarity(sentence(negative), False) == sentence(affirmative)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +154,7 @@ def test_polarity_goes_both_ways(affirmative, negative):
     ],
 )
 def test_other_negations_are_removed(negative, affirmative):
-    assert with_polarity(sentence(negative), False) == sentence(affirmative)
+    assert change_polarity(sentence(negative), False) == sentence(affirmative)
 
 
 @pytest.mark.parametrize(
@@ -158,12 +162,12 @@ def test_other_negations_are_removed(negative, affirmative):
 )
 def test_a_sentence_without_tense_cannot_change_it(notation):
     assert tense_of(sentence(notation)) is None
-    assert in_tense(sentence(notation), "past") is None
+    assert change_tense(sentence(notation), "past") is None
 
 
 def test_an_unknown_tense_is_refused():
     with pytest.raises(ValueError, match="'perfect'"):
-        in_tense(sentence("0 it|V eats"), "perfect")
+        change_tense(sentence("0 it|V eats"), "perfect")
 
 
 @pytest.mark.parametrize(
@@ -178,7 +182,7 @@ def test_an_unknown_tense_is_refused():
     ],
 )
 def test_in_form_of(verb, notation, expected):
-    assert in_form_of(verb, sentence(notation)) == expected
+    assert inflect_like_main_verb(verb, sentence(notation)) == expected
 
 
 def test_verb_lemmas():
@@ -188,7 +192,7 @@ def test_verb_lemmas():
 
 
 def test_no_sentence_of_the_grammar_has_a_fault(sample):
-    assert [found for factors in sample if (found := faults(realized(factors)))] == []
+    assert [found for factors in sample if (found := grammar_errors(realized(factors)))] == []
 
 
 @pytest.mark.parametrize(
@@ -205,5 +209,5 @@ def test_no_sentence_of_the_grammar_has_a_fault(sample):
     ],
 )
 def test_each_fault_is_named(notation, fault):
-    [found] = faults(sentence(notation))
+    [found] = grammar_errors(sentence(notation))
     assert fault in found

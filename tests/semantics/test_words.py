@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.semantics.morphology import lemma
-from lvae_jax.semantics.words import join_words, plain_marks, split_words
+from lvae_jax.semantics.words import join_words, normalize_punctuation, split_words
 
 CURLY = "\N{RIGHT SINGLE QUOTATION MARK}"
 FAMILY = "\N{WOMAN}\N{ZERO WIDTH JOINER}\N{GIRL}"
@@ -63,7 +63,7 @@ def test_whatever_is_typed_for_an_apostrophe_is_one(mark):
 def test_a_number_keeps_its_sign(sign):
     text, words = "-5 x=-.5 [-2] -3km -$4 $-6", "-5 x = -.5 [ -2 ] -3 km -$ 4 $ -6"
     assert split_words(text.replace("-", sign)) == words.replace("-", sign).split()
-    assert [plain_marks(x) for x in words.replace("-", sign).split()] == words.split()
+    assert [normalize_punctuation(x) for x in words.replace("-", sign).split()] == words.split()
 
 
 @settings(max_examples=150)

@@ -18,7 +18,7 @@ from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
 from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.steering import UNSTEERED, Prefix, Steering
 from lvae_jax.nn.word_starts import WordStarts
-from lvae_jax.semantics.definitions.definition import ROLES as DEFINITION_ROLES
+from lvae_jax.semantics.definitions import ROLES as DEFINITION_ROLES
 
 Features = Float[Array, "batch features"]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.nn.backbones.tokenizer import Tokenizer
-from lvae_jax.semantics.words import plain_marks
+from lvae_jax.semantics.words import normalize_punctuation
 
 MOST_PIECES = 4
 """Of a longer word, such as an address, the first three and the last are read."""
@@ -28,7 +28,7 @@ def word_pieces(tokenizer: Tokenizer, sentences: Sequence[Sequence[str]]) -> Wor
     """Each word is split by itself and gets at least one token, so no word can be misplaced."""
     distinct = list(dict.fromkeys(itertools.chain([_STAND_IN], *sentences)))
     found = dataclasses.replace(tokenizer, spaced=True).pieces(
-        [plain_marks(word).translate(_PLAIN) for word in distinct]
+        [normalize_punctuation(word).translate(_PLAIN) for word in distinct]
     )
     pieces = {
         word: (ids[:-1][: MOST_PIECES - 1] + ids[-1:]) or found[0]

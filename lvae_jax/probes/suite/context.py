@@ -29,7 +29,7 @@ from lvae_jax.probes.latent_space import (
     TokenCodeSpace,
 )
 from lvae_jax.runtime.annotators.examples import Labeller, checked_tags
-from lvae_jax.semantics.contents import heads, is_content, stem, stems
+from lvae_jax.semantics.morphology import is_content_word, role_head_words, stem, stems
 
 RetentionMeasures = Mapping[str, Labeller | None]
 """By the name of its score, each way to tell that a decoded sentence has kept a role-content."""
@@ -51,7 +51,9 @@ class RoleContents:
     def __init__(self, examples: Sequence[Example]) -> None:
         self._texts = [example.text for example in examples]
         self.tags = [role_tags(example) for example in examples]
-        self.heads = [heads(t, x) if x else {} for t, x in zip(self._texts, self.tags, strict=True)]
+        self.heads = [
+            role_head_words(t, x) if x else {} for t, x in zip(self._texts, self.tags, strict=True)
+        ]
         counts = Counter(role for found in self.heads for role in found)
         self.roles = [role for role, _ in counts.most_common()]
 
@@ -70,7 +72,7 @@ class RoleContents:
         for row, (text, found) in enumerate(zip(self._texts, self.heads, strict=True)):
             held = [(role, found[role]) for role in roles if role in found]
             for key in held if roles else [(ANY_ROLE, word) for word in sorted({*stems(text)})]:
-                if is_content(key[1]):
+                if is_content_word(key[1]):
                     rows[key].append(row)
         keys = [key for key in rows if len(rows[key]) >= size]
         chosen = [keys[i] for i in np.resize(random.permutation(len(keys)), count)] if keys else []
@@ -88,7 +90,7 @@ def keeps_content(
     if labeller is None:
         return np.reshape([x.content in stems(text) for x, text in flat], (len(shared), -1))
     labelled = zip(flat, checked_tags(labeller, [text for _, text in flat]), strict=True)
-    found = [heads(text, tags).get(x.role) == x.content for (x, text), tags in labelled]
+    found = [role_head_words(text, tags).get(x.role) == x.content for (x, text), tags in labelled]
     return np.reshape(found, (len(shared), -1))
 
 

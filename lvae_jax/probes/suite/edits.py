@@ -19,9 +19,9 @@ from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, Unsupported
 from lvae_jax.runtime.annotators.examples import Labeller
 from lvae_jax.runtime.codec import Codec
 from lvae_jax.runtime.model import Model
-from lvae_jax.semantics.number import PREPOSITIONS
-from lvae_jax.semantics.phrases import phrases_of
-from lvae_jax.semantics.verb_forms import verb_lemmas
+from lvae_jax.semantics.grammatical_number import PREPOSITIONS
+from lvae_jax.semantics.main_clause import verb_lemmas
+from lvae_jax.semantics.roles import phrases_of
 
 _CHANGEABLE = re.compile(r"V|ARG\d|ARGM-(?!MOD|NEG)\w+")
 _IRREGULAR = ({"is", "are", "am"}, {"was", "were"}, {"has", "have"})

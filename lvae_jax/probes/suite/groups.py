@@ -19,8 +19,7 @@ from lvae_jax.probes.suite.linguistic import (
     word_content,
 )
 from lvae_jax.probes.suite.similarity import cosines, scored_pairs, spearman
-from lvae_jax.semantics.tree_distance import tree_distance
-from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics.trees import Tree, tree_distance
 
 FEWEST_SENTENCES, TREE_PAIRS, MOST_NODES = 20, 400, 4096
 _LARGEST_COMPARED = 100  # nodes; the distance's cost grows with their fourth power

@@ -25,7 +25,7 @@ from lvae_jax.probes.suite.context import (
     column_values,
     common_values,
 )
-from lvae_jax.semantics.contents import STOP_WORDS, stems
+from lvae_jax.semantics.morphology import STOP_WORDS, stems
 
 LENGTH_BINS, WORDS = 6, 20
 

@@ -14,7 +14,7 @@ from lvae_jax.probes.latent_space import check_readable
 from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
 from lvae_jax.runtime.codec import Codec
 from lvae_jax.runtime.evaluation.readable import truncates
-from lvae_jax.semantics.contents import stems
+from lvae_jax.semantics.morphology import stems
 
 STSB = "stsb:test"
 FEWEST_PAIRS, MOST_PAIRS = 5, 2000

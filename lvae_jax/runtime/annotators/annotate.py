@@ -12,7 +12,7 @@ from lvae_jax.runtime.annotators.cache import Sentence
 from lvae_jax.runtime.annotators.trained import MOST_WORDS, labelled, roles_given
 from lvae_jax.semantics.amr.build import amr_of
 from lvae_jax.semantics.clauses.disembed import clauses_of
-from lvae_jax.semantics.definitions.rules import definition_of
+from lvae_jax.semantics.definitions import definition_of
 from lvae_jax.semantics.logic.forms import logic_of
 from lvae_jax.semantics.words import split_words
 

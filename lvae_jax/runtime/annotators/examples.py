@@ -9,7 +9,7 @@ from lvae_jax.data.example import Example, plain_tag
 from lvae_jax.data.tags import Layer, WordTags, tags_in
 from lvae_jax.data.trees import TreeError, TreeKind, has_tree, place_of
 from lvae_jax.runtime.annotators.trained import MOST_WORDS, labelled
-from lvae_jax.semantics.definitions.rules import definition_of
+from lvae_jax.semantics.definitions import definition_of
 from lvae_jax.semantics.roles import Roles
 from lvae_jax.semantics.words import split_words
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from lvae_jax.base.errors import InputError
 from lvae_jax.runtime.annotators.annotate import annotate, words_of
 from lvae_jax.runtime.annotators.cache import Sentence
-from lvae_jax.semantics.inference.rules import type_of
-from lvae_jax.semantics.inference.statement import statement_of
+from lvae_jax.semantics.inference import inference_type_of, statement_of
 
 MOST_WORDS = 100
 """A longer text is no single statement, and is not parsed."""
@@ -21,7 +20,9 @@ def inference_types(steps: Sequence[tuple[Sequence[str], str]]) -> list[str]:
     distinct = list(dict.fromkeys(words for step in readable for words in step))
     graphs = annotate("amr", distinct, truncate=True) if distinct else []
     statements = dict(zip(distinct, map(statement_of, distinct, graphs), strict=True))
-    return [type_of(*(statements[x] for x in step)) if step else "UNK" for step in readable]
+    return [
+        inference_type_of(*(statements[x] for x in step)) if step else "UNK" for step in readable
+    ]
 
 
 def _sentences(premises: Sequence[str], conclusion: str) -> list[Sentence]:

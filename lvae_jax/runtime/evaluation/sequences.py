@@ -23,7 +23,7 @@ from lvae_jax.runtime.sequence_runner import (
     target_tokens,
     unreadable_steps,
 )
-from lvae_jax.semantics.inference.types import TYPES
+from lvae_jax.semantics.inference import TYPES
 
 
 def evaluate_steps(

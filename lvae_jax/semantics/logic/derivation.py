@@ -7,9 +7,8 @@ from typing import Any
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.semantics.drawing import Node, tree_svg
-from lvae_jax.semantics.logic.reduction import beta_reduce, tidy
-from lvae_jax.semantics.logic.terms import MAX_DEPTH, Term, TooLargeError
-from lvae_jax.semantics.logic.types import Function, Type
+from lvae_jax.semantics.logic.evaluation import beta_reduce, rename_bound_variables
+from lvae_jax.semantics.logic.terms import MAX_DEPTH, FunctionType, LambdaTerm, TooLargeError, Type
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,7 +17,7 @@ class Derivation:
 
     phrase: str
     """Empty for a meaning that no word carries, such as the determiner of "bees"."""
-    term: Term
+    term: LambdaTerm
     parts: tuple["Derivation", ...] = ()
     assumption: str = ""
     """The reading chosen at this step, where English allows another."""
@@ -62,25 +61,27 @@ class Derivation:
         return tree_svg(self.node())
 
     def node(self) -> Node:
-        label = "\n".join([*folded(self.phrase or "∅"), *folded(str(self.term))])
+        label = "\n".join([*wrap_label(self.phrase or "∅"), *wrap_label(str(self.term))])
         return Node(label, tuple([part.node() for part in self.parts]), edge=str(self.type))
 
 
-def folded(text: str, width: int = 44) -> list[str]:
+def wrap_label(text: str, width: int = 44) -> list[str]:
     """The lines of a label, so that one long formula does not stretch a whole drawing."""
     return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 
 def combine(left: Derivation, right: Derivation) -> Derivation:
     """Function application, in whichever direction the types allow."""
-    forwards = isinstance(left.type, Function) and left.type.argument == right.type
-    return joined(left.term(right.term) if forwards else right.term(left.term), left, right)
+    forwards = isinstance(left.type, FunctionType) and left.type.argument == right.type
+    return derivation_step(
+        left.term(right.term) if forwards else right.term(left.term), left, right
+    )
 
 
-def joined(term: Term, *parts: Derivation, phrase: str = "") -> Derivation:
+def derivation_step(term: LambdaTerm, *parts: Derivation, phrase: str = "") -> Derivation:
     """The step that gives these parts this meaning."""
     phrase = phrase or " ".join(part.phrase for part in parts if part.phrase)
-    return Derivation(phrase, tidy(beta_reduce(term)), parts)
+    return Derivation(phrase, rename_bound_variables(beta_reduce(term)), parts)
 
 
 def _read(value: Any, room: int) -> Derivation:
@@ -89,5 +90,5 @@ def _read(value: Any, room: int) -> Derivation:
     match {"parts": [], "assumption": "", **value} if isinstance(value, dict) else None:
         case {"phrase": str(phrase), "term": term, "parts": list(parts), "assumption": str(note)}:
             below = tuple([_read(part, room - 1) for part in parts])
-            return Derivation(phrase, Term.from_json(term), below, note)
+            return Derivation(phrase, LambdaTerm.from_json(term), below, note)
     raise InputError('a derivation must be an object with "phrase", "term" and a list of "parts"')

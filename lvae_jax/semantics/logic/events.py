@@ -1,28 +1,249 @@
-"""A neo-Davidsonian formula from a sentence's role frames."""
+"""Event semantics: Davidsonian and neo-Davidsonian formulas from a sentence's role frames.
+
+The frames form a forest, in which each event hangs from the argument that contains its predicate.
+In both notations, the first conjunct about an event names it. Davidson's gives that conjunct the
+core arguments by position, as in `Make(e, bees, honey)`. The later one has a conjunct for each.
+"""
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from lvae_jax.semantics.logic.event_nesting import Argument, Event, is_auxiliary, outermost_events
-from lvae_jax.semantics.logic.event_notation import CORE_ROLES
-from lvae_jax.semantics.logic.names import entity, predicate_name
+from lvae_jax.base.errors import InputError
 from lvae_jax.semantics.logic.terms import (
     AND,
+    EVENT,
     EXISTS,
     IMPLIES,
     NOT,
     OR,
-    Term,
+    UNSPECIFIED,
+    Binding,
+    Constant,
+    LambdaTerm,
+    Operation,
     Variable,
     atom,
     bind,
+    entity,
+    head_and_arguments,
     operate,
+    predicate_name,
 )
-from lvae_jax.semantics.logic.types import EVENT
 from lvae_jax.semantics.morphology import lemma
-from lvae_jax.semantics.roles import Roles
+from lvae_jax.semantics.roles import Frame, Roles
 from lvae_jax.semantics.trees import Tree
+
+_AUXILIARIES = frozenset(["be", "have", "do", "get", "go"])
+
+
+@dataclasses.dataclass(eq=False)
+class Argument:
+    role: str
+    positions: list[int]
+    """Of its words, with those of the C- spans that continue it."""
+    events: list["Event"] = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass(eq=False)
+class Event:
+    predicate: int
+    positions: list[int]
+    """Of the predicate's words, such as a verb and its particle."""
+    arguments: list[Argument]
+    covered: frozenset[int]
+    """The words that have any role towards it."""
+    parent: "Event | None" = None
+
+    @property
+    def negation(self) -> frozenset[int]:
+        return frozenset(i for x in self.arguments if x.role == "ARGM-NEG" for i in x.positions)
+
+    def holders(self) -> Iterator["Event"]:
+        """The events that it lies within, from the nearest outwards."""
+        event = self
+        while event.parent:
+            yield (event := event.parent)
+
+
+def is_auxiliary(word: str, tag: str) -> bool:
+    return tag == "MD" or (tag.startswith("VB") and lemma(word, tag) in _AUXILIARIES)
+
+
+def outermost_events(roles: Roles, tags: Sequence[str]) -> list[Event]:
+    """The events that are inside no other, in the sentence's order."""
+    events = [
+        _event(frame)
+        for frame in sorted(roles, key=lambda frame: frame.predicate)
+        if frame.arguments or _is_event_without_arguments(frame, tags)
+    ]
+    events = [
+        event
+        for event in events
+        if not _merge_copula_into_adjective(event, events, roles.words, tags)
+    ]
+    _place_negations(events, roles.words, tags)
+    holders: dict[int, list[tuple[Event, Argument]]] = {event.predicate: [] for event in events}
+    for event in events:
+        for argument in event.arguments:
+            for position in holders.keys() & argument.positions:
+                holders[position].append((event, argument))
+    for event in events:
+        smallest_first = sorted(holders[event.predicate], key=lambda x: len(x[1].positions))
+        for holder, argument in smallest_first:
+            # Two frames may each hold the other's predicate.
+            if event not in (holder, *holder.holders()):
+                event.parent = holder
+                argument.events.append(event)
+                break
+    for event in events:
+        if any(x.negation & event.negation for x in event.holders()):  # one "not" negates once
+            event.arguments = [x for x in event.arguments if x.role != "ARGM-NEG"]
+    return [event for event in events if event.parent is None]
+
+
+def _place_negations(events: Sequence[Event], words: Sequence[str], tags: Sequence[str]) -> None:
+    """Frames miss the negation of "nor" and of "is not going to", and see one in "not only"."""
+    lemmas = [lemma(word, "RB") for word in words] + [""]
+    for at, pair in enumerate(itertools.pairwise(lemmas)):
+        if pair[0] not in ("not", "never", "neither", "nor") and pair != ("rather", "than"):
+            continue
+        own = [(x, own) for x in events for own in x.arguments if own.positions == [at]]
+        own = [(event, argument) for event, argument in own if argument.role.startswith("ARGM")]
+        denies = pair != ("not", "only")
+        # In "decided not to go", the deciding is not denied.
+        is_later = pair[1] == "to" and not (at and is_auxiliary(words[at - 1], tags[at - 1]))
+        for event, argument in own:
+            argument.role = "ARGM-NEG" if denies else "ARGM-ADV"
+            if is_later and event.predicate < at:
+                event.arguments.remove(argument)
+        following = next((event for event in events if event.predicate > at), None)
+        if not (denies and following) or any(at in event.negation for event in events):
+            continue
+        between = set(range(at + 1 + (pair[1] == "than"), following.predicate))
+        if pair[0] == "nor":  # its subject may follow, as in "nor does he dance"
+            between -= following.covered
+        if at not in following.covered and all(
+            tags[i] in ("TO", "RB") or is_auxiliary(words[i], tags[i]) for i in between
+        ):
+            following.arguments.append(Argument("ARGM-NEG", [at]))
+            following.covered |= {at}
+
+
+def _merge_copula_into_adjective(
+    copula: Event, events: Sequence[Event], words: Sequence[str], tags: Sequence[str]
+) -> bool:
+    """Whether it is a "be" whose adjective's frame says the same. That takes over its modifiers."""
+    if lemma(words[copula.predicate], tags[copula.predicate]) != "be":
+        return False
+    core = {x.role: set(x.positions) for x in copula.arguments if not x.role.startswith("ARGM")}
+    if core.keys() != {"ARG1", "ARG2"}:
+        return False
+    for event in events:
+        is_adjective = event.predicate in core["ARG2"] and tags[event.predicate].startswith("JJ")
+        if is_adjective and core["ARG1"] | core["ARG2"] <= event.covered:
+            event.arguments += [
+                x
+                for x in copula.arguments
+                if x.role not in core and event.covered.isdisjoint(x.positions)
+            ]
+            event.covered |= copula.covered
+            return True
+    return False
+
+
+def _is_event_without_arguments(frame: Frame, tags: Sequence[str]) -> bool:
+    """Whether a predicate says anything without arguments. Nouns and auxiliaries do not."""
+    word, tag = frame.words[frame.predicate], tags[frame.predicate]
+    is_imperative = tag == "VB" and not any(x.startswith("VB") for x in tags[frame.predicate + 1 :])
+    return is_imperative or (tag.startswith("VB") and not is_auxiliary(word, tag))
+
+
+def _event(frame: Frame) -> Event:
+    own, arguments = {frame.predicate}, []
+    latest: dict[str, Argument] = {}
+    present = {span.role for span in frame.spans}
+    for start, end, label in frame.spans:
+        role = label[2:] if label.startswith(("C-", "R-")) and label[2:] else label
+        if role == "V":
+            own.update(range(start, end))
+        elif label.startswith("C-") and role in latest:
+            latest[role].positions.extend(range(start, end))
+        elif not (label.startswith("R-") and role in present):  # a pronoun adds nothing to its noun
+            latest[role] = Argument(role, list(range(start, end)))
+            arguments.append(latest[role])
+    covered = own.union(index for index, tag in enumerate(frame.tags) if tag != "O")
+    return Event(frame.predicate, sorted(own), arguments, frozenset(covered))
+
+
+CORE_ROLES = ("Agent", "Theme", "Arg2", "Arg3", "Arg4", "Arg5")
+"""PropBank's ARG0 to ARG5. The first two names are approximations."""
+
+_Rewrite = Callable[[Variable, list[LambdaTerm]], list[LambdaTerm]]
+
+
+def to_neo_davidsonian(formula: LambdaTerm) -> LambdaTerm:
+    """`Make(e, bees, honey)` becomes `Make(e) ∧ Agent(e, bees) ∧ Theme(e, honey)`."""
+    return _rewrite_events(formula, _split_core_arguments)
+
+
+def to_davidsonian(formula: LambdaTerm) -> LambdaTerm:
+    """The inverse. `_` holds the place of a missing argument: `Melt(e, _, ice)`."""
+    return _rewrite_events(formula, _gather_core_arguments)
+
+
+def _rewrite_events(term: LambdaTerm, rewrite: _Rewrite) -> LambdaTerm:
+    events = []
+    while isinstance(term, Binding) and term.binder == EXISTS and term.variable.type == EVENT:
+        events.append(term.variable)
+        term = term.body
+    if not events:
+        return term.with_parts([_rewrite_events(part, rewrite) for part in term.parts])
+    is_conjunction = isinstance(term, Operation) and term.operator == AND
+    conjuncts = [_rewrite_events(x, rewrite) for x in (term.parts if is_conjunction else [term])]
+    for event in events:
+        conjuncts = rewrite(event, conjuncts)
+    return bind(EXISTS, events, operate(AND, *conjuncts))
+
+
+def _conjuncts_about(
+    event: Variable, conjuncts: list[LambdaTerm]
+) -> list[tuple[int, str, list[LambdaTerm]]]:
+    """The index, name and further arguments of each conjunct whose first argument is the event."""
+    return [
+        (index, head.name, arguments[1:])
+        for index, (head, arguments) in enumerate(map(head_and_arguments, conjuncts))
+        if isinstance(head, Constant) and arguments[:1] == [event]
+    ]
+
+
+def _split_core_arguments(event: Variable, conjuncts: list[LambdaTerm]) -> list[LambdaTerm]:
+    about = _conjuncts_about(event, conjuncts)
+    if not about:
+        return conjuncts
+    index, name, arguments = about[0]
+    if len(arguments) > len(CORE_ROLES):
+        raise InputError(f"{name} has more than {len(CORE_ROLES)} core arguments")
+    filled = zip(CORE_ROLES, arguments, strict=False)
+    roles = [atom(role, event, value) for role, value in filled if value != UNSPECIFIED]
+    return [*conjuncts[:index], atom(name, event), *roles, *conjuncts[index + 1 :]]
+
+
+def _gather_core_arguments(event: Variable, conjuncts: list[LambdaTerm]) -> list[LambdaTerm]:
+    about = _conjuncts_about(event, conjuncts)
+    if not about or about[0][2]:
+        return conjuncts
+    (first, name, _), *others = about
+    core: dict[int, LambdaTerm] = {}
+    moved = set()
+    for index, role, values in others:
+        if role in CORE_ROLES and len(values) == 1 and CORE_ROLES.index(role) not in core:
+            core[CORE_ROLES.index(role)] = values[0]
+            moved.add(index)
+    arguments = [core.get(place, UNSPECIFIED) for place in range(max(core, default=-1) + 1)]
+    named = [*conjuncts[:first], atom(name, event, *arguments), *conjuncts[first + 1 :]]
+    return [conjunct for index, conjunct in enumerate(named) if index not in moved]
+
 
 _CORE = {f"ARG{number}": name for number, name in enumerate(CORE_ROLES)}
 _ROLE_NAMES = _CORE | {
@@ -58,9 +279,9 @@ _CONTENT_TAGS = ("NN", "VB", "JJ", "CD", "PRP")
 _ARTICLES = ("a", "an", "the")
 
 
-def event_formula(roles: Roles, tree: Tree, *, nesting: int) -> Term | None:
+def event_formula(roles: Roles, tree: Tree, *, nesting: int) -> LambdaTerm | None:
     """None without a predicate. Events inside more than `nesting` others stay as words."""
-    writer = _Writer(roles.words, tree)
+    writer = _FormulaBuilder(roles.words, tree)
     events = outermost_events(roles, writer.tags)
     if not events:
         return None
@@ -69,19 +290,19 @@ def event_formula(roles: Roles, tree: Tree, *, nesting: int) -> Term | None:
 
 
 @dataclasses.dataclass
-class _Scope:
+class _QuantifierScope:
     """What one block of ∃ binds and says, and the conditions on it."""
 
     negated_from: int = 0
     """The position of its "not", if it has one."""
-    beside: list[Term] = dataclasses.field(default_factory=list)
+    beside: list[LambdaTerm] = dataclasses.field(default_factory=list)
     """What is said of an argument before the "not", and so is not denied."""
     variables: list[Variable] = dataclasses.field(default_factory=list)
-    conjuncts: list[Term] = dataclasses.field(default_factory=list)
-    conditions: list[Term] = dataclasses.field(default_factory=list)
+    conjuncts: list[LambdaTerm] = dataclasses.field(default_factory=list)
+    conditions: list[LambdaTerm] = dataclasses.field(default_factory=list)
 
 
-class _Writer:
+class _FormulaBuilder:
     def __init__(self, words: Sequence[str], tree: Tree) -> None:
         self.words, self.tags = list(words), tree.tags
         if words and words[0].istitle() and words[0] != "I" and "NNP" not in self.tags[0]:
@@ -95,7 +316,7 @@ class _Writer:
             for position in range(start, end)
         }
 
-    def coordinated(self, events: list[Event], room: int) -> Term:
+    def coordinated(self, events: list[Event], room: int) -> LambdaTerm:
         """The events side by side, as alternatives where "or" parts them."""
         groups = [[self._formula(events[0], room)]]
         for event, alternative in zip(events[1:], self._alternatives(events), strict=True):
@@ -116,8 +337,8 @@ class _Writer:
             answers.append(conjunction == ("and" if under_one_negation else "or"))
         return answers[::-1]
 
-    def _formula(self, event: Event, room: int) -> Term:
-        scope = _Scope(min(event.negation, default=0))
+    def _formula(self, event: Event, room: int) -> LambdaTerm:
+        scope = _QuantifierScope(min(event.negation, default=0))
         self._describe(event, scope, room)
         formula = bind(EXISTS, scope.variables, operate(AND, *scope.conjuncts))
         if event.negation:
@@ -133,7 +354,7 @@ class _Writer:
         is_listed = not {"CC", ","}.isdisjoint(self.tags[first:last])
         return first < last and lemma(self.words[last], "RB") == "not" and not is_listed
 
-    def _describe(self, event: Event, scope: _Scope, room: int) -> Variable:
+    def _describe(self, event: Event, scope: _QuantifierScope, room: int) -> Variable:
         variable = Variable(f"e{next(self.numbers)}" if self.numbered else "e", EVENT)
         scope.variables.append(variable)
         name = predicate_name(lemma(self.words[i], self.tags[i]) for i in event.positions)
@@ -147,7 +368,7 @@ class _Writer:
         scope.conjuncts[start:start] = own
         return variable
 
-    def _value(self, argument: Argument, scope: _Scope, room: int) -> Term | None:
+    def _value(self, argument: Argument, scope: _QuantifierScope, room: int) -> LambdaTerm | None:
         """A formula for a clause, an event for a noun of action, or else the words themselves."""
         positions, inner = argument.positions, argument.events if room else []
         if len(positions) > 1 and self.lower[positions[0]] in _IMPLIED.get(argument.role, ()):
@@ -161,7 +382,7 @@ class _Writer:
             place.append(self.coordinated(inner, room - 1))
         return entity([self.words[position] for position in positions])
 
-    def _clause(self, argument: Argument, scope: _Scope, room: int) -> Term | None:
+    def _clause(self, argument: Argument, scope: _QuantifierScope, room: int) -> LambdaTerm | None:
         """None for a condition, which goes before the whole formula."""
         formula = self.coordinated(argument.events, room - 1)
         covered = frozenset[int]().union(*(event.covered for event in argument.events))

@@ -6,12 +6,11 @@ from typing import Any
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.semantics.drawing import Node, tree_svg
-from lvae_jax.semantics.logic.derivation import Derivation, folded
-from lvae_jax.semantics.logic.event_notation import to_davidsonian
-from lvae_jax.semantics.logic.events import event_formula
-from lvae_jax.semantics.logic.montague.clauses import derive
-from lvae_jax.semantics.logic.montague.limits import OutsideFragment
-from lvae_jax.semantics.logic.terms import Term, TooLargeError
+from lvae_jax.semantics.logic.derivation import Derivation, wrap_label
+from lvae_jax.semantics.logic.events import event_formula, to_davidsonian
+from lvae_jax.semantics.logic.montague import derive
+from lvae_jax.semantics.logic.montague_lexicon import OutsideFragment
+from lvae_jax.semantics.logic.terms import LambdaTerm, TooLargeError
 from lvae_jax.semantics.roles import Roles
 from lvae_jax.semantics.trees import Tree
 
@@ -20,15 +19,15 @@ from lvae_jax.semantics.trees import Tree
 class Logic:
     """Two event formulas from a sentence's roles, and a derivation from its tree."""
 
-    davidsonian: Term | None
+    davidsonian: LambdaTerm | None
     """None, like `neo_davidsonian`, if the sentence has no predicate."""
-    neo_davidsonian: Term | None
+    neo_davidsonian: LambdaTerm | None
     derivation: Derivation | None
     outside_fragment: str | None
     """The construction that there is no rule for, if there is no derivation."""
 
     @property
-    def montague(self) -> Term | None:
+    def montague(self) -> LambdaTerm | None:
         """The formula that the derivation ends in."""
         return self.derivation.term if self.derivation else None
 
@@ -44,7 +43,7 @@ class Logic:
                 "outside_fragment": str() | None as reason,
                 "terms": {"davidsonian": first, "neo_davidsonian": second, "derivation": steps},
             }:
-                events = [None if x is None else Term.from_json(x) for x in (first, second)]
+                events = [None if x is None else LambdaTerm.from_json(x) for x in (first, second)]
                 derivation = None if steps is None else Derivation.from_json(steps)
                 return cls(events[0], events[1], derivation, reason)
         raise InputError('logic must be an object with "outside_fragment" and its three "terms"')
@@ -68,7 +67,7 @@ class Logic:
         return f"<Logic {self.montague or self.davidsonian}>"
 
     def _repr_svg_(self) -> str:
-        lines = [line for name, text in self._rows() for line in folded(f"{name}: {text}", 110)]
+        lines = [line for name, text in self._rows() for line in wrap_label(f"{name}: {text}", 110)]
         steps = (self.derivation.node(),) if self.derivation else ()
         return tree_svg(Node("\n".join(["logical forms", *lines]), steps))
 
@@ -94,8 +93,8 @@ def logic_of(roles: Roles, tree: Tree) -> Logic:
         return Logic(*events, None, str(reason))
 
 
-def _event_forms(roles: Roles, tree: Tree) -> tuple[Term | None, Term | None]:
-    def nested(levels: int) -> tuple[Term | None, Term | None]:
+def _event_forms(roles: Roles, tree: Tree) -> tuple[LambdaTerm | None, LambdaTerm | None]:
+    def nested(levels: int) -> tuple[LambdaTerm | None, LambdaTerm | None]:
         formula = event_formula(roles, tree, nesting=levels)
         return to_davidsonian(formula) if formula else None, formula
 

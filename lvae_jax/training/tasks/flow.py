@@ -35,7 +35,7 @@ from lvae_jax.runtime.autoencoder_runner import Latents
 from lvae_jax.runtime.definition_model import BY_ENCODER, widened
 from lvae_jax.runtime.model import Model, encoded_examples, encoded_in_detail
 from lvae_jax.runtime.stacked_models import StackedRunner
-from lvae_jax.semantics.contents import heads, is_content, stem, stems
+from lvae_jax.semantics.morphology import is_content_word, role_head_words, stem, stems
 from lvae_jax.training.batches import TaskBatches
 from lvae_jax.training.tasks.stacked import ExampleSplit, FrozenBase, validation_losses
 from lvae_jax.training.tasks.task import RunContext, TrainingData
@@ -162,14 +162,16 @@ class _ClusterDataset:
     ) -> None:
         role, examples = plain_tag(target.role), [*split[0], *split[1]]
         tagged = zip(examples, word_tags("roles", examples), strict=True)
-        found = [heads(x.text, tags) if tags else {} for x, tags in tagged]
+        found = [role_head_words(x.text, tags) if tags else {} for x, tags in tagged]
         counts = Counter(own[role] for own in found[: len(split[0])] if role in own)
         if not counts:
             known = ", ".join(sorted({x for own in found for x in own})) or "none"
             raise InputError(f"{name}: no sentence has {role} (target.role); its roles are {known}")
         contents = list(dict.fromkeys(map(stem, target.contents)))
         common = (
-            x for x, n in counts.most_common() if n >= _FEWEST_IN_A_CLUSTER and is_content(x, role)
+            x
+            for x, n in counts.most_common()
+            if n >= _FEWEST_IN_A_CLUSTER and is_content_word(x, role)
         )
         contents = contents or list(common)[: target.commonest]
         if rare := [x for x in contents if counts[x] < _FEWEST_IN_A_CLUSTER]:
@@ -293,7 +295,11 @@ def new_sentences(
         new = [x for key, x in said.items() if key not in seen and wording(x) not in barred]
         new = [text for text in new if content in stems(text)]  # which spares the labeller
         labelled = zip(new, label_roles(new), strict=True)
-        kept += [text for text, tags in labelled if heads(text, tags).get(target.role) == content]
+        kept += [
+            text
+            for text, tags in labelled
+            if role_head_words(text, tags).get(target.role) == content
+        ]
         seen, attempts = seen | said.keys(), attempts + count
     return kept[:wanted], attempts
 

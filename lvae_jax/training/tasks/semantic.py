@@ -28,7 +28,7 @@ from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner, Latents
 from lvae_jax.runtime.batching import map_arrays
 from lvae_jax.semantics.conjugation import SimpleClause, Tense, simple_clause, verb_of
-from lvae_jax.semantics.morphology import listed_lemmas
+from lvae_jax.semantics.morphology import lexicon_lemmas
 from lvae_jax.training.batches import TextBatches
 from lvae_jax.training.preprocessing import pooled_features
 from lvae_jax.training.tasks.autoencoder import AutoencoderTask
@@ -240,7 +240,7 @@ def inflection_tables(words: Sequence[str], odds: Float[np.ndarray, " vocab"]) -
 
 
 def _lemma(word: str) -> str:
-    found = [verb_of(word, "VBD"), *listed_lemmas(word, "VB"), *listed_lemmas(word, "NN"), word]
+    found = [verb_of(word, "VBD"), *lexicon_lemmas(word, "VB"), *lexicon_lemmas(word, "NN"), word]
     return _BEFORE_NOT.get(word) or next(filter(None, found))
 
 
@@ -291,7 +291,7 @@ def _form_labels(clauses: Iterable[SimpleClause]) -> dict[str, list[bool]]:
 def _word_classes(word: str) -> list[float]:
     lower = word.lower()
     verbs = [bool(verb_of(word, tag)) for tag in _VERB_TAGS]
-    nouns = listed_lemmas(lower, "NN")
+    nouns = lexicon_lemmas(lower, "NN")
     kinds = [*verbs, lower in nouns, bool(set(nouns) - {lower}), word != lower]
     return list(map(float, [*kinds, *(is_verb and not nouns for is_verb in verbs)]))
 

@@ -43,7 +43,7 @@ from lvae_jax.runtime.sequence_runner import (
     target_tokens,
     unreadable_steps,
 )
-from lvae_jax.semantics.inference.types import TYPES
+from lvae_jax.semantics.inference import TYPES
 from lvae_jax.training.batches import TextBatches
 from lvae_jax.training.preprocessing import (
     RowFilter,

@@ -4,7 +4,7 @@ from lvae_jax.data.example import Example, role_tags
 from lvae_jax.probes.suite.context import column_values
 from lvae_jax.probes.suite.linguistic import properties
 from lvae_jax.probes.suite.run import distinct_sample
-from lvae_jax.semantics.contents import heads, stem
+from lvae_jax.semantics.morphology import role_head_words, stem
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from lvae_jax.semantics.contents import heads, stem
     ],
 )
 def test_heads(text, tags, wanted):
-    assert heads(text, tags.split()) == wanted
+    assert role_head_words(text, tags.split()) == wanted
 
 
 def test_labels_as_people_type_them():

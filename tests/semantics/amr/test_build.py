@@ -8,10 +8,10 @@ from penman.models.amr import model
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.semantics.amr.build import amr_of
-from lvae_jax.semantics.amr.numbers import value_of
+from lvae_jax.semantics.amr.numbers import number_value
 from lvae_jax.semantics.roles import Frame, Roles
 from lvae_jax.semantics.trees import MAX_DEPTH, Tree
-from lvae_jax.semantics.words import plain_marks
+from lvae_jax.semantics.words import normalize_punctuation
 from tests.support import ROOT
 
 BEES, HONEY = "(NP (NNS bees))", "(NP (NN honey))"
@@ -252,7 +252,7 @@ def test_roles_of_another_sentence_are_refused():
     ],
 )
 def test_numbers_are_read(words, value):
-    assert value_of(*words.split()) == value
+    assert number_value(*words.split()) == value
 
 
 @pytest.mark.parametrize(
@@ -275,7 +275,9 @@ def test_numbers_are_read(words, value):
     ],
 )
 def test_an_amount_keeps_its_sign_its_bounds_and_its_unit(words, expected):
-    leaves = [Tree("CD" if value_of(plain_marks(x)) else "SYM", [x]) for x in words.split()]
+    leaves = [
+        Tree("CD" if number_value(normalize_punctuation(x)) else "SYM", [x]) for x in words.split()
+    ]
     graph = built(Tree("NP", [Tree("QP", leaves), Tree("NNS", ["bees"])])).to_json()
     smatch.match_triple_dict.clear()
     role = "mod" if "monetary" in expected else "quant"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from experiments.clauses_coverage import RESULT, lost_words
 from lvae_jax.data.corpora.catalog import builder_of
 from lvae_jax.semantics.clauses.disembed import RULES, clauses_of
-from lvae_jax.semantics.clauses.structure import MAX_SENTENCES, Clauses
+from lvae_jax.semantics.clauses.hierarchy import MAX_SENTENCES, Clauses
 from lvae_jax.semantics.trees import MAX_DEPTH, Tree
 from tests.semantics.clauses.notation import EXAMPLES, rules_in, tree
 from tests.support import ROOT

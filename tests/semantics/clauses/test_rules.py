@@ -1,7 +1,7 @@
 import pytest
 
 from lvae_jax.semantics.clauses.disembed import RULES, clauses_of
-from lvae_jax.semantics.clauses.structure import Clauses
+from lvae_jax.semantics.clauses.hierarchy import Clauses
 from lvae_jax.semantics.words import join_words
 from tests.semantics.clauses.notation import EXAMPLES, blocks, said, tree
 

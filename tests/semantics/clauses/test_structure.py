@@ -6,7 +6,7 @@ import pytest
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.semantics.clauses.disembed import clauses_of
-from lvae_jax.semantics.clauses.structure import MAX_SENTENCES, Clauses
+from lvae_jax.semantics.clauses.hierarchy import MAX_SENTENCES, Clauses
 from tests.semantics.clauses.notation import EXAMPLES, tree
 
 ICE = clauses_of(

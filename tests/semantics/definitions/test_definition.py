@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.semantics.definitions.definition import Definition
+from lvae_jax.semantics.definitions import Definition
 from lvae_jax.semantics.roles import tags_of
 
 WORDS = ["a", "small", "flat", "boat", "for", "fishing"]

@@ -3,8 +3,7 @@ import random
 
 import pytest
 
-from lvae_jax.semantics.definitions.definition import ROLES
-from lvae_jax.semantics.definitions.rules import definition_of
+from lvae_jax.semantics.definitions import ROLES, definition_of
 from lvae_jax.semantics.roles import tags_of
 from lvae_jax.semantics.trees import Tree
 from tests.support import ROOT

@@ -5,10 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lvae_jax.semantics import Amr
-from lvae_jax.semantics.inference.concepts import concept_of
-from lvae_jax.semantics.inference.rules import type_of
-from lvae_jax.semantics.inference.statement import statement_of
-from lvae_jax.semantics.inference.types import TYPES
+from lvae_jax.semantics.inference import TYPES, concept_of, inference_type_of, statement_of
 from tests.semantics.inference.steps import STEPS
 
 NEED_GRAPHS = ("PRED-SUB", "FRAME-SUB")
@@ -20,7 +17,10 @@ def read(text, graph=None):
 
 
 def in_both_orders(first, second, conclusion):
-    return {type_of(first, second, conclusion), type_of(second, first, conclusion)}
+    return {
+        inference_type_of(first, second, conclusion),
+        inference_type_of(second, first, conclusion),
+    }
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from lvae_jax.semantics import World
-from lvae_jax.semantics.logic.event_notation import to_davidsonian, to_neo_davidsonian
+from lvae_jax.semantics.logic.events import to_davidsonian, to_neo_davidsonian
 from lvae_jax.semantics.logic.terms import OR
 from tests.semantics.logic.sentences import logic
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from lvae_jax.semantics import World
-from lvae_jax.semantics.logic.types import PROPERTY, QUANTIFIER, TRUTH
+from lvae_jax.semantics.logic.terms import PROPERTY, QUANTIFIER, TRUTH
 from tests.semantics.logic.sentences import logic
 
 ENTITIES = ["Ann", "Bo", "Cy"]

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from nltk.sem import logic as nltk_logic
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.semantics.logic.reduction import beta_reduce, substitute, tidy
+from lvae_jax.semantics.logic.evaluation import beta_reduce, rename_bound_variables, substitute
 from lvae_jax.semantics.logic.terms import (
     AND,
+    ENTITY,
     EQUALS,
     EXISTS,
     FOR_ALL,
@@ -19,18 +20,21 @@ from lvae_jax.semantics.logic.terms import (
     NOT,
     OR,
     POSSIBLY,
+    PROPERTY,
+    QUANTIFIER,
+    TRUTH,
     Application,
     Binding,
     Constant,
+    FunctionType,
+    LambdaTerm,
     Operation,
-    Term,
     TooLargeError,
     Variable,
     atom,
     bind,
     operate,
 )
-from lvae_jax.semantics.logic.types import ENTITY, PROPERTY, QUANTIFIER, TRUTH, Function
 
 x, y, z = (Variable(name, ENTITY) for name in "xyz")
 P, Q = Variable("P", PROPERTY), Variable("Q", PROPERTY)
@@ -39,7 +43,7 @@ VARIABLES = {ENTITY: [x, y, z], PROPERTY: [P, Q]}  # few, so that names clash of
 
 
 def alpha_equivalent(first, second):
-    return tidy(first) == tidy(second)
+    return rename_bound_variables(first) == rename_bound_variables(second)
 
 
 def random_term(rng, kind, depth):
@@ -49,7 +53,7 @@ def random_term(rng, kind, depth):
         return function(random_term(rng, variable.type, depth - 1))
     if kind == ENTITY or (kind == PROPERTY and depth <= 0):
         return rng.choice(VARIABLES[kind])
-    if isinstance(kind, Function):
+    if isinstance(kind, FunctionType):
         variable = rng.choice(VARIABLES[kind.argument])
         return Binding(LAMBDA, variable, random_term(rng, kind.result, depth - 1))
     if depth <= 0:
@@ -80,8 +84,8 @@ def test_reduction_keeps_the_type_and_agrees_with_nltk(seed, kind):
     assert reduced.type == term.type == kind
     assert reduced.free <= term.free
     assert in_nltk(reduced) == in_nltk(term).simplify()  # NLTK compares up to bound names
-    assert in_nltk(tidy(term)) == in_nltk(term)
-    assert Term.from_json(json.loads(json.dumps(term.to_json()))) == term
+    assert in_nltk(rename_bound_variables(term)) == in_nltk(term)
+    assert LambdaTerm.from_json(json.loads(json.dumps(term.to_json()))) == term
 
 
 def test_substitution_does_not_capture():
@@ -144,19 +148,19 @@ def test_ill_typed_terms_cannot_be_built(build):
 )
 def test_malformed_json_is_refused(value):
     with pytest.raises(InputError):
-        Term.from_json(value)
+        LambdaTerm.from_json(value)
 
 
 def test_everything_works_at_the_nesting_limit_and_nothing_passes_it():
     term = RAIN
     for _ in range(MAX_DEPTH - 1):
         term = operate(NOT, term)
-    assert Term.from_json(term.to_json()) == tidy(beta_reduce(term)) == term
+    assert LambdaTerm.from_json(term.to_json()) == rename_bound_variables(beta_reduce(term)) == term
     assert str(term).count(NOT) == term._repr_svg_().count(NOT) == MAX_DEPTH - 1
     value = term.to_json()
     for _ in range(5000):
         value = [NOT, value]
-    for build in (lambda: operate(NOT, term), lambda: Term.from_json(value)):
+    for build in (lambda: operate(NOT, term), lambda: LambdaTerm.from_json(value)):
         with pytest.raises(TooLargeError):
             build()
 

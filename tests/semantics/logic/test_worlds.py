@@ -5,9 +5,17 @@ import pytest
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.semantics.logic import terms
-from lvae_jax.semantics.logic.terms import Constant, Variable, atom, bind, operate
-from lvae_jax.semantics.logic.types import ENTITY, PROPERTY, TRUTH
-from lvae_jax.semantics.logic.worlds import World
+from lvae_jax.semantics.logic.evaluation import World
+from lvae_jax.semantics.logic.terms import (
+    ENTITY,
+    PROPERTY,
+    TRUTH,
+    Constant,
+    Variable,
+    atom,
+    bind,
+    operate,
+)
 
 x, P = Variable("x", ENTITY), Variable("P", PROPERTY)
 ANN = Constant("Ann", ENTITY)

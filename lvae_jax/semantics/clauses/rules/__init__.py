@@ -1,1 +1,0 @@
-"""One function for each construction. It returns a `Rewrite`, or None if it does not apply."""

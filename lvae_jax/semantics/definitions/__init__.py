@@ -1,1 +1,0 @@
-"""Definition roles (Silva et al. 2016): what each part of a dictionary gloss is for."""

@@ -1,1 +1,0 @@
-"""How a conclusion is made from two premises."""

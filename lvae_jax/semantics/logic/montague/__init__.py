@@ -1,1 +1,0 @@
-"""A fragment of English with a meaning for every phrase, after Montague."""
