@@ -50,8 +50,8 @@ def train_tiny_labeller(layer, folder):
     }
     config = labeller_config(layer, TREEBANK, "tiny").with_settings(common | own[layer])
     config = config.with_training(steps=120, buckets=1, learning_rate=0.02, warmup_steps=5)
-    course = TreebankTask(config, TREEBANK, TREEBANK)
-    run_task(lambda: course, folder / layer, RunOptions(checkpoint_every=120))
+    task = TreebankTask(config, TREEBANK, TREEBANK)
+    run_task(lambda: task, folder / layer, RunOptions(checkpoint_every=120))
     spec, weights, *_ = read_stored(folder / layer, Layout.parse())
     write_adapter(folder / f"{layer}.safetensors", spec, weights, "generated")
     return folder

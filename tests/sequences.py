@@ -49,4 +49,4 @@ def small_features(**changes):
 
 
 def all_weights(model):
-    return {name: np.asarray(x) for name, x in origin_of(model)[0].weights.items()}
+    return {name: np.asarray(x) for name, x in origin_of(model).runner.weights.items()}

@@ -24,9 +24,10 @@ from lvae_jax.nn.weights import Fitted, Frozen
 from lvae_jax.runtime.initial_params import frozen_weights, verified_source
 from lvae_jax.runtime.storage import checkpoints
 from lvae_jax.runtime.storage.load import Stored, read_stored
-from lvae_jax.runtime.storage.model_card import CARD, model_card
+from lvae_jax.runtime.storage.model_card import model_card
 from lvae_jax.runtime.storage.run_folder import (
     BACKBONES,
+    CARD,
     DESCRIPTION,
     WEIGHTS,
     Run,

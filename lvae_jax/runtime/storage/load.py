@@ -27,9 +27,8 @@ from lvae_jax.runtime.resolve import resolve_published
 from lvae_jax.runtime.storage import checkpoints
 from lvae_jax.runtime.storage.arrays import Shapes
 from lvae_jax.runtime.storage.bucket import is_bucket
-from lvae_jax.runtime.storage.model_card import CARD
 from lvae_jax.runtime.storage.run_directory import RunDirectory
-from lvae_jax.runtime.storage.run_folder import BACKBONES, DESCRIPTION, WEIGHTS, Run
+from lvae_jax.runtime.storage.run_folder import BACKBONES, CARD, DESCRIPTION, WEIGHTS, Run
 from lvae_jax.runtime.storage.run_log import LOG
 from lvae_jax.runtime.storage.shipped import read_shipped, shipped_folder
 from lvae_jax.runtime.trained_model import Origin

@@ -18,8 +18,6 @@ from lvae_jax.models.heads.pairs import Joint, PairHead
 from lvae_jax.models.losses.flow_targets import Definitions
 from lvae_jax.models.spec import ModelSpec
 
-CARD = "README.md"
-
 _SCORES = (
     "bleu",
     "bleu1",

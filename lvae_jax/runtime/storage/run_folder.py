@@ -29,7 +29,7 @@ from lvae_jax.nn.backbones.tokenizer import Tokenizer
 from lvae_jax.runtime.storage.run_log import LOG
 from lvae_jax.runtime.storage.version import FORMAT_VERSION, check_version
 
-DESCRIPTION = "model.json"
+DESCRIPTION, CARD = "model.json", "README.md"
 WEIGHTS, BACKBONES = "weights", "backbones"  # only model folders have these
 
 _KINDS: dict[str, type[AnyConfig]] = {
