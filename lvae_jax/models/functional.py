@@ -3,9 +3,8 @@
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import distrax
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
@@ -23,6 +22,9 @@ from lvae_jax.nn.execution import Execution, custom_gradients
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.parallel.rules import along
 from lvae_jax.nn.weights import Weights
+
+if TYPE_CHECKING:
+    import distrax
 
 NO_TOKEN = -1
 
@@ -87,7 +89,7 @@ class Functional:
         with self._tracing():
             return self._text_network(params).encode(batch)
 
-    def posterior(self, params: Params, batch: Batch) -> distrax.Distribution:
+    def posterior(self, params: Params, batch: Batch) -> "distrax.Distribution":
         """Computes q(z|x).
 
         Args:

@@ -2,9 +2,8 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import distrax
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -27,7 +26,6 @@ from lvae_jax.models.conditions.given import Given
 from lvae_jax.models.config import Config
 from lvae_jax.models.generation.strategy import Decoding
 from lvae_jax.models.losses.term import Supervised
-from lvae_jax.models.posterior import posterior_of
 from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.runtime.annotators.examples import with_layers
 from lvae_jax.runtime.attribute_controller import AttributeController
@@ -48,6 +46,9 @@ from lvae_jax.runtime.text_rows import (
 )
 from lvae_jax.runtime.trained_model import TrainedModel, padded_tokens
 from lvae_jax.semantics.trees import Tree
+
+if TYPE_CHECKING:
+    import distrax
 
 MOST_SAMPLES = 1_000_000
 
@@ -135,7 +136,7 @@ class Model(TrainedModel[AutoencoderRunner]):
         trees: GivenTrees | None = None,
         prompts: Texts | None = None,
         truncate: bool = False,
-    ) -> distrax.Distribution:
+    ) -> "distrax.Distribution":
         """Computes each sentence's distribution over latents, q(z|x).
 
         Args:
@@ -153,6 +154,8 @@ class Model(TrainedModel[AutoencoderRunner]):
             print(posterior.variance(), model.decode(posterior.sample(seed=0)))
             ```
         """
+        from lvae_jax.models.posterior import posterior_of  # distrax is slow to import
+
         text = self._truncating_if(truncate)._read(_some(texts), roles, trees, prompts)
         evidence = jax.tree.map(jnp.asarray, self._runner.evidence(text))
         return self._from_base_posterior(posterior_of(self._runner.bottleneck, evidence))
@@ -414,7 +417,7 @@ class Model(TrainedModel[AutoencoderRunner]):
     def _from_base(self, z: Latents) -> Latents:
         return z
 
-    def _from_base_posterior(self, posterior: distrax.Distribution) -> distrax.Distribution:
+    def _from_base_posterior(self, posterior: "distrax.Distribution") -> "distrax.Distribution":
         return posterior
 
     def _read(

@@ -2,9 +2,8 @@
 
 import dataclasses
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import distrax
 import jax
 import numpy as np
 from jaxtyping import Float
@@ -13,13 +12,15 @@ from lvae_jax.models.bottlenecks.bottleneck import Geometry
 from lvae_jax.models.config import StackedConfig
 from lvae_jax.models.losses.flow_targets import Clusters
 from lvae_jax.models.networks.stacked import TABLES, FlowNetwork, base_weights
-from lvae_jax.models.posterior import FlowedPosterior
 from lvae_jax.runtime.attribute_controller import AttributeController
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner, Latents
 from lvae_jax.runtime.model import Model
 from lvae_jax.runtime.runner import Runner
 from lvae_jax.runtime.text_rows import TextRows
 from lvae_jax.runtime.trained_model import Origin
+
+if TYPE_CHECKING:
+    import distrax
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,7 +83,9 @@ class FlowModel(StackedModel):
     def _from_base(self, z: Latents) -> Latents:
         return self._flow.forward(z)
 
-    def _from_base_posterior(self, posterior: distrax.Distribution) -> distrax.Distribution:
+    def _from_base_posterior(self, posterior: "distrax.Distribution") -> "distrax.Distribution":
+        from lvae_jax.models.posterior import FlowedPosterior  # distrax is slow to import
+
         return FlowedPosterior(posterior, self._flow.on_this_host(self._flow.network.flow))
 
     def _drawn(self, count: int, key: jax.Array, conditions: TextRows) -> Latents:

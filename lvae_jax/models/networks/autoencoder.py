@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import distrax
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -37,7 +36,6 @@ from lvae_jax.models.losses.term import (
     Term,
 )
 from lvae_jax.models.networks.base import ModelNetwork
-from lvae_jax.models.posterior import posterior_of
 from lvae_jax.models.syntax.group import SyntaxEncoder, SyntaxGroup, SyntaxInputs, SyntaxSizes
 from lvae_jax.nn.backbones.architecture import Architecture
 from lvae_jax.nn.distributions.density import Z
@@ -47,6 +45,8 @@ from lvae_jax.nn.weights import Weights, stop_gradient
 from lvae_jax.nn.word_starts import WordStarts
 
 if TYPE_CHECKING:
+    import distrax
+
     from lvae_jax.models.spec import ModelSpec
 
 Injections = dict[str, tuple[Injector, slice]]
@@ -203,7 +203,9 @@ class Autoencoder(ModelNetwork):
     def encode(self, batch: Batch) -> Float[Array, "batch latent"]:
         return self.bottleneck.draw(self.evidence(batch), None)
 
-    def posterior(self, batch: Batch) -> distrax.Distribution:
+    def posterior(self, batch: Batch) -> "distrax.Distribution":
+        from lvae_jax.models.posterior import posterior_of  # distrax is slow to import
+
         return posterior_of(self.bottleneck, self.evidence(batch))
 
     def prior(self, batch: Batch) -> DiagonalGaussian | None:

@@ -1,9 +1,8 @@
 """What `Functional` asks of a network. Each kind answers what has a meaning for it."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import distrax
 from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
@@ -13,6 +12,9 @@ from lvae_jax.models.decoder import CausalDecoder, Steer
 from lvae_jax.models.generation.search import search
 from lvae_jax.models.losses.term import Logs, Outputs
 from lvae_jax.nn.weights import Weights
+
+if TYPE_CHECKING:
+    import distrax
 
 
 class ModelNetwork(nnx.Module):
@@ -27,7 +29,7 @@ class ModelNetwork(nnx.Module):
     def encode(self, batch: Batch) -> Any:
         raise InputError("encode: this model has no latent")
 
-    def posterior(self, batch: Batch) -> distrax.Distribution:
+    def posterior(self, batch: Batch) -> "distrax.Distribution":
         raise InputError("posterior: only a variational autoencoder has one")
 
     def nll(self, z: Any, batch: Batch) -> Float[Array, " batch"]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import distrax
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -18,12 +17,13 @@ from lvae_jax.models.losses.flow_targets import Definitions
 from lvae_jax.models.losses.term import Outputs
 from lvae_jax.models.networks.autoencoder import Autoencoder
 from lvae_jax.models.networks.base import ModelNetwork
-from lvae_jax.models.posterior import FlowedPosterior
 from lvae_jax.models.samplers.sampler import Sampling
 from lvae_jax.nn.distributions.flow import Flow, Points
 from lvae_jax.nn.weights import Fitted, Weights
 
 if TYPE_CHECKING:
+    import distrax
+
     from lvae_jax.models.spec import ModelSpec
 
 BASE, TABLES = "base/", "tables/"
@@ -91,7 +91,9 @@ class _FlowedAutoencoder(ModelNetwork):
     def encode(self, batch: Batch) -> Points:
         return self.flow.bijector().forward(self.base.encode(batch))
 
-    def posterior(self, batch: Batch) -> distrax.Distribution:
+    def posterior(self, batch: Batch) -> "distrax.Distribution":
+        from lvae_jax.models.posterior import FlowedPosterior  # distrax is slow to import
+
         return FlowedPosterior(self.base.posterior(batch), self.flow)
 
     def steered_decoder(
