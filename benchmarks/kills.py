@@ -22,7 +22,7 @@ import numpy as np
 import lvae_jax as lvae
 from lvae_jax.base.notices import quieted
 from lvae_jax.runtime.storage.checkpoints import saved_steps
-from lvae_jax.runtime.storage.run_log import read_records
+from lvae_jax.runtime.storage.run_folder import read_records
 from lvae_jax.runtime.trained_model import runner_of
 from lvae_jax.training.loop import RunOptions
 from lvae_jax.training.train import train_folder

@@ -17,7 +17,7 @@ from recording import Record, mean, options_of, share, trained
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.text import bleu1
-from lvae_jax.runtime.annotators.inference import inference_types
+from lvae_jax.runtime.annotators.annotate import inference_types
 
 TWO_EPOCHS, BRIEF = 300, 60
 COMMON_TYPES = ("ARG-SUB", "PRED-SUB", "FRAME-SUB", "COND-FRAME", "ARG-INS", "FRAME-CONJ")

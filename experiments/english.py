@@ -26,7 +26,7 @@ from lvae_jax.data.splits import stable_sample
 from lvae_jax.probes.meaning_scores.cases import read_cases
 from lvae_jax.probes.meaning_scores.judges import are_fluent, is_exact
 from lvae_jax.probes.meaning_scores.scores import LEAST_NEARNESS
-from lvae_jax.runtime.storage.shipped import ADAPTERS, SHIPPED, write_shipped
+from lvae_jax.runtime.storage.load import ADAPTERS, SHIPPED, write_shipped
 from lvae_jax.runtime.trained_model import runner_of
 
 NAME = "english"

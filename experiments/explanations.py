@@ -17,7 +17,7 @@ from lvae_jax.data.example import Example
 from lvae_jax.data.sources import read_texts
 from lvae_jax.probes.suite.edits import attempt_edits, draw_role_changes, is_correct_edit
 from lvae_jax.runtime.annotators.examples import label_roles
-from lvae_jax.runtime.storage.shipped import ADAPTERS, SHIPPED, write_shipped
+from lvae_jax.runtime.storage.load import ADAPTERS, SHIPPED, write_shipped
 from lvae_jax.runtime.trained_model import runner_of
 
 NAME, CORPUS, EDITS = "explanations", "entailmentbank-facts", 200

@@ -15,7 +15,7 @@ from recording import RESULTS, share
 from lvae_jax.data.corpora import syllogisms
 from lvae_jax.data.corpora.catalog import read_corpus
 from lvae_jax.data.example import Example
-from lvae_jax.runtime.annotators.inference import inference_types
+from lvae_jax.runtime.annotators.annotate import inference_types
 from lvae_jax.semantics.inference import PUBLISHED_SHARES, TYPES
 
 

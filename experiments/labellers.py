@@ -15,17 +15,17 @@ import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.structures import bracket_scores, predicate_scores, span_scores, tag_accuracy
 from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.runtime.annotators.adapters import SHIPPED, write_adapter
 from lvae_jax.runtime.annotators.examples import main_roles
+from lvae_jax.runtime.annotators.labeller import SHIPPED, write_adapter
 from lvae_jax.runtime.annotators.treebank import (
     CREDIT,
-    for_training,
+    augment_treebank,
     labeller_config,
     read_treebank,
 )
-from lvae_jax.runtime.storage.checkpoints import read_position
+from lvae_jax.runtime.storage.checkpoints import read_progress
 from lvae_jax.runtime.storage.load import read_stored
-from lvae_jax.runtime.storage.run_log import read_records
+from lvae_jax.runtime.storage.run_folder import read_records
 from lvae_jax.semantics import Frame, Roles, Tree
 from lvae_jax.training.loop import RunOptions
 from lvae_jax.training.tasks.treebank import TreebankTask
@@ -36,7 +36,10 @@ RESULT = Path(__file__).parent / "results" / "labellers.json"
 
 
 def make(layer: str, runs: Path, weights: Path) -> dict:
-    train, validation = for_training(read_treebank("ewt:train")), read_treebank("ewt:validation")
+    train, validation = (
+        augment_treebank(read_treebank("ewt:train")),
+        read_treebank("ewt:validation"),
+    )
     config, run = labeller_config(layer, train), runs / layer
     run_task(lambda: TreebankTask(config, train, validation), run, RunOptions())
     spec, trained, _, step = read_stored(run, Layout.parse())
@@ -45,7 +48,7 @@ def make(layer: str, runs: Path, weights: Path) -> dict:
         "bytes": path.stat().st_size,
         "weights": sum(weight.size for weight in trained.values()),
         "sentences": len(train),
-        "minutes": round(read_position(run, step).seconds / 60, 1),
+        "minutes": round(read_progress(run, step).seconds / 60, 1),
         "validation": [record for record in read_records(run) if record["split"] != "train"],
         "training": config.training.to_json(),
     }

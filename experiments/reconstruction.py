@@ -18,7 +18,7 @@ from recording import SCALE, folder_for, mean, run_rows, trained
 import lvae_jax as lvae
 from lvae_jax.metrics.text import bleu1
 from lvae_jax.recipes.catalog import AUTOENCODERS
-from lvae_jax.runtime.model import encoded_in_detail
+from lvae_jax.runtime.model import encode_in_detail
 
 CORPORA = ("worldtree", "wordnet")
 BETAS = [(name, beta) for name in ("optimus", "llamavae") for beta in (0.0, 0.1, 0.5, 1.0)]
@@ -37,7 +37,7 @@ def config_of(name: str, beta: float | None, pod: bool):
 
 def as_the_papers_do(model, texts: list[str]) -> dict:
     """Both the latent and the tokens are drawn."""
-    z, deviation, *_ = encoded_in_detail(model, texts)
+    z, deviation, *_ = encode_in_detail(model, texts)
     drawn = z + deviation * np.random.default_rng(0).standard_normal(z.shape)
     return mean(list(map(bleu1, model.decode(drawn, temperature=1.0), texts)))
 

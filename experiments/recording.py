@@ -15,8 +15,8 @@ import lvae_jax as lvae
 from lvae_jax.base.errors import unknown
 from lvae_jax.nn.parallel import hosts
 from lvae_jax.probes.language_models import Trigrams
-from lvae_jax.runtime.storage.checkpoints import latest_step, read_position
-from lvae_jax.runtime.storage.run_log import last_scores
+from lvae_jax.runtime.storage.checkpoints import latest_step, read_progress
+from lvae_jax.runtime.storage.run_folder import last_scores
 from lvae_jax.training.timing import machine
 
 RESULTS = Path(__file__).parent / "results"
@@ -92,7 +92,7 @@ def trained(config, steps: int | None, data, run: Path) -> tuple:
 
 def training_of(model, run: Path) -> dict:
     steps = latest_step(run)
-    minutes = round(read_position(run, steps).seconds / 60, 1)
+    minutes = round(read_progress(run, steps).seconds / 60, 1)
     return {"steps": steps, "config": model.config.to_json(), "minutes": minutes}
 
 

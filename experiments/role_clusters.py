@@ -21,7 +21,7 @@ import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
 from lvae_jax.probes.suite.edits import RoleChange, attempt_edits, is_correct_edit
 from lvae_jax.runtime.annotators.examples import label_roles
-from lvae_jax.runtime.storage.run_log import last_scores
+from lvae_jax.runtime.storage.run_folder import last_scores
 from lvae_jax.semantics.morphology import role_head_words
 
 CLUSTERS = {

@@ -13,8 +13,8 @@ from pathlib import Path
 import lvae_jax as lvae
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.recipes.similarity import BERT
-from lvae_jax.runtime.storage.checkpoints import latest_step, read_position
-from lvae_jax.runtime.storage.load import opened, untrained_encoder
+from lvae_jax.runtime.storage.checkpoints import latest_step, read_progress
+from lvae_jax.runtime.storage.load import open_stored, untrained_encoder
 from lvae_jax.training.timing import machine
 
 RESULT = Path(__file__).parent / "results" / "sentence_encoders.json"
@@ -29,11 +29,11 @@ TRAINED = {
 
 def row(name: str, runs: Path, steps: int | None) -> dict:
     if name in UNTRAINED:
-        model = opened(untrained_encoder(UNTRAINED[name], Layout.parse()), Layout.parse())
+        model = open_stored(untrained_encoder(UNTRAINED[name], Layout.parse()), Layout.parse())
         return {"stsb:test": lvae.evaluate(model, "stsb:test")}
     (config, data), run = TRAINED[name], runs / name
     model = lvae.train(config, data, run, steps=steps, precision="float32", checkpoint_every=steps)
-    position = read_position(run, latest_step(run))
+    position = read_progress(run, latest_step(run))
     own = {"snli:test": lvae.evaluate(model, "snli:test", limit=1000)} if data == "snli" else {}
     return {
         "stsb:test": lvae.evaluate(model, "stsb:test"),

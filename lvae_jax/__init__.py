@@ -24,16 +24,15 @@ if TYPE_CHECKING:
     from lvae_jax.nn.parallel.connection import connect
     from lvae_jax.probes.report.probe import probe
     from lvae_jax.runtime.annotators.annotate import annotate
-    from lvae_jax.runtime.code_model import CodeModel
     from lvae_jax.runtime.codec import Codec
-    from lvae_jax.runtime.definition_model import DefinitionModel
     from lvae_jax.runtime.evaluation.evaluate import evaluate
     from lvae_jax.runtime.feature_model import FeatureModel
-    from lvae_jax.runtime.importing.langvae import import_langvae
+    from lvae_jax.runtime.langvae_import import import_langvae
     from lvae_jax.runtime.model import Model
     from lvae_jax.runtime.pair_models import CrossEncoder, SentenceEncoder
     from lvae_jax.runtime.runner import Hypothesis
-    from lvae_jax.runtime.sequence_model import SequenceModel
+    from lvae_jax.runtime.sequence_model import CodeModel, SequenceModel
+    from lvae_jax.runtime.stacked_models import DefinitionModel
     from lvae_jax.runtime.storage.export import export, push_to_hub
     from lvae_jax.runtime.storage.load import load
     from lvae_jax.training.own_loop import batches, init
@@ -89,12 +88,12 @@ _HOMES = {
     "Hypothesis": "runtime.runner",
     "init": "training.own_loop",
     "batches": "training.own_loop",
-    "CodeModel": "runtime.code_model",
+    "CodeModel": "runtime.sequence_model",
     "Codec": "runtime.codec",
     "Config": "models.config",
     "CrossEncoder": "runtime.pair_models",
     "DataFile": "data.data_file",
-    "DefinitionModel": "runtime.definition_model",
+    "DefinitionModel": "runtime.stacked_models",
     "FeatureConfig": "models.config",
     "FeatureModel": "runtime.feature_model",
     "FlowConfig": "models.config",
@@ -110,7 +109,7 @@ _HOMES = {
     "connect": "nn.parallel.connection",
     "evaluate": "runtime.evaluation.evaluate",
     "export": "runtime.storage.export",
-    "import_langvae": "runtime.importing.langvae",
+    "import_langvae": "runtime.langvae_import",
     "load": "runtime.storage.load",
     "probe": "probes.report.probe",
     "push_to_hub": "runtime.storage.export",

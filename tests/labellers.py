@@ -2,7 +2,7 @@
 
 from lvae_jax.models.heads.words import Gold
 from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.runtime.annotators.adapters import write_adapter
+from lvae_jax.runtime.annotators.labeller import write_adapter
 from lvae_jax.runtime.annotators.treebank import labeller_config
 from lvae_jax.runtime.storage.load import read_stored
 from lvae_jax.semantics import Frame, Roles, Tree

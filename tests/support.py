@@ -50,18 +50,18 @@ def untrained(config, texts=SENTENCES, jitter=0.0):
 
     from lvae_jax.nn.parallel.mesh import Layout
     from lvae_jax.nn.weights import Fitted
-    from lvae_jax.runtime import initial_params
+    from lvae_jax.runtime import initialization
     from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
-    from lvae_jax.runtime.resolve import resolve
+    from lvae_jax.runtime.initialization import resolve
 
     spec, layout = resolve(config, texts), Layout.parse()
     shapes, random = spec.module.shapes(nnx.Param, Fitted), np.random.default_rng(0)
     if jitter:
         weights = {n: random.normal(0, jitter, s.shape).astype("f") for n, s in shapes.items()}
     else:
-        weights = initial_params.initial_trained_weights(spec, layout)
-        weights |= initial_params.initial_fitted_weights(spec, layout)
-    frozen = initial_params.frozen_weights(spec, layout)
+        weights = initialization.initial_trained_weights(spec, layout)
+        weights |= initialization.initial_fitted_weights(spec, layout)
+    frozen = initialization.frozen_weights(spec, layout)
     return AutoencoderRunner(spec, layout.place_weights(weights) | frozen, layout)
 
 

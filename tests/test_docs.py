@@ -15,7 +15,7 @@ import lvae_jax as lvae
 from lvae_jax.data import sources
 from lvae_jax.data.example import Example
 from lvae_jax.nn.backbones.sources import Tiny
-from lvae_jax.runtime import initial_params, resolve
+from lvae_jax.runtime import initialization
 from lvae_jax.runtime.storage.load import load
 from lvae_jax.training import train
 from lvae_jax.training.loop import Budget
@@ -64,7 +64,7 @@ def case(page):
 @pytest.fixture
 def _small_world(run, labellers, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for module in (initial_params, resolve):
+    for module in (initialization, initialization):
         monkeypatch.setattr(module, "open_source", tiny_by_any_name)
     monkeypatch.setattr(train, "_budget", lambda *arguments: Budget(steps=1))
     monkeypatch.setattr("lvae_jax.runtime.annotators.annotate.word_limit", lambda layer: 120)

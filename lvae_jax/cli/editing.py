@@ -26,7 +26,7 @@ from lvae_jax.cli.options import (
 from lvae_jax.cli.output import check_reconstruction, one_line, print_json, print_sentences
 
 if TYPE_CHECKING:
-    from lvae_jax.runtime.definition_model import DefinitionModel
+    from lvae_jax.runtime.stacked_models import DefinitionModel
 
 
 def edit(

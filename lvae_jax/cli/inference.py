@@ -67,7 +67,7 @@ def encode(
 ) -> None:
     """Write posterior means, or a sentence encoder's vectors, one row a sentence."""
     from lvae_jax.data.unreadable import naming_origins
-    from lvae_jax.runtime.storage.latent_files import write_latents
+    from lvae_jax.runtime.codec import write_latents
 
     if not out.endswith(".npy"):  # so that a slip cannot overwrite the text it reads
         raise InputError(f"--out {out}: the name must end in .npy")
@@ -103,9 +103,8 @@ def decode(
     as_json: Json = False,
 ) -> None:
     """Turn each row of an array into a sentence."""
-    from lvae_jax.runtime.code_model import codes_in
-    from lvae_jax.runtime.latents import checked_latents
-    from lvae_jax.runtime.storage.latent_files import read_latents
+    from lvae_jax.runtime.codec import checked_latents, read_latents
+    from lvae_jax.runtime.sequence_model import codes_in
 
     _check_prompt(prompt)
     z, loaded = read_latents(latents), load_autoencoder(model, truncate=truncate)

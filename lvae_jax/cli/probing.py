@@ -186,7 +186,7 @@ def metrics(
 ) -> None:
     """Score how disentangled any codes are. Higher is better for all eight."""
     from lvae_jax.nn.device import use_compilation_cache
-    from lvae_jax.runtime.storage.latent_files import read_latents
+    from lvae_jax.runtime.codec import read_latents
 
     arrays = read_latents(codes), read_latents(factors)
     use_compilation_cache()

@@ -95,7 +95,7 @@ def train(
         precision=precision,
     )
     from lvae_jax.nn.execution import Execution
-    from lvae_jax.runtime.storage.run_log import last_scores
+    from lvae_jax.runtime.storage.run_folder import last_scores
     from lvae_jax.training.loop import RunOptions
     from lvae_jax.training.monitoring import final_warning
     from lvae_jax.training.train import train_folder

@@ -31,10 +31,10 @@ from lvae_jax.data.example import plain_tag
 from lvae_jax.data.files.records import plain_name
 from lvae_jax.data.sources import Data, data_name, read_examples
 from lvae_jax.data.unreadable import UnreadableTextError
-from lvae_jax.runtime.annotators.examples import Labeller, checked_tags, label_roles
+from lvae_jax.runtime.annotators.examples import RoleTagger, checked_tags, label_roles
 from lvae_jax.runtime.codec import Codec, check_codec
-from lvae_jax.runtime.given_roles import roles_of_texts
 from lvae_jax.runtime.model import Model
+from lvae_jax.runtime.text_rows import roles_of_texts
 from lvae_jax.semantics.roles import Phrase, phrases_of
 
 ROUNDS, MAX_WORDS = 4, 200
@@ -53,7 +53,7 @@ def edit(
     method: str = "auto",
     rounds: int = ROUNDS,
     seed: int = 0,
-    labeller: Labeller | None = None,
+    labeller: RoleTagger | None = None,
 ) -> Edit:
     """Moves the latent of `text`, decodes candidates, and returns the best with its verdict.
 
@@ -87,7 +87,7 @@ def edit_many(
     method: str = "auto",
     rounds: int = ROUNDS,
     seed: int = 0,
-    labeller: Labeller | None = None,
+    labeller: RoleTagger | None = None,
 ) -> list[Edit]:
     """An edit for each request, made in shared batches. An impossible one's has an `error`.
 
@@ -133,7 +133,7 @@ def edit_many(
 
 
 def roles_of(
-    texts: str | Iterable[str], *, labeller: Labeller | None = None
+    texts: str | Iterable[str], *, labeller: RoleTagger | None = None
 ) -> list[dict[str, str]]:
     """For each sentence, the roles that an edit can change, with their phrases."""
     sentences = listed(texts)
@@ -164,7 +164,7 @@ def _uses_model_attributes(known: Collection[str], request: Request, method: str
     return method == ATTRIBUTE_METHOD or (method == "auto" and possible)
 
 
-def _label_phrases(texts: Sequence[str], labeller: Labeller) -> dict[str, list[Phrase]]:
+def _label_phrases(texts: Sequence[str], labeller: RoleTagger) -> dict[str, list[Phrase]]:
     distinct = list(dict.fromkeys(texts))
     tagged = zip(distinct, checked_tags(labeller, distinct), strict=True)
     return {text: phrases_of(text.split(), tags) for text, tags in tagged}

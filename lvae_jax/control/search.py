@@ -26,7 +26,7 @@ from lvae_jax.control.methods import (
 )
 from lvae_jax.data.attributes import FREE
 from lvae_jax.data.cleaning import folded
-from lvae_jax.runtime.annotators.examples import Labeller, checked_tags
+from lvae_jax.runtime.annotators.examples import RoleTagger, checked_tags
 from lvae_jax.runtime.model import Model, controller_of
 from lvae_jax.semantics.roles import phrases_of
 
@@ -71,7 +71,7 @@ class _SearchState:
 @dataclasses.dataclass(frozen=True)
 class EditSearch:
     mover: EditMethod
-    labeller: Labeller
+    labeller: RoleTagger
     attributes: Mapping[str, LearnedAttribute]
     rounds: int
     seed: int
@@ -199,7 +199,7 @@ def edit_model_attributes(model: Model, requests: Sequence[Request], rounds: int
     steerer, texts = controller_of(model), [request.text for request in requests]
     wanted = np.array([steerer.asked(request.attributes) for request in requests])
     starts, known = model.encode(texts), steerer.attributes.by_name
-    moves, before = steerer.moved(starts, wanted) - starts, steerer.chances(starts)
+    moves, before = steerer.moved(starts, wanted) - starts, steerer.probabilities(starts)
     had = np.transpose(
         [np.where(x.max(axis=1) >= _MIN_CONFIDENCE, x.argmax(axis=1), FREE) for x in before]
     )
@@ -217,7 +217,7 @@ def edit_model_attributes(model: Model, requests: Sequence[Request], rounds: int
         )
         points = (starts[rows] + stretches[:, None] * moves[rows]).astype(np.float32)
         said = model.decode(points)
-        chances = zip(*steerer.chances(model.with_truncation().encode(said)), strict=True)
+        chances = zip(*steerer.probabilities(model.with_truncation().encode(said)), strict=True)
         for row, text, z, own in zip(rows, said, points, chances, strict=True):
             missed, lost, doubt = _classifier_problems(known, own, wanted[row], had[row])
             tried[row].append(

@@ -7,7 +7,7 @@ import numpy as np
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.cleaning import listed
-from lvae_jax.runtime.model import GivenTrees, Model, encoded_without_form
+from lvae_jax.runtime.model import GivenTrees, Model, encode_without_syntax
 
 
 def transfer(
@@ -32,6 +32,8 @@ def transfer(
         return []
     count, syntax = max(len(meanings), len(forms)), model.groups["syntax"]
     of_form = model.encode(forms, trees=trees)[:, syntax]
-    z = np.array(np.broadcast_to(encoded_without_form(model, meanings), (count, model.latent_size)))
+    z = np.array(
+        np.broadcast_to(encode_without_syntax(model, meanings), (count, model.latent_size))
+    )
     z[:, syntax] = of_form
     return model.decode(z, **decoding)

@@ -13,9 +13,9 @@ from lvae_jax.data.sources import Data, read_examples
 from lvae_jax.data.tags import WordTags
 from lvae_jax.data.unreadable import naming_origins
 from lvae_jax.runtime.annotators.examples import word_tags
-from lvae_jax.runtime.code_model import CodeModel
-from lvae_jax.runtime.evaluation.readable import truncates
-from lvae_jax.runtime.feature_model import FeatureModel, place_of
+from lvae_jax.runtime.evaluation.rows import should_truncate
+from lvae_jax.runtime.feature_model import FeatureModel, parse_code_name
+from lvae_jax.runtime.sequence_model import CodeModel
 from lvae_jax.runtime.trained_model import runner_of
 
 MARKER = "(marker)"
@@ -66,7 +66,7 @@ def code_meanings(
     examples = read_examples(data, "test", column, checked_count("limit", limit, 1, MOST_SENTENCES))
     tags = word_tags("roles", examples) if annotate else list(map(role_tags, examples))
     with naming_origins(examples):
-        reader = model.with_truncation() if truncates(data, asked=False) else model
+        reader = model.with_truncation() if should_truncate(data, asked=False) else model
         found = CodeActivations(reader, examples, tags)
     if not asked:
         asked = found.commonest() if word is None else found.marking(listed(word)[0])
@@ -126,7 +126,7 @@ class CodeActivations:
 def _checked_code_name(model: CodeModel | FeatureModel, code: str) -> str:
     if isinstance(model, CodeModel):
         return str(checked_count("code", code, 0, len(model.codebook) - 1))  # type: ignore[arg-type]
-    site, number = place_of(model, code.strip())
+    site, number = parse_code_name(model, code.strip())
     return f"{model.codebooks[site]}.{number}"
 
 

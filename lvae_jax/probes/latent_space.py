@@ -16,11 +16,10 @@ from jaxtyping import Float, Int
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.example import Example
 from lvae_jax.probes.geometry import PATHS, Path, Point, geodesic_path
-from lvae_jax.runtime.code_model import CodeModel, best_codes, states_of
-from lvae_jax.runtime.codec import Codec, check_codec
-from lvae_jax.runtime.latents import checked_latents
-from lvae_jax.runtime.model import Model, encoded_in_detail, geometry_of
-from lvae_jax.runtime.storage.run_log import read_records
+from lvae_jax.runtime.codec import Codec, check_codec, checked_latents
+from lvae_jax.runtime.model import Model, encode_in_detail, geometry_of
+from lvae_jax.runtime.sequence_model import CodeModel, best_codes, states_of
+from lvae_jax.runtime.storage.run_folder import read_records
 from lvae_jax.runtime.text_rows import own_trees
 from lvae_jax.runtime.trained_model import TrainedModel, origin_of, runner_of
 
@@ -96,7 +95,7 @@ class LatentSpace:
         if self._model is None:
             return EncodedSentences(self.encode(texts))
         return EncodedSentences(
-            *encoded_in_detail(self._model, texts, own_trees(self._model.config, examples))
+            *encode_in_detail(self._model, texts, own_trees(self._model.config, examples))
         )
 
     def training_log(self) -> list[dict[str, Any]]:

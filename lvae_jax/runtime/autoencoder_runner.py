@@ -1,25 +1,30 @@
-"""Runs an autoencoder over any number of rows, in a few shapes that are each compiled once."""
+"""Runs an autoencoder and its attribute module on any number of rows, in a few compiled shapes."""
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import jax
 import numpy as np
-from jaxtyping import Float
+from flax import nnx
+from jaxtyping import Float, Int
 
+from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import Tally
+from lvae_jax.data.attributes import FREE, Attributes
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.models.batch import Batch
+from lvae_jax.models.bottlenecks.attributed import AttributedSpace
 from lvae_jax.models.bottlenecks.bottleneck import LatentSpace
 from lvae_jax.models.config import Config
 from lvae_jax.models.functional import Functional
 from lvae_jax.models.generation.strategy import Decoding
 from lvae_jax.models.networks.autoencoder import Autoencoder
+from lvae_jax.models.samplers.sampler import Sampling
 from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
-from lvae_jax.runtime.batching import Rows, is_filler, power_of_two
-from lvae_jax.runtime.runner import Hypothesis, Runner
+from lvae_jax.runtime.runner import Hypothesis, Rows, Runner, is_filler, map_arrays, power_of_two
 from lvae_jax.runtime.text_rows import NO_TEXT, TextRows
 
 Latents = Float[np.ndarray, "rows latent"]
@@ -140,7 +145,7 @@ class AutoencoderRunner(Runner[Config]):
     def _packed(self, tokens: TokenRows, rows: Rows, side: Side) -> Tokens:
         length = max(_SHORTEST, power_of_two(tokens.lengths[rows].max()))
         batch = tokens.padded(rows, min(length, self.longest(side)))
-        if not self.is_sparing(side):
+        if not self.is_compute_bound(side):
             return batch
         batch.mask[is_filler(rows)] = False
         return batch.packed_into(_packed_length(int(batch.mask.sum())))
@@ -150,3 +155,45 @@ def _packed_length(tokens: int) -> int:
     """One of eight sizes between two powers of two."""
     unit = max(_LEAST_PACKED, power_of_two(tokens) // 16)
     return max(-(-tokens // unit), 1) * unit
+
+
+AttributeValues = Int[np.ndarray, "rows attributes"]
+
+_FEWEST_ROWS, _MOST_ROWS = 16, 1024
+
+
+class AttributeController:
+    def __init__(
+        self, module: AttributedSpace | Sampling, attributes: Attributes, *, composes: bool = True
+    ) -> None:
+        self.attributes, self._composes, self._module = attributes, composes, nnx.split(module)
+
+    def asked(self, given: Mapping[str, object]) -> Int[np.ndarray, " attributes"]:
+        wanted = self.attributes.asked(given)
+        if (wanted != FREE).sum() > 1 and not self._composes:
+            raise InputError("attributes: ppvae takes one at a time; latentops composes several")
+        return wanted
+
+    def probabilities(self, z: Latents) -> list[Float[np.ndarray, "rows values"]]:
+        """Of each attribute."""
+        each = (own - np.logaddexp.reduce(own, 1, keepdims=True) for own in self._all("logits", z))
+        return list(map(np.exp, each))
+
+    def drawn(self, wanted: AttributeValues, key: jax.Array) -> Latents:
+        return self._all("drawn", wanted, key=key)
+
+    def moved(self, z: Latents, wanted: AttributeValues) -> Latents:
+        return self._all("moved", z, wanted)
+
+    def _all(self, method: str, *inputs: np.ndarray, key: jax.Array | None = None) -> Any:
+        def compute(block: tuple[np.ndarray, ...], first: int) -> Any:
+            keys = [] if key is None else [jax.random.fold_in(key, first)]
+            return _call_method(*self._module, method, *block, *keys)
+
+        size = min(max(power_of_two(len(inputs[0])), _FEWEST_ROWS), _MOST_ROWS)
+        return map_arrays(compute, inputs, size)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 2))
+def _call_method(graph: nnx.GraphDef[Any], weights: Any, method: str, *inputs: Any) -> Any:
+    return getattr(nnx.merge(graph, weights), method)(*inputs)

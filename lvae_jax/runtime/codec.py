@@ -1,12 +1,15 @@
-"""The two methods that a probe needs of any model."""
+"""The `Codec` protocol, and the checks and `.npy` files of the latents that users hand to one."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 
-from lvae_jax.base.errors import InputError
+from lvae_jax.base.errors import InputError, first_line
+from lvae_jax.base.files import replacing
 
 
 class Codec(Protocol):
@@ -18,3 +21,41 @@ class Codec(Protocol):
 def check_codec(codec: object) -> None:
     if not all(callable(getattr(codec, name, None)) for name in ("encode", "decode")):
         raise InputError(f"a {type(codec).__name__} is not a codec: it needs encode and decode")
+
+
+def checked_latents(z: ArrayLike, size: int) -> Float[np.ndarray, "batch latent"]:
+    try:
+        array = np.asarray(z)
+        numeric = np.can_cast(array.dtype, np.float64)
+    except ValueError:  # rows of unequal length
+        numeric = False
+    if not numeric:
+        raise InputError("latents must be an array of real numbers")
+    if array.ndim not in (1, 2):
+        raise InputError(f"latents must have shape (rows, {size}) or ({size},), not {array.shape}")
+    if array.shape[-1] != size:
+        raise InputError(f"the latents have width {array.shape[-1]}, but this model's is {size}")
+    with np.errstate(over="ignore"):
+        rows = np.atleast_2d(array).astype(np.float32)
+    if not (finite := np.isfinite(rows).all(axis=1)).all():
+        raise InputError(f"row {finite.argmin() + 1} of the latents holds NaN or infinity")
+    return rows
+
+
+def read_latents(path: Path) -> np.ndarray:
+    try:
+        # Mapped, so that a header that claims a huge array is refused without allocating it.
+        return np.array(np.lib.format.open_memmap(path, mode="r"))
+    except OSError as error:
+        raise InputError(f"{path}: {first_line(error)}") from error
+    except Exception as error:  # a broken header can fail in Python's own parser
+        raise InputError(f"{path}: not a .npy file of numbers ({first_line(error)})") from error
+
+
+def write_latents(path: Path, z: Float[np.ndarray, "batch latent"]) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            np.save(file, z, allow_pickle=False)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write ({first_line(error)})") from error

@@ -18,9 +18,8 @@ from lvae_jax.models.config import FeatureConfig
 from lvae_jax.models.generation.search import FREE
 from lvae_jax.models.generation.strategy import Decoding
 from lvae_jax.models.networks.codebook_features import FeatureNetwork
-from lvae_jax.runtime.batching import Rows
 from lvae_jax.runtime.model import MOST_SAMPLES
-from lvae_jax.runtime.runner import Runner
+from lvae_jax.runtime.runner import Rows, Runner
 from lvae_jax.runtime.trained_model import TrainedModel, padded_tokens
 
 TokenCodes = Int[np.ndarray, "tokens sites active"]
@@ -145,6 +144,6 @@ class FeatureModel(TrainedModel[FeatureRunner]):
         return self.codebooks.index(found[1]), number
 
 
-def place_of(model: FeatureModel, name: str) -> tuple[int, int]:
+def parse_code_name(model: FeatureModel, name: str) -> tuple[int, int]:
     """A code's codebook and number."""
     return model._place(name)

@@ -28,18 +28,19 @@ from lvae_jax.models.generation.strategy import Decoding
 from lvae_jax.models.losses.term import Supervised
 from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.runtime.annotators.examples import with_layers
-from lvae_jax.runtime.attribute_controller import AttributeController
-from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner, Latents
-from lvae_jax.runtime.given_roles import GivenRoles, roles_of_rows, roles_of_texts
-from lvae_jax.runtime.latents import checked_latents
+from lvae_jax.runtime.autoencoder_runner import AttributeController, AutoencoderRunner, Latents
+from lvae_jax.runtime.codec import checked_latents
 from lvae_jax.runtime.reranking import decode_reranked
 from lvae_jax.runtime.runner import Hypothesis
 from lvae_jax.runtime.text_rows import (
     NO_TEXT,
+    GivenRoles,
     TextRows,
     annotation_rows,
     prompt_ids,
     role_ids,
+    roles_of_rows,
+    roles_of_texts,
     tokenized_rows,
     training_rows,
     tree_rows,
@@ -531,7 +532,7 @@ def geometry_of(model: Model) -> Geometry:
     return model._geometry
 
 
-def encoded_examples(model: Model, examples: Sequence[Example]) -> Latents:
+def encode_examples(model: Model, examples: Sequence[Example]) -> Latents:
     """As `encode`, with the examples' own roles, trees or prompts if the model reads any."""
     spec, texts = model._runner.spec, [example.text for example in examples]
     with naming_origins(examples):
@@ -539,7 +540,7 @@ def encoded_examples(model: Model, examples: Sequence[Example]) -> Latents:
         return model._means(tokenized_rows(spec, texts, annotation_rows(spec, examples)))
 
 
-def encoded_without_form(model: Model, texts: Sequence[str]) -> Latents:
+def encode_without_syntax(model: Model, texts: Sequence[str]) -> Latents:
     """Only the `semantic` group is the sentences' own. That spares parsing them."""
     bare = [Tree("S", ())] * len(texts) if model._runner.spec.config.tree_reader else None
     model._runner.spec.check_readable(texts)
@@ -547,7 +548,7 @@ def encoded_without_form(model: Model, texts: Sequence[str]) -> Latents:
     return model._means(tokenized_rows(model._runner.spec, texts, known))
 
 
-def encoded_in_detail(
+def encode_in_detail(
     model: Model, texts: Iterable[str], trees: GivenTrees | None = None
 ) -> tuple[np.ndarray, ...]:
     """As `encode`, with the rest of what `Autoencoder.in_detail` gives."""

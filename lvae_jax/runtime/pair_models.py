@@ -107,7 +107,9 @@ class SentenceEncoder(PairModel):
 
     def _logits(self, first: list[str], second: list[str]) -> np.ndarray:
         u, v = self._vectors(first, second)
-        found = self._runner.map_ragged(_compared, np.ones(len(u), int), lambda x, _: (u[x], v[x]))
+        found = self._runner.map_ragged(
+            _siamese_logits, np.ones(len(u), int), lambda x, _: (u[x], v[x])
+        )
         return _stacked(found, len(self.labels))
 
     def _vectors(self, first: list[str], second: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -149,7 +151,7 @@ class CrossEncoder(PairModel):
     def _logits(self, first: list[str], second: list[str]) -> np.ndarray:
         tokens, segments = tokenize_pairs(self._runner.spec, first, second)
         found = self._runner.map_ragged(
-            _judged,
+            _joint_logits,
             tokens.lengths,
             lambda rows, length: (padded_pairs(tokens, segments, rows, length),),
             Tally("scored", len(tokens)),
@@ -188,9 +190,9 @@ def _pooled(network: TaskNetwork, tokens: Tokens) -> Array:
     return network.encoder.pooled(tokens)
 
 
-def _compared(network: TaskNetwork, u: Array, v: Array) -> Array:
+def _siamese_logits(network: TaskNetwork, u: Array, v: Array) -> Array:
     return network.head.logits(u, v)
 
 
-def _judged(network: TaskNetwork, pairs: Tokens) -> Array:
+def _joint_logits(network: TaskNetwork, pairs: Tokens) -> Array:
     return network.head.output(network.encoder.pooled(pairs))

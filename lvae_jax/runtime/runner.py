@@ -1,7 +1,8 @@
-"""Calls a model's pure functions on any number of rows, jitted and placed on its devices."""
+"""Runs a model's pure functions on any number of rows: batched, jitted and placed on devices."""
 
 import dataclasses
 import functools
+import operator
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, Self
@@ -10,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import Tally
@@ -24,7 +25,65 @@ from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.precision import TransposedKernel
 from lvae_jax.nn.weights import M, Weights
-from lvae_jax.runtime.batching import Rows, is_filler, map_arrays, map_batches, power_of_two
+
+Rows = Int[np.ndarray, " batch"]
+
+
+def map_batches(
+    compute: Callable[[Rows], Any],
+    lengths: Int[np.ndarray, " rows"],
+    size: int | Callable[[int], int],
+    *,
+    ragged: bool = False,
+    tally: Tally | None = None,
+) -> Any:
+    """Groups rows of like length, fills each batch up, calls `compute` and restores the order.
+
+    Args:
+        compute: Takes the numbers of a batch's rows, and returns a tree of arrays with a row for
+            each. The last batch is filled up with repeats of its own rows.
+        lengths: One for each row. Rows of equal length keep their order.
+        size: The rows of a batch, or a function of its longest row's length that gives them.
+        ragged: Whether the outputs' shapes depend on the batch, so that they cannot be joined.
+        tally: Counts the rows that are done.
+
+    Returns:
+        The joined outputs or, if they are `ragged`, a list with each row's own.
+    """
+    waiting = order = np.argsort(-lengths, kind="stable")
+    found: list[Any] = []
+    while len(waiting):
+        count = size(lengths[waiting[0]]) if callable(size) else size
+        rows, waiting = waiting[:count], waiting[count:]
+        outputs = compute(np.resize(rows, count))
+        parts = range(len(rows)) if ragged else [slice(len(rows))]
+        found += [jax.tree.map(operator.itemgetter(part), outputs) for part in parts]
+        if tally:
+            tally.add(len(rows))
+    places = np.argsort(order)
+    if ragged:
+        return [found[place] for place in places]
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[places], *found)
+
+
+def map_arrays(compute: Callable[[Any, int], Any], arrays: Any, size: int) -> Any:
+    """Over a tree of arrays with the same rows. `compute` also gets its first row's number."""
+    count = len(jax.tree.leaves(arrays)[0])
+    return map_batches(
+        lambda rows: compute(jax.tree.map(operator.itemgetter(rows), arrays), int(rows[0])),
+        np.zeros(count, int),
+        size,
+    )
+
+
+def is_filler(rows: Rows) -> Bool[np.ndarray, " batch"]:
+    """Which rows of a batch of `map_batches` only repeat others."""
+    return np.arange(len(rows)) >= len(np.unique(rows))
+
+
+def power_of_two(least: int) -> int:
+    return 1 << (int(least) - 1).bit_length()
+
 
 Inputs = Callable[[Rows], tuple[Any, ...]]
 
@@ -159,7 +218,7 @@ class Runner(Generic[C]):
                 None if forced is None else forced[rows % len(forced)],
             )
 
-        sparing = self.is_sparing("decoder")
+        sparing = self.is_compute_bound("decoder")
         transposing = sparing and self.spec.precision == "float32" and count * decoding.beams > 1
         return (self._transposed if transposing else self).map(
             Functional.generate,
@@ -185,7 +244,7 @@ class Runner(Generic[C]):
         graph, weights = nnx.split(module)
         return nnx.merge(graph, jax.tree.map(jnp.asarray, self.layout.fetch(weights)))
 
-    def is_sparing(self, side: Side) -> bool:
+    def is_compute_bound(self, side: Side) -> bool:
         """On one CPU every row and token takes time, so less of them is worth more shapes."""
         alone = self.layout.platform == "cpu" and self.layout.mesh.size == 1
         return alone and side in self.spec.wide_sides

@@ -1,32 +1,120 @@
-"""The trained sequence model that users hold."""
+"""Encoder-decoder models whose latent is a state or a code for each token, or one vector."""
 
-from collections.abc import Iterable, Sequence
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import Tally
 from lvae_jax.base.settings import checked_seed
 from lvae_jax.data.cleaning import check_ordered, listed
 from lvae_jax.data.on_disk import row_blocks
 from lvae_jax.data.steps import Step, checked_premises
 from lvae_jax.data.task import Conclusion
-from lvae_jax.data.tokens import TokenRows
-from lvae_jax.models.batch import Batch
+from lvae_jax.data.tokens import TokenRows, Tokens, TokenValues, lengths_of
+from lvae_jax.data.unreadable import Unreadable
+from lvae_jax.models.batch import EMPTY_BATCH, Batch
+from lvae_jax.models.bottlenecks.codebook import Quantizer
 from lvae_jax.models.bottlenecks.vector import Vector
 from lvae_jax.models.config import SequenceConfig
+from lvae_jax.models.functional import Functional
 from lvae_jax.models.generation.strategy import Decoding
-from lvae_jax.runtime.latents import checked_latents
-from lvae_jax.runtime.sequence_runner import (
-    Ragged,
-    SequenceRunner,
-    source_tokens,
-    target_tokens,
-    unreadable_steps,
-)
+from lvae_jax.models.networks.sequence import SequenceNetwork
+from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn.quantizing import Scorer
+from lvae_jax.runtime.codec import checked_latents
+from lvae_jax.runtime.runner import Rows, Runner, power_of_two
 from lvae_jax.runtime.trained_model import TrainedModel, padded_tokens
+
+Ragged = Sequence[np.ndarray]
+"""For each row, a state or a code a token, or the one vector that stands for them."""
+
+_FEWEST_STATES = 32
+
+
+@dataclasses.dataclass(frozen=True)
+class SequenceRunner(Runner[SequenceConfig]):
+    @functools.cached_property
+    def quantizer(self) -> Quantizer:
+        bottleneck = self.network.bottleneck
+        assert isinstance(bottleneck, Quantizer)
+        return self.on_this_host(bottleneck)
+
+    def states(self, tokens: TokenRows) -> Ragged:
+        return self._read(SequenceNetwork.states, tokens)
+
+    def latents(self, tokens: TokenRows) -> Ragged:
+        return self._read(SequenceNetwork.latent, tokens)
+
+    def nll(self, targets: TokenRows, latents: Ragged) -> Float[np.ndarray, " rows"]:
+        def inputs(rows: Rows) -> tuple[TokenValues, Batch]:
+            length = max(power_of_two(targets.lengths[rows].max()), _FEWEST_STATES)
+            target = targets.padded(rows, min(length, self.spec.max_length("decoder") + 1))
+            return _padded(latents, rows), Batch(target=target)
+
+        tally = Tally("scored", len(targets))
+        return -self.map(Functional.log_prob, targets.lengths, inputs, tally)
+
+    def decode(
+        self, latents: Ragged, decoding: Decoding, seed: int, prefixes: Sequence[str] = ()
+    ) -> list[str]:
+        """With `prefixes`, each row begins with its own."""
+        if not len(latents):
+            return []
+        return self.detokenize(self.generate_from(latents, decoding, seed, prefixes=prefixes))
+
+    def generate_from(self, latents: Ragged, decoding: Decoding, seed: int, **options: Any) -> Any:
+        """Token ids. `options` are those of `generate`."""
+
+        def given(rows: Rows) -> tuple[TokenValues, Batch]:
+            return _padded(latents, rows), EMPTY_BATCH
+
+        return self.generate(given, lengths_of(latents), decoding, seed, **options)
+
+    def _read(self, method: Callable[..., TokenValues], tokens: TokenRows) -> Ragged:
+        def inputs(rows: Rows, length: int) -> tuple[Tokens]:
+            return (tokens.padded(rows, min(length, self.spec.most_states)),)
+
+        found = self.map_ragged(method, tokens.lengths, inputs, Tally("encoded", len(tokens)))
+        return [row.values[row.mask] for row in found]
+
+
+def source_tokens(spec: ModelSpec[SequenceConfig], steps: Sequence[Step]) -> TokenRows:
+    """A row holds all of a step's premises, each with its own markers."""
+    inputs = [spec.config.task.inputs(step) for step in steps]
+    parts = spec.tokenize([text for texts in inputs for text in texts], "encoder")
+    if not steps:
+        return parts
+    firsts = np.cumsum([0, *map(len, inputs)])[:-1]
+    lengths, cut = np.add.reduceat(parts.lengths, firsts), np.add.reduceat(parts.cut, firsts)
+    return TokenRows(parts.ids, parts.starts[firsts], lengths, cut > 0)
+
+
+def target_tokens(spec: ModelSpec[SequenceConfig], steps: Sequence[Step]) -> TokenRows:
+    return spec.tokenize([spec.config.task.target(step) for step in steps], "decoder")
+
+
+def unreadable_steps(
+    spec: ModelSpec[SequenceConfig], steps: Sequence[Step]
+) -> dict[int, Unreadable]:
+    """By row, the steps with a premise or a conclusion that does not fit whole."""
+    targets = spec.unreadable([spec.config.task.target(step) for step in steps], "decoder")
+    found = {row: x._replace(text=steps[row].conclusion) for row, x in targets.items()}
+    rows = [row for row, step in enumerate(steps) for _ in step.premises]
+    premises = spec.unreadable([text for step in steps for text in step.premises])
+    return found | {rows[place]: x for place, x in reversed(premises.items())}
+
+
+def _padded(latents: Ragged, rows: Rows) -> TokenValues:
+    own = [latents[row] for row in rows]
+    return TokenValues.of(own, max(power_of_two(max(map(len, own))), _FEWEST_STATES))
+
 
 Inputs = str | Iterable[str | Sequence[str]]
 """For each row a sentence or, for a model of premises, a list of them."""
@@ -180,3 +268,82 @@ class SequenceModel(TrainedModel[SequenceRunner]):
             said += self._runner.decode(latents, decoding, (seed + number) % 2**32, openings)
         found = zip(map(task.parsed, said), steps, strict=True)
         return [Conclusion(x.text, step.type or x.type) for x, step in found]
+
+
+PADDING = -1
+_TOKENS_AT_ONCE = 1024
+
+
+class CodeModel(SequenceModel):
+    """What `t5vqvae` trains."""
+
+    @functools.cached_property
+    def codebook(self) -> Float[np.ndarray, "codes embed"]:
+        return np.asarray(self._runner.quantizer.vectors)
+
+    @property
+    def latent_size(self) -> int:
+        return self._runner.spec.most_states * self.codebook.shape[1]
+
+    def encode(self, texts: Inputs, *, indices: bool = False, truncate: bool = False) -> np.ndarray:
+        """One row an input: its codes' vectors end to end, and then zeros.
+
+        With `indices`, the codes' numbers instead, and then -1.
+        """
+        rows = self._truncating_if(truncate)._latents(texts)
+        length = self._runner.spec.most_states
+        codes = np.zeros((0, length), np.int32)
+        if rows:
+            padded = TokenValues.of(rows, length)
+            codes = np.where(padded.mask, padded.values, PADDING).astype(np.int32)
+        if indices:
+            return codes
+        table = np.concatenate([self.codebook, np.zeros_like(self.codebook[:1])])
+        return table[codes].reshape(len(codes), self.latent_size)
+
+    def decode(self, z: Any, *, seed: int = 0, **decoding: Any) -> list[str]:
+        """From either form that `encode` gives. Each vector becomes its nearest code.
+
+        Rows of indices may be of any length up to that of `encode`, and each of its own.
+        """
+        return self._decode(codes_in(self, z), seed, decoding)
+
+
+def states_of(model: CodeModel, texts: Inputs) -> Ragged:
+    """Before they are quantised."""
+    return model._runner.states(model._tokens(model._steps(texts)))
+
+
+def best_codes(scorer: Scorer, states: Float[np.ndarray, "rows embed"]) -> Int[np.ndarray, " rows"]:
+    keys, bias = map(np.asarray, scorer)
+    blocks = np.split(states, range(_TOKENS_AT_ONCE, len(states), _TOKENS_AT_ONCE))
+    return np.concatenate([(x @ keys.T + bias).argmax(axis=1) for x in blocks]).astype(np.int32)
+
+
+def codes_in(model: CodeModel, z: Any) -> Ragged:
+    length, (size, width) = model._runner.spec.most_states, model.codebook.shape
+    if (rows := _whole_numbers(z)) is None:
+        vectors = checked_latents(z, model.latent_size).reshape(-1, length, width)
+        used = vectors.any(axis=-1)
+        codes = np.full(used.shape, PADDING)
+        codes[used] = best_codes(Scorer.of_nearness(jnp.asarray(model.codebook)), vectors[used])
+        rows = list(codes)
+    for number, row in enumerate(rows, start=1):
+        if len(strange := row[(row < PADDING) | (row >= size)]):
+            raise InputError(
+                f"row {number} has the code {strange[0]}; they run from 0 to {size - 1}"
+            )
+        if not 0 < (count := (row != PADDING).sum()) <= length:
+            raise InputError(f"row {number} has {count} codes, but must have from 1 to {length}")
+    return [row[row != PADDING].astype(np.int32) for row in rows]
+
+
+def _whole_numbers(z: Any) -> Sequence[np.ndarray] | None:
+    """The rows of `z`, unless it holds anything else. A flat list is one row."""
+    try:
+        items = list(z) if isinstance(z, Iterable) else [z]
+        rows = [np.asarray(row) for row in ([items] if items and np.ndim(items[0]) == 0 else items)]
+    except (TypeError, ValueError):
+        return None
+    whole = all(row.ndim == 1 and (row.dtype.kind in "iu" or not row.size) for row in rows)
+    return rows if whole else None

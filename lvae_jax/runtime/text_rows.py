@@ -1,12 +1,13 @@
 """Sentences and their annotations as an autoencoder's ids, before they are padded into batches."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Int
 
-from lvae_jax.data.example import Example
+from lvae_jax.base.errors import InputError
+from lvae_jax.data.example import Example, plain_tag
 from lvae_jax.data.prompts import prompt_of
 from lvae_jax.data.tags import PAST_END, WordTags, tag_rows
 from lvae_jax.data.tokens import TokenRows
@@ -17,7 +18,7 @@ from lvae_jax.models.config import Config
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.models.syntax.group import SyntaxGroup
 from lvae_jax.runtime.annotators.examples import with_trees, word_tags
-from lvae_jax.runtime.batching import Rows
+from lvae_jax.runtime.runner import Rows
 from lvae_jax.semantics.trees import Tree
 
 
@@ -125,3 +126,43 @@ def unreadable_prompts(spec: ModelSpec[Config], prompts: Sequence[str]) -> dict[
 def _prompt_limit(spec: ModelSpec[Config]) -> int:
     assert spec.config.prompted is not None
     return min(spec.config.prompted.length, spec.backbones["decoder"].architecture.positions - 1)
+
+
+GivenRoles = str | Iterable[str | Sequence[str]]
+"""For each row a tag a word, in a list or with spaces between them. One string serves all rows."""
+
+
+def roles_of_texts(roles: GivenRoles, texts: Sequence[str]) -> list[list[str]]:
+    rows = _rows(roles, len(texts))
+    for number, (tags, text) in enumerate(zip(rows, texts, strict=True), start=1):
+        if len(tags) != (words := len(text.split())):
+            raise InputError(
+                f"sentence {number}: {words} words but {len(tags)} roles; give one tag a word"
+            )
+    return rows
+
+
+def roles_of_rows(
+    roles: GivenRoles, count: int, known: Sequence[str], most: int
+) -> list[list[str]]:
+    rows = _rows(roles, count)
+    for tags in rows:
+        if not 0 < len(tags) <= most:
+            raise InputError(f"roles: give from 1 to {most} tags, one a word, not {len(tags)}")
+        for tag in tags:
+            if tag not in known:
+                raise InputError(f"unknown role {tag[:40]!r}; choose from {', '.join(known)}")
+    return rows
+
+
+def _rows(roles: GivenRoles, count: int) -> list[list[str]]:
+    given = [roles] * count if isinstance(roles, str) else roles
+    rows = []
+    for row in given if isinstance(given, Iterable) else [None]:
+        tags = row.replace(",", " ").split() if isinstance(row, str) else row
+        if not isinstance(tags, list | tuple) or not all(isinstance(tag, str) for tag in tags):
+            raise InputError(f"roles: expected a list of tags for each row, not {str(row)[:40]}")
+        rows.append(list(map(plain_tag, tags)))
+    if len(rows) != count:
+        raise InputError(f"roles: given for {len(rows)} rows, but there are {count}")
+    return rows

@@ -18,8 +18,7 @@ from lvae_jax.data.cleaning import listed
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.models.functional import Functional, Params
 from lvae_jax.nn.weights import Fitted, Weights
-from lvae_jax.runtime.batching import power_of_two
-from lvae_jax.runtime.runner import Runner
+from lvae_jax.runtime.runner import Runner, power_of_two
 
 R = TypeVar("R", bound=Runner, covariant=True)
 

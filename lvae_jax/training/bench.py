@@ -36,12 +36,12 @@ from lvae_jax.nn.parallel.connection import connect
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.vocabulary_loss import is_sampled
 from lvae_jax.nn.weights import Fitted, Frozen
-from lvae_jax.runtime import initial_params
+from lvae_jax.runtime import initialization
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
-from lvae_jax.runtime.batching import Rows
 from lvae_jax.runtime.feature_model import FeatureRunner
-from lvae_jax.runtime.kinds import runner_for
-from lvae_jax.runtime.sequence_runner import SequenceRunner
+from lvae_jax.runtime.runner import Rows
+from lvae_jax.runtime.sequence_model import SequenceRunner
+from lvae_jax.runtime.storage.load import runner_for
 from lvae_jax.runtime.text_rows import tokenized_rows
 from lvae_jax.training.batches import TextBatches
 from lvae_jax.training.example_batches import (
@@ -283,10 +283,10 @@ class _PooledFeatures:
 def _initial_params(spec: ModelSpec, layout: Layout, random: bool) -> Params:
     if random:
         trained, fixed = spec.module.shapes(nnx.Param), spec.module.shapes(Frozen, Fitted)
-        return Params(*(initial_params.random_weights(x, layout) for x in (trained, fixed)))
-    frozen = initial_params.frozen_weights(spec, layout)
-    frozen |= initial_params.initial_fitted_weights(spec, layout)
-    return Params(initial_params.initial_trained_weights(spec, layout), frozen)
+        return Params(*(initialization.random_weights(x, layout) for x in (trained, fixed)))
+    frozen = initialization.frozen_weights(spec, layout)
+    frozen |= initialization.initial_fitted_weights(spec, layout)
+    return Params(initialization.initial_trained_weights(spec, layout), frozen)
 
 
 def bench(

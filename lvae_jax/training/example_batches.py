@@ -19,7 +19,7 @@ from lvae_jax.models.losses.flow_targets import Goals
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.models.syntax.group import SyntaxGroup
 from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.runtime.resolve import outline, resolve
+from lvae_jax.runtime.initialization import outline, resolve
 from lvae_jax.runtime.storage.load import read_stored
 from lvae_jax.runtime.text_rows import TextRows, prompt_ids, role_ids
 from lvae_jax.semantics.trees import Tree

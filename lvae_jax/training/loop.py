@@ -23,9 +23,8 @@ from lvae_jax.models.losses.term import Logs
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.weights import Weights
-from lvae_jax.runtime.storage.checkpoint_writer import CheckpointWriter
-from lvae_jax.runtime.storage.checkpoints import TrainProgress
-from lvae_jax.runtime.storage.run_directory import RunDirectory
+from lvae_jax.runtime.storage.checkpoints import CheckpointWriter, TrainProgress
+from lvae_jax.runtime.storage.run_folder import RunDirectory
 from lvae_jax.training.monitoring import ProgressBar, RunLog, StepProfiler, diagnose
 from lvae_jax.training.step import TrainState, TrainStep, named_leaves
 

@@ -21,8 +21,7 @@ from lvae_jax.base.errors import TrainingError, first_line
 from lvae_jax.base.files import PathLike, write_text
 from lvae_jax.base.notices import log
 from lvae_jax.models.config import Training
-from lvae_jax.runtime.storage.run_folder import Run
-from lvae_jax.runtime.storage.run_log import LOG, last_scores, read_records
+from lvae_jax.runtime.storage.run_folder import LOG, ModelDescription, last_scores, read_records
 
 
 class RunLog:
@@ -191,7 +190,7 @@ def final_warning(run: Path) -> str | None:
     """The diagnosis of a finished run, from its folder."""
     if not (scores := last_scores(run)):
         return None
-    return diagnose(scores, scores["step"], 1.0, Run.read(run).spec.config.training)
+    return diagnose(scores, scores["step"], 1.0, ModelDescription.read(run).spec.config.training)
 
 
 def _too_short(scores: Mapping[str, Any], step: int, training: Training) -> str:

@@ -14,14 +14,14 @@ from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.weights import Fitted
-from lvae_jax.runtime.initial_params import (
+from lvae_jax.runtime.initialization import (
     frozen_weights,
     initial_fitted_weights,
     initial_trained_weights,
 )
 from lvae_jax.runtime.model import Model
 from lvae_jax.runtime.stacked_models import StackedRunner
-from lvae_jax.runtime.storage.load import Stored, opened
+from lvae_jax.runtime.storage.load import StoredModel, open_stored
 from lvae_jax.runtime.trained_model import TrainedModel, origin_of
 from lvae_jax.training.tasks.catalog import make_task
 from lvae_jax.training.tasks.stacked import FrozenBase
@@ -63,7 +63,7 @@ def init(
     frozen = frozen_weights(spec, layout)
     found = task.prepare(RunContext(spec, weights | frozen, layout, Execution(), is_new=True))
     del frozen  # they are read again in the precision that the model computes in
-    return opened(Stored(spec, weights | found.fitted | found.started, None), layout)
+    return open_stored(StoredModel(spec, weights | found.fitted | found.started, None), layout)
 
 
 def batches(

@@ -31,7 +31,7 @@ from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.parallel.connection import connect
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.weights import Fitted, Weights
-from lvae_jax.runtime.initial_params import (
+from lvae_jax.runtime.initialization import (
     frozen_weights,
     initial_fitted_weights,
     initial_trained_weights,
@@ -39,10 +39,9 @@ from lvae_jax.runtime.initial_params import (
 from lvae_jax.runtime.model import Model
 from lvae_jax.runtime.storage import checkpoints
 from lvae_jax.runtime.storage.checkpoints import TrainProgress
+from lvae_jax.runtime.storage.export import has_intact_encoder, write_encoder
 from lvae_jax.runtime.storage.load import load, read_stored, saved_weights, verify_weights
-from lvae_jax.runtime.storage.run_directory import RunDirectory
-from lvae_jax.runtime.storage.run_folder import Run, check_usable
-from lvae_jax.runtime.storage.trained_encoder import has_intact_encoder, write_encoder
+from lvae_jax.runtime.storage.run_folder import ModelDescription, RunDirectory, check_usable
 from lvae_jax.training.loop import Budget, RunOptions, TrainLoop, stop_requests
 from lvae_jax.training.monitoring import final_warning
 from lvae_jax.training.step import (
@@ -157,7 +156,11 @@ def _uses_legacy_split(out: PathLike) -> bool:
     Such a run splits by case and spacing alone, and cuts long sentences. It can only be resumed
     on the same batches.
     """
-    seen = Run.read(home.folder).spec.seen if (home := RunDirectory(out)).is_described else ()
+    seen = (
+        ModelDescription.read(home.folder).spec.seen
+        if (home := RunDirectory(out)).is_described
+        else ()
+    )
     return bool(seen) and isinstance(seen[0], DataHash)
 
 
@@ -250,14 +253,18 @@ def _open_run(
     out: PathLike,
     also_written: Sequence[str],
     starting_point: StartingPoint | None,
-) -> tuple[RunDirectory, TrainingTask, Run]:
+) -> tuple[RunDirectory, TrainingTask, ModelDescription]:
     home, task = RunDirectory(out), read()
     sha256 = starting_point.sha256(task.sha256) if starting_point else task.sha256
     if not home.is_described:
         check_usable(home.folder, *also_written)
         spec = task.resolve_spec()
-        return home, task, Run(starting_point.continued(spec) if starting_point else spec, sha256)
-    run = Run.read(home.folder)
+        return (
+            home,
+            task,
+            ModelDescription(starting_point.continued(spec) if starting_point else spec, sha256),
+        )
+    run = ModelDescription.read(home.folder)
     run.check_same(task.config, sha256, home.root)
     return home, task, run
 
@@ -282,7 +289,7 @@ def _budget(training: Training, steps_per_epoch: int) -> Budget:
     return Budget(steps=training.steps or (training.epochs or 1) * steps_per_epoch)
 
 
-def agree_on_run(run: Run, options: RunOptions) -> Run:
+def agree_on_run(run: ModelDescription, options: RunOptions) -> ModelDescription:
     """With host 0's precision, which each host may have measured otherwise."""
     if not hosts.several():
         return run
@@ -302,15 +309,15 @@ def agree_on_run(run: Run, options: RunOptions) -> Run:
 
 
 def claim_run_directory(
-    home: RunDirectory, run: Run, config: AnyConfig, claim: contextlib.ExitStack
+    home: RunDirectory, run: ModelDescription, config: AnyConfig, claim: contextlib.ExitStack
 ) -> TrainProgress:
     """Where the run stands. The folder is ours until `claim` is closed."""
 
     def describe() -> None:
-        claim.enter_context(home.claimed())
+        claim.enter_context(home.locked())
         home.refresh()
         if home.is_described:
-            Run.read(home.folder).check_same(config, run.data_sha256, home.root)
+            ModelDescription.read(home.folder).check_same(config, run.data_sha256, home.root)
         elif checkpoints.saved_steps(home.root):
             raise InputError(
                 f"{home.root} holds another program's checkpoints; choose another folder"
@@ -324,7 +331,7 @@ def claim_run_directory(
         if not home.is_described:
             raise InputError(f"{home.root}: not shared by the hosts; use a network folder or gs://")
         step = checkpoints.latest_step(home.root)
-        return TrainProgress() if step is None else checkpoints.read_position(home.root, step)
+        return TrainProgress() if step is None else checkpoints.read_progress(home.root, step)
 
     hosts.together(describe if hosts.is_first() else lambda: None, "claiming the folder")
     start = hosts.together(position, "reading the folder")

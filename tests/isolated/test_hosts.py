@@ -12,14 +12,14 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 import lvae_jax as lvae
 from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.runtime.storage.checkpoint_writer import CheckpointWriter
+from lvae_jax.runtime.storage.arrays import checksum
 from lvae_jax.runtime.storage.checkpoints import (
+    CheckpointWriter,
     TrainProgress,
     read_arrays,
-    read_position,
+    read_progress,
     saved_steps,
 )
-from lvae_jax.runtime.storage.checksums import checksum
 from tests.isolated.processes import CONFIG, TEXTS, command, free_port, wait_for
 from tests.pairs import ROWS, small, table
 from tests.support import records
@@ -139,7 +139,7 @@ def test_sigterm_to_one_saves_on_both_and_one_host_can_go_on(pair, start, text, 
 def test_hosts_agree_when_the_time_is_up_and_one_prints(pair, tmp_path):
     first, second = (host.end() for host in pair("--minutes=0.05", "--checkpoint-every=100000"))
     assert (first[0], second[0], second[1]) == (0, 0, ""), first[2] + second[2]
-    assert read_position(tmp_path / "run", json.loads(first[1])["step"]).finished
+    assert read_progress(tmp_path / "run", json.loads(first[1])["step"]).finished
 
 
 @pytest.mark.parametrize("victim", [1, 0])

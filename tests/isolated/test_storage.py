@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.runtime.storage import bucket
+from lvae_jax.runtime.storage import run_folder
 from lvae_jax.runtime.storage.checkpoints import saved_steps
 from tests.isolated.mock_bucket import MockBucket
 from tests.isolated.processes import CONFIG, TEXTS, command, free_port, wait_for
@@ -20,13 +20,13 @@ URL = "gs://runs/first"
 
 
 def hurried(*arguments):
-    bucket.RENEWAL_SECONDS = 0.5
+    run_folder.RENEWAL_SECONDS = 0.5
     command(*arguments)
 
 
 def hold():
-    bucket.RENEWAL_SECONDS = 0.5
-    with bucket.Bucket(URL).claimed():
+    run_folder.RENEWAL_SECONDS = 0.5
+    with run_folder.Bucket(URL).locked():
         signal.pause()
 
 

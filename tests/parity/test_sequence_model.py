@@ -13,9 +13,9 @@ from lvae_jax.data.steps import Step
 from lvae_jax.models.bottlenecks.codebook import Codebook
 from lvae_jax.models.generation.strategy import Decoding
 from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.runtime import initial_params
-from lvae_jax.runtime.resolve import resolve_sequence
-from lvae_jax.runtime.sequence_runner import SequenceRunner, source_tokens, target_tokens
+from lvae_jax.runtime import initialization
+from lvae_jax.runtime.initialization import resolve_sequence
+from lvae_jax.runtime.sequence_model import SequenceRunner, source_tokens, target_tokens
 from tests.hf_folders import WORDS
 from tests.parity.models import tiny
 from tests.support import SENTENCES
@@ -47,8 +47,8 @@ def both(tmp_path_factory):
         {"task.premises": 2, "max_length": 8, "training.precision": "float32"}
     )
     spec, layout = resolve_sequence(config, SENTENCES), Layout.parse()
-    weights = initial_params.initial_trained_weights(spec, layout)
-    weights |= initial_params.frozen_weights(spec, layout)
+    weights = initialization.initial_trained_weights(spec, layout)
+    weights |= initialization.frozen_weights(spec, layout)
     return SequenceRunner(spec, weights, layout), theirs, tokenizer
 
 

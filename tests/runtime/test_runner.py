@@ -7,7 +7,7 @@ from lvae_jax.models.generation.strategy import Decoding
 from lvae_jax.nn.parallel.rules import spec
 from lvae_jax.nn.precision import TransposedKernel
 from lvae_jax.runtime import autoencoder_runner as runners
-from lvae_jax.runtime import batching
+from lvae_jax.runtime import runner
 from lvae_jax.runtime.trained_model import runner_of
 from tests.support import SENTENCES
 
@@ -32,8 +32,8 @@ def test_a_wide_model_s_shortcuts_give_the_plain_results(results, monkeypatch):
     assert said == TEXTS
     assert (cut >= 0).sum(axis=1).tolist() == list(range(13))
 
-    calls, apply = [], batching.applied
-    monkeypatch.setattr(batching, "applied", lambda *given: calls.append(given) or apply(*given))
+    calls, apply = [], runner.applied
+    monkeypatch.setattr(runner, "applied", lambda *given: calls.append(given) or apply(*given))
     monkeypatch.setattr(spec, "_WIDE", 1)
     found = results()
     np.testing.assert_allclose(found[0], z, atol=1e-4)

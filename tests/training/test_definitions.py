@@ -6,8 +6,8 @@ import pytest
 import lvae_jax as lvae
 from lvae_jax.data.entries import entries_of
 from lvae_jax.data.example import Example
-from lvae_jax.runtime.definition_model import narrowed, widened
 from lvae_jax.runtime.evaluation import evaluate
+from lvae_jax.runtime.stacked_models import average_tiles, tile_vectors
 from tests.support import SENTENCES, write_rows
 
 WORDS = [f"{a}{b}" for a in ("ka", "do", "fa", "bi") for b in ("zz", "wet", "nom", "hush")]
@@ -92,7 +92,7 @@ def test_without_vectors_the_encoder_reads_any_word(run, model, tmp_path):
 
 
 def test_repeating_and_then_averaging_returns_the_vector():
-    np.testing.assert_allclose(narrowed(widened(VECTORS, 24), 8), VECTORS)
+    np.testing.assert_allclose(average_tiles(tile_vectors(VECTORS, 24), 8), VECTORS)
 
 
 def test_a_width_that_does_not_divide_the_latent_is_refused(run, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 import lvae_jax as lvae
 from lvae_jax.metrics.text import bleu1
-from lvae_jax.runtime.annotators import inference
+from lvae_jax.runtime.annotators import annotate
 from lvae_jax.training.tasks.sequence import SequenceTask
 from tests.sequences import STEPS, small, small_codes
 from tests.support import write_rows
@@ -64,7 +64,7 @@ def test_misuse_gets_one_line(arguments, message, cli, folder, run, data, tmp_pa
 
 
 def test_our_labeller_is_asked_only_if_the_data_has_no_types(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(inference, "inference_types", lambda steps: ["IFT"] * len(steps))
+    monkeypatch.setattr(annotate, "inference_types", lambda steps: ["IFT"] * len(steps))
     bare = write_rows(tmp_path / "bare.jsonl", [step | {"type": None} for step in STEPS])
     found = [SequenceTask(lvae.recipes.t5_inference(), x, None).config.task for x in (data, bare)]
     assert [task.types for task in found] == [("ARG-SUB", "FRAME-CONJ"), ("IFT",)]

@@ -13,9 +13,13 @@ import pytest
 
 import lvae_jax as lvae
 from benchmarks import kills
-from lvae_jax.runtime.storage.checkpoint_writer import CheckpointWriter
-from lvae_jax.runtime.storage.checkpoints import latest_step, read_position, saved_steps
-from lvae_jax.runtime.storage.run_folder import claimed
+from lvae_jax.runtime.storage.checkpoints import (
+    CheckpointWriter,
+    latest_step,
+    read_progress,
+    saved_steps,
+)
+from lvae_jax.runtime.storage.run_folder import lock_folder
 from lvae_jax.training import loop, step
 from lvae_jax.training.batches import TextBatches
 from lvae_jax.training.tasks.autoencoder import Validator
@@ -113,9 +117,9 @@ def test_minutes_count_the_steps_alone_and_a_resumed_run_has_what_was_left(tmp_p
     config = small_config().with_training(minutes=1)
     with pytest.raises(Killed):
         train(tmp_path, config, at=5)
-    assert read_position(tmp_path, 4).seconds == 18  # the step that compiles is left out
+    assert read_progress(tmp_path, 4).seconds == 18  # the step that compiles is left out
     train(tmp_path, config)
-    position = read_position(tmp_path, latest_step(tmp_path))
+    position = read_progress(tmp_path, latest_step(tmp_path))
     assert (position.step, position.seconds, position.finished) == (12, 60, True)
 
 
@@ -134,7 +138,7 @@ def test_another_config_or_text_in_the_same_folder_is_refused(unbroken):
 
 
 def test_a_folder_in_use_or_holding_other_checkpoints_is_refused(tmp_path):
-    with claimed(tmp_path), pytest.raises(lvae.InputError, match="another run is writing"):
+    with lock_folder(tmp_path), pytest.raises(lvae.InputError, match="another run is writing"):
         train(tmp_path)
     (tmp_path / "checkpoints").mkdir()
     with pytest.raises(lvae.InputError, match=r"holds checkpoints but no model\.json"):
@@ -188,7 +192,7 @@ def test_sigkill_in_a_step_and_in_a_save(tmp_path):
     kills.train(config, kills.TEXTS, tmp_path / "unbroken")
     for in_save in (False, True):
         kills.kill_once(config, kills.TEXTS, tmp_path / "killed", in_save, draw)
-    assert not read_position(tmp_path / "killed", latest_step(tmp_path / "killed")).finished
+    assert not read_progress(tmp_path / "killed", latest_step(tmp_path / "killed")).finished
     kills.train(config, kills.TEXTS, tmp_path / "killed")
     assert kills.outcome(tmp_path / "killed") == kills.outcome(tmp_path / "unbroken")
 

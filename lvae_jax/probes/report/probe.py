@@ -36,7 +36,7 @@ from lvae_jax.probes.suite.run import (
     select_names,
 )
 from lvae_jax.probes.suite.similarity import read_pairs, read_stsb
-from lvae_jax.runtime.annotators.examples import Labeller
+from lvae_jax.runtime.annotators.examples import RoleTagger
 from lvae_jax.runtime.codec import Codec
 from lvae_jax.runtime.model import Model
 from lvae_jax.runtime.sequence_model import SequenceModel
@@ -62,7 +62,7 @@ def probe(
     pairs: Data | None = None,
     language_model: PathLike | LanguageModel | None = None,
     word_vectors: WordVectors | None = None,
-    labeller: Labeller | None = None,
+    labeller: RoleTagger | None = None,
     annotate: bool = True,
     plots: Iterable[str] = (),
     force: bool = False,

@@ -28,10 +28,10 @@ from lvae_jax.probes.latent_space import (
     Points,
     TokenCodeSpace,
 )
-from lvae_jax.runtime.annotators.examples import Labeller, checked_tags
+from lvae_jax.runtime.annotators.examples import RoleTagger, checked_tags
 from lvae_jax.semantics.morphology import is_content_word, role_head_words, stem, stems
 
-RetentionMeasures = Mapping[str, Labeller | None]
+RetentionMeasures = Mapping[str, RoleTagger | None]
 """By the name of its score, each way to tell that a decoded sentence has kept a role-content."""
 
 WORD_MATCH: RetentionMeasures = {"word_kept": None}
@@ -83,7 +83,7 @@ class RoleContents:
 
 
 def keeps_content(
-    shared: Sequence[SharedContent], said: Sequence[Sequence[str]], labeller: Labeller | None
+    shared: Sequence[SharedContent], said: Sequence[Sequence[str]], labeller: RoleTagger | None
 ) -> np.ndarray:
     """For each role-content, whether each of its sentences has it; without a labeller, its word."""
     flat = [(x, text) for x, texts in zip(shared, said, strict=True) for text in texts]

@@ -16,7 +16,7 @@ from lvae_jax.data.cleaning import folded
 from lvae_jax.data.example import Example, role_tags
 from lvae_jax.probes.latent_space import TokenCodeSpace
 from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
-from lvae_jax.runtime.annotators.examples import Labeller
+from lvae_jax.runtime.annotators.examples import RoleTagger
 from lvae_jax.runtime.codec import Codec
 from lvae_jax.runtime.model import Model
 from lvae_jax.semantics.grammatical_number import PREPOSITIONS
@@ -160,7 +160,7 @@ def edits(case: ProbeContext) -> ProbeResult:
 
 
 def attempt_edits(
-    codec: Codec, changes: Sequence[RoleChange], labeller: Labeller | None, **options: Any
+    codec: Codec, changes: Sequence[RoleChange], labeller: RoleTagger | None, **options: Any
 ) -> list[Edit | None]:
     """From the bare text if there is a labeller, and None where that finds no such role."""
     possible = [True] * len(changes)

@@ -33,11 +33,15 @@ from lvae_jax.probes.suite.groups import groups
 from lvae_jax.probes.suite.linguistic import linguistic
 from lvae_jax.probes.suite.meaning import meaning
 from lvae_jax.probes.suite.similarity import similarity
-from lvae_jax.runtime.annotators.examples import Labeller, label_roles, lacking, with_layers
-from lvae_jax.runtime.annotators.trained import opened
+from lvae_jax.runtime.annotators.examples import (
+    RoleTagger,
+    label_roles,
+    missing_layers,
+    with_layers,
+)
+from lvae_jax.runtime.annotators.labeller import open_labeller
 from lvae_jax.runtime.codec import Codec
-from lvae_jax.runtime.evaluation.held_out_rows import chosen_rows
-from lvae_jax.runtime.evaluation.readable import truncates
+from lvae_jax.runtime.evaluation.rows import select_rows, should_truncate
 from lvae_jax.runtime.trained_model import TrainedModel
 
 _ROWS_COMPARED = 100_000
@@ -60,9 +64,9 @@ def draw_sample(
     truncate: bool,
 ) -> ProbeSample:
     """The same for all the codecs, each of which must be able to read it."""
-    chosen = chosen_rows(codecs, data, column, _ROWS_COMPARED, include_seen)
+    chosen = select_rows(codecs, data, column, _ROWS_COMPARED, include_seen)
     examples, rows = distinct_sample(chosen.examples, limit, seed)
-    if not truncates(data, truncate):
+    if not should_truncate(data, truncate):
         with naming_origins(examples):
             check_readable(codecs, [example.text for example in examples])
     facts = {"name": data_name(data, "a list"), "rows": rows, "sentences": len(examples)}
@@ -100,7 +104,7 @@ _USED_BY = {
 class AnnotatedSample(NamedTuple):
     examples: Sequence[Example]
     added: Sequence[str] = ()
-    labeller: Labeller | None = None
+    labeller: RoleTagger | None = None
     """For decoded sentences."""
 
 
@@ -108,14 +112,16 @@ def annotate_sample(
     examples: Sequence[Example], probes: Collection[str], has_labeller: bool
 ) -> AnnotatedSample:
     """Without the labellers' backbone, as when offline, the probes do what they can."""
-    added = lacking(examples, [x for x, users in _USED_BY.items() if users.intersection(probes)])
+    added = missing_layers(
+        examples, [x for x, users in _USED_BY.items() if users.intersection(probes)]
+    )
     if any(has_tree(example, "expression") for example in examples):
         added = [layer for layer in added if layer != "tree"]
     decodes = not has_labeller and bool(_DECODE_ROLES.intersection(probes))
     problem = None
     try:
         for layer in {*added, *["roles"] * decodes}:
-            opened(layer)
+            open_labeller(layer)
     except InputError as error:
         problem = str(error)
     if problem := next(filter(None, hosts.exchanged(problem, "opening the labellers")), None):

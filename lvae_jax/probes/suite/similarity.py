@@ -13,7 +13,7 @@ from lvae_jax.metrics.score import Score, bootstrap, random_codes
 from lvae_jax.probes.latent_space import check_readable
 from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
 from lvae_jax.runtime.codec import Codec
-from lvae_jax.runtime.evaluation.readable import truncates
+from lvae_jax.runtime.evaluation.rows import should_truncate
 from lvae_jax.semantics.morphology import stems
 
 STSB = "stsb:test"
@@ -28,7 +28,7 @@ def read_pairs(data: Data, codecs: Iterable[Codec] = (), truncate: bool = False)
         place = examples[row].origin or f"{data_name(data)}, pair {row + 1:,}"
         raise InputError(f"{place}: needs a sentence `other` and a number `score`")
     pairs = list(filter(None, found))
-    if not truncates(data, truncate):
+    if not should_truncate(data, truncate):
         with naming_origins(examples):
             check_readable(codecs, [text for pair in pairs for text in pair.sentences])
     return pairs

@@ -1,4 +1,4 @@
-"""`lvae_jax.annotate`: each layer, and which trained layers it is built from."""
+"""`lvae_jax.annotate`, and the model-labelled inference types that are built on its graphs."""
 
 import numbers
 from collections.abc import Callable, Iterable, Sequence
@@ -7,28 +7,33 @@ from typing import Any, NamedTuple
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.data.cleaning import check_ordered, clean, listed
 from lvae_jax.data.unreadable import UnreadableTextError
-from lvae_jax.runtime.annotators.adapters import word_limit
-from lvae_jax.runtime.annotators.cache import Sentence
-from lvae_jax.runtime.annotators.trained import MOST_WORDS, labelled, roles_given
+from lvae_jax.runtime.annotators.labeller import (
+    MOST_WORDS,
+    Sentence,
+    label_given_predicates,
+    label_sentences,
+    word_limit,
+)
 from lvae_jax.semantics.amr.build import amr_of
 from lvae_jax.semantics.clauses.disembed import clauses_of
 from lvae_jax.semantics.definitions import definition_of
+from lvae_jax.semantics.inference import inference_type_of, statement_of
 from lvae_jax.semantics.logic.forms import logic_of
 from lvae_jax.semantics.words import split_words
 
 
-class Layer(NamedTuple):
+class AnnotationLayer(NamedTuple):
     needs: tuple[str, ...]
     build: Callable[..., Any] = lambda found: found
 
 
 LAYERS = {
-    "roles": Layer(("roles",)),
-    "tree": Layer(("tree",)),
-    "logic": Layer(("roles", "tree"), logic_of),
-    "amr": Layer(("roles", "tree"), amr_of),
-    "clauses": Layer(("tree",), clauses_of),
-    "definition": Layer(("tree",), definition_of),
+    "roles": AnnotationLayer(("roles",)),
+    "tree": AnnotationLayer(("tree",)),
+    "logic": AnnotationLayer(("roles", "tree"), logic_of),
+    "amr": AnnotationLayer(("roles", "tree"), amr_of),
+    "clauses": AnnotationLayer(("tree",), clauses_of),
+    "definition": AnnotationLayer(("tree",), definition_of),
 }
 
 
@@ -56,8 +61,8 @@ def annotate(
     if predicates is not None:
         if layer != "roles":
             raise InputError(f"predicates applies to roles, not to {layer}")
-        return roles_given(sentences, _checked(predicates, sentences))
-    return list(map(LAYERS[layer].build, *labelled(LAYERS[layer].needs, sentences).values()))
+        return label_given_predicates(sentences, _checked(predicates, sentences))
+    return list(map(LAYERS[layer].build, *label_sentences(LAYERS[layer].needs, sentences).values()))
 
 
 def words_of(text: str | Sequence[str], where: str) -> Sentence:
@@ -95,3 +100,41 @@ def _checked(predicates: Iterable[Iterable[int]], sentences: Sequence[Sentence])
                     f"sentence {number}: predicate {index!r} is no index into {len(words)} words"
                 )
     return [sorted({*map(int, row or ())}) for row in rows]
+
+
+MOST_STATEMENT_WORDS = 100
+"""A longer text is no single statement, and is not parsed."""
+
+
+def inference_types(steps: Sequence[tuple[Sequence[str], str]]) -> list[str]:
+    """One of `TYPES` for each (premises, conclusion), whatever their case and final punctuation.
+
+    A step without exactly two premises, or with an empty or over-long sentence, is `UNK`.
+    """
+    readable = [_sentences(premises, conclusion) for premises, conclusion in steps]
+    distinct = list(dict.fromkeys(words for step in readable for words in step))
+    graphs = annotate("amr", distinct, truncate=True) if distinct else []
+    statements = dict(zip(distinct, map(statement_of, distinct, graphs), strict=True))
+    return [
+        inference_type_of(*(statements[x] for x in step)) if step else "UNK" for step in readable
+    ]
+
+
+def _sentences(premises: Sequence[str], conclusion: str) -> list[Sentence]:
+    """All three, or none."""
+    if isinstance(premises, str) or len(premises) != 2:
+        return []
+    sentences = [_words(text) for text in (*premises, conclusion)]
+    return sentences if all(0 < len(words) <= MOST_STATEMENT_WORDS for words in sentences) else []
+
+
+def _words(text: str) -> Sentence:
+    if not isinstance(text, str):
+        raise InputError(f"a premise or conclusion must be text, not {type(text).__name__}")
+    end = len(text)
+    while end and not text[end - 1].isalnum():
+        end -= 1
+    try:
+        return words_of(text[:end].casefold(), "a step")
+    except InputError:  # too long, or not valid Unicode
+        return ()

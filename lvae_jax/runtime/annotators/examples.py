@@ -6,14 +6,15 @@ from collections.abc import Callable, Collection, Sequence
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.example import Example, plain_tag
+from lvae_jax.data.steps import Step
 from lvae_jax.data.tags import Layer, WordTags, tags_in
 from lvae_jax.data.trees import TreeError, TreeKind, has_tree, place_of
-from lvae_jax.runtime.annotators.trained import MOST_WORDS, labelled
+from lvae_jax.runtime.annotators.labeller import MOST_WORDS, label_sentences
 from lvae_jax.semantics.definitions import definition_of
 from lvae_jax.semantics.roles import Roles
 from lvae_jax.semantics.words import split_words
 
-Labeller = Callable[[Sequence[str]], Sequence[Sequence[str]]]
+RoleTagger = Callable[[Sequence[str]], Sequence[Sequence[str]]]
 """Gives one role tag for each whitespace token of each sentence."""
 
 GIVEN_BY = {"roles": ("roles", "frames"), "tree": ("tree",), "definition": ("definition_roles",)}
@@ -30,7 +31,7 @@ def own_words(example: Example) -> list[str] | None:
     return example.text.split() if is_split else None
 
 
-def lacking(examples: Sequence[Example], layers: Collection[str]) -> list[str]:
+def missing_layers(examples: Sequence[Example], layers: Collection[str]) -> list[str]:
     """The layers that no example has. Ours are never mixed with the data's own."""
     names = {name for x in examples for name, value in x.annotations.items() if value is not None}
     return [layer for layer in layers if names.isdisjoint(GIVEN_BY[layer])]
@@ -42,7 +43,7 @@ def with_layers(examples: Sequence[Example], layers: Sequence[str]) -> list[Exam
         return list(examples)
     tokens = [[split_words(token) for token in x.text.split()] for x in examples]
     needed = list(dict.fromkeys(LABELLED_BY[layer] for layer in layers))
-    found = labelled(needed, [tuple(itertools.chain(*own))[:MOST_WORDS] for own in tokens])
+    found = label_sentences(needed, [tuple(itertools.chain(*own))[:MOST_WORDS] for own in tokens])
     added: dict[str, list[object]] = {}
     if "roles" in found:
         added["roles"] = list(map(_token_tags, map(main_roles, found["roles"]), tokens))
@@ -72,14 +73,14 @@ def with_trees(examples: Sequence[Example], kind: TreeKind, max_nodes: int) -> l
 
 def word_tags(layer: Layer, examples: Sequence[Example]) -> list[WordTags]:
     """The data's own if it has any, and otherwise ours."""
-    return [tags_in(x, layer) for x in with_layers(examples, lacking(examples, [layer]))]
+    return [tags_in(x, layer) for x in with_layers(examples, missing_layers(examples, [layer]))]
 
 
 def label_roles(texts: Sequence[str]) -> list[list[str]]:
     return [x.annotations["roles"] for x in with_layers([Example(x) for x in texts], ["roles"])]
 
 
-def checked_tags(labeller: Labeller, texts: Sequence[str]) -> list[list[str]]:
+def checked_tags(labeller: RoleTagger, texts: Sequence[str]) -> list[list[str]]:
     labelled = labeller(texts) if texts else []
     if [len(tags) for tags in labelled] != [len(text.split()) for text in texts]:
         raise InputError("labeller must give one tag for each word of each sentence")
@@ -99,3 +100,11 @@ def _token_tags(of_words: Sequence[str], tokens: Sequence[Sequence[str]]) -> lis
     tags = iter(of_words)
     own = ([next(tags, "O") for _ in words] for words in tokens)
     return [next((tag for tag in row if tag != "O"), "O") for row in own]
+
+
+def with_predicted_types(steps: Sequence[Step]) -> list[Step]:
+    """Only a step of two premises has one."""
+    from lvae_jax.runtime.annotators.annotate import inference_types
+
+    found = iter(inference_types([step[:2] for step in steps if len(step.premises) == 2]))
+    return [x._replace(type=next(found) if len(x.premises) == 2 else None) for x in steps]

@@ -32,7 +32,7 @@ def read_treebank(data: str) -> list[Gold]:
     return found
 
 
-def for_training(sentences: Sequence[Gold]) -> list[Gold]:
+def augment_treebank(sentences: Sequence[Gold]) -> list[Gold]:
     """With some of what web text lacks: sentences without a stop, and phrases by themselves.
 
     Short facts and dictionary glosses are written so.

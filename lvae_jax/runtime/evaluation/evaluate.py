@@ -11,20 +11,20 @@ from lvae_jax.data.held_out import Row, SplitBy
 from lvae_jax.data.sources import Data, data_name, has_columns, read_examples
 from lvae_jax.data.unreadable import naming_origins
 from lvae_jax.models.bottlenecks.dictionary import Dictionary
-from lvae_jax.runtime.definition_model import DefinitionModel
-from lvae_jax.runtime.evaluation.baseline import baseline_scores
-from lvae_jax.runtime.evaluation.definitions import MOVER_BACKBONE, evaluate_definitions
-from lvae_jax.runtime.evaluation.features import feature_scores
-from lvae_jax.runtime.evaluation.held_out_rows import chosen_rows
-from lvae_jax.runtime.evaluation.pairs import evaluate_pairs
-from lvae_jax.runtime.evaluation.readable import truncates
-from lvae_jax.runtime.evaluation.scores import Scored
-from lvae_jax.runtime.evaluation.sequences import evaluate_steps
+from lvae_jax.runtime.evaluation.autoencoder import AutoencoderScorer, baseline_scores
+from lvae_jax.runtime.evaluation.rows import select_rows, should_truncate
+from lvae_jax.runtime.evaluation.tasks import (
+    MOVER_BACKBONE,
+    evaluate_definitions,
+    evaluate_pairs,
+    evaluate_steps,
+    feature_scores,
+)
 from lvae_jax.runtime.feature_model import FeatureModel
 from lvae_jax.runtime.model import Model
 from lvae_jax.runtime.pair_models import PairModel
 from lvae_jax.runtime.sequence_model import SequenceModel
-from lvae_jax.runtime.stacked_models import FlowModel, flow_of
+from lvae_jax.runtime.stacked_models import DefinitionModel, FlowModel, flow_of
 from lvae_jax.runtime.text_rows import annotation_rows
 from lvae_jax.runtime.trained_model import runner_of
 
@@ -66,10 +66,10 @@ def evaluate(
     if not isinstance(model, Model) and (samples or baseline is not None):
         raise InputError("importance_samples and baseline apply to a variational autoencoder only")
     model, seed = (
-        model.with_truncation() if truncates(data, truncate) else model,
+        model.with_truncation() if should_truncate(data, truncate) else model,
         checked_seed(seed),
     )
-    chosen, name = chosen_rows([model], data, column, limit, include_seen), data_name(data)
+    chosen, name = select_rows([model], data, column, limit, include_seen), data_name(data)
     examples, known = list(itertools.islice(chosen.examples, limit)), None
     if baseline is not None:
         known = read_examples(baseline, column=column if has_columns(baseline) else None)
@@ -113,7 +113,7 @@ def _of_autoencoder(
     if samples and isinstance(runner.spec.config.bottleneck, Dictionary):
         raise InputError("importance_samples: a dictionary prior has no density")
     truncated = runner.spec.check_readable(texts)
-    scored = Scored(runner, texts, seed, annotation_rows(runner.spec, examples))
+    scored = AutoencoderScorer(runner, texts, seed, annotation_rows(runner.spec, examples))
     return {
         "examples": len(texts),
         **scored.summary(),

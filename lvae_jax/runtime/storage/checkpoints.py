@@ -1,4 +1,4 @@
-"""Orbax checkpoints of what was trained, the optimiser's state and the run's position."""
+"""Reads and writes Orbax checkpoints of the weights, the optimiser's state and a run's progress."""
 
 import contextlib
 import dataclasses
@@ -6,8 +6,10 @@ import errno
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -19,10 +21,8 @@ from lvae_jax.base.notices import quieted
 from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.storage import arrays
-from lvae_jax.runtime.storage.arrays import DamageError, Shapes
-from lvae_jax.runtime.storage.bucket import Bucket
-from lvae_jax.runtime.storage.checksums import checksum
-from lvae_jax.runtime.storage.version import check_version
+from lvae_jax.runtime.storage.arrays import DamageError, Shapes, checksum
+from lvae_jax.runtime.storage.run_folder import FORMAT_VERSION, Bucket, check_version
 
 _COMMITTED = r"(\d+)/commit_success\.txt"
 
@@ -43,7 +43,7 @@ class TrainProgress:
     """The lowest on validation so far."""
 
 
-def folder_of(run: Root) -> epath.Path:
+def checkpoints_folder(run: Root) -> epath.Path:
     # Orbax refuses relative paths.
     return epath.Path(run.resolve() if isinstance(run, Path) else run) / "checkpoints"
 
@@ -60,8 +60,8 @@ def latest_step(run: Root) -> int | None:
     return max(saved_steps(run), default=None)
 
 
-def read_position(run: Root, step: int) -> TrainProgress:
-    folder = folder_of(run) / str(step)
+def read_progress(run: Root, step: int) -> TrainProgress:
+    folder = checkpoints_folder(run) / str(step)
     with _failures_named(folder, lambda: _fall_back(run, step)):
         saved = arrays.read_json(folder / "position" / "metadata")
         check_version(saved.pop("format_version"), folder)
@@ -70,7 +70,7 @@ def read_position(run: Root, step: int) -> TrainProgress:
 
 def verify_arrays(run: Root, step: int, item: str, wanted: Shapes) -> None:
     """Raises unless `weights` or `optimizer` is as it was saved. Every host must take part."""
-    folder = folder_of(run) / str(step)
+    folder = checkpoints_folder(run) / str(step)
 
     def remedy() -> str:
         spared = "its weights can still be exported; to resume, " if item == "optimizer" else ""
@@ -86,7 +86,7 @@ def verify_arrays(run: Root, step: int, item: str, wanted: Shapes) -> None:
 def read_arrays(run: Root, step: int, item: str, wanted: Shapes) -> Weights:
     """`weights` or `optimizer`, placed as `wanted` says whatever devices they were saved from."""
     verify_arrays(run, step, item, wanted)
-    with _unreadable_named(folder := folder_of(run) / str(step)):
+    with _unreadable_named(folder := checkpoints_folder(run) / str(step)):
         return arrays.restore(folder / item, wanted)
 
 
@@ -113,7 +113,7 @@ def write_exported(folder: Path, weights: Weights) -> None:
     with arrays.without_tracebacks():
         try:
             with ocp.Checkpointer(handler, multiprocessing_options=alone) as writer:
-                writer.save(folder.resolve(), args=arrays.to_save(weights, sums))
+                writer.save(folder.resolve(), args=arrays.save_arguments(weights, sums))
         except ValueError as error:
             raise OSError(arrays.cause_of(error)) from error
     for marker in folder.glob("commit_success.txt"):
@@ -153,3 +153,128 @@ def _unreadable_named(folder: epath.Path) -> Iterator[None]:
         raise InputError(
             f"{folder}: cannot be read ({cause}); no damage was found in it, so keep it"
         ) from error
+
+
+@dataclasses.dataclass
+class _LastAndBest:
+    """An Orbax preservation policy."""
+
+    count: int
+    best: int | None = None
+
+    def should_preserve(self, checkpoints: Sequence[Any], *, context: Any) -> list[bool]:
+        kept = {self.best, *sorted(info.step for info in checkpoints)[-self.count :]}
+        return [info.step in kept for info in checkpoints]
+
+
+class _Manager(ocp.CheckpointManager):
+    """Keeps the error of a background save as soon as there is one.
+
+    Orbax's own thread takes it from `check_for_errors`, and gives it up only after a barrier that
+    the hosts whose writes succeeded never reach.
+    """
+
+    failure: Exception | None = None
+
+    def _wait_for_checkpointers(self) -> None:
+        try:
+            super()._wait_for_checkpointers()
+        except Exception as error:
+            self.failure = error
+            raise
+
+
+class CheckpointWriter:
+    """Leaving the `with` block waits, and raises if a save failed. Every host must take part."""
+
+    def __init__(self, run: Root, keep: int) -> None:
+        self._run, self._step, self._policy = run, 0, _LastAndBest(keep)
+        hosts.together(self._tidy if hosts.is_first() else lambda: None, "tidying the checkpoints")
+        with self._writing():
+            options = ocp.CheckpointManagerOptions(
+                preservation_policy=self._policy,
+                cleanup_tmp_directories=not isinstance(run, Path),
+                async_options=ocp.AsyncOptions(timeout_secs=hosts.patience()),
+            )
+            handlers = {
+                "weights": arrays.handler(),
+                "optimizer": arrays.handler(),
+                "position": ocp.JsonCheckpointHandler(),
+            }
+            self._manager = _Manager(
+                checkpoints_folder(run), options=options, item_handlers=handlers
+            )
+
+    def save(self, position: TrainProgress, weights: Weights, optimizer: Weights) -> None:
+        self._wait()
+        self._step, self._policy.best = position.step, position.best_step
+        items = ocp.args.Composite(
+            weights=arrays.save_arguments(weights),
+            optimizer=arrays.save_arguments(optimizer),
+            position=ocp.args.JsonSave(
+                {"format_version": FORMAT_VERSION, **dataclasses.asdict(position)}
+            ),
+        )
+        with self._writing():
+            self._manager.save(position.step, args=items, force=True)
+
+    def check(self) -> None:
+        """Raises if a save has failed, without waiting for one that has not."""
+        with self._failures_named():
+            if self._manager.failure:
+                raise self._manager.failure
+            if not self._manager.is_saving_in_progress():  # removing an old one can fail too
+                self._manager.wait_until_finished()
+
+    def _wait(self) -> None:
+        self.check()
+        with self._writing():
+            self._manager.wait_until_finished()
+            self._manager.check_for_errors()
+
+    def _tidy(self) -> None:
+        """Removes what a kill in mid-save left."""
+        if isinstance(self._run, Path):
+            for leftover in self._run.glob("checkpoints/*.orbax-checkpoint-tmp*"):
+                shutil.rmtree(leftover)
+
+    def __enter__(self) -> Self:
+        self._quiet = contextlib.ExitStack()
+        self._quiet.enter_context(arrays.without_tracebacks())
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if kind is None:
+            with self._quiet:
+                self._wait()
+                self._close()
+            return
+        if not hosts.several():  # the others may never come
+            self._close()
+        self._quiet.__exit__(kind, error, traceback)
+
+    def _close(self) -> None:
+        with contextlib.suppress(TrainingError), self._writing():  # the first error matters
+            self._manager.close()
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._failures_named(), hosts.waiting("saving a checkpoint"), quieted("absl"):
+            yield
+
+    @contextlib.contextmanager
+    def _failures_named(self) -> Iterator[None]:
+        try:
+            yield
+        except TrainingError:
+            raise
+        except Exception as error:
+            raise TrainingError(
+                f"{self._run}: the checkpoint of step {self._step} could not be saved "
+                f"({arrays.cause_of(error)}); earlier ones are unchanged"
+            ) from error

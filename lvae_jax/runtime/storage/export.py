@@ -1,40 +1,55 @@
-"""Writes a model folder: a model without its optimiser, to be shared."""
+"""Writes a model folder to be shared: the weights without the optimiser, and a model card."""
 
 import dataclasses
+import errno
+import json
 import re
 import shutil
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import safetensors
 from flax import nnx
 
 from lvae_jax.base import hub
-from lvae_jax.base.errors import InputError
+from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.files import PathLike, new_folder, output_folder, write_text, writing
 from lvae_jax.base.notices import log
-from lvae_jax.models.config import TaskConfig
+from lvae_jax.models.config import (
+    Config,
+    FeatureConfig,
+    FlowConfig,
+    SamplerConfig,
+    SequenceConfig,
+    StackedConfig,
+    TaskConfig,
+)
+from lvae_jax.models.heads.pairs import Joint, PairHead
+from lvae_jax.models.losses.flow_targets import Definitions
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.backbones.architecture import Side
+from lvae_jax.nn.backbones.own_format import check_intact, write_described
 from lvae_jax.nn.backbones.sources import WHOLE_ENCODER
 from lvae_jax.nn.backbones.tensor_files import weight_files
 from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.nn.weights import Fitted, Frozen
-from lvae_jax.runtime.initial_params import frozen_weights, verified_source
+from lvae_jax.nn.weights import Fitted, Frozen, Weights
+from lvae_jax.runtime.initialization import frozen_weights, verified_source
 from lvae_jax.runtime.storage import checkpoints
-from lvae_jax.runtime.storage.load import Stored, read_stored
-from lvae_jax.runtime.storage.model_card import model_card
+from lvae_jax.runtime.storage.load import StoredModel, read_stored
 from lvae_jax.runtime.storage.run_folder import (
     BACKBONES,
     CARD,
     DESCRIPTION,
+    LOG,
     WEIGHTS,
-    Run,
+    ModelDescription,
     is_model_folder,
+    last_scores,
 )
-from lvae_jax.runtime.storage.run_log import LOG, last_scores
-from lvae_jax.runtime.storage.trained_encoder import write_encoder
 from lvae_jax.runtime.trained_model import TrainedModel, origin_of
 
 
@@ -120,7 +135,7 @@ def push_to_hub(
 
 
 def write_model_folder(
-    stored: Stored, out: Path, *, with_backbones: bool = False, force: bool = False
+    stored: StoredModel, out: Path, *, with_backbones: bool = False, force: bool = False
 ) -> None:
     spec, weights, origin, step = stored
     with new_folder(out, replace=force) as folder:
@@ -133,7 +148,7 @@ def write_model_folder(
         for name in _local_backbones(spec):
             log.warning(f"{out} will open only where {name} exists; see --with-backbones")
         spec = dataclasses.replace(spec, seen=stored.spec.seen)
-        Run(spec, data_sha256=None).write(folder)
+        ModelDescription(spec, data_sha256=None).write(folder)
         if weights:
             checkpoints.write_exported(folder / WEIGHTS, weights)
         write_text(folder / CARD, model_card(spec, last_scores(origin, step) if origin else {}))
@@ -143,7 +158,7 @@ def write_model_folder(
                 shutil.copyfile(origin / name, folder / name)
 
 
-def _stored(model: TrainedModel[Any] | PathLike) -> Stored:
+def _stored(model: TrainedModel[Any] | PathLike) -> StoredModel:
     if isinstance(model, TrainedModel):
         runner, folder, step, has_other_backbones = origin_of(model)
         if has_other_backbones:
@@ -152,7 +167,7 @@ def _stored(model: TrainedModel[Any] | PathLike) -> Stored:
                 "to train them, use a recipe with tuning=full"
             )
         kept, layout = runner.spec.module.shapes(nnx.Param, Fitted), runner.layout
-        stored = Stored(runner.spec, {n: runner.weights[n] for n in kept}, folder, step)
+        stored = StoredModel(runner.spec, {n: runner.weights[n] for n in kept}, folder, step)
     else:
         stored = read_stored(model, layout := Layout.parse())
     return stored._replace(weights=layout.fetch(stored.weights)) if hosts.several() else stored
@@ -198,3 +213,216 @@ def _copy_backbones(spec: ModelSpec, folder: Path) -> ModelSpec:
         },
     }
     return dataclasses.replace(spec, **renamed)
+
+
+_PREFIX = "encoder/backbone/"
+
+
+def write_encoder(folder: Path, spec: ModelSpec[TaskConfig], weights: Weights) -> None:
+    """`weights` holds the frozen ones too. LoRA's updates are added into the kernels."""
+    arrays = {
+        name.removeprefix(_PREFIX): np.asarray(weight, np.float32)
+        for name, weight in weights.items()
+        if name.startswith(_PREFIX)
+    }
+    for layer in [x.removesuffix("/lora_in/kernel") for x in arrays if "/lora_in/" in x]:
+        update = arrays.pop(f"{layer}/lora_in/kernel") @ arrays.pop(f"{layer}/lora_out/kernel")
+        arrays[f"{layer}/kernel"] = arrays[f"{layer}/kernel"] + update
+    used = spec.module.abstract.encoder.backbone.architecture
+    pipeline = spec.config.encoder.pipeline(used)
+    stages = []
+    for index, stage in enumerate(pipeline.stages):
+        if stage.folder:
+            stage = dataclasses.replace(stage, folder=f"{index}_dense")
+            _write_dense(
+                folder / str(stage.folder), weights, f"encoder/stages/layers/dense_{index}"
+            )
+        stages.append(stage)
+    architecture = dataclasses.replace(
+        used,
+        pooler=False,
+        has_pooler=used.pooler,
+        stored_as="float32",
+        sentence_pipeline=dataclasses.replace(pipeline, stages=tuple(stages)),
+    )
+    facts = {
+        "architecture": architecture.to_json(),
+        "tokenizer": spec.tokenizers["encoder"].to_json(),
+    }
+    _write_arrays(folder / WHOLE_ENCODER, arrays, facts)
+
+
+def has_intact_encoder(folder: Path) -> bool:
+    """Whether `write_encoder` finished here, and its files are still as it left them."""
+    try:
+        for file in (folder / WHOLE_ENCODER, *folder.glob("*_dense/model.safetensors")):
+            check_intact(file)
+    except InputError:
+        return False
+    return True
+
+
+def _write_arrays(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
+    try:
+        write_described(path, arrays, facts)
+    except safetensors.SafetensorError as error:  # which is how it reports a full disk
+        raise OSError(errno.EIO, first_line(error), str(path)) from error
+
+
+def _write_dense(folder: Path, weights: Weights, layer: str) -> None:
+    """As sentence-transformers stores one."""
+    arrays = {"linear.weight": np.asarray(weights[f"{layer}/kernel"]).T.copy()}
+    if f"{layer}/bias" in weights:
+        arrays["linear.bias"] = np.asarray(weights[f"{layer}/bias"])
+    folder.mkdir(exist_ok=True)
+    _write_arrays(folder / "model.safetensors", arrays, {})
+
+
+_SCORES = (
+    "bleu",
+    "bleu1",
+    "exact_match",
+    "nll",
+    "kl",
+    "active_units",
+    "code_usage",
+    "bits_per_sentence",
+    "spearman",
+    "accuracy",
+    "triplet_accuracy",
+)
+_WARNING = "\nDecoded text can be wrong, or repeat the training text."
+_SPLITS = {"validation": "held-out validation sentences", "seen": "sentences that it trained on"}
+
+_CARD_TEMPLATE = """\
+---
+library_name: lvae_jax
+tags: [{tag}, sentence-embeddings, jax]
+base_model: {bases}
+---
+
+# {title}
+
+{purpose}
+
+```python
+import lvae_jax as lvae
+
+model = lvae.load("PATH-OR-HUB-ID")
+print({example})
+```
+
+## Parts
+
+{parts}
+
+The backbones' own licences apply to them, and to weights that were trained from them.{warning}
+`model.json` holds every setting.
+{scores}"""
+
+
+def model_card(spec: ModelSpec, scores: Mapping[str, Any]) -> str:
+    if spec.base:
+        own, spec = _stacked_fields(spec), spec.base
+    elif isinstance(spec.config, SequenceConfig):
+        own = _sequence_fields(spec)
+    elif isinstance(spec.config, FeatureConfig):
+        own = _feature_fields(spec)
+    else:
+        own = (
+            _autoencoder_fields(spec) if isinstance(spec.config, Config) else _encoder_fields(spec)
+        )
+    parts = [*map(spec.describe, spec.config.sides), *own.pop("parts")]
+    return _CARD_TEMPLATE.format(
+        **own,
+        bases=json.dumps(sorted({x.name for x in spec.backbones.values() if x.revision})),
+        parts="\n".join("    " + re.sub(r"\s", " ", part) for part in parts),  # as code: no markup
+        scores=_score_table(scores),
+    )
+
+
+def _autoencoder_fields(spec: ModelSpec[Config]) -> dict[str, Any]:
+    config, size = spec.config, spec.module.abstract.bottleneck.size
+    return {
+        "tag": "autoencoder",
+        "title": "A sentence autoencoder",
+        "purpose": f"It encodes a sentence of up to {spec.max_length('decoder')} tokens as "
+        f"{size} numbers, and decodes such vectors to text.",
+        "example": 'model.decode(model.encode(["a sentence to try"]))',
+        "warning": _WARNING,
+        "parts": [
+            f"bottleneck: {config.bottleneck.kind}",
+            f"syntax: {config.syntax.kind}",
+            f"injections: {', '.join(part.kind for part in config.injections)}",
+        ],
+    }
+
+
+def _stacked_fields(spec: ModelSpec[StackedConfig]) -> dict[str, Any]:
+    own, config = _autoencoder_fields(spec.autoencoder), spec.config
+    if isinstance(config, SamplerConfig):
+        attributes = ", ".join(config.attributes.columns) or "none"
+        own["parts"] += [f"sampler: {config.sampler.kind}", f"attributes: {attributes}"]
+        return own | {"example": "model.sample(3)"}
+    assert isinstance(config, FlowConfig)
+    own["parts"].append(f"flow: {config.flow.blocks} couplings, trained for {config.target.kind}")
+    if isinstance(config.target, Definitions):
+        own["title"], own["example"] = "A definition model", 'model.lookup("a young dog")'
+        own["purpose"] = "It defines a word, and finds the words that fit a definition."
+    return own
+
+
+def _sequence_fields(spec: ModelSpec[SequenceConfig]) -> dict[str, Any]:
+    task = spec.config.task
+    own = {
+        "warning": _WARNING,
+        "parts": [f"bottleneck: {spec.config.bottleneck.kind}", f"type: {task.type_as}"],
+    }
+    if task.source == "text":
+        return own | {
+            "tag": "autoencoder",
+            "title": "A sentence autoencoder",
+            "purpose": f"It reconstructs sentences of up to {spec.config.max_length} tokens.",
+            "example": 'model.reconstruct(["a sentence to try"])',
+        }
+    return own | {
+        "tag": "text-generation",
+        "title": "An inference model",
+        "purpose": "It writes a conclusion from premises, which need not follow from them.",
+        "example": f"model.infer({json.dumps(['a premise', 'another one'][: task.premises])})",
+    }
+
+
+def _feature_fields(spec: ModelSpec[FeatureConfig]) -> dict[str, Any]:
+    return {
+        "tag": "text-generation",
+        "title": "A language model with codebook features",
+        "purpose": "Its layers pass on sums of codes, which can be listed and switched on.",
+        "example": "model.sample(3)",
+        "warning": _WARNING,
+        "parts": [f"codebooks: {', '.join(spec.module.abstract.sites)}"],
+    }
+
+
+def _encoder_fields(spec: ModelSpec[TaskConfig]) -> dict[str, Any]:
+    head = spec.config.head
+    method = "classify" if isinstance(head, PairHead) and head.labels else "similarity"
+    return {
+        "tag": "sentence-similarity",
+        "title": "A cross-encoder" if isinstance(head, Joint) else "A sentence encoder",
+        "purpose": f"It compares sentences of up to {spec.max_length('encoder')} tokens.",
+        "example": f'model.{method}("a sentence to try", "another one")',
+        "warning": "",
+        "parts": [f"head: {head.kind}"],
+    }
+
+
+def _score_table(record: Mapping[str, Any]) -> str:
+    shown = {name: record[name] for name in _SCORES if isinstance(record.get(name), int | float)}
+    if not shown or record["split"] not in _SPLITS:
+        return ""
+    rows = "".join(f"| `{name}` | {value:.4g} |\n" for name, value in shown.items())
+    return (
+        f"\n## Scores\n\nAt its last validation, on a sample of {_SPLITS[record['split']]}:\n\n"
+        f"| Score | Value |\n| --- | --- |\n{rows}"
+    )

@@ -1,37 +1,67 @@
-"""Opens a run folder, a model folder or a Hub id as a model."""
+"""Opens a run folder, a model folder, a Hub id or one of the package's own models."""
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from flax import nnx
 
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.notices import log
-from lvae_jax.models.config import TaskConfig, Training
+from lvae_jax.models.bottlenecks.codebook import Codebook
+from lvae_jax.models.config import (
+    Config,
+    FeatureConfig,
+    FlowConfig,
+    SamplerConfig,
+    SequenceConfig,
+    StackedConfig,
+    TaskConfig,
+    Training,
+)
 from lvae_jax.models.encoders.pooled import Encoder
 from lvae_jax.models.heads.pairs import Siamese
+from lvae_jax.models.losses.flow_targets import Definitions
 from lvae_jax.models.networks.stacked import BASE
 from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn.backbones.architecture import SIDES
+from lvae_jax.nn.backbones.identity import Backbone
+from lvae_jax.nn.backbones.own_format import read_description, read_own_weights, write_described
 from lvae_jax.nn.backbones.sentence_pipeline import has_sentence_pipeline
+from lvae_jax.nn.backbones.sources import open_source
 from lvae_jax.nn.device import agreed_precision, use_compilation_cache
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.weights import Fitted, Weights
-from lvae_jax.runtime.initial_params import frozen_weights, initial_fitted_weights
-from lvae_jax.runtime.kinds import model_over, runner_for
+from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
+from lvae_jax.runtime.feature_model import FeatureModel, FeatureRunner
+from lvae_jax.runtime.initialization import (
+    frozen_weights,
+    initial_fitted_weights,
+    resolve_published,
+)
 from lvae_jax.runtime.model import Model
-from lvae_jax.runtime.resolve import resolve_published
+from lvae_jax.runtime.pair_models import pair_model
+from lvae_jax.runtime.runner import Runner
+from lvae_jax.runtime.sequence_model import CodeModel, SequenceModel, SequenceRunner
+from lvae_jax.runtime.stacked_models import DefinitionModel, FlowModel, SamplerModel, StackedRunner
 from lvae_jax.runtime.storage import checkpoints
 from lvae_jax.runtime.storage.arrays import Shapes
-from lvae_jax.runtime.storage.bucket import is_bucket
-from lvae_jax.runtime.storage.run_directory import RunDirectory
-from lvae_jax.runtime.storage.run_folder import BACKBONES, CARD, DESCRIPTION, WEIGHTS, Run
-from lvae_jax.runtime.storage.run_log import LOG
-from lvae_jax.runtime.storage.shipped import read_shipped, shipped_folder
-from lvae_jax.runtime.trained_model import Origin
+from lvae_jax.runtime.storage.run_folder import (
+    BACKBONES,
+    CARD,
+    DESCRIPTION,
+    LOG,
+    WEIGHTS,
+    ModelDescription,
+    RunDirectory,
+    is_bucket,
+)
+from lvae_jax.runtime.trained_model import Origin, TrainedModel
 
 Checkpoint = int | str
 
@@ -49,7 +79,7 @@ _HUB_FILES = (
 )
 
 
-class Stored(NamedTuple):
+class StoredModel(NamedTuple):
     """A model without its frozen weights."""
 
     spec: ModelSpec
@@ -79,11 +109,11 @@ def load(
     if precision not in _PRECISIONS:
         raise unknown("precision", precision, _PRECISIONS)
     layout = Layout.parse(mesh)
-    return opened(read_stored(path, layout, checkpoint), layout, precision)
+    return open_stored(read_stored(path, layout, checkpoint), layout, precision)
 
 
-def opened(
-    stored: Stored, layout: Layout, precision: Precision | Literal["auto"] = "float32"
+def open_stored(
+    stored: StoredModel, layout: Layout, precision: Precision | Literal["auto"] = "float32"
 ) -> Any:
     """The model, with its frozen backbones read in."""
     use_compilation_cache()
@@ -94,35 +124,35 @@ def opened(
         frozen = {BASE + name: x for name, x in frozen_weights(spec.autoencoder, layout).items()}
     else:
         frozen = frozen_weights(spec := _in_precision(spec, chosen), layout)
-    return model_over(Origin(runner_for(spec, weights | frozen, layout), folder, step))
+    return model_for(Origin(runner_for(spec, weights | frozen, layout), folder, step))
 
 
 def _in_precision(spec: ModelSpec, precision: Precision) -> ModelSpec:
     return spec if spec.precision == precision else dataclasses.replace(spec, precision=precision)
 
 
-def read_stored(path: PathLike, layout: Layout, checkpoint: Checkpoint = "latest") -> Stored:
+def read_stored(path: PathLike, layout: Layout, checkpoint: Checkpoint = "latest") -> StoredModel:
     if shipped := shipped_folder(path):
         _check_latest(path, checkpoint)
         autoencoder, arrays = read_shipped(shipped)
-        return Stored(autoencoder, layout.place_weights(arrays), shipped)
+        return StoredModel(autoencoder, layout.place_weights(arrays), shipped)
     home = RunDirectory(path if is_bucket(path) else hub.folder_of(path, _HUB_FILES))
     folder = home.folder
     if not home.is_described and has_sentence_pipeline(folder) and checkpoint == "latest":
         return untrained_encoder(str(path), layout)
     if (hub.is_hub_id(path) or is_bucket(path)) and not home.is_described:
         raise InputError(f"{path}: not a model of lvae_jax; it has no {DESCRIPTION}")
-    spec = (run := Run.read(folder)).spec
+    spec = (run := ModelDescription.read(folder)).spec
     if run.is_exported:
         _check_latest(path, checkpoint)
         shapes = _saved_shapes(spec, layout)  # an untrained sentence encoder has none
         weights = checkpoints.read_exported(folder / WEIGHTS, shapes) if shapes else {}
-        return Stored(spec, weights, folder.resolve())
+        return StoredModel(spec, weights, folder.resolve())
     step = _chosen_step(home.root, checkpoint)
-    return Stored(spec, saved_weights(home.root, step, spec, layout), folder.resolve(), step)
+    return StoredModel(spec, saved_weights(home.root, step, spec, layout), folder.resolve(), step)
 
 
-def untrained_encoder(backbone: str, layout: Layout) -> Stored:
+def untrained_encoder(backbone: str, layout: Layout) -> StoredModel:
     """With its own pooling or, if it has none, the mean of its last states."""
     if hub.is_hub_id(backbone) and "@" in backbone:
         raise InputError(f"{backbone}: a sentence-transformers model opens without a revision")
@@ -132,7 +162,7 @@ def untrained_encoder(backbone: str, layout: Layout) -> Stored:
         training=Training(epochs=1, precision="float32"),
     )
     spec = resolve_published(config)
-    return Stored(spec, initial_fitted_weights(spec, layout), None)
+    return StoredModel(spec, initial_fitted_weights(spec, layout), None)
 
 
 def _check_latest(path: PathLike, checkpoint: Checkpoint) -> None:
@@ -144,11 +174,11 @@ def _chosen_step(run: checkpoints.Root, checkpoint: Checkpoint) -> int:
     if not (steps := checkpoints.saved_steps(run)):
         raise InputError(f"{run}: has no checkpoint yet; repeat its training command")
     if checkpoint == "latest":
-        if not checkpoints.read_position(run, steps[-1]).finished:
+        if not checkpoints.read_progress(run, steps[-1]).finished:
             log.info(f"{run} has not finished training; using step {steps[-1]}")
         return steps[-1]
     if checkpoint == "best":
-        if (best := checkpoints.read_position(run, steps[-1]).best_step) is None:
+        if (best := checkpoints.read_progress(run, steps[-1]).best_step) is None:
             raise InputError(f"{run}: has no record of a best checkpoint")
         checkpoint = best
     if str(checkpoint) not in map(str, steps):
@@ -168,3 +198,69 @@ def verify_weights(folder: checkpoints.Root, step: int, spec: ModelSpec, layout:
 
 def _saved_shapes(spec: ModelSpec, layout: Layout) -> Shapes:
     return layout.shaped_like(spec.module.shapes(nnx.Param, Fitted))
+
+
+_RUNNERS: dict[type, type[Runner]] = {
+    Config: AutoencoderRunner,
+    SequenceConfig: SequenceRunner,
+    FeatureConfig: FeatureRunner,
+    StackedConfig: StackedRunner,
+    TaskConfig: Runner,
+}
+
+
+def runner_for(
+    spec: ModelSpec, weights: Weights, layout: Layout, batch_size: int | None = None
+) -> Any:
+    [runner] = (own for kind, own in _RUNNERS.items() if isinstance(spec.config, kind))
+    return runner(spec, weights, layout, batch_size)
+
+
+def model_for(origin: Origin) -> TrainedModel[Any]:
+    match config := origin.runner.spec.config:
+        case Config():
+            return Model(origin)
+        case SequenceConfig():
+            return (CodeModel if isinstance(config.bottleneck, Codebook) else SequenceModel)(origin)
+        case FeatureConfig():
+            return FeatureModel(origin)
+        case FlowConfig():
+            return (DefinitionModel if isinstance(config.target, Definitions) else FlowModel)(
+                origin
+            )
+        case SamplerConfig():
+            return SamplerModel(origin)
+        case _:
+            return pair_model(origin.runner, origin.folder, origin.step)
+
+
+SHIPPED = Path(__file__).parent / "models"
+ADAPTERS = "adapters.safetensors"
+NAMES = ("english", "explanations")
+
+
+def shipped_folder(name: PathLike) -> Path | None:
+    """A file or folder of the user's with that name comes first."""
+    return SHIPPED / name if str(name) in NAMES and not os.path.lexists(name) else None
+
+
+def write_shipped(folder: Path, spec: ModelSpec[Config], weights: Weights) -> None:
+    """In float16. The tokenizers are their backbones' to distribute, and are left out."""
+    backbones = {side: backbone.to_json() for side, backbone in spec.backbones.items()}
+    arrays = {  # float32 holds every token's id exactly
+        name: np.asarray(weights[name], np.float32 if shape.dtype.kind == "i" else np.float16)
+        for name, shape in spec.module.shapes(nnx.Param, Fitted).items()
+    }
+    facts = {"config": spec.config.to_json(), "backbones": backbones}
+    write_described(folder / ADAPTERS, arrays, facts)
+
+
+def read_shipped(folder: Path) -> tuple[ModelSpec[Config], dict[str, np.ndarray]]:
+    facts = read_description(path := folder / ADAPTERS)
+    assert facts is not None
+    backbones = {side: Backbone.from_json(facts["backbones"][side]) for side in SIDES}
+    tokenizers = {
+        side: open_source(x.name, side, x.revision).tokenizer(()) for side, x in backbones.items()
+    }
+    spec = ModelSpec(Config.from_json(facts["config"]), "float32", backbones, tokenizers)
+    return spec, dict(read_own_weights(path, spec.module.shapes(nnx.Param, Fitted)))

@@ -1,16 +1,30 @@
-"""What run folders and model folders say of their model: `model.json` and its tokenizers."""
+"""A run's folder, on disk or in a Google Cloud Storage bucket: its description, log and lock.
 
+A model folder has the same `model.json` and tokenizers. Every earlier version of the format is
+read too, and has a test of that.
+"""
+
+import atexit
 import contextlib
 import dataclasses
 import json
-from collections.abc import Iterator
+import re
+import shutil
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import filelock
+import fsspec.config
+import tensorstore
 
-from lvae_jax.base.errors import InputError, first_line
-from lvae_jax.base.files import read_json, write_text
+from lvae_jax.base.errors import InputError, TrainingError, first_line
+from lvae_jax.base.files import PathLike, is_url, read_json, write_text
 from lvae_jax.data.seen import read_seen
 from lvae_jax.models.config import (
     AnyConfig,
@@ -23,11 +37,39 @@ from lvae_jax.models.config import (
     TaskConfig,
 )
 from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn.backbones.architecture import SIDES
 from lvae_jax.nn.backbones.identity import Backbone
 from lvae_jax.nn.backbones.locations import canonical_name
 from lvae_jax.nn.backbones.tokenizer import Tokenizer
-from lvae_jax.runtime.storage.run_log import LOG
-from lvae_jax.runtime.storage.version import FORMAT_VERSION, check_version
+
+FORMAT_VERSION = 2
+
+
+def check_version(version: object, path: object) -> None:
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise InputError(
+            f"{path}: has format version {version!r}, but this release reads up to "
+            f"{FORMAT_VERSION}; upgrade lvae_jax"
+        )
+
+
+LOG = "metrics.jsonl"
+
+
+def read_records(run: Path) -> list[dict[str, Any]]:
+    path, records = run / LOG, []
+    for line in path.read_bytes().splitlines() if path.exists() else []:
+        with contextlib.suppress(ValueError, RecursionError):  # a kill can leave half a line
+            if isinstance(record := json.loads(line), dict) and {"step", "split"} <= record.keys():
+                records.append(record)
+    return records
+
+
+def last_scores(run: Path, step: int | None = None) -> dict[str, Any]:
+    """The latest validation record, or that of a `step`, if the log has one."""
+    scores = (r for r in reversed(read_records(run)) if r["split"] != "train")
+    return next((record for record in scores if step in (None, record["step"])), {})
+
 
 DESCRIPTION, CARD = "model.json", "README.md"
 WEIGHTS, BACKBONES = "weights", "backbones"  # only model folders have these
@@ -41,7 +83,7 @@ _KINDS: dict[str, type[AnyConfig]] = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Run:
+class ModelDescription:
     spec: ModelSpec
     data_sha256: str | None
     """Of the training text; None in a model folder."""
@@ -84,7 +126,7 @@ class Run:
         self.write(folder)
 
     @classmethod
-    def read(cls, folder: Path) -> "Run":
+    def read(cls, folder: Path) -> "ModelDescription":
         path = folder / DESCRIPTION
         if not folder.is_dir():
             raise InputError(f"{folder}: {'not a' if folder.exists() else 'no such'} folder")
@@ -108,7 +150,7 @@ class Run:
             places = {side: folder.resolve() / BACKBONES / side for side in sides}
             copies = {backbones[side].sha256: x for side, x in places.items() if x.is_dir()}
             rest = saved["precision"], backbones, tokenizers, copies
-            spec = _with_top(ModelSpec(config, *rest), saved)
+            spec = _with_stacked(ModelSpec(config, *rest), saved)
             spec = dataclasses.replace(spec, seen=read_seen(saved))
             return cls(spec, saved["data_sha256"], version)
 
@@ -136,7 +178,7 @@ class Run:
             raise InputError(f"{folder} holds a run on different {what}; choose another folder")
 
 
-def _with_top(base: ModelSpec, saved: Any) -> ModelSpec:
+def _with_stacked(base: ModelSpec, saved: Any) -> ModelSpec:
     """The flow or the sampler that is stored over `base`, if there is one."""
     for kind in (FlowConfig, SamplerConfig):
         if own := saved.get(kind.entry):
@@ -174,7 +216,7 @@ def check_usable(folder: Path, *also_written: str) -> None:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
+def lock_folder(folder: Path) -> Iterator[None]:
     """Creates the folder and keeps other runs out. The claim ends with the process."""
     lock = filelock.FileLock(folder / ".lock")
     try:
@@ -188,3 +230,135 @@ def claimed(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+# The description comes last, since a folder that has it must be whole.
+_SMALL_FILES = (*(f"tokenizers/{side}.json" for side in SIDES), LOG, DESCRIPTION)
+
+
+class RunDirectory:
+    def __init__(self, name: PathLike) -> None:
+        self._bucket = Bucket(str(name).rstrip("/")) if is_bucket(name) else None
+        if self._bucket:
+            self.folder = Path(tempfile.mkdtemp(prefix="lvae-run-"))
+            atexit.register(shutil.rmtree, self.folder, ignore_errors=True)
+        elif is_url(name):
+            raise InputError(f"{name}: a run needs a folder, or gs://BUCKET/FOLDER given as text")
+        else:
+            self.folder = Path(name).expanduser()
+        self.root: Path | str = self._bucket.url if self._bucket else self.folder
+        """What the user calls it, and where the checkpoints are."""
+        self.refresh()
+
+    @property
+    def is_described(self) -> bool:
+        return (self.folder / DESCRIPTION).exists()
+
+    def refresh(self) -> None:
+        if self._bucket:
+            self._bucket.download(_SMALL_FILES, self.folder)
+
+    def publish(self) -> None:
+        if self._bucket:
+            files = [*self.folder.glob("tensorboard/*"), *(self.folder / x for x in _SMALL_FILES)]
+            self._bucket.upload(filter(Path.exists, files), self.folder)
+
+    def locked(self) -> AbstractContextManager[None]:
+        return self._bucket.locked() if self._bucket else lock_folder(self.folder)
+
+
+RENEWAL_SECONDS = 10.0
+_MISSED_RENEWALS = 4
+_CLAIM = ".lock"
+_RETRIES = {"max_retries": 6, "initial_delay": "1s", "max_delay": "8s"}  # by default, 15 minutes
+
+
+def is_bucket(name: object) -> bool:
+    return isinstance(name, str) and name.startswith("gs://")
+
+
+def _key_values(url: str) -> Any:
+    if not (match := re.fullmatch(r"gs://([a-z0-9][\w.-]+[a-z0-9])/(.*[^/])/*", url)):
+        raise InputError(f"{url}: expected gs://BUCKET/FOLDER")
+    spec = {"driver": "gcs", "bucket": match[1], "path": f"{match[2]}/"}
+    return tensorstore.KvStore.open({**spec, "context": {"gcs_request_retries": _RETRIES}}).result()
+
+
+class Bucket:
+    def __init__(self, url: str) -> None:
+        self.url, self._lost = url, False
+        # Orbax lists through gcsfs, whose cache would never see what other hosts write.
+        fsspec.config.conf.setdefault("gcs", {}).setdefault("use_listings_cache", False)
+        with self._reaching(InputError):
+            self._store = _key_values(url)
+
+    def names(self) -> list[str]:
+        with self._reaching(InputError):
+            return [name.decode() for name in self._store.list().result()]
+
+    def download(self, names: Iterable[str], folder: Path) -> None:
+        """Those that exist."""
+        for name in names:
+            with self._reaching(InputError):
+                found = self._store.read(name).result()
+            if found.state == "value":
+                (folder / name).parent.mkdir(exist_ok=True)
+                (folder / name).write_bytes(found.value)
+
+    def upload(self, files: Iterable[Path], folder: Path) -> None:
+        if self._lost:
+            raise TrainingError(f"{self.url}: another run has taken this folder over")
+        for file in files:
+            with self._reaching(TrainingError):
+                self._store.write(file.relative_to(folder).as_posix(), file.read_bytes()).result()
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """A bucket has no locks. So a run rewrites one object often, each time on the condition
+        that nobody else has; one that stays unchanged was left by a run that was killed."""
+        with self._reaching(InputError):
+            generation = self._written(self._abandoned())
+        if not generation:
+            raise InputError(f"{self.url}: another run is writing to this folder")
+        ended = threading.Event()
+
+        def renew(generation: bytes) -> None:
+            while not self._lost and not ended.wait(RENEWAL_SECONDS):
+                with contextlib.suppress(ValueError):  # an outage is reported by the next upload
+                    self._lost = not (generation := self._written(generation))
+
+        (thread := threading.Thread(target=renew, args=[generation], daemon=True)).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+            with contextlib.suppress(ValueError):
+                if not self._lost:
+                    self._store.write(_CLAIM, None).result()
+
+    def _abandoned(self) -> bytes:
+        """The claim's generation when first seen; by now out of date, if its run is alive."""
+        first = self._store.read(_CLAIM).result()
+        for _ in range(4 * _MISSED_RENEWALS if first.state == "value" else 0):
+            time.sleep(RENEWAL_SECONDS / 4)
+            if (
+                now := self._store.read(_CLAIM).result()
+            ).stamp.generation != first.stamp.generation:
+                return bytes((first if now.state == "value" else now).stamp.generation)
+        return bytes(first.stamp.generation)
+
+    def _written(self, generation: bytes) -> bytes:
+        """The new generation, or nothing if the claim no longer has the given one."""
+        return bytes(
+            self._store.write(_CLAIM, uuid.uuid4().hex, if_equal=generation).result().generation
+        )
+
+    @contextlib.contextmanager
+    def _reaching(self, kind: type[Exception]) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except ValueError as error:
+            raise kind(f"{self.url}: cannot be reached ({first_line(error)})") from error

@@ -25,12 +25,12 @@ from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.weights import Weights
-from lvae_jax.runtime.annotators.examples import GIVEN_BY, LABELLED_BY, lacking, with_layers
-from lvae_jax.runtime.annotators.trained import opened
+from lvae_jax.runtime.annotators.examples import GIVEN_BY, LABELLED_BY, missing_layers, with_layers
+from lvae_jax.runtime.annotators.labeller import open_labeller
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
-from lvae_jax.runtime.evaluation.readable import unreadable_examples
-from lvae_jax.runtime.evaluation.scores import Scored
-from lvae_jax.runtime.resolve import resolve
+from lvae_jax.runtime.evaluation.autoencoder import AutoencoderScorer
+from lvae_jax.runtime.evaluation.rows import unreadable_examples
+from lvae_jax.runtime.initialization import resolve
 from lvae_jax.runtime.text_rows import NO_TEXT, TextRows, prompt_ids, role_ids
 from lvae_jax.training.batches import BatchAnnotations, TextBatches
 from lvae_jax.training.preprocessing import (
@@ -69,9 +69,11 @@ class AutoencoderTask:
         if searches:
             self.config = _with_columns(config, self._examples(self._text.train), data_name(data))
         self.sha256 = self._text.sha256
-        self._lacking = lacking(list(self._text.annotated.values()), layers)
+        self._lacking = missing_layers(list(self._text.annotated.values()), layers)
         for layer in self._lacking:
-            opened(LABELLED_BY[layer])  # now, so that a failed download leaves no folder behind
+            open_labeller(
+                LABELLED_BY[layer]
+            )  # now, so that a failed download leaves no folder behind
 
     def resolve_spec(self) -> ModelSpec[Config]:
         spec = dataclasses.replace(self._found, config=self.config, seen=(self._text.seen(),))
@@ -199,7 +201,7 @@ class Validator:
 
     def __call__(self, weights: Weights, progress: float) -> dict[str, float]:
         runner = AutoencoderRunner(self._blueprint, weights, self._layout)
-        scores = Scored(runner, self._texts, known=self._known).summary()
+        scores = AutoencoderScorer(runner, self._texts, known=self._known).summary()
         log.info(
             f"{progress:4.0%}  scores on {len(self._texts)} sentences: bleu1 {scores['bleu1']:.3f}"
             f"  exact {scores['exact_match']:.0%}  nll {scores['nll']:.2f}  kl {scores['kl']:.1f}"

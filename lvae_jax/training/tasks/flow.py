@@ -32,9 +32,8 @@ from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.annotators.examples import label_roles, word_tags
 from lvae_jax.runtime.autoencoder_runner import Latents
-from lvae_jax.runtime.definition_model import BY_ENCODER, widened
-from lvae_jax.runtime.model import Model, encoded_examples, encoded_in_detail
-from lvae_jax.runtime.stacked_models import StackedRunner
+from lvae_jax.runtime.model import Model, encode_examples, encode_in_detail
+from lvae_jax.runtime.stacked_models import BY_ENCODER, StackedRunner, tile_vectors
 from lvae_jax.semantics.morphology import is_content_word, role_head_words, stem, stems
 from lvae_jax.training.batches import TaskBatches
 from lvae_jax.training.tasks.stacked import ExampleSplit, FrozenBase, validation_losses
@@ -151,7 +150,7 @@ class _SentenceDataset:
         return {}
 
     def material(self, base: Model, seed: int) -> FlowData:
-        train, held = (_with_goals(encoded_examples(base, x), 0, 1) for x in self._split[:2])
+        train, held = (_with_goals(encode_examples(base, x), 0, 1) for x in self._split[:2])
         standard = np.zeros((2, base.latent_size), np.float32)
         return FlowData(train, held if len(held[0]) else None, standard, {}, {})
 
@@ -194,7 +193,7 @@ class _ClusterDataset:
 
     def material(self, base: Model, seed: int) -> FlowData:
         target = self.target
-        train, held = ([encoded_examples(base, x) for x in own] for own in self._members)
+        train, held = ([encode_examples(base, x) for x in own] for own in self._members)
         centres = np.array([z.mean(axis=0) for z in train])
         centres += (target.spread - 1) * (centres - centres.mean(axis=0))
         facts: dict[str, float] = {}
@@ -243,8 +242,11 @@ class _DictionaryDataset:
         if vectors is None:
             encoded = dict(zip(self._first_rows, base.encode(list(self._first_rows)), strict=True))
             vectors = np.array([encoded[word] for word in words])
-        mean, deviation, *_ = encoded_in_detail(base, definitions)
-        variance, x = np.maximum(deviation**2, _LEAST_VARIANCE), widened(vectors, base.latent_size)
+        mean, deviation, *_ = encode_in_detail(base, definitions)
+        variance, x = (
+            np.maximum(deviation**2, _LEAST_VARIANCE),
+            tile_vectors(vectors, base.latent_size),
+        )
         train, held = (
             _with_goals(x[rows], mean[rows], variance[rows])
             for rows in (slice(self._trained), slice(self._trained, None))

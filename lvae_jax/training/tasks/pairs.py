@@ -30,10 +30,10 @@ from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.backbones.locations import is_lstm
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.weights import Weights
-from lvae_jax.runtime.evaluation.pairs import MAIN_SCORE, complete_groups, scores_of
-from lvae_jax.runtime.evaluation.readable import unreadable_groups
+from lvae_jax.runtime.evaluation.rows import unreadable_groups
+from lvae_jax.runtime.evaluation.tasks import MAIN_SCORE, complete_groups, pair_scores
+from lvae_jax.runtime.initialization import resolve
 from lvae_jax.runtime.pair_models import padded_pairs, pair_model, tokenize_pairs
-from lvae_jax.runtime.resolve import resolve
 from lvae_jax.runtime.runner import Runner
 from lvae_jax.training.batches import TaskBatches
 from lvae_jax.training.preprocessing import RowFilter
@@ -142,7 +142,7 @@ class PairTask:
         progress: float,
     ) -> dict[str, float]:
         model = pair_model(Runner(spec, weights, layout))
-        scores, main = scores_of(model, self._objective, groups), MAIN_SCORE[self._objective]
+        scores, main = pair_scores(model, self._objective, groups), MAIN_SCORE[self._objective]
         log.info(f"{progress:4.0%}  {main} on {len(groups)} examples: {scores[main]:.3f}")
         return {**scores, "error": 1 - scores[main]}
 

@@ -26,7 +26,7 @@ from lvae_jax.nn.backbones.tokenizer import Tokenizer
 from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner, Latents
-from lvae_jax.runtime.batching import map_arrays
+from lvae_jax.runtime.runner import map_arrays
 from lvae_jax.semantics.conjugation import SimpleClause, Tense, simple_clause, verb_of
 from lvae_jax.semantics.morphology import lexicon_lemmas
 from lvae_jax.training.batches import TextBatches

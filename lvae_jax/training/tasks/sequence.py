@@ -32,12 +32,11 @@ from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.weights import Weights
-from lvae_jax.runtime.annotators.steps import with_our_types
-from lvae_jax.runtime.evaluation.features import feature_scores
-from lvae_jax.runtime.evaluation.sequences import step_scores
+from lvae_jax.runtime.annotators.examples import with_predicted_types
+from lvae_jax.runtime.evaluation.tasks import feature_scores, step_scores
 from lvae_jax.runtime.feature_model import FeatureRunner
-from lvae_jax.runtime.resolve import resolve
-from lvae_jax.runtime.sequence_runner import (
+from lvae_jax.runtime.initialization import resolve
+from lvae_jax.runtime.sequence_model import (
     SequenceRunner,
     source_tokens,
     target_tokens,
@@ -156,7 +155,9 @@ def _read_steps(task: Task, data: Data, column: str | None) -> tuple[Task, _Disk
             raise InputError(f"{name}: has no column {task.type_column!r} (task.type_column)")
         if any(len(step.premises) == 2 for step in steps):
             log.info(f"{name} has no inference types, so they are model-labelled")
-            steps = _DiskSteps(step for block in steps.blocks() for step in with_our_types(block))
+            steps = _DiskSteps(
+                step for block in steps.blocks() for step in with_predicted_types(block)
+            )
     return task.with_settings({"source": "premises"}), steps
 
 

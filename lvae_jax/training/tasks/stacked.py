@@ -25,11 +25,11 @@ from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.distributions.flow import moments
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.weights import Weights
-from lvae_jax.runtime.evaluation.readable import unreadable_examples
-from lvae_jax.runtime.model import Model, encoded_examples
+from lvae_jax.runtime.evaluation.rows import unreadable_examples
+from lvae_jax.runtime.model import Model, encode_examples
 from lvae_jax.runtime.runner import Runner
 from lvae_jax.runtime.stacked_models import StackedRunner
-from lvae_jax.runtime.storage.load import Stored, opened, read_stored
+from lvae_jax.runtime.storage.load import StoredModel, open_stored, read_stored
 from lvae_jax.training.batches import TaskBatches
 from lvae_jax.training.preprocessing import RowFilter
 from lvae_jax.training.tasks.task import RunContext, TrainingData
@@ -64,7 +64,9 @@ class FrozenBase:
         return sha256_over(self.weights, data)
 
     def opened(self, layout: Layout) -> Model:
-        model = opened(Stored(self.spec, layout.place_weights(self.weights), None), layout)
+        model = open_stored(
+            StoredModel(self.spec, layout.place_weights(self.weights), None), layout
+        )
         assert isinstance(model, Model)
         return model.with_truncation() if self.legacy_split else model
 
@@ -132,9 +134,9 @@ class SamplerTask:
     def prepare(self, context: RunContext) -> TrainingData:
         spec, layout, values = context.spec, context.layout, self._values
         base = self._base.opened(layout)
-        z, checked = encoded_examples(base, self._train), self._held or self._train
+        z, checked = encode_examples(base, self._train), self._held or self._train
         validation = Batch(
-            source=encoded_examples(base, checked),
+            source=encode_examples(base, checked),
             attributes=self.config.attributes.of(checked),
             weights=np.ones(len(checked), np.float32),
         )

@@ -9,7 +9,7 @@ from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.weights import Weights
-from lvae_jax.runtime.storage.version import FORMAT_VERSION
+from lvae_jax.runtime.storage.run_folder import FORMAT_VERSION
 from lvae_jax.training.batches import StepBatches
 
 

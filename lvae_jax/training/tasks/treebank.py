@@ -18,8 +18,8 @@ from lvae_jax.models.heads.chart import ChartHead
 from lvae_jax.models.heads.words import Gold, WordHead
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.weights import Weights
-from lvae_jax.runtime.labeller import Features, Labeller, most_words, padded_words
-from lvae_jax.runtime.resolve import resolve
+from lvae_jax.runtime.annotators.labeller import Features, Labeller, most_words, padded_words
+from lvae_jax.runtime.initialization import resolve
 from lvae_jax.runtime.runner import Runner
 from lvae_jax.training.batches import TaskBatches
 from lvae_jax.training.preprocessing import cached_rows, encoder_identity

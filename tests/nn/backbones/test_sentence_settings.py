@@ -9,7 +9,7 @@ from lvae_jax.models.encoders.pooled import Encoder
 from lvae_jax.models.heads.pairs import Siamese
 from lvae_jax.nn.backbones.sources import open_source
 from lvae_jax.nn.backbones.tokenizer import Tokenizer
-from lvae_jax.runtime.resolve import resolve_published
+from lvae_jax.runtime.initialization import resolve_published
 from tests.hf_folders import BERT_VOCABULARY, write_gpt2, write_sentence_model
 
 PROMPTED = {"prompts": {"query": "old dogs "}, "default_prompt_name": "query"}

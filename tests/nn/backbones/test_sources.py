@@ -6,7 +6,7 @@ import pytest
 from lvae_jax import InputError
 from lvae_jax.nn.backbones.sources import open_source
 from lvae_jax.nn.backbones.tokenizer import Tokenizer
-from lvae_jax.runtime.resolve import resolve
+from lvae_jax.runtime.initialization import resolve
 from tests.hf_folders import BERT_VOCABULARY, write_bert, write_gpt2
 from tests.support import SENTENCES, small_config
 

@@ -10,8 +10,7 @@ from lvae_jax.data.example import Example
 from lvae_jax.models.losses.role_presence import RolePresence
 from lvae_jax.runtime.annotators.annotate import LAYERS
 from lvae_jax.runtime.annotators.examples import label_roles
-from lvae_jax.runtime.annotators.windows import windows
-from lvae_jax.runtime.labeller import Labeller
+from lvae_jax.runtime.annotators.labeller import Labeller, windows
 from lvae_jax.semantics import Roles, Tree
 from tests.labellers import TREEBANK
 from tests.support import SENTENCES, compilations, small_config

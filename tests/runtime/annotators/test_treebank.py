@@ -1,5 +1,5 @@
 from lvae_jax.models.heads.words import Gold
-from lvae_jax.runtime.annotators.treebank import for_training
+from lvae_jax.runtime.annotators.treebank import augment_treebank
 from lvae_jax.semantics import Frame, Roles, Tree
 
 PHRASE = "(NP (NP (DT the) (NN dog)) (SBAR (WHNP (WDT that)) (S (VP (VBD bit) (NP (PRP me))))))"
@@ -15,7 +15,7 @@ def sentence(name):
 
 def test_some_sentences_lose_their_stop_and_some_lend_a_phrase():
     given = [sentence(f"N{number}") for number in range(30)]
-    found = for_training(given)
+    found = augment_treebank(given)
     bare = [(new, old) for new, old in zip(found, given, strict=False) if new != old]
     assert 0 < len(bare) < 30 < len(found)
     for new, old in bare:

@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
-from lvae_jax.runtime.evaluation.baseline import nearest
+from lvae_jax.runtime.evaluation.autoencoder import nearest
 from lvae_jax.runtime.model import Model
 from lvae_jax.runtime.trained_model import runner_of
 from tests.support import SENTENCES, small_config, untrained

@@ -13,7 +13,7 @@ from lvae_jax.data.held_out import HeldOut, Row
 from lvae_jax.data.seen import DataHash, SeenRows
 from lvae_jax.data.splits import wording
 from lvae_jax.data.training_text import read_training_text
-from lvae_jax.runtime.evaluation.held_out_rows import chosen_rows
+from lvae_jax.runtime.evaluation.rows import select_rows
 from lvae_jax.runtime.model import Model
 from lvae_jax.runtime.pair_models import SentenceEncoder
 from lvae_jax.runtime.runner import Runner
@@ -43,7 +43,7 @@ def recording(model, *seen):
 
 
 def chosen(model, data, column=None, include_seen=False):
-    examples, split = chosen_rows([model], data, column, None, include_seen)
+    examples, split = select_rows([model], data, column, None, include_seen)
     return [example.text for example in examples], split
 
 

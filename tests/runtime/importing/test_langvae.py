@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.runtime.importing.torch_files import read_state_dict
+from lvae_jax.runtime.langvae_import import read_state_dict
 from lvae_jax.runtime.trained_model import runner_of
 from tests.hf_folders import LAYERS, WIDTH, write_bert, write_gpt2
 

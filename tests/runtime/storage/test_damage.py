@@ -11,7 +11,7 @@ import pytest
 import tensorstore
 
 import lvae_jax as lvae
-from lvae_jax.runtime.storage.checksums import checksum
+from lvae_jax.runtime.storage.arrays import checksum
 from lvae_jax.training.loop import RunOptions
 from lvae_jax.training.train import train_folder
 from tests.pairs import ROWS, small, table

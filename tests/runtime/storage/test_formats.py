@@ -9,8 +9,8 @@ import pytest
 
 import lvae_jax as lvae
 from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.runtime.storage.load import opened, untrained_encoder
-from lvae_jax.runtime.storage.version import FORMAT_VERSION
+from lvae_jax.runtime.storage.load import open_stored, untrained_encoder
+from lvae_jax.runtime.storage.run_folder import FORMAT_VERSION
 from tests.support import records
 
 VERSIONS = range(1, FORMAT_VERSION + 1)
@@ -51,7 +51,7 @@ def test_a_run_of_format_1_exports(tmp_path):
 def test_a_sentence_encoder_opens_as_a_model_and_as_a_backbone():
     folder = stored(2) / "sentence_encoder"
     expected = json.loads((stored(2) / "sentence_encoder_expected.json").read_text())
-    as_backbone = opened(untrained_encoder(str(folder), Layout.parse()), Layout.parse())
+    as_backbone = open_stored(untrained_encoder(str(folder), Layout.parse()), Layout.parse())
     for model in (lvae.load(folder), as_backbone):
         np.testing.assert_allclose(model.encode(expected["texts"]), expected["z"], atol=1e-4)
 

@@ -10,7 +10,7 @@ import orbax.checkpoint as ocp
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.runtime.storage.latent_files import read_latents
+from lvae_jax.runtime.codec import read_latents
 from tests.hf_folders import gpt2_tensors, write_bert, write_gpt2
 from tests.support import ROOT, SENTENCES, python, records, small_config, weights_of
 

@@ -12,16 +12,16 @@ from lvae_jax.base.hub import download, upload
 from lvae_jax.nn.backbones.own_format import read_description
 from lvae_jax.nn.backbones.tensor_files import list_tensors
 from lvae_jax.nn.weights import Fitted
-from lvae_jax.runtime.resolve import outline
-from lvae_jax.runtime.storage import shipped
+from lvae_jax.runtime.initialization import outline
+from lvae_jax.runtime.storage import load
 from tests.hf_folders import write_bert, write_gpt2
 from tests.support import ROOT, SENTENCES, small_config, untrained
 
-FOLDER = shipped.SHIPPED / "explanations"
+FOLDER = load.SHIPPED / "explanations"
 
 
 def test_it_is_small_fits_its_network_and_its_card_has_its_scores():
-    path = FOLDER / shipped.ADAPTERS
+    path = FOLDER / load.ADAPTERS
     row = json.loads((ROOT / "experiments/results/explanations.json").read_text())["explanations"]
     assert row["bytes"] == path.stat().st_size <= 15e6
     config = lvae.Config.from_json(read_description(path)["config"])
@@ -31,7 +31,7 @@ def test_it_is_small_fits_its_network_and_its_card_has_its_scores():
 
 
 def test_english_is_small_fits_its_network_and_its_pages_have_its_scores():
-    path = shipped.SHIPPED / "english" / shipped.ADAPTERS
+    path = load.SHIPPED / "english" / load.ADAPTERS
     row = json.loads((ROOT / "experiments/results/english.json").read_text())["english"]
     assert row["bytes"] == path.stat().st_size <= 40e6
     facts = read_description(path)
@@ -57,10 +57,10 @@ def test_english_reads_adds_and_keeps_its_vectors():
 
 def test_it_opens_by_name_and_exports_but_a_folder_comes_first(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(shipped, "SHIPPED", tmp_path / "package")
-    (folder := shipped.SHIPPED / "explanations").mkdir(parents=True)
+    monkeypatch.setattr(load, "SHIPPED", tmp_path / "package")
+    (folder := load.SHIPPED / "explanations").mkdir(parents=True)
     runner = untrained(small_config(max_length=48), texts=[], jitter=0.1)
-    shipped.write_shipped(folder, runner.spec, runner.weights)
+    load.write_shipped(folder, runner.spec, runner.weights)
     (folder / "README.md").write_text("its card")
     wanted = lvae.Model(runner).encode(SENTENCES)
     np.testing.assert_allclose(lvae.load("explanations").encode(SENTENCES), wanted, atol=0.05)
@@ -75,17 +75,17 @@ def test_it_opens_by_name_and_exports_but_a_folder_comes_first(run, tmp_path, mo
 @pytest.mark.parametrize("cached", [(), ("model.safetensors",), ("model.safetensors", "vocab.*")])
 def test_it_downloads_what_the_cache_lacks(cached, hub, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(shipped, "SHIPPED", tmp_path / "package")
-    (folder := shipped.SHIPPED / "explanations").mkdir(parents=True)
+    monkeypatch.setattr(load, "SHIPPED", tmp_path / "package")
+    (folder := load.SHIPPED / "explanations").mkdir(parents=True)
     names = {"encoder__backbone": "some/bert", "decoder__backbone": "some/gpt2"}
     for name, write in zip(names.values(), (write_bert, write_gpt2), strict=True):
         upload(write(tmp_path / write.__name__), name, private=False, token=None, replaced=[])
     runner = untrained(small_config(**names), jitter=0.1)
-    shipped.write_shipped(folder, runner.spec, runner.weights)
+    load.write_shipped(folder, runner.spec, runner.weights)
     shutil.rmtree(tmp_path / "hub")
     for backbone in runner.spec.backbones.values() if cached else ():
         download(backbone.name, backbone.revision, cached, what="backbone")
-    tokenizers = shipped.read_shipped(folder)[0].tokenizers
+    tokenizers = load.read_shipped(folder)[0].tokenizers
     for side, wanted in runner.spec.tokenizers.items():
         assert tokenizers[side].to_json() == wanted.to_json()
 

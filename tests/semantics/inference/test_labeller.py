@@ -4,8 +4,8 @@ import pytest
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.corpora.syllogisms import generate
-from lvae_jax.runtime.annotators import inference
-from lvae_jax.runtime.annotators.inference import inference_types
+from lvae_jax.runtime.annotators import annotate as inference
+from lvae_jax.runtime.annotators.annotate import inference_types
 from lvae_jax.semantics import Amr
 from tests.semantics.inference.steps import STEPS
 
@@ -46,7 +46,7 @@ def test_case_and_final_punctuation_change_nothing(parsed):
         ([PREMISES[0], " "], CONCLUSION),
         (PREMISES, ""),
         (PREMISES, "?!"),
-        (PREMISES, "a trout has " + "gills " * inference.MOST_WORDS),
+        (PREMISES, "a trout has " + "gills " * inference.MOST_STATEMENT_WORDS),
         (PREMISES, "a trout has gills " * 10_000),
         (PREMISES, "a trout has \ud800 gills"),
     ],

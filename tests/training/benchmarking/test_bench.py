@@ -9,7 +9,7 @@ from flax import nnx
 import lvae_jax as lvae
 from benchmarks import charts, compare, sweep
 from lvae_jax.data.tokens import Tokens
-from lvae_jax.runtime.resolve import outline
+from lvae_jax.runtime.initialization import outline
 from lvae_jax.training.bench import flops
 from lvae_jax.training.timing import TASKS, BatchCost, throughput
 from tests.support import SENTENCES

@@ -1,12 +1,23 @@
-"""From a config to a `ModelSpec[Config]`: finds the backbones, downloading them if need be."""
+"""From a config to a model before training: its `ModelSpec`, and the weights that it starts from.
+
+Backbones are downloaded if need be. No checkpoint holds the frozen weights, so loading a trained
+model reads them through this module too.
+"""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import numpy as np
+from flax import nnx
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.models.config import AnyConfig, Config, SequenceConfig, TaskConfig
-from lvae_jax.models.encoders.pooled import Encoder
+from lvae_jax.models.encoders.pooled import Encoder, PooledEncoder
 from lvae_jax.models.spec import C, ModelSpec
 from lvae_jax.nn.backbones.architecture import LSTM, Side
 from lvae_jax.nn.backbones.characters import with_characters
@@ -15,19 +26,21 @@ from lvae_jax.nn.backbones.identity import Backbone
 from lvae_jax.nn.backbones.locations import canonical_name, is_built_in, is_lstm, locate
 from lvae_jax.nn.backbones.sentence_pipeline import has_sentence_pipeline
 from lvae_jax.nn.backbones.sentence_settings import max_seq_length, similarity_name
-from lvae_jax.nn.backbones.sources import lstm_architecture, open_source, with_own_pooling
+from lvae_jax.nn.backbones.sources import Source, lstm_architecture, open_source, with_own_pooling
 from lvae_jax.nn.backbones.tokenizer import Tokenizer
 from lvae_jax.nn.backbones.tokenizer_sources import learn_tokenizer, with_default_prompt
 from lvae_jax.nn.device import faster_precision
+from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.precision import Precision
+from lvae_jax.nn.weights import Fitted, Frozen, Weights
 
-Found = tuple[Backbone, Tokenizer]
+BackboneAndTokenizer = tuple[Backbone, Tokenizer]
 
 
 def resolve(config: C, texts: Iterable[str]) -> ModelSpec[C]:
     """A backbone without a tokenizer learns one from `texts`, which may be read again."""
 
-    def spelling_all(side: Side) -> Found:
+    def spelling_all(side: Side) -> BackboneAndTokenizer:
         backbone, tokenizer = _backbone(config, side, texts)
         # LangVAE's weights were trained with the tokens as they are, and a head writes no text.
         if isinstance(config, TaskConfig) or (
@@ -63,7 +76,7 @@ def outline(config: C, texts: Iterable[str]) -> ModelSpec[C]:
     return _assembled(config, lambda side: _outlined(config, side, texts))
 
 
-def _outlined(config: AnyConfig, side: Side, texts: Iterable[str]) -> Found:
+def _outlined(config: AnyConfig, side: Side, texts: Iterable[str]) -> BackboneAndTokenizer:
     if is_lstm(name := getattr(config, side).backbone):
         backbone, tokenizer = _backbone(config, side, texts)
         most = getattr(config, side).lstm.vocabulary
@@ -74,7 +87,7 @@ def _outlined(config: AnyConfig, side: Side, texts: Iterable[str]) -> Found:
     return Backbone(name=name, revision=None, sha256="", architecture=architecture), tokenizer
 
 
-def _assembled(config: C, find: Callable[[Side], Found]) -> ModelSpec[C]:
+def _assembled(config: C, find: Callable[[Side], BackboneAndTokenizer]) -> ModelSpec[C]:
     is_shared = isinstance(config, Config) and config.encoder.shared
     if isinstance(config, Config) and is_shared and not _is_one_backbone(config):
         raise InputError(
@@ -100,7 +113,7 @@ def _precision(config: AnyConfig) -> Precision:
     return faster_precision() if precision == "auto" else precision
 
 
-def _backbone(config: AnyConfig, side: Side, texts: Iterable[str]) -> Found:
+def _backbone(config: AnyConfig, side: Side, texts: Iterable[str]) -> BackboneAndTokenizer:
     settings = getattr(config, side)
     if is_lstm(settings.backbone):
         tokenizer = learn_tokenizer(texts, settings.lstm.vocabulary, side)
@@ -122,3 +135,74 @@ def _backbone(config: AnyConfig, side: Side, texts: Iterable[str]) -> Found:
         sha256=source.content_hash(),
     )
     return backbone, tokenizer
+
+
+def frozen_weights(spec: ModelSpec, layout: Layout) -> Weights:
+    return _read_pretrained(spec, spec.module.shapes(Frozen), layout)
+
+
+def initial_trained_weights(spec: ModelSpec, layout: Layout) -> Weights:
+    shapes = spec.module.shapes(nnx.Param)
+    pretrained = {name: shapes[name] for name in shapes if name in spec.pretrained_names}
+    new = layout.for_weights({name: shapes[name] for name in shapes if name not in pretrained})
+    drawn = spec.module.initial(jax.random.key(spec.config.training.seed), new)
+    return drawn | _read_pretrained(spec, pretrained, layout)
+
+
+def initial_fitted_weights(spec: ModelSpec, layout: Layout) -> Weights:
+    """The encoder's own dense layers, and zeros for what is still to be fitted to the text."""
+    shapes = spec.module.shapes(Fitted)
+    weights = {name: np.zeros(shape.shape, shape.dtype) for name, shape in shapes.items()}
+    encoder = getattr(spec.module.abstract, "encoder", None)
+    stages = encoder.stages if isinstance(encoder, PooledEncoder) else None
+    if stages and len(stages.layers):
+        folder = verified_source(spec, "encoder", weights_only=False).folder
+        assert folder is not None
+        weights |= {f"encoder/stages/{name}": x for name, x in stages.read_weights(folder)}
+    return layout.place_weights(weights)
+
+
+def random_weights(shapes: Mapping[str, jax.ShapeDtypeStruct], layout: Layout) -> Weights:
+    """Stand-ins for timing, of about the size that keeps every number normal."""
+    weights: Weights = {}
+    random = np.random.default_rng(0)
+    for name, shape in shapes.items():
+        values = (random.random(shape.shape, np.float32) - 0.5) * 0.07 + name.endswith("/scale")
+        weights |= layout.place_weights({name: values.astype(shape.dtype, copy=False)})
+    return weights
+
+
+def verified_source(spec: ModelSpec, side: Side, weights_only: bool = True) -> Source:
+    backbone = spec.backbones[side]
+    name = str(spec.copies.get(backbone.sha256, backbone.name))
+    source = open_source(name, side, backbone.revision, weights_only=weights_only)
+    if source.content_hash() != backbone.sha256:
+        raise InputError(
+            f"{name}: these are not the {side} weights that the model was trained with "
+            f"(their SHA-256 was {backbone.sha256})"
+        )
+    return source
+
+
+def _read_pretrained(
+    spec: ModelSpec, shapes: Mapping[str, jax.ShapeDtypeStruct], layout: Layout
+) -> Weights:
+    """Both sides at once, since much of the time goes to the system's finding of fresh memory."""
+    streams, ended = {}, threading.Event()
+    for side in spec.config.sides:
+        prefix, architecture = f"{side}/backbone/", spec.backbones[side].architecture
+        wanted = {n.removeprefix(prefix): s for n, s in shapes.items() if n.startswith(prefix)}
+        if wanted:
+            streams[prefix] = verified_source(spec, side).weights(architecture, wanted)
+
+    def placed(prefix: str) -> Weights:
+        weights: Weights = {}
+        for name, array in itertools.takewhile(lambda _: not ended.is_set(), streams[prefix]):
+            weights |= layout.place_weights({prefix + name: array})
+        return weights
+
+    with ThreadPoolExecutor(max(len(streams), 1)) as pool:
+        try:
+            return {name: x for side in pool.map(placed, streams) for name, x in side.items()}
+        finally:
+            ended.set()  # or an error or Ctrl-C would wait for the rest of the weights

@@ -1,16 +1,18 @@
-"""The scores of a model on some sentences."""
+"""The scores of an autoencoder on some sentences, and of the baseline that copies the nearest."""
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
 from lvae_jax.metrics.latent import active_units, mutual_information
 from lvae_jax.metrics.text import reconstruction_scores
 from lvae_jax.models.bottlenecks.bottleneck import LatentSpace
@@ -22,7 +24,7 @@ from lvae_jax.runtime.text_rows import NO_TEXT, TextRows, tokenized_rows
 MOST_FOR_INFORMATION = 4096  # its cost grows with the square
 
 
-class Drawn(NamedTuple):
+class PosteriorDraw(NamedTuple):
     z: Float[Array, "rows latent"]
     kl: Float[Array, "rows latent"]
     log_ratio: Float[Array, " rows"]
@@ -30,17 +32,17 @@ class Drawn(NamedTuple):
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def draw(
+def draw_posterior(
     graph: nnx.GraphDef[LatentSpace],
     weights: Any,
     evidence: DiagonalGaussian,
     key: Array | None,
     prior: DiagonalGaussian | None = None,
-) -> Drawn:
+) -> PosteriorDraw:
     space = nnx.merge(graph, weights)
     z = space.draw(evidence, key)
     found = space.densities(evidence, z).under(prior)
-    return Drawn(z, found.kl, found.prior.log_prob(z) - found.posterior.log_prob(z))
+    return PosteriorDraw(z, found.kl, found.prior.log_prob(z) - found.posterior.log_prob(z))
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -56,7 +58,7 @@ def _information(
     )
 
 
-class Scored:
+class AutoencoderScorer:
     """Sentences, encoded once for all the scores. Figures are nats a sentence unless named so."""
 
     def __init__(
@@ -117,8 +119,8 @@ class Scored:
             "iw_perplexity": self._perplexity(weighted),
         }
 
-    def _draw(self, key: jax.Array | None) -> Drawn:
-        return draw(*self._space, self._evidence, key, self._prior)
+    def _draw(self, key: jax.Array | None) -> PosteriorDraw:
+        return draw_posterior(*self._space, self._evidence, key, self._prior)
 
     def _weigh(self, key: jax.Array) -> Float[np.ndarray, "2 rows"]:
         """-log p(x|z) and log p(z) - log q(z|x) of one draw for each sentence."""
@@ -129,3 +131,44 @@ class Scored:
     def _perplexity(self, log_likelihood: float) -> float:
         with np.errstate(over="ignore"):
             return float(np.exp(-log_likelihood / self._mean_tokens))
+
+
+_QUERIES_AT_ONCE = 256
+
+T = TypeVar("T")
+
+
+def readable_baseline(known: Sequence[T], unreadable: Mapping[int, object]) -> list[T]:
+    """Without the rows that training would leave out too."""
+    if len(unreadable) == len(known):
+        raise InputError("baseline: it has no row that the model can read, but those being scored")
+    if unreadable:
+        log.info(
+            f"{len(unreadable):,} of {len(known):,} rows are left out of the baseline, since the "
+            "model cannot read them whole"
+        )
+    return [x for row, x in enumerate(known) if row not in unreadable]
+
+
+def baseline_scores(
+    runner: AutoencoderRunner, texts: Sequence[str], known: Sequence[str]
+) -> dict[str, float]:
+    """Answers each text with the known sentence whose pooled features are nearest.
+
+    They are not whitened, which would make the baseline weaker and so flatter the model.
+    """
+    known = readable_baseline(known, runner.spec.unreadable(known))
+    tokens = [runner.spec.tokenize(sentences, "encoder") for sentences in (texts, known)]
+    copies = [known[index] for index in nearest(*map(runner.pooled, tokens))]
+    return {f"baseline_{name}": x for name, x in reconstruction_scores(copies, texts).items()}
+
+
+def nearest(
+    queries: Float[np.ndarray, "queries features"], known: Float[np.ndarray, "known features"]
+) -> Int[np.ndarray, " queries"]:
+    """By cosine, after the mean of `known` is taken from both."""
+    centre = known.mean(axis=0)
+    directions = known - centre
+    directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-12)
+    blocks = np.split(queries - centre, range(_QUERIES_AT_ONCE, len(queries), _QUERIES_AT_ONCE))
+    return np.concatenate([(block @ directions.T).argmax(axis=1) for block in blocks])

@@ -1,1 +1,0 @@
-"""Converts the models of other libraries."""
