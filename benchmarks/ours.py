@@ -10,9 +10,9 @@ from benchmarks.workers import Side, serve
 from lvae_jax.data.sources import read_texts
 from lvae_jax.models.losses.term import Outputs
 from lvae_jax.nn.device import use_compilation_cache
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.nn.distributions import DiagonalGaussian
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.recipes.catalog import recipe_named
 from lvae_jax.training import timing
 from lvae_jax.training.bench import Workload

@@ -6,7 +6,7 @@ from pathlib import Path
 from recording import shuffled, with_small_lstms
 
 from lvae_jax.data.sources import read_texts
-from lvae_jax.nn.backbones.locations import is_lstm
+from lvae_jax.nn.backbones.pretrained import is_lstm
 from lvae_jax.recipes.core import DISTILGPT2, GPT2
 
 MINUTES, LATENT, SCORED, RUNS = 2, 128, 256, Path("runs/equal-budget")

@@ -13,7 +13,7 @@ from scipy.stats import binomtest, sem, t
 
 import lvae_jax as lvae
 from lvae_jax.base.errors import unknown
-from lvae_jax.nn.parallel import hosts
+from lvae_jax.nn import hosts
 from lvae_jax.probes.language_models import Trigrams
 from lvae_jax.runtime.storage.checkpoints import latest_step, read_progress
 from lvae_jax.runtime.storage.run_folder import last_scores

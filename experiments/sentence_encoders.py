@@ -11,7 +11,7 @@ import json
 from pathlib import Path
 
 import lvae_jax as lvae
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.recipes.similarity import BERT
 from lvae_jax.runtime.storage.checkpoints import latest_step, read_progress
 from lvae_jax.runtime.storage.load import open_stored, untrained_encoder

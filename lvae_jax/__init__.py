@@ -21,7 +21,7 @@ if TYPE_CHECKING:
         TaskConfig,
     )
     from lvae_jax.models.functional import Functional, Params
-    from lvae_jax.nn.parallel.connection import connect
+    from lvae_jax.nn.hosts import connect
     from lvae_jax.probes.report.probe import probe
     from lvae_jax.runtime.annotators.annotate import annotate
     from lvae_jax.runtime.codec import Codec
@@ -106,7 +106,7 @@ _HOMES = {
     "TaskConfig": "models.config",
     "TrainingError": "base.errors",
     "annotate": "runtime.annotators.annotate",
-    "connect": "nn.parallel.connection",
+    "connect": "nn.hosts",
     "evaluate": "runtime.evaluation.evaluate",
     "export": "runtime.storage.export",
     "import_langvae": "runtime.langvae_import",

@@ -1,7 +1,7 @@
 """A treebank of `SENTENCES`, and tiny labellers that have learned it by heart."""
 
-from lvae_jax.models.heads.words import Gold
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.models.word_heads import TreebankSentence
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime.annotators.labeller import write_adapter
 from lvae_jax.runtime.annotators.treebank import labeller_config
 from lvae_jax.runtime.storage.load import read_stored
@@ -35,7 +35,7 @@ def gold(subject, predicate):
         agent = ["B-ARG0", "I-ARG0", "I-ARG0"] if own != "B-V O O O O" else ["O"] * 3
         tags = agent[: subject.count("(")] + own.split()
         frames.append(Frame(tree.words, tags.index("B-V"), tags))
-    return Gold(tree, Roles(tree.words, frames))
+    return TreebankSentence(tree, Roles(tree.words, frames))
 
 
 TREEBANK = [gold(subject, predicate) for subject in SUBJECTS for predicate in PREDICATES]

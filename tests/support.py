@@ -48,14 +48,14 @@ def untrained(config, texts=SENTENCES, jitter=0.0):
     """A runner at its first weights. `jitter` moves the trained ones, some of which start at 0."""
     from flax import nnx
 
-    from lvae_jax.nn.parallel.mesh import Layout
-    from lvae_jax.nn.weights import Fitted
+    from lvae_jax.nn.sharding import Layout
+    from lvae_jax.nn.weights import FittedWeight
     from lvae_jax.runtime import initialization
     from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
     from lvae_jax.runtime.initialization import resolve
 
     spec, layout = resolve(config, texts), Layout.parse()
-    shapes, random = spec.module.shapes(nnx.Param, Fitted), np.random.default_rng(0)
+    shapes, random = spec.module.shapes(nnx.Param, FittedWeight), np.random.default_rng(0)
     if jitter:
         weights = {n: random.normal(0, jitter, s.shape).astype("f") for n, s in shapes.items()}
     else:
@@ -71,8 +71,7 @@ def load_backbone(folder, side="encoder", precision="float32", **changes):
 
     import jax
 
-    from lvae_jax.nn.backbones.families.catalog import read_architecture
-    from lvae_jax.nn.backbones.pretrained_weights import read_weights
+    from lvae_jax.nn.backbones.pretrained import read_architecture, read_weights
     from lvae_jax.nn.backbones.transformer import Transformer
     from lvae_jax.nn.layers import Adaptation
     from lvae_jax.nn.weights import AbstractModule

@@ -14,7 +14,7 @@ import pytest
 import lvae_jax as lvae
 from lvae_jax.data import sources
 from lvae_jax.data.example import Example
-from lvae_jax.nn.backbones.sources import Tiny
+from lvae_jax.nn.backbones.sources import TinySource
 from lvae_jax.runtime import initialization
 from lvae_jax.runtime.storage.load import load
 from lvae_jax.training import train
@@ -25,7 +25,7 @@ PAGES = {path.name: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("doc
 
 
 def tiny_by_any_name(name, side, revision=None, weights_only=False):
-    source = Tiny(side)
+    source = TinySource(side)
     source.name = name
     return source
 

@@ -258,10 +258,10 @@ def join_hosts(
     coordinator: str | None, processes: int | None, rank: int | None, timeout: int | None
 ) -> None:
     """From then on only host 0 prints results."""
-    from lvae_jax.nn.parallel import hosts
+    from lvae_jax.nn import hosts
 
     lvae.connect(coordinator, processes, rank, timeout=timeout)
-    if hosts.several():
+    if hosts.is_multi_host():
         # Gloo writes its notices to standard output, where only results belong.
         sys.stdout.flush()
         results = os.dup(1) if hosts.is_first() else os.open(os.devnull, os.O_WRONLY)
@@ -271,8 +271,8 @@ def join_hosts(
 
 def exit_without_waiting(status: int) -> None:
     """After an error, without waiting for hosts that may never come."""
-    hosts = sys.modules.get("lvae_jax.nn.parallel.hosts")
-    if hosts and hosts.several():
+    hosts = sys.modules.get("lvae_jax.nn.hosts")
+    if hosts and hosts.is_multi_host():
         sys.stderr.flush()
         time.sleep(2 * hosts.is_first())  # its end takes the others down, so they speak first
         os._exit(status)

@@ -4,76 +4,59 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
+import lvae_jax.models.bottlenecks.attributes
+
 # Importing a part is what lets a saved config name it.
-import lvae_jax.models.bottlenecks.ball
-import lvae_jax.models.bottlenecks.dictionary
-import lvae_jax.models.bottlenecks.gumbel
-import lvae_jax.models.bottlenecks.layered
-import lvae_jax.models.bottlenecks.sphere
-import lvae_jax.models.bottlenecks.vector
-import lvae_jax.models.conditions.predicted
-import lvae_jax.models.heads.chart
-import lvae_jax.models.heads.pairs
-import lvae_jax.models.heads.roles
-import lvae_jax.models.injections.attention_inputs
-import lvae_jax.models.injections.cross
-import lvae_jax.models.injections.embedding
-import lvae_jax.models.injections.product
-import lvae_jax.models.injections.readout
-import lvae_jax.models.injections.remainder
-import lvae_jax.models.injections.window
+import lvae_jax.models.bottlenecks.curved
+import lvae_jax.models.bottlenecks.hierarchical
+import lvae_jax.models.bottlenecks.per_token
+import lvae_jax.models.conditions
+import lvae_jax.models.heads
+import lvae_jax.models.injections
 import lvae_jax.models.losses.adversarial
-import lvae_jax.models.losses.attributes
-import lvae_jax.models.losses.bounds
-import lvae_jax.models.losses.factors
-import lvae_jax.models.losses.paraphrases
-import lvae_jax.models.losses.role_presence
-import lvae_jax.models.losses.sharpness
-import lvae_jax.models.losses.syntax_adversaries
-import lvae_jax.models.losses.syntax_terms
-import lvae_jax.models.samplers.latent_ops
-import lvae_jax.models.samplers.plug_ins
-import lvae_jax.models.syntax.from_brackets
-import lvae_jax.models.syntax.from_text
+import lvae_jax.models.losses.kl
+import lvae_jax.models.losses.supervised
+import lvae_jax.models.losses.syntax
+import lvae_jax.models.samplers
+import lvae_jax.models.syntax
+import lvae_jax.models.word_heads
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import LARGEST_SEED, Part, Settings, bounded, is_none
 from lvae_jax.data.attributes import Attributes
 from lvae_jax.data.tags import TagReader
 from lvae_jax.data.task import Task
-from lvae_jax.models.bottlenecks.attributed import Attributed
-from lvae_jax.models.bottlenecks.bottleneck import Bottleneck
+from lvae_jax.models.bottlenecks.attributes import AttributeBottleneck
+from lvae_jax.models.bottlenecks.base import Bottleneck
+from lvae_jax.models.bottlenecks.discrete import Joint
 from lvae_jax.models.bottlenecks.gaussian import Gaussian, is_plain_gaussian
-from lvae_jax.models.bottlenecks.joint import Joint
-from lvae_jax.models.bottlenecks.layer_codebooks import LayerCodebooks
 from lvae_jax.models.bottlenecks.ordered import Ordered
-from lvae_jax.models.bottlenecks.passage import TokenBottleneck
+from lvae_jax.models.bottlenecks.per_token import LayerCodebooks, TokenBottleneck
 from lvae_jax.models.bottlenecks.role_groups import RoleGroups
 from lvae_jax.models.bottlenecks.semantic import Semantic
-from lvae_jax.models.conditions.condition import Condition, OnTags
-from lvae_jax.models.conditions.given import Given
-from lvae_jax.models.conditions.prompted import Prompted
+from lvae_jax.models.conditions import Condition, GivenTags, PromptCondition, TagCondition
 from lvae_jax.models.decoder import Decoder
-from lvae_jax.models.encoders.per_token import PerToken
-from lvae_jax.models.encoders.pooled import Encoder
-from lvae_jax.models.heads.head import Head, HeadLosses
-from lvae_jax.models.injections.injection import Injection
-from lvae_jax.models.injections.memory import Memory
-from lvae_jax.models.injections.remainder import Remainder
+from lvae_jax.models.encoders import Encoder, PerToken
+from lvae_jax.models.heads import Head, HeadLosses
+from lvae_jax.models.injections import Injection, Memory, Remainder
 from lvae_jax.models.losses.flow_targets import Target
 from lvae_jax.models.losses.kl import KL
-from lvae_jax.models.losses.mismatch import Commitment, Mismatch, Rebuilding
-from lvae_jax.models.losses.reconstruction import Reconstruction
-from lvae_jax.models.losses.term import Supervised, Term
-from lvae_jax.models.samplers.sampler import Sampler
-from lvae_jax.models.syntax.group import Syntax, SyntaxGroup
+from lvae_jax.models.losses.reconstruction import (
+    Commitment,
+    QuantizationLoss,
+    Rebuilding,
+    Reconstruction,
+)
+from lvae_jax.models.losses.term import SupervisedTerm, Term
+from lvae_jax.models.samplers import Sampler
+from lvae_jax.models.syntax import Syntax, SyntaxGroup
 from lvae_jax.nn.backbones.architecture import Side
-from lvae_jax.nn.backbones.locations import is_lstm
-from lvae_jax.nn.distributions.flow import Coupling
+from lvae_jax.nn.backbones.pretrained import is_lstm
+from lvae_jax.nn.flow import Coupling
 
 BUDGETS = ("steps", "epochs", "minutes")
 
 _PLAIN = "bottleneck=gaussian and its standard prior"
-_ALONE = RoleGroups | Semantic | Joint | Attributed
+_ALONE = RoleGroups | Semantic | Joint | AttributeBottleneck
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -108,7 +91,7 @@ class Training(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _Budgeted(Settings):
+class _TrainableConfig(Settings):
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """As in `Settings`; a new budget (steps, epochs or minutes) replaces the old one."""
         budgets = [f"training.{name}" for name in BUDGETS]
@@ -123,7 +106,7 @@ class _Budgeted(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(_Budgeted):
+class Config(_TrainableConfig):
     sides: ClassVar[tuple[Side, ...]] = ("encoder", "decoder")
 
     encoder: Encoder
@@ -142,12 +125,12 @@ class Config(_Budgeted):
         super().__post_init__()
         _check_kinds("injections", self.injections)
         _check_kinds("terms", self.terms)
-        if foreign := [term.kind for term in self.terms if isinstance(term, Mismatch)]:
+        if foreign := [term.kind for term in self.terms if isinstance(term, QuantizationLoss)]:
             raise InputError(f"terms.{foreign[0]} needs a codebook, as in the t5vqvae recipe")
         for term in self.terms:
             if needed := term.unmet(self.bottleneck):
                 raise InputError(f"terms.{term.kind} needs {needed}")
-        if self.attributes != Attributes() and not isinstance(self.bottleneck, Attributed):
+        if self.attributes != Attributes() and not isinstance(self.bottleneck, AttributeBottleneck):
             raise InputError("attributes need bottleneck=coded, labelled or dictionary")
         if isinstance(self.bottleneck, RoleGroups):
             needs = {
@@ -170,11 +153,11 @@ class Config(_Budgeted):
     def tag_reader(self) -> TagReader | None:
         """The part that needs a tag for each word in training."""
         parts = self.bottleneck, self.condition
-        return next((part for part in parts if isinstance(part, RoleGroups | OnTags)), None)
+        return next((part for part in parts if isinstance(part, RoleGroups | TagCondition)), None)
 
     @property
     def encodes_tags(self) -> bool:
-        return isinstance(self.tag_reader, RoleGroups | Given)
+        return isinstance(self.tag_reader, RoleGroups | GivenTags)
 
     @property
     def tree_reader(self) -> SyntaxGroup | None:
@@ -189,8 +172,8 @@ class Config(_Budgeted):
         return syntax.reads_trees or syntax.learns_trees or any(x.needs_trees for x in self.terms)
 
     @property
-    def prompted(self) -> Prompted | None:
-        return self.condition if isinstance(self.condition, Prompted) else None
+    def prompted(self) -> PromptCondition | None:
+        return self.condition if isinstance(self.condition, PromptCondition) else None
 
     def _needed_for_order(self) -> str:
         """A code of the sentence's own tokens would undo a syntax group's partners, or noise."""
@@ -206,7 +189,7 @@ class Config(_Budgeted):
             "encoder.whiten=0": not encoder.whiten,
             "a pooling other than attention": encoder.pooling != "attention",
             "no terms of a posterior": not any(
-                term.has_head or isinstance(term, Supervised) for term in self.terms
+                term.has_head or isinstance(term, SupervisedTerm) for term in self.terms
             ),
             "condition=none": self.condition == Condition(),
         }
@@ -216,9 +199,9 @@ class Config(_Budgeted):
 
     def _check_condition(self) -> None:
         condition, plain = self.condition, is_plain_gaussian(self.bottleneck)
-        if isinstance(condition, Given) and condition.prior == "dependent" and not plain:
+        if isinstance(condition, GivenTags) and condition.prior == "dependent" and not plain:
             raise InputError(f"condition.prior=dependent needs {_PLAIN}")
-        if isinstance(condition, Prompted):
+        if isinstance(condition, PromptCondition):
             if not plain:
                 raise InputError(f"condition=prompt needs {_PLAIN}")
             if is_lstm(self.decoder.backbone) or any(x.kind == "cross" for x in self.injections):
@@ -241,7 +224,7 @@ class Config(_Budgeted):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TaskConfig(_Budgeted):
+class TaskConfig(_TrainableConfig):
     """An encoder that is trained with a head, and not with a decoder."""
 
     sides: ClassVar[tuple[Side, ...]] = ("encoder",)
@@ -264,11 +247,11 @@ class TaskConfig(_Budgeted):
     @property
     def reads_pairs(self) -> bool:
         """Whether the encoder reads two sentences as one text."""
-        return isinstance(self.head, lvae_jax.models.heads.pairs.Joint)
+        return isinstance(self.head, lvae_jax.models.heads.CrossEncoderHead)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class StackedConfig(_Budgeted):
+class StackedConfig(_TrainableConfig):
     """A network over the latents of a trained autoencoder."""
 
     sides: ClassVar[tuple[Side, ...]] = ()
@@ -310,7 +293,7 @@ class SamplerConfig(StackedConfig):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class SequenceConfig(_Budgeted):
+class SequenceConfig(_TrainableConfig):
     """An encoder whose states, or what a bottleneck leaves of them, the decoder attends to."""
 
     sides: ClassVar[tuple[Side, ...]] = ("encoder", "decoder")
@@ -330,7 +313,7 @@ class SequenceConfig(_Budgeted):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class FeatureConfig(_Budgeted):
+class FeatureConfig(_TrainableConfig):
     """A language model with codebooks inside its layers."""
 
     sides: ClassVar[tuple[Side, ...]] = ("decoder",)

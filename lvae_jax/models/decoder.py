@@ -13,8 +13,8 @@ from lvae_jax.base.settings import bounded
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.nn.backbones.architecture import Architecture
 from lvae_jax.nn.backbones.network import Cache, Hidden, Network
-from lvae_jax.nn.backbones.tuning import Tuned
-from lvae_jax.nn.packing import Packing, packed, padded
+from lvae_jax.nn.backbones.tuning import BackboneSettings
+from lvae_jax.nn.packing import Packing, pack, unpack
 from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.steering import Boosts, Prefix, Steering
 
@@ -22,7 +22,7 @@ Steer = Callable[[Prefix], Steering]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Decoder(Tuned):
+class Decoder(BackboneSettings):
     kind = "causal"
 
     first_position: int = bounded(0, least=0)
@@ -104,10 +104,10 @@ class CausalDecoder(nnx.Module):
         boosts: Boosts | None = None,
     ) -> Float[Array, " batch"]:
         packing = Packing.of(jnp.asarray(targets.mask), targets.room)
-        ids = packed(jnp.asarray(targets.ids), packing)
+        ids = pack(jnp.asarray(targets.ids), packing)
         key = None if dropout_key is None else jax.random.fold_in(dropout_key, 1)
-        per_token = self.backbone.nll(packed(hidden, packing), ids, self.negatives, key)
-        per_token = padded(per_token, packing)
+        per_token = self.backbone.nll(pack(hidden, packing), ids, self.negatives, key)
+        per_token = unpack(per_token, packing)
         if boosts is not None:
             per_token = self._boosted_nll(per_token, hidden, jnp.asarray(targets.ids), boosts)
         return jnp.where(targets.mask, per_token, 0).sum(axis=1)

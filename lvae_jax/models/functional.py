@@ -12,15 +12,13 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.tokens import Tokens, TokenValues
 from lvae_jax.models.batch import EMPTY_BATCH, Batch
-from lvae_jax.models.generation.search import FREE
-from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.generation import FREE, Decoding
 from lvae_jax.models.losses.term import Logs, Outputs
 from lvae_jax.models.networks.base import ModelNetwork
 from lvae_jax.models.networks.stacked import StackedNetwork, base_weights
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.execution import Execution, custom_gradients
-from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.nn.parallel.rules import along
+from lvae_jax.nn.sharding import Layout, shard_along
 from lvae_jax.nn.weights import Weights
 
 if TYPE_CHECKING:
@@ -360,7 +358,7 @@ def _in_micro_batches(
         return network(batch, key)
 
     def interleaved(rows: Array) -> Array:  # so that no row changes its device
-        return along(rows.reshape(-1, parts, *rows.shape[1:]).swapaxes(0, 1), None, "batch")
+        return shard_along(rows.reshape(-1, parts, *rows.shape[1:]).swapaxes(0, 1), None, "batch")
 
     def restored(rows: Array) -> Array:
         return rows.swapaxes(0, 1).reshape(-1, *rows.shape[2:])

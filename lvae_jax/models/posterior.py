@@ -5,10 +5,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from lvae_jax.models.bottlenecks.bottleneck import LatentSpace
-from lvae_jax.nn.distributions.density import Z
-from lvae_jax.nn.distributions.flow import Flow
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.models.bottlenecks.base import LatentSpace
+from lvae_jax.nn.distributions import DiagonalGaussian, Z
+from lvae_jax.nn.flow import Flow
 
 
 def posterior_of(space: LatentSpace, evidence: DiagonalGaussian) -> distrax.Distribution:

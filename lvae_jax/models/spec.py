@@ -19,7 +19,7 @@ from lvae_jax.data.seen import Seen
 from lvae_jax.data.steps import Step
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.data.unreadable import Unreadable, UnreadableTextError
-from lvae_jax.models.bottlenecks.codebook import Codebook
+from lvae_jax.models.bottlenecks.per_token import Codebook
 from lvae_jax.models.config import (
     AnyConfig,
     Config,
@@ -36,8 +36,7 @@ from lvae_jax.models.networks.codebook_features import FeatureNetwork
 from lvae_jax.models.networks.sequence import SequenceNetwork
 from lvae_jax.models.networks.stacked import FlowNetwork, SamplerNetwork, Tables
 from lvae_jax.models.networks.task import TaskNetwork
-from lvae_jax.nn.backbones.architecture import Side
-from lvae_jax.nn.backbones.identity import Backbone
+from lvae_jax.nn.backbones.architecture import Backbone, Side
 from lvae_jax.nn.backbones.tokenizer import Tokenizer
 from lvae_jax.nn.precision import Precision
 from lvae_jax.nn.weights import AbstractModule

@@ -1,12 +1,55 @@
-"""Attention over tokens, extra memory slots and a cache."""
+"""Attention over tokens, memory slots and a cache, with its positions and its fused kernels."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from lvae_jax.nn.precision import Precision, device_precision
+from lvae_jax.nn.sharding import partition_spec, sizes_in_use
+
+Heads = Float[Array, "batch heads seq head"]
+
+
+class Rotation(NamedTuple):
+    cos: Float[Array, "#batch 1 seq pairs"]
+    sin: Float[Array, "#batch 1 seq pairs"]
+
+    @classmethod
+    def at(
+        cls, positions: Int[Array, "#batch seq"], frequencies: Sequence[float], gain: float
+    ) -> "Rotation":
+        angles = positions[:, None, :, None] * np.array(frequencies, np.float32)
+        return cls(gain * jnp.cos(angles), gain * jnp.sin(angles))
+
+    def __call__(self, x: Heads) -> Heads:
+        """Number i of a head's first half is paired with number i of its second."""
+        a, b = jnp.split(x, 2, axis=-1)
+        return jnp.concatenate([a * self.cos - b * self.sin, b * self.cos + a * self.sin], axis=-1)
+
+
+def distance_buckets(
+    length: int, buckets: int, reach: int, *, causal: bool
+) -> Int[np.ndarray, "queries keys"]:
+    """Half of the buckets hold one distance each; the rest widen evenly in the log up to `reach`.
+
+    Unless `causal`, keys before and after the query each get half of all the buckets.
+    """
+    behind = np.arange(length)[:, None] - np.arange(length)
+    if causal:
+        distance, first = np.maximum(behind, 0), np.zeros_like(behind)
+    else:
+        buckets //= 2
+        distance, first = np.abs(behind), buckets * (behind < 0)
+    exact = buckets // 2
+    # In float32, as it was in training: a distance on a bucket's edge can fall either way.
+    growth = np.log(np.float32(np.maximum(distance, exact)) / exact) / math.log(reach / exact)
+    far = np.minimum(exact + (growth * (buckets - exact)).astype(int), buckets - 1)
+    return first + np.where(distance < exact, distance, far)
 
 
 class KeyValues(NamedTuple):
@@ -51,3 +94,65 @@ def attend(
     weights = by_group(jax.nn.softmax(scores))
     found = jnp.einsum("bhqk,bhkd->bhqd", weights, context.values, precision=rounding)
     return found.reshape(queries.shape)
+
+
+_MASKED = -1e9
+_TPU_BLOCK = 128
+
+
+def has_fused_kernel(platform: str | None, head_width: int) -> bool:
+    return platform in _KERNELS and head_width % 8 == 0 and head_width <= 128
+
+
+def fused_attend(
+    queries: Heads,
+    context: KeyValues,
+    visible: Bool[Array, "#batch #seq slots"] | None,
+    platform: str,
+    scale: float,
+) -> Float[Array, "batch heads seq head"]:
+    """As `attend` without a bias."""
+    (batch, heads, length, _), slots = queries.shape, context.keys.shape[2]
+    kernel, multiple = _KERNELS[platform]
+
+    def padded(x: Array) -> Array:
+        x = jnp.repeat(x.astype(jnp.bfloat16), heads // x.shape[1], axis=1)
+        return jnp.pad(x, ((0, 0), (0, 0), (0, -x.shape[2] % multiple), (0, 0)))
+
+    mask = jnp.broadcast_to(True if visible is None else visible, (batch, length, slots))
+    mask = jnp.pad(mask, ((0, 0), (0, -length % multiple), (0, -slots % multiple)))
+    mask |= ~mask.any(axis=2, keepdims=True)  # padding must see something, or its gradient is NaN
+    inputs = *map(padded, (queries, *context)), mask[:, None]
+    found = _on_each_device(lambda *x: kernel(*x, scale), queries.shape)(*inputs)
+    return found[:, :, :length].astype(jnp.float32)
+
+
+def _on_each_device(kernel: Callable[..., Array], shape: tuple[int, ...]) -> Callable[..., Array]:
+    """The compiler cannot split a kernel by itself."""
+    if (sizes := sizes_in_use()) is None:
+        return kernel
+    by_head, by_row = (
+        partition_spec(axes, shape, sizes) for axes in [("batch", "heads"), ("batch",)]
+    )
+    given = (by_head, by_head, by_head, by_row)
+    return jax.shard_map(kernel, in_specs=given, out_specs=by_head, check_vma=False)
+
+
+def _cudnn(queries: Array, keys: Array, values: Array, mask: Array, scale: float) -> Array:
+    q, k, v = (x.swapaxes(1, 2) for x in (queries, keys, values))
+    found = jax.nn.dot_product_attention(q, k, v, mask=mask, scale=scale, implementation="cudnn")
+    return found.swapaxes(1, 2)
+
+
+def _flash(queries: Array, keys: Array, values: Array, mask: Array, scale: float) -> Array:
+    from jax.experimental.pallas.ops.tpu.flash_attention import flash_attention
+
+    bias = jnp.where(mask, 0, _MASKED).astype(jnp.bfloat16).repeat(queries.shape[1], axis=1)
+    return flash_attention(queries, keys, values, bias, sm_scale=scale)
+
+
+_KERNELS: dict[str | None, tuple[Callable[..., Any], int]] = {
+    "gpu": (_cudnn, 2),
+    "tpu": (_flash, _TPU_BLOCK),
+}
+"""Each with the number that lengths must be a multiple of."""

@@ -13,7 +13,7 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import cache_dir, write_text
 from lvae_jax.base.notices import log
 from lvae_jax.base.processor import processor_flags
-from lvae_jax.nn.parallel import hosts
+from lvae_jax.nn import hosts
 from lvae_jax.nn.precision import Precision, matmul
 
 _WORTHWHILE_SPEEDUP = 1.2
@@ -51,7 +51,7 @@ def faster_precision() -> Precision:
 
 def agreed_precision() -> Precision:
     """Host 0's, since measurements can differ and the hosts must compile one program."""
-    return cast(Precision, hosts.exchanged(faster_precision(), "choosing a precision")[0])
+    return cast(Precision, hosts.exchange(faster_precision(), "choosing a precision")[0])
 
 
 def product_rate(shape: tuple[int, int, int], precision: Precision, tries: int = 8) -> float:

@@ -1,4 +1,4 @@
-"""Dense, normalisation and embedding layers, pretrained or new."""
+"""Dense, normalisation, embedding and dropout layers, pretrained or new."""
 
 import dataclasses
 import functools
@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 
-from lvae_jax.nn.parallel.rules import split_in_use
-from lvae_jax.nn.precision import Axes, Precision, add_bias, matmul, read_in_part
-from lvae_jax.nn.weights import Frozen
+from lvae_jax.nn.precision import Axes, Precision, add_bias, lookup_barrier, matmul
+from lvae_jax.nn.sharding import split_in_use
+from lvae_jax.nn.weights import FrozenWeight
 
 _tanh_gelu = functools.partial(jax.nn.gelu, approximate=True)
 
@@ -84,8 +85,8 @@ class Adaptation:
         if self.trained:
             return nnx.Param(jnp.zeros(shape))
         if multiplied and self.precision == "bfloat16":
-            return Frozen(jnp.zeros(shape, jnp.bfloat16))
-        return Frozen(jnp.zeros(shape, self.stored_as if len(shape) > 1 else jnp.float32))
+            return FrozenWeight(jnp.zeros(shape, jnp.bfloat16))
+        return FrozenWeight(jnp.zeros(shape, self.stored_as if len(shape) > 1 else jnp.float32))
 
 
 class Projection(nnx.Module):
@@ -158,5 +159,23 @@ class Embedding(nnx.Module):
         return cls(nnx.Param(scale * jax.random.normal(rngs.params(), (count, width))))
 
     def __call__(self, ids: Int[Array, "*rows"]) -> Float[Array, "*rows embed"]:
-        table, ids = read_in_part(self.table[...], ids)
+        table, ids = lookup_barrier(self.table[...], ids)
         return table[ids].astype(jnp.float32)
+
+
+def dropout(x: Float[Array, "*shape"], rate: float, key: PRNGKeyArray) -> Float[Array, "*shape"]:
+    """Each number's draw is a keyed hash of its index, and so is the same on any mesh.
+
+    Threefry takes twenty rounds and several passes over memory; this fuses into the pass over `x`.
+    """
+    first, second = jax.random.bits(key, (2,), jnp.uint32)
+    index = jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape)
+    draws = _hash(_hash(index + first) ^ second)
+    return jnp.where(draws >= np.uint32(rate * 2**32), x * (1 / (1 - rate)), 0)
+
+
+def _hash(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
+    """MurmurHash3's finaliser (Appleby 2011)."""
+    x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
+    x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
+    return x ^ (x >> 16)

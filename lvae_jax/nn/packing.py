@@ -27,25 +27,29 @@ class Packing(NamedTuple):
         return cls(origins[None], places)
 
 
-def packed(x: Shaped[Array, "batch seq *each"], packing: Packing | None) -> Array:
-    return x if packing is None else differentiable(_moved)(x, packing.origins, packing.places)
+def pack(x: Shaped[Array, "batch seq *each"], packing: Packing | None) -> Array:
+    return (
+        x if packing is None else differentiable(_permute_rows)(x, packing.origins, packing.places)
+    )
 
 
-def padded(x: Shaped[Array, "1 room *each"], packing: Packing | None) -> Array:
-    return x if packing is None else differentiable(_moved)(x, packing.places, packing.origins)
+def unpack(x: Shaped[Array, "1 room *each"], packing: Packing | None) -> Array:
+    return (
+        x if packing is None else differentiable(_permute_rows)(x, packing.places, packing.origins)
+    )
 
 
-def _taken(x: Array, indices: Array) -> Array:
+def _take_rows(x: Array, indices: Array) -> Array:
     return jnp.take(x.reshape(-1, *x.shape[2:]), indices, axis=0, mode="fill", fill_value=0)
 
 
 @jax.custom_vjp
-def _moved(x: Array, there: Array, back: Array) -> Array:
+def _permute_rows(x: Array, there: Array, back: Array) -> Array:
     """No row is taken twice, so the gradient is a gather too, and not a slow scatter."""
-    return _taken(x, there)
+    return _take_rows(x, there)
 
 
-_moved.defvjp(
-    lambda x, there, back: (_taken(x, there), back),
-    lambda back, grad: (_taken(grad, back), None, None),
+_permute_rows.defvjp(
+    lambda x, there, back: (_take_rows(x, there), back),
+    lambda back, grad: (_take_rows(grad, back), None, None),
 )

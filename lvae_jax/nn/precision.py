@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from lvae_jax.base.processor import processor_flags
 from lvae_jax.nn.execution import differentiable
-from lvae_jax.nn.parallel.rules import along
+from lvae_jax.nn.sharding import shard_along
 
 Precision = Literal["float32", "bfloat16"]
 Axes = tuple[str | None, ...]
@@ -46,13 +46,13 @@ def matmul(
     """`axes` names those of the kernel that stay split while it is used."""
     rows = x.reshape(-1, x.shape[-1])  # CPU kernels are fastest on plain matrices
     if isinstance(kernel, TransposedKernel):
-        y = _turned_product(rows, kernel.rows, precision)
+        y = _transposed_kernel_product(rows, kernel.rows, precision)
     else:
         y = differentiable(_matmul)(rows, kernel, precision, axes)
     return y.reshape(*x.shape[:-1], y.shape[-1])
 
 
-def _turned_product(x: Array, rows: Array, precision: Precision) -> Array:
+def _transposed_kernel_product(x: Array, rows: Array, precision: Precision) -> Array:
     """A CPU rearranges a second float32 operand on every call, so that should be the smaller."""
     if precision == "bfloat16" or _is_ragged(len(x)):
         return contract("ri,oi->ro", x, rows, precision)
@@ -66,7 +66,7 @@ def _is_ragged(columns: int) -> bool:
     return wide and columns > 48 and columns % 64 != 0
 
 
-def over_rows(
+def transposed_matmul(
     x: Float[Array, "rows inputs"], y: Float[Array, "rows outputs"], precision: Precision
 ) -> Float[Array, "inputs outputs"]:
     """`x.T @ y`. A CPU uses its bfloat16 units only if `x` is really transposed first."""
@@ -84,7 +84,7 @@ def over_rows(
     return jax.lax.platform_dependent(x, y, cpu=transposed, default=plain)
 
 
-def read_in_part(table: Array, index: Array) -> tuple[Array, Array]:
+def lookup_barrier(table: Array, index: Array) -> tuple[Array, Array]:
     """The same two, for indexing one with the other.
 
     A CPU indexes bfloat16 as float32, and would widen a whole table once for all of its readers.
@@ -96,14 +96,14 @@ def read_in_part(table: Array, index: Array) -> tuple[Array, Array]:
     )
 
 
-def _gathered(kernel: Array, precision: Precision, axes: Axes) -> Array:
+def _gather_kernel(kernel: Array, precision: Precision, axes: Axes) -> Array:
     """Left to itself on a large mesh, the compiler gathers the whole batch instead."""
-    return along(kernel.astype(precision), *axes)
+    return shard_along(kernel.astype(precision), *axes)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
 def _matmul(x: Array, kernel: Array, precision: Precision, axes: Axes) -> Array:
-    return contract("ri,io->ro", x, _gathered(kernel, precision, axes), precision)
+    return contract("ri,io->ro", x, _gather_kernel(kernel, precision, axes), precision)
 
 
 def _forward(
@@ -118,8 +118,10 @@ def _backward(
     # Autodiff would multiply the float32 cotangent as it is, and lose the bfloat16 units.
     x, kernel = saved
     return (
-        contract("ro,io->ri", grad, _gathered(kernel, precision, axes), precision).astype(x.dtype),
-        over_rows(x, grad, precision).astype(kernel.dtype),
+        contract("ro,io->ri", grad, _gather_kernel(kernel, precision, axes), precision).astype(
+            x.dtype
+        ),
+        transposed_matmul(x, grad, precision).astype(kernel.dtype),
     )
 
 

@@ -11,14 +11,14 @@ from lvae_jax.nn.precision import TransposedKernel, matmul
 States = Float[Array, "batch seq embed"]
 
 
-class Scorer(NamedTuple):
+class CodeScorer(NamedTuple):
     """A linear layer with a score for each code. It is float32 whatever the network is."""
 
     keys: Float[Array, "codes embed"]
     bias: Float[Array, " codes"]
 
     @classmethod
-    def of_nearness(cls, vectors: Float[Array, "codes embed"]) -> "Scorer":
+    def of_nearness(cls, vectors: Float[Array, "codes embed"]) -> "CodeScorer":
         """x.e - |e|^2 / 2 is highest where |x - e|^2 is lowest."""
         return cls(vectors, -jnp.square(vectors).sum(axis=1) / 2)
 
@@ -31,7 +31,7 @@ def straight_through(value: Array, source: Array) -> Array:
     return value + (source - jax.lax.stop_gradient(source))
 
 
-class Gaps(NamedTuple):
+class QuantizationErrors(NamedTuple):
     """Squared differences of states and their stand-ins: a mean over width, a sum over tokens.
 
     The two are equal, and differ in where their gradient goes.
@@ -41,7 +41,9 @@ class Gaps(NamedTuple):
     moving_stand_ins: Float[Array, " batch"]
 
     @classmethod
-    def between(cls, states: States, stand_ins: States, mask: Bool[Array, "batch seq"]) -> "Gaps":
+    def between(
+        cls, states: States, stand_ins: States, mask: Bool[Array, "batch seq"]
+    ) -> "QuantizationErrors":
         def gap(moved: States, held: States) -> Array:
             differences = jnp.where(mask[..., None], moved - jax.lax.stop_gradient(held), 0)
             return jnp.square(differences).mean(axis=-1).sum(axis=1)
@@ -55,7 +57,7 @@ def code_counts(
     return jnp.zeros(size).at[jnp.where(real, codes, size)].add(1, mode="drop")
 
 
-def usage(counts: Float[Array, "*books codes"]) -> dict[str, Array]:
+def codebook_usage(counts: Float[Array, "*books codes"]) -> dict[str, Array]:
     """The share of codes that are used, and exp(entropy) of their use; means over codebooks."""
     shares = counts / jnp.maximum(counts.sum(axis=-1, keepdims=True), 1)
     perplexity = jnp.exp(jax.scipy.special.entr(shares).sum(axis=-1))

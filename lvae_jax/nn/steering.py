@@ -11,8 +11,8 @@ from lvae_jax.nn.attention import KeyValues
 
 Offset = Float[Array, "batch #seq embed"]
 Values = Float[Array, "batch seq values"]
-Projected = Literal["query", "key", "value"]
-Remap = Callable[[Projected, Values], Values]
+ProjectionName = Literal["query", "key", "value"]
+Remap = Callable[[ProjectionName, Values], Values]
 Sublayer = Literal["attention", "mlp"]
 Recode = Callable[[int, Sublayer, Float[Array, "batch seq embed"]], Float[Array, "batch seq embed"]]
 
@@ -109,10 +109,10 @@ class Steering(NamedTuple):
     def entering(self, layer: int, x: Float[Array, "batch seq embed"]) -> Array:
         return x + self.offsets[layer] if layer < len(self.offsets) else x
 
-    def maps_of(self, projected: Projected) -> tuple[Callable[[int, Values], Values], ...]:
+    def maps_of(self, projected: ProjectionName) -> tuple[Callable[[int, Values], Values], ...]:
         return {"query": self.query_maps, "key": self.key_maps, "value": self.value_maps}[projected]
 
-    def mapped(self, layer: int, projected: Projected, x: Values) -> Values:
+    def mapped(self, layer: int, projected: ProjectionName, x: Values) -> Values:
         for own in self.maps_of(projected):
             x = own(layer, x)
         return x
@@ -121,8 +121,8 @@ class Steering(NamedTuple):
         return x if self.recode is None else self.recode(layer, sublayer, x)
 
 
-def unmapped(projected: Projected, x: Values) -> Values:
+def identity_remap(projected: ProjectionName, x: Values) -> Values:
     return x
 
 
-UNSTEERED = Steering()
+NO_STEERING = Steering()

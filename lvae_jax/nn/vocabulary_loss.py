@@ -12,8 +12,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from lvae_jax.nn.execution import differentiable
-from lvae_jax.nn.parallel.rules import along
-from lvae_jax.nn.precision import Precision, contract, over_rows, read_in_part
+from lvae_jax.nn.precision import Precision, contract, lookup_barrier, transposed_matmul
+from lvae_jax.nn.sharding import shard_along
 
 CHUNK = 3072
 
@@ -28,7 +28,7 @@ def token_nll(
     """-log softmax(hidden @ table.T)[target], in nats."""
     chunks = -(-len(table) // chunk)
     even_chunk = -(-len(table) // chunks)
-    rows = along(hidden.reshape(-1, hidden.shape[-1]), "tokens")
+    rows = shard_along(hidden.reshape(-1, hidden.shape[-1]), "tokens")
     nll = differentiable(_nll)(rows, table, targets.reshape(-1), precision, even_chunk)
     return nll.reshape(targets.shape)
 
@@ -59,9 +59,9 @@ def sampled_nll(
     times = jnp.zeros(len(table) + 1).at[wanted].add(1).at[-1].set(1)
     ids = jnp.concatenate([wanted, drawn]).clip(max=len(table))
     counts = jnp.concatenate([1 / times[wanted], run * (times[ids[wanted.size :]] == 0)])
-    table, ids = read_in_part(table, ids.clip(max=len(table) - 1))
-    rows = along(hidden.reshape(-1, hidden.shape[-1]), "tokens")
-    logits = along(contract("re,ve->rv", rows, table[ids], precision), "tokens")
+    table, ids = lookup_barrier(table, ids.clip(max=len(table) - 1))
+    rows = shard_along(hidden.reshape(-1, hidden.shape[-1]), "tokens")
+    logits = shard_along(contract("re,ve->rv", rows, table[ids], precision), "tokens")
     own = jnp.where(jnp.eye(len(rows), len(ids), dtype=bool), logits, 0).sum(axis=1)
     return (jax.nn.logsumexp(logits + jnp.log(counts), axis=1) - own).reshape(targets.shape)
 
@@ -72,10 +72,10 @@ def _chunk_logits(
     """The ids of one chunk, their rows of the table and their logits."""
     start = jnp.minimum(first, len(table) - chunk)  # the last chunk overlaps the one before
     ids = start + jnp.arange(chunk)
-    rows = jax.lax.dynamic_slice_in_dim(*read_in_part(table, start), chunk)
+    rows = jax.lax.dynamic_slice_in_dim(*lookup_barrier(table, start), chunk)
     # Cut where it lies, and only then gathered: a chunk is smaller than the table or the logits.
-    rows = along(along(rows, None, "longest"))
-    logits = along(contract("re,ve->rv", hidden, rows, precision), "tokens")
+    rows = shard_along(shard_along(rows, None, "longest"))
+    logits = shard_along(contract("re,ve->rv", hidden, rows, precision), "tokens")
     return ids, rows, jnp.where(ids >= first, logits, -jnp.inf)
 
 
@@ -99,7 +99,7 @@ def _softmax_pass(
     # Where JAX differentiates this itself, it would otherwise keep every chunk's logits.
     recomputed = jax.checkpoint(add_chunk, prevent_cse=False)
     (peak, mass, expected), _ = jax.lax.scan(recomputed, empty, jnp.arange(0, len(table), chunk))
-    table, targets = read_in_part(table, targets)
+    table, targets = lookup_barrier(table, targets)
     wanted = table[targets].astype(precision).astype(jnp.float32)
     wanted_logit = (hidden.astype(precision).astype(jnp.float32) * wanted).sum(axis=1)
     nll = peak - wanted_logit + jnp.log(mass)
@@ -128,7 +128,7 @@ def _backward(
         is_target = (ids == targets[:, None]) & (ids >= first)
         logits_grad = grad[:, None] * (jnp.exp(logits - log_partition[:, None]) - is_target)
         rows_grad = jax.lax.dynamic_slice_in_dim(table_grad, ids[0], chunk)
-        rows_grad += over_rows(logits_grad, hidden, precision)
+        rows_grad += transposed_matmul(logits_grad, hidden, precision)
         return jax.lax.dynamic_update_slice_in_dim(table_grad, rows_grad, ids[0], axis=0), None
 
     # For a frozen table nothing reads this, and the second pass is compiled away.

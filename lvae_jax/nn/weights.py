@@ -14,11 +14,11 @@ Weights = dict[str, Array]
 M = TypeVar("M", bound=nnx.Module)
 
 
-class Frozen(nnx.Variable[Array]):
+class FrozenWeight(nnx.Variable[Array]):
     """A pretrained weight that never changes: no gradient, no optimiser state, not saved."""
 
 
-class Fitted(nnx.Variable[Array]):
+class FittedWeight(nnx.Variable[Array]):
     """A statistic of the training text, computed before the first step and saved."""
 
 

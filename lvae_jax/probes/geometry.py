@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 from jaxtyping import Float
 
-from lvae_jax.models.bottlenecks.bottleneck import Geometry
+from lvae_jax.models.bottlenecks.base import Geometry
 
 Point = Float[np.ndarray, " latent"]
 Path = Float[np.ndarray, "steps latent"]

@@ -14,10 +14,10 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import PathLike
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.decoder import CausalDecoder, Decoder
-from lvae_jax.nn.backbones.sources import Pretrained
+from lvae_jax.nn.backbones.sources import PretrainedSource
 from lvae_jax.nn.backbones.transformer import Transformer
 from lvae_jax.nn.layers import Adaptation
-from lvae_jax.nn.steering import UNSTEERED
+from lvae_jax.nn.steering import NO_STEERING
 from lvae_jax.nn.weights import AbstractModule, Weights
 
 LanguageModel = Callable[[Sequence[str]], Float[np.ndarray, " sentences"]]
@@ -68,7 +68,7 @@ class _PretrainedLanguageModel:
     """A pretrained decoder-only model. It scores a sentence's tokens, and not its end token."""
 
     def __init__(self, name: str) -> None:
-        source = Pretrained(name, "decoder", None)
+        source = PretrainedSource(name, "decoder", None)
         architecture = source.architecture()
         if architecture.cross_attention:
             raise InputError(f"{name}: a language model must be decoder-only, as GPT-2 is")
@@ -105,4 +105,4 @@ def _nll(
     module: AbstractModule[Transformer], start: int, weights: Weights, tokens: Tokens
 ) -> Float[Array, " batch"]:
     decoder = CausalDecoder(Decoder(backbone=""), module.fill(weights), start)
-    return decoder.nll(tokens, lambda said: UNSTEERED)
+    return decoder.nll(tokens, lambda said: NO_STEERING)

@@ -2,8 +2,7 @@
 
 from lvae_jax.models.bottlenecks.gaussian import Gaussian
 from lvae_jax.models.config import Config
-from lvae_jax.models.losses.adversarial import Adversarial
-from lvae_jax.models.losses.sharpness import Sharpness
+from lvae_jax.models.losses.adversarial import Adversarial, Sharpness
 from lvae_jax.models.losses.term import Term
 from lvae_jax.nn.backbones.architecture import LSTM
 from lvae_jax.nn.backbones.tuning import LstmSize

@@ -1,17 +1,14 @@
 """Gaussian language VAEs of one sentence."""
 
-from lvae_jax.models.bottlenecks.bottleneck import Bottleneck
+from lvae_jax.models.bottlenecks.base import Bottleneck
 from lvae_jax.models.bottlenecks.gaussian import Gaussian
-from lvae_jax.models.bottlenecks.layered import Layered
+from lvae_jax.models.bottlenecks.hierarchical import Layered
 from lvae_jax.models.bottlenecks.ordered import Ordered
 from lvae_jax.models.bottlenecks.semantic import Semantic
 from lvae_jax.models.config import Config, Training
 from lvae_jax.models.decoder import Decoder
-from lvae_jax.models.encoders.pooled import Encoder
-from lvae_jax.models.injections.embedding import Embedding
-from lvae_jax.models.injections.memory import Memory
-from lvae_jax.models.injections.product import Product
-from lvae_jax.models.injections.remainder import Remainder
+from lvae_jax.models.encoders import Encoder
+from lvae_jax.models.injections import EmbeddingInjection, Memory, ProductInjection, Remainder
 from lvae_jax.models.losses.kl import KL
 from lvae_jax.models.losses.reconstruction import Reconstruction
 from lvae_jax.models.losses.term import Term
@@ -146,7 +143,7 @@ def della(*, encoder: str | None = None, decoder: str = GPT2, latent_size: int =
             shared=encoder == decoder,
         ),
         bottleneck=Layered(size=latent_size),
-        injections=(Product(),),
+        injections=(ProductInjection(),),
         decoder=Decoder(backbone=decoder, tuning="full"),
         # DELLA averages the KL over GPT-2's 12 layers, where we sum it.
         terms=(Reconstruction(), KL(beta=1 / 12, rest=0, rise=0)),
@@ -176,7 +173,7 @@ def from_scratch(encoder: str, decoder: str, space: Bottleneck, *terms: Term) ->
     return Config(
         encoder=Encoder(backbone=encoder, tuning="full", pooling="sqrt_mean", bidirectional=True),
         bottleneck=space,
-        injections=(Memory(), Embedding()),
+        injections=(Memory(), EmbeddingInjection()),
         decoder=Decoder(backbone=decoder, tuning="full"),
         terms=(Reconstruction(), *terms),
         training=Training(

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from lvae_jax.base.files import PathLike
 from lvae_jax.models.config import FlowConfig, Training
-from lvae_jax.models.losses.flow_targets import Clusters, Definitions, Standard
-from lvae_jax.nn.distributions.flow import Coupling
+from lvae_jax.models.losses.flow_targets import ClusterTarget, DefinitionTarget, StandardTarget
+from lvae_jax.nn.flow import Coupling
 
 _TRAINING = Training(steps=600, batch_size=128, learning_rate=5e-4, warmup_steps=20)
 
 
 def inn(*, base: PathLike = "") -> FlowConfig:
     """A flow from a trained model's latents to a standard normal (Zhang et al. 2024)."""
-    return FlowConfig(base=str(base), target=Standard(noise=0.1), training=_TRAINING)
+    return FlowConfig(base=str(base), target=StandardTarget(noise=0.1), training=_TRAINING)
 
 
 def inn_cluster(
@@ -22,7 +22,7 @@ def inn_cluster(
     config = FlowConfig(
         base=str(base),
         flow=Coupling(dropout=0.2),  # with the noise, it keeps small clusters from being memorised
-        target=Clusters(noise=0.6, spread=10),
+        target=ClusterTarget(noise=0.6, spread=10),
         training=_TRAINING,
     ).with_training(steps=300, learning_rate=1e-3)
     return config.with_settings({"target.role": role, "target.contents": contents})
@@ -34,6 +34,6 @@ def invertible_cvae(*, base: PathLike = "", vectors: str = "encoder") -> FlowCon
         base=str(base),
         # No log-determinant restrains the scales, and loose ones fling a few new rows far away.
         flow=Coupling(dropout=0.4, scale_limit=0.3),
-        target=Definitions(vectors=vectors),
+        target=DefinitionTarget(vectors=vectors),
         training=_TRAINING,
     ).with_training(steps=1000)

@@ -1,13 +1,11 @@
 """Conditional VAEs that write several different texts for one prompt."""
 
 from lvae_jax.models.bottlenecks.gaussian import Gaussian
-from lvae_jax.models.conditions.prompted import Prompted
+from lvae_jax.models.conditions import PromptCondition
 from lvae_jax.models.config import Config, Training
 from lvae_jax.models.decoder import Decoder
-from lvae_jax.models.encoders.pooled import Encoder
-from lvae_jax.models.injections.embedding import Embedding
-from lvae_jax.models.injections.memory import Memory
-from lvae_jax.models.injections.readout import Readout
+from lvae_jax.models.encoders import Encoder
+from lvae_jax.models.injections import EmbeddingInjection, Memory, Readout
 from lvae_jax.models.losses.kl import KL
 from lvae_jax.models.losses.reconstruction import Reconstruction
 from lvae_jax.recipes.core import DISTILGPT2
@@ -24,9 +22,9 @@ def transformer_cvae(
             backbone=encoder or decoder, layers=3, pooling="attention", bidirectional=True
         ),
         bottleneck=Gaussian(size=latent_size, initial_log_variance=-1),
-        injections=(Embedding(), Memory(), Readout()),
+        injections=(EmbeddingInjection(), Memory(), Readout()),
         decoder=Decoder(backbone=decoder, tuning="lora"),
-        condition=Prompted(),
+        condition=PromptCondition(),
         terms=(Reconstruction(), KL(cycles=4, threshold=0.25, per="batch_dimension")),
         training=_TRAINING,
     )
@@ -46,7 +44,7 @@ def t_cvae(
         bottleneck=Gaussian(size=latent_size, initial_log_variance=-1),
         injections=(Readout(hidden=512),),
         decoder=Decoder(backbone=decoder, tuning="lora"),
-        condition=Prompted(bidirectional=True),
+        condition=PromptCondition(bidirectional=True),
         terms=(Reconstruction(), KL(rest=0, rise=0.8, threshold=0.25, per="batch_dimension")),
         training=_TRAINING,
     )

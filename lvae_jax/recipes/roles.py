@@ -2,19 +2,17 @@
 
 from lvae_jax.base.errors import unknown
 from lvae_jax.models.bottlenecks.role_groups import RoleGroups
-from lvae_jax.models.conditions.condition import Condition
-from lvae_jax.models.conditions.given import Given
-from lvae_jax.models.conditions.predicted import Predicted
+from lvae_jax.models.conditions import Condition, GivenTags, PredictedTags
 from lvae_jax.models.config import Config
-from lvae_jax.models.encoders.pooled import Encoder
+from lvae_jax.models.encoders import Encoder
 from lvae_jax.models.losses.kl import KL
 from lvae_jax.models.losses.reconstruction import Reconstruction
 from lvae_jax.recipes.core import BERT, DISTILGPT2, pooled_vae
 
 _DSR_FORMS = {
     "unsupervised": Condition(),
-    "supervised": Predicted(layer="definition"),
-    "conditional": Given(layer="definition"),
+    "supervised": PredictedTags(layer="definition"),
+    "conditional": GivenTags(layer="definition"),
 }
 
 
@@ -40,7 +38,7 @@ def cvae(
     prior: str = "independent",
 ) -> Config:
     """A conditional VAE (Sohn et al. 2015) that decodes to a given sequence of semantic roles."""
-    config = _generative(encoder, decoder, latent_size, Given())
+    config = _generative(encoder, decoder, latent_size, GivenTags())
     return config.with_settings({"condition.prior": prior})
 
 

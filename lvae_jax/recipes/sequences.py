@@ -1,14 +1,11 @@
 """Models with a state or a code for each token."""
 
 from lvae_jax.data.task import Task
-from lvae_jax.models.bottlenecks.codebook import Codebook
-from lvae_jax.models.bottlenecks.layer_codebooks import LayerCodebooks
-from lvae_jax.models.bottlenecks.vector import Vector
+from lvae_jax.models.bottlenecks.per_token import Codebook, LayerCodebooks, Vector
 from lvae_jax.models.config import FeatureConfig, SequenceConfig, Training
 from lvae_jax.models.decoder import Decoder
-from lvae_jax.models.encoders.per_token import PerToken
-from lvae_jax.models.losses.mismatch import Commitment, Rebuilding
-from lvae_jax.models.losses.reconstruction import Reconstruction
+from lvae_jax.models.encoders import PerToken
+from lvae_jax.models.losses.reconstruction import Commitment, Rebuilding, Reconstruction
 from lvae_jax.recipes.core import DISTILGPT2
 
 T5_SMALL = "google-t5/t5-small"

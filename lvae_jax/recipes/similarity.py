@@ -1,8 +1,8 @@
 """Encoders that are trained to compare sentences."""
 
 from lvae_jax.models.config import TaskConfig, Training
-from lvae_jax.models.encoders.pooled import Encoder
-from lvae_jax.models.heads.pairs import Joint, Siamese
+from lvae_jax.models.encoders import Encoder
+from lvae_jax.models.heads import CrossEncoderHead, SiameseHead
 
 BERT = "google-bert/bert-base-uncased"
 
@@ -14,7 +14,7 @@ _TRAINING = Training(
 def sbert(*, encoder: str = BERT, objective: str = "auto") -> TaskConfig:
     """Sentence-BERT (Reimers and Gurevych 2019): one vector a sentence, from pairs or triplets."""
     return TaskConfig(
-        encoder=Encoder(backbone=encoder, tuning="lora"), head=Siamese(), training=_TRAINING
+        encoder=Encoder(backbone=encoder, tuning="lora"), head=SiameseHead(), training=_TRAINING
     ).with_settings({"head.objective": objective})
 
 
@@ -22,6 +22,6 @@ def cross_encoder(*, encoder: str = BERT, objective: str = "auto") -> TaskConfig
     """A cross-encoder (Devlin et al. 2019): reads two sentences together, and scores the pair."""
     return TaskConfig(
         encoder=Encoder(backbone=encoder, tuning="lora", pooling="pooler"),
-        head=Joint(),
+        head=CrossEncoderHead(),
         training=_TRAINING,
     ).with_settings({"head.objective": objective})

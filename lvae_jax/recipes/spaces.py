@@ -1,16 +1,12 @@
 """VAEs that differ in their posterior, their prior or what holds the two together."""
 
-from lvae_jax.models.bottlenecks.ball import Ball
-from lvae_jax.models.bottlenecks.gaussian import Gaussian
-from lvae_jax.models.bottlenecks.joint import Joint
-from lvae_jax.models.bottlenecks.priors import Flowed, Vamp
-from lvae_jax.models.bottlenecks.sphere import Sphere
+from lvae_jax.models.bottlenecks.curved import Ball, Sphere
+from lvae_jax.models.bottlenecks.discrete import Joint
+from lvae_jax.models.bottlenecks.gaussian import FlowPrior, Gaussian, VampPrior
 from lvae_jax.models.config import Config, Training
 from lvae_jax.models.decoder import Decoder
-from lvae_jax.models.encoders.pooled import Encoder
-from lvae_jax.models.losses.bounds import DensityGap, ImportanceWeighted
-from lvae_jax.models.losses.factors import Capacity, TotalCorrelation
-from lvae_jax.models.losses.kl import KL
+from lvae_jax.models.encoders import Encoder
+from lvae_jax.models.losses.kl import KL, Capacity, DensityGap, ImportanceWeighted, TotalCorrelation
 from lvae_jax.models.losses.reconstruction import Reconstruction
 from lvae_jax.nn.backbones.architecture import LSTM
 from lvae_jax.recipes.core import FREE_BITS, GPT2, from_scratch
@@ -25,12 +21,12 @@ def vmf_vae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 32) 
 
 def apo_vae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 32) -> Config:
     """APo-VAE (Dai et al. 2021): a latent in hyperbolic space, under a VampPrior."""
-    return from_scratch(encoder, decoder, Ball(size=latent_size, prior=Vamp()), FREE_BITS)
+    return from_scratch(encoder, decoder, Ball(size=latent_size, prior=VampPrior()), FREE_BITS)
 
 
 def flow_prior(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 32) -> Config:
     """FlowPrior (Ding and Gimpel 2021): a flow as the prior, and an importance-weighted bound."""
-    space = Gaussian(size=latent_size, prior=Flowed())
+    space = Gaussian(size=latent_size, prior=FlowPrior())
     return from_scratch(encoder, decoder, space, FREE_BITS, ImportanceWeighted())
 
 

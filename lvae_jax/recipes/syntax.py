@@ -1,18 +1,20 @@
 """Autoencoders that keep a sentence's form apart from its meaning."""
 
-from lvae_jax.models.bottlenecks.residual import Residual
-from lvae_jax.models.bottlenecks.sphere import Sphere
+from lvae_jax.models.bottlenecks.curved import Sphere
+from lvae_jax.models.bottlenecks.discrete import Residual
 from lvae_jax.models.config import Config
-from lvae_jax.models.injections.attention_inputs import Addition
-from lvae_jax.models.injections.remainder import Remainder
-from lvae_jax.models.losses.paraphrases import Discriminative, Paraphrase, WordPosition
-from lvae_jax.models.losses.syntax_adversaries import Adversaries, Words
-from lvae_jax.models.losses.syntax_terms import SyntaxKL, TreeLoss
+from lvae_jax.models.injections import Addition, Remainder
+from lvae_jax.models.losses.syntax import (
+    Adversaries,
+    BagOfWords,
+    Discriminative,
+    Paraphrase,
+    SyntaxKL,
+    TreeLoss,
+    WordPosition,
+)
 from lvae_jax.models.losses.term import Term
-from lvae_jax.models.syntax.from_brackets import Brackets
-from lvae_jax.models.syntax.from_text import FromText, TaughtByLstm
-from lvae_jax.models.syntax.graph import Graph
-from lvae_jax.models.syntax.group import SyntaxGroup
+from lvae_jax.models.syntax import BracketSyntax, GraphSyntax, LstmSyntax, SyntaxGroup, TextSyntax
 from lvae_jax.recipes.core import BERT, DISTILGPT2, pooled_vae
 
 _SYNTAX_KL = SyntaxKL(beta=0.2, rest=0, rise=0, threshold=1.5, per="batch_dimension")
@@ -21,32 +23,32 @@ _SYNTAX_KL = SyntaxKL(beta=0.2, rest=0, rise=0, threshold=1.5, per="batch_dimens
 def graph_vae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """A graph network reads the tree, and BERT the sentence (Zhang et al. 2024)."""
     injections = Remainder(), Addition(reads="syntax", key_values="semantic")
-    config = _split(encoder, decoder, latent_size, Graph(), _SYNTAX_KL, TreeLoss())
+    config = _split(encoder, decoder, latent_size, GraphSyntax(), _SYNTAX_KL, TreeLoss())
     return config.with_settings({"injections": injections})
 
 
 def dss_vae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """DSS-VAE (Bao et al. 2019): each group has a task, and adversaries try the other's."""
-    terms = _SYNTAX_KL, TreeLoss(), Words(), Adversaries()
-    return _split(encoder, decoder, latent_size, TaughtByLstm(exemplars=0), *terms)
+    terms = _SYNTAX_KL, TreeLoss(), BagOfWords(), Adversaries()
+    return _split(encoder, decoder, latent_size, LstmSyntax(exemplars=0), *terms)
 
 
 def vgvae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """VGVAE (Chen et al. 2019): meaning on a sphere, kept apart from form by paraphrases."""
     terms = _SYNTAX_KL, Paraphrase(), Discriminative(), WordPosition()
-    config = _split(encoder, decoder, latent_size, FromText(paraphrases=0), *terms)
+    config = _split(encoder, decoder, latent_size, TextSyntax(paraphrases=0), *terms)
     return config.with_settings({"bottleneck": Sphere(size=config.bottleneck.size)})
 
 
 def sivae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """SIVAE (Zhang et al. 2019): an LSTM autoencoder of the tree sets the meaning's prior."""
-    syntax = Brackets(prior="syntax_first")
+    syntax = BracketSyntax(prior="syntax_first")
     return _split(encoder, decoder, latent_size, syntax, _SYNTAX_KL, TreeLoss())
 
 
 def hrq_vae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """HRQ-VAE (Hosking et al. 2022): form is a path of codes, from coarse to fine."""
-    syntax = FromText(space=Residual(size=64), prior="semantic_first", paraphrases=1, exemplars=1)
+    syntax = TextSyntax(space=Residual(size=64), prior="semantic_first", paraphrases=1, exemplars=1)
     return _split(encoder, decoder, latent_size, syntax, SyntaxKL(rest=0, rise=0))
 
 

@@ -15,15 +15,15 @@ from lvae_jax.base.notices import Tally
 from lvae_jax.data.attributes import FREE, Attributes
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.models.batch import Batch
-from lvae_jax.models.bottlenecks.attributed import AttributedSpace
-from lvae_jax.models.bottlenecks.bottleneck import LatentSpace
+from lvae_jax.models.bottlenecks.attributes import AttributeSpace
+from lvae_jax.models.bottlenecks.base import LatentSpace
 from lvae_jax.models.config import Config
 from lvae_jax.models.functional import Functional
-from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.generation import Decoding
 from lvae_jax.models.networks.autoencoder import Autoencoder
-from lvae_jax.models.samplers.sampler import Sampling
+from lvae_jax.models.samplers import SamplerModule
 from lvae_jax.nn.backbones.architecture import Side
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.nn.distributions import DiagonalGaussian
 from lvae_jax.runtime.runner import Hypothesis, Rows, Runner, is_filler, map_arrays, power_of_two
 from lvae_jax.runtime.text_rows import NO_TEXT, TextRows
 
@@ -164,7 +164,11 @@ _FEWEST_ROWS, _MOST_ROWS = 16, 1024
 
 class AttributeController:
     def __init__(
-        self, module: AttributedSpace | Sampling, attributes: Attributes, *, composes: bool = True
+        self,
+        module: AttributeSpace | SamplerModule,
+        attributes: Attributes,
+        *,
+        composes: bool = True,
     ) -> None:
         self.attributes, self._composes, self._module = attributes, composes, nnx.split(module)
 

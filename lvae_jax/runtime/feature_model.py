@@ -15,8 +15,7 @@ from lvae_jax.data.cleaning import clean, listed
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.models.batch import EMPTY_BATCH, Batch
 from lvae_jax.models.config import FeatureConfig
-from lvae_jax.models.generation.search import FREE
-from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.generation import FREE, Decoding
 from lvae_jax.models.networks.codebook_features import FeatureNetwork
 from lvae_jax.runtime.model import MOST_SAMPLES
 from lvae_jax.runtime.runner import Rows, Runner

@@ -17,22 +17,32 @@ from flax import nnx
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.models.config import AnyConfig, Config, SequenceConfig, TaskConfig
-from lvae_jax.models.encoders.pooled import Encoder, PooledEncoder
+from lvae_jax.models.encoders import Encoder, PooledEncoder
 from lvae_jax.models.spec import C, ModelSpec
-from lvae_jax.nn.backbones.architecture import LSTM, Side
-from lvae_jax.nn.backbones.characters import with_characters
-from lvae_jax.nn.backbones.descriptions import described
-from lvae_jax.nn.backbones.identity import Backbone
-from lvae_jax.nn.backbones.locations import canonical_name, is_built_in, is_lstm, locate
-from lvae_jax.nn.backbones.sentence_pipeline import has_sentence_pipeline
-from lvae_jax.nn.backbones.sentence_settings import max_seq_length, similarity_name
-from lvae_jax.nn.backbones.sources import Source, lstm_architecture, open_source, with_own_pooling
-from lvae_jax.nn.backbones.tokenizer import Tokenizer
-from lvae_jax.nn.backbones.tokenizer_sources import learn_tokenizer, with_default_prompt
+from lvae_jax.nn.backbones.architecture import LSTM, Backbone, Side
+from lvae_jax.nn.backbones.pretrained import canonical_name, is_built_in, is_lstm, locate
+from lvae_jax.nn.backbones.sentence_pipeline import (
+    has_sentence_pipeline,
+    max_seq_length,
+    similarity_name,
+)
+from lvae_jax.nn.backbones.sources import (
+    BackboneSource,
+    architecture_by_name,
+    lstm_architecture,
+    open_source,
+    with_own_pooling,
+)
+from lvae_jax.nn.backbones.tokenizer import (
+    Tokenizer,
+    learn_tokenizer,
+    with_characters,
+    with_default_prompt,
+)
 from lvae_jax.nn.device import faster_precision
-from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.precision import Precision
-from lvae_jax.nn.weights import Fitted, Frozen, Weights
+from lvae_jax.nn.sharding import Layout
+from lvae_jax.nn.weights import FittedWeight, FrozenWeight, Weights
 
 BackboneAndTokenizer = tuple[Backbone, Tokenizer]
 
@@ -82,7 +92,7 @@ def _outlined(config: AnyConfig, side: Side, texts: Iterable[str]) -> BackboneAn
         most = getattr(config, side).lstm.vocabulary
         architecture = dataclasses.replace(backbone.architecture, vocabulary=most)
     else:
-        architecture = described(name, side)
+        architecture = architecture_by_name(name, side)
         tokenizer = learn_tokenizer(texts, architecture.vocabulary, side)
     return Backbone(name=name, revision=None, sha256="", architecture=architecture), tokenizer
 
@@ -138,7 +148,7 @@ def _backbone(config: AnyConfig, side: Side, texts: Iterable[str]) -> BackboneAn
 
 
 def frozen_weights(spec: ModelSpec, layout: Layout) -> Weights:
-    return _read_pretrained(spec, spec.module.shapes(Frozen), layout)
+    return _read_pretrained(spec, spec.module.shapes(FrozenWeight), layout)
 
 
 def initial_trained_weights(spec: ModelSpec, layout: Layout) -> Weights:
@@ -151,7 +161,7 @@ def initial_trained_weights(spec: ModelSpec, layout: Layout) -> Weights:
 
 def initial_fitted_weights(spec: ModelSpec, layout: Layout) -> Weights:
     """The encoder's own dense layers, and zeros for what is still to be fitted to the text."""
-    shapes = spec.module.shapes(Fitted)
+    shapes = spec.module.shapes(FittedWeight)
     weights = {name: np.zeros(shape.shape, shape.dtype) for name, shape in shapes.items()}
     encoder = getattr(spec.module.abstract, "encoder", None)
     stages = encoder.stages if isinstance(encoder, PooledEncoder) else None
@@ -172,7 +182,7 @@ def random_weights(shapes: Mapping[str, jax.ShapeDtypeStruct], layout: Layout) -
     return weights
 
 
-def verified_source(spec: ModelSpec, side: Side, weights_only: bool = True) -> Source:
+def verified_source(spec: ModelSpec, side: Side, weights_only: bool = True) -> BackboneSource:
     backbone = spec.backbones[side]
     name = str(spec.copies.get(backbone.sha256, backbone.name))
     source = open_source(name, side, backbone.revision, weights_only=weights_only)

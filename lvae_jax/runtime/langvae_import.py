@@ -24,10 +24,10 @@ from lvae_jax.base.files import PathLike, read_json
 from lvae_jax.models.bottlenecks.gaussian import Gaussian
 from lvae_jax.models.config import Config
 from lvae_jax.models.decoder import Decoder
-from lvae_jax.models.encoders.pooled import Encoder
-from lvae_jax.models.injections.window import Window
+from lvae_jax.models.encoders import Encoder
+from lvae_jax.models.injections import Window
 from lvae_jax.models.spec import ModelSpec
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime.initialization import resolve
 from lvae_jax.runtime.storage.export import model_destination, write_model_folder
 from lvae_jax.runtime.storage.load import StoredModel

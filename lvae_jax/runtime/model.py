@@ -19,13 +19,13 @@ from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.data.trees import COLUMNS, TreeRows
 from lvae_jax.data.unreadable import naming_origins
 from lvae_jax.models.batch import Batch
-from lvae_jax.models.bottlenecks.attributed import AttributedSpace
-from lvae_jax.models.bottlenecks.bottleneck import Geometry
+from lvae_jax.models.bottlenecks.attributes import AttributeSpace
+from lvae_jax.models.bottlenecks.base import Geometry
 from lvae_jax.models.bottlenecks.semantic import Semantic
-from lvae_jax.models.conditions.given import Given
+from lvae_jax.models.conditions import GivenTags
 from lvae_jax.models.config import Config
-from lvae_jax.models.generation.strategy import Decoding
-from lvae_jax.models.losses.term import Supervised
+from lvae_jax.models.generation import Decoding
+from lvae_jax.models.losses.term import SupervisedTerm
 from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.runtime.annotators.examples import with_layers
 from lvae_jax.runtime.autoencoder_runner import AttributeController, AutoencoderRunner, Latents
@@ -370,7 +370,7 @@ class Model(TrainedModel[AutoencoderRunner]):
         labels = {
             term.kind: term.labels(with_layers(examples, [term.layer]))
             for term in runner.spec.config.terms
-            if isinstance(term, Supervised)
+            if isinstance(term, SupervisedTerm)
         }
         return text.conditions(rows)._replace(
             source=padded(text.source, "encoder"),
@@ -407,7 +407,7 @@ class Model(TrainedModel[AutoencoderRunner]):
 
     @property
     def _controller(self) -> AttributeController | None:
-        if not isinstance(space := self._runner.bottleneck, AttributedSpace):
+        if not isinstance(space := self._runner.bottleneck, AttributeSpace):
             return None
         return AttributeController(space, self._runner.spec.config.attributes)
 
@@ -461,7 +461,7 @@ class Model(TrainedModel[AutoencoderRunner]):
         )
         if roles is None:
             return TextRows(prompt=prompt)
-        if not isinstance(condition := spec.config.condition, Given):
+        if not isinstance(condition := spec.config.condition, GivenTags):
             raise InputError("roles: this model's decoder takes none; that of cvae does")
         tags = roles_of_rows(roles, rows, condition.listed, spec.max_length("decoder"))
         return TextRows(roles=role_ids(spec, tags))

@@ -15,7 +15,7 @@ from lvae_jax.data.cleaning import listed
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import TaskConfig
-from lvae_jax.models.heads.pairs import Joint, PairHead, cosine
+from lvae_jax.models.heads import CrossEncoderHead, PairHead, cosine
 from lvae_jax.models.networks.task import TaskNetwork
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.runtime.runner import Runner
@@ -165,7 +165,7 @@ def pair_model(
     head = runner.spec.config.head
     if not isinstance(head, PairHead):
         raise InputError(f"{folder}: holds a labeller's run, which is no model of sentences")
-    return (CrossEncoder if isinstance(head, Joint) else SentenceEncoder)(
+    return (CrossEncoder if isinstance(head, CrossEncoderHead) else SentenceEncoder)(
         Origin(runner, folder, step)
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from lvae_jax.models.bottlenecks.semantic import SemanticSpace
-from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.generation import Decoding
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner, Latents
 from lvae_jax.runtime.text_rows import TextRows, tokenized_rows
 

@@ -17,13 +17,12 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import Tally
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.functional import Functional, Params
-from lvae_jax.models.generation.search import FREE
-from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.generation import FREE, Decoding
 from lvae_jax.models.spec import C, ModelSpec
+from lvae_jax.nn import hosts
 from lvae_jax.nn.backbones.architecture import Side
-from lvae_jax.nn.parallel import hosts
-from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.precision import TransposedKernel
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.nn.weights import M, Weights
 
 Rows = Int[np.ndarray, " batch"]
@@ -113,7 +112,7 @@ def _jitted(
 ) -> Any:
     """The one jitted entry to a trained network, so that equal calls share a compilation."""
     outputs = function(functional, params, *inputs, **dict(options))
-    if not hosts.several():
+    if not hosts.is_multi_host():
         return outputs
     # Each row is computed once, and then every host has it.
     return jax.lax.with_sharding_constraint(outputs, functional.layout.replicated)

@@ -20,14 +20,13 @@ from lvae_jax.data.task import Conclusion
 from lvae_jax.data.tokens import TokenRows, Tokens, TokenValues, lengths_of
 from lvae_jax.data.unreadable import Unreadable
 from lvae_jax.models.batch import EMPTY_BATCH, Batch
-from lvae_jax.models.bottlenecks.codebook import Quantizer
-from lvae_jax.models.bottlenecks.vector import Vector
+from lvae_jax.models.bottlenecks.per_token import Quantizer, Vector
 from lvae_jax.models.config import SequenceConfig
 from lvae_jax.models.functional import Functional
-from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.generation import Decoding
 from lvae_jax.models.networks.sequence import SequenceNetwork
 from lvae_jax.models.spec import ModelSpec
-from lvae_jax.nn.quantizing import Scorer
+from lvae_jax.nn.quantizing import CodeScorer
 from lvae_jax.runtime.codec import checked_latents
 from lvae_jax.runtime.runner import Rows, Runner, power_of_two
 from lvae_jax.runtime.trained_model import TrainedModel, padded_tokens
@@ -314,7 +313,9 @@ def states_of(model: CodeModel, texts: Inputs) -> Ragged:
     return model._runner.states(model._tokens(model._steps(texts)))
 
 
-def best_codes(scorer: Scorer, states: Float[np.ndarray, "rows embed"]) -> Int[np.ndarray, " rows"]:
+def best_codes(
+    scorer: CodeScorer, states: Float[np.ndarray, "rows embed"]
+) -> Int[np.ndarray, " rows"]:
     keys, bias = map(np.asarray, scorer)
     blocks = np.split(states, range(_TOKENS_AT_ONCE, len(states), _TOKENS_AT_ONCE))
     return np.concatenate([(x @ keys.T + bias).argmax(axis=1) for x in blocks]).astype(np.int32)
@@ -326,7 +327,7 @@ def codes_in(model: CodeModel, z: Any) -> Ragged:
         vectors = checked_latents(z, model.latent_size).reshape(-1, length, width)
         used = vectors.any(axis=-1)
         codes = np.full(used.shape, PADDING)
-        codes[used] = best_codes(Scorer.of_nearness(jnp.asarray(model.codebook)), vectors[used])
+        codes[used] = best_codes(CodeScorer.of_nearness(jnp.asarray(model.codebook)), vectors[used])
         rows = list(codes)
     for number, row in enumerate(rows, start=1):
         if len(strange := row[(row < PADDING) | (row >= size)]):

@@ -13,9 +13,9 @@ from jaxtyping import Float
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count
 from lvae_jax.data.cleaning import listed
-from lvae_jax.models.bottlenecks.bottleneck import Geometry
+from lvae_jax.models.bottlenecks.base import Geometry
 from lvae_jax.models.config import StackedConfig
-from lvae_jax.models.losses.flow_targets import Clusters
+from lvae_jax.models.losses.flow_targets import ClusterTarget
 from lvae_jax.models.networks.stacked import TABLES, FlowNetwork, base_weights
 from lvae_jax.runtime.autoencoder_runner import AttributeController, AutoencoderRunner, Latents
 from lvae_jax.runtime.model import Model
@@ -95,7 +95,7 @@ class FlowModel(StackedModel):
     def _drawn(self, count: int, key: jax.Array, conditions: TextRows) -> Latents:
         noise_key, cluster_key = jax.random.split(key)
         noise = np.asarray(jax.random.normal(noise_key, (count, self.latent_size)))
-        if not isinstance(target := self.config.target, Clusters):
+        if not isinstance(target := self.config.target, ClusterTarget):
             return noise
         centres = self._flow.table("centres")
         chosen = np.asarray(jax.random.randint(cluster_key, (count,), 0, len(centres)))
@@ -128,7 +128,9 @@ def flow_of(model: StackedModel) -> StackedRunner:
 
 def centres_of(model: object, role: str) -> dict[str, Float[np.ndarray, " latent"]]:
     """By content, if the model has clusters of this role."""
-    if not isinstance(model, FlowModel) or not isinstance(target := model.config.target, Clusters):
+    if not isinstance(model, FlowModel) or not isinstance(
+        target := model.config.target, ClusterTarget
+    ):
         return {}
     centres = zip(target.contents, model._flow.table("centres"), strict=True)
     return dict(centres) if target.role == role else {}

@@ -16,7 +16,7 @@ from lvae_jax.data.unreadable import Unreadable
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import Config
 from lvae_jax.models.spec import ModelSpec
-from lvae_jax.models.syntax.group import SyntaxGroup
+from lvae_jax.models.syntax import SyntaxGroup
 from lvae_jax.runtime.annotators.examples import with_trees, word_tags
 from lvae_jax.runtime.runner import Rows
 from lvae_jax.semantics.trees import Tree

@@ -17,7 +17,7 @@ from lvae_jax.base.settings import checked_count
 from lvae_jax.data.cleaning import listed
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.models.functional import Functional, Params
-from lvae_jax.nn.weights import Fitted, Weights
+from lvae_jax.nn.weights import FittedWeight, Weights
 from lvae_jax.runtime.runner import Runner, power_of_two
 
 R = TypeVar("R", bound=Runner, covariant=True)
@@ -77,7 +77,7 @@ class TrainedModel(Generic[R]):
         """
         runner = self._origin.runner
         weights = runner.layout.place_weights(_checked_weights(params, runner.weights))
-        saved = runner.spec.module.shapes(nnx.Param, Fitted)
+        saved = runner.spec.module.shapes(nnx.Param, FittedWeight)
         pretrained = [name for name in weights if name not in saved]
         is_other = self._origin.has_other_backbones or any(
             not jnp.array_equal(weights[name], runner.weights[name])

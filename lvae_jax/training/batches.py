@@ -14,7 +14,7 @@ from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import Training
 from lvae_jax.nn.backbones.architecture import Side
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 
 _READ_AHEAD = 4
 

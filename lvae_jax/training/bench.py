@@ -24,18 +24,17 @@ from lvae_jax.models.config import (
     TaskConfig,
 )
 from lvae_jax.models.functional import NO_TOKEN, Params
-from lvae_jax.models.generation.search import FREE
-from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.generation import FREE, Decoding
 from lvae_jax.models.networks.stacked import BASE, TABLES
 from lvae_jax.models.networks.task import TaskNetwork
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.backbones.architecture import SIDES, Side
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.parallel.connection import connect
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.hosts import connect
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.nn.vocabulary_loss import is_sampled
-from lvae_jax.nn.weights import Fitted, Frozen
+from lvae_jax.nn.weights import FittedWeight, FrozenWeight
 from lvae_jax.runtime import initialization
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
 from lvae_jax.runtime.feature_model import FeatureRunner
@@ -282,7 +281,10 @@ class _PooledFeatures:
 
 def _initial_params(spec: ModelSpec, layout: Layout, random: bool) -> Params:
     if random:
-        trained, fixed = spec.module.shapes(nnx.Param), spec.module.shapes(Frozen, Fitted)
+        trained, fixed = (
+            spec.module.shapes(nnx.Param),
+            spec.module.shapes(FrozenWeight, FittedWeight),
+        )
         return Params(*(initialization.random_weights(x, layout) for x in (trained, fixed)))
     frozen = initialization.frozen_weights(spec, layout)
     frozen |= initialization.initial_fitted_weights(spec, layout)

@@ -14,11 +14,11 @@ from lvae_jax.data.tokens import Tokens
 from lvae_jax.data.trees import TreeRows
 from lvae_jax.models.batch import Batch, Partners
 from lvae_jax.models.config import AnyConfig, Config, SamplerConfig, StackedConfig, TaskConfig
-from lvae_jax.models.heads.pairs import PairHead
-from lvae_jax.models.losses.flow_targets import Goals
+from lvae_jax.models.heads import PairHead
+from lvae_jax.models.losses.flow_targets import TargetGaussians
 from lvae_jax.models.spec import ModelSpec
-from lvae_jax.models.syntax.group import SyntaxGroup
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.models.syntax import SyntaxGroup
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime.initialization import outline, resolve
 from lvae_jax.runtime.storage.load import read_stored
 from lvae_jax.runtime.text_rows import TextRows, prompt_ids, role_ids
@@ -62,7 +62,7 @@ def example_batch(spec: ModelSpec, sentences: Batch) -> Batch:
         if isinstance(config, SamplerConfig):
             attributes = np.zeros((rows, len(config.attributes.counts)), np.int32)
             return Batch(source=z, weights=sentences.weights, attributes=attributes)
-        return Batch(z, Goals(np.zeros_like(z), np.ones_like(z)), sentences.weights)
+        return Batch(z, TargetGaussians(np.zeros_like(z), np.ones_like(z)), sentences.weights)
     if isinstance(config, TaskConfig):
         is_class = getattr(config.head, "objective", None) == "classification"
         targets = np.zeros(rows, np.int32 if is_class else np.float32)

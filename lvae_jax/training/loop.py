@@ -20,8 +20,8 @@ from lvae_jax.base.notices import log
 from lvae_jax.base.settings import checked_count
 from lvae_jax.models.config import Training
 from lvae_jax.models.losses.term import Logs
+from lvae_jax.nn import hosts
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.storage.checkpoints import CheckpointWriter, TrainProgress
 from lvae_jax.runtime.storage.run_folder import RunDirectory
@@ -116,7 +116,7 @@ def stop_requests() -> Iterator[list[int]]:
     finally:
         restore()
     if received:
-        if hosts.several() and signal.getsignal(received[0]) == signal.SIG_DFL:
+        if hosts.is_multi_host() and signal.getsignal(received[0]) == signal.SIG_DFL:
             with hosts.waiting("stopping"):
                 jax.distributed.shutdown()  # a host that just vanished would crash the others
         signal.raise_signal(received[0])
@@ -182,7 +182,7 @@ class TrainLoop:
                 return self.step(state, fixed, next(batches), *when)
 
             # Each decision rests on these alone, so that all hosts make it at the same step.
-            agreed, warned = hosts.Largest(start.seconds, 0), set[str]()
+            agreed, warned = hosts.DelayedMaximum(start.seconds, 0), set[str]()
             unread: tuple[TrainProgress, Logs] | None = None
             signal = 0.0
             while not (position.finished or signal):
@@ -218,13 +218,15 @@ class TrainLoop:
                     else:  # a machine that is being taken away has no time to validate
                         with hosts.waiting("checking the weights"):
                             _check_finite({"weights": float(_norm(state.trained))}, position, saved)
-                    hosts.together(self.home.publish if run_log else lambda: None, "saving the log")
+                    hosts.run_on_all(
+                        self.home.publish if run_log else lambda: None, "saving the log"
+                    )
                     writer.save(
                         position, state.trained | self.fitted, named_leaves(state.optimizer)
                     )
                     saved = position
         # A signal may also have come during the last save.
-        if signal := max(hosts.exchanged(max(stop, default=signal), "stopping")):
+        if signal := max(hosts.exchange(max(stop, default=signal), "stopping")):
             stop[:] = [int(signal)]
             log.info(f"stopped and saved at step {saved.step}; repeat the command to resume")
 
@@ -250,7 +252,7 @@ class TrainLoop:
         if problem and problem not in warned:
             log.warning(problem)
             warned.add(problem)
-        nll = hosts.exchanged(scores[self.criterion], "validating")[0]
+        nll = hosts.exchange(scores[self.criterion], "validating")[0]
         if now.best_nll is not None and nll > now.best_nll:
             return now
         return dataclasses.replace(now, best_step=now.step, best_nll=nll)

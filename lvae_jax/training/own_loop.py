@@ -12,8 +12,8 @@ from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import AnyConfig
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.nn.weights import Fitted
+from lvae_jax.nn.sharding import Layout
+from lvae_jax.nn.weights import FittedWeight
 from lvae_jax.runtime.initialization import (
     frozen_weights,
     initial_fitted_weights,
@@ -103,7 +103,7 @@ def batches(
     config = runner.spec.config.with_training(batch_size=batch_size, seed=seed)
     base = None
     if isinstance(runner, StackedRunner):
-        saved = runner.base.spec.module.shapes(nnx.Param, Fitted)
+        saved = runner.base.spec.module.shapes(nnx.Param, FittedWeight)
         base = FrozenBase(runner.base.spec, {name: runner.base.weights[name] for name in saved})
     task = make_task(config, data, column, base=base)
     own, found = config.flat(), task.config.flat()

@@ -19,8 +19,8 @@ from lvae_jax.models.config import AnyConfig, Config
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.nn.weights import Fitted, Frozen
+from lvae_jax.nn.sharding import Layout
+from lvae_jax.nn.weights import FittedWeight, FrozenWeight
 from lvae_jax.training.example_batches import example_batch, example_spec
 from lvae_jax.training.step import TrainState, make_step, optimizer_of
 
@@ -211,7 +211,7 @@ def abstract_step(
     when = (jax.ShapeDtypeStruct((), x, sharding=layout.replicated) for x in (np.int32, np.float32))
     return AbstractStep(
         make_step(spec, optimizer, layout, execution),
-        (state, layout.shaped_like(module.shapes(Frozen, Fitted)), batch, *when),
+        (state, layout.shaped_like(module.shapes(FrozenWeight, FittedWeight)), batch, *when),
         rows,
         lengths.get("decoder", lengths.get("encoder", 0)),
         spec.backbones["decoder"].architecture.vocabulary if "decoder" in lengths else 0,

@@ -23,8 +23,8 @@ from lvae_jax.data.tokens import TokenRows
 from lvae_jax.data.training_text import TrainingText
 from lvae_jax.data.unreadable import Unreadable
 from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn import hosts
 from lvae_jax.nn.backbones.architecture import Side
-from lvae_jax.nn.parallel import hosts
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
 
 T = TypeVar("T")
@@ -126,7 +126,7 @@ def cached_rows(
     with contextlib.suppress(OSError):
         found = DiskArray(dtype, shape[1:], path)
     # The hosts encode together, so all must unless none needs to.
-    if all(hosts.exchanged(found is not None and len(found) == shape[0], "finding features")):
+    if all(hosts.exchange(found is not None and len(found) == shape[0], "finding features")):
         assert found is not None
         return found
     with replacing(path) as temporary, temporary.open("wb") as file:

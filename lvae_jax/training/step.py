@@ -14,7 +14,7 @@ from lvae_jax.models.functional import Functional, Params
 from lvae_jax.models.losses.term import Logs
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.nn.weights import DataInitParam, RunningStat, Weights
 
 _ADAM_UPDATE_RMS = 0.2  # the root mean square of a typical Adam update (Liu et al. 2025)

@@ -16,8 +16,8 @@ import jax
 
 from lvae_jax.base.processor import processor_flags, processor_name
 from lvae_jax.nn.device import product_rate
-from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.precision import Precision
+from lvae_jax.nn.sharding import Layout
 
 TASKS = ("train", "encode", "decode")
 

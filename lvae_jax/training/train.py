@@ -24,13 +24,13 @@ from lvae_jax.models.config import (
     Training,
 )
 from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn import hosts
 from lvae_jax.nn.backbones.sources import WHOLE_ENCODER
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.parallel import hosts
-from lvae_jax.nn.parallel.connection import connect
-from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.nn.weights import Fitted, Weights
+from lvae_jax.nn.hosts import connect
+from lvae_jax.nn.sharding import Layout
+from lvae_jax.nn.weights import FittedWeight, Weights
 from lvae_jax.runtime.initialization import (
     frozen_weights,
     initial_fitted_weights,
@@ -165,12 +165,12 @@ def _uses_legacy_split(out: PathLike) -> bool:
 
 
 def _complete_encoder(folder: Path, layout: Layout) -> None:
-    if hosts.exchanged(hosts.is_first() and has_intact_encoder(folder), "saving the encoder")[0]:
+    if hosts.exchange(hosts.is_first() and has_intact_encoder(folder), "saving the encoder")[0]:
         return
     spec, trained, *_ = read_stored(folder, layout)
     weights = layout.fetch(trained | frozen_weights(spec, layout))
     write = functools.partial(write_encoder, folder, spec, weights)
-    hosts.together(write if hosts.is_first() else lambda: None, "saving the encoder")
+    hosts.run_on_all(write if hosts.is_first() else lambda: None, "saving the encoder")
 
 
 def run_task(
@@ -183,14 +183,14 @@ def run_task(
     layout = Layout.parse(options.mesh)
     use_compilation_cache()
     starting_point = None if options.start_from is None else StartingPoint(options.start_from)
-    home, task, run = hosts.together(
+    home, task, run = hosts.run_on_all(
         lambda: _open_run(read, out, also_written, starting_point), "reading the data"
     )
     run, config, execution = agree_on_run(run, options), task.config, options.execution
     spec, training = run.spec, config.training
     frozen = frozen_weights(spec, layout)
     initial = None
-    if hosts.exchanged(checkpoints.latest_step(home.root), "starting")[0] is None:
+    if hosts.exchange(checkpoints.latest_step(home.root), "starting")[0] is None:
         initial = (
             initial_trained_weights(spec, layout),
             initial_fitted_weights(spec, layout),
@@ -277,7 +277,7 @@ def _resume(
     layout: Layout,
 ) -> tuple[TrainState, Weights]:
     trained = saved_weights(folder, step, spec, layout)
-    fitted = {name: trained.pop(name) for name in spec.module.shapes(Fitted)}
+    fitted = {name: trained.pop(name) for name in spec.module.shapes(FittedWeight)}
     shapes = layout.shaped_like(jax.eval_shape(optimizer.init, trained))
     moments = checkpoints.read_arrays(folder, step, "optimizer", named_leaves(shapes))
     return TrainState(trained, from_named_leaves(shapes, moments)), fitted
@@ -291,7 +291,7 @@ def _budget(training: Training, steps_per_epoch: int) -> Budget:
 
 def agree_on_run(run: ModelDescription, options: RunOptions) -> ModelDescription:
     """With host 0's precision, which each host may have measured otherwise."""
-    if not hosts.several():
+    if not hosts.is_multi_host():
         return run
     spec = run.spec
     facts = {
@@ -301,7 +301,7 @@ def agree_on_run(run: ModelDescription, options: RunOptions) -> ModelDescription
         "options": repr(dataclasses.replace(options, profile=None)),
     }
     hashes = {name: hashlib.sha256(json.dumps(x).encode()).hexdigest() for name, x in facts.items()}
-    first, *others = hosts.exchanged({**hashes, "precision": spec.precision}, "starting")
+    first, *others = hosts.exchange({**hashes, "precision": spec.precision}, "starting")
     for rank, other in enumerate(others, start=1):
         if different := [name for name in hashes if other[name] != first[name]]:
             raise InputError(f"hosts 0 and {rank} were given different {' and '.join(different)}")
@@ -333,8 +333,8 @@ def claim_run_directory(
         step = checkpoints.latest_step(home.root)
         return TrainProgress() if step is None else checkpoints.read_progress(home.root, step)
 
-    hosts.together(describe if hosts.is_first() else lambda: None, "claiming the folder")
-    start = hosts.together(position, "reading the folder")
-    if len(set(hosts.exchanged(start.step, "reading the folder"))) > 1:
+    hosts.run_on_all(describe if hosts.is_first() else lambda: None, "claiming the folder")
+    start = hosts.run_on_all(position, "reading the folder")
+    if len(set(hosts.exchange(start.step, "reading the folder"))) > 1:
         raise InputError(f"{home.root}: the hosts see different checkpoints; is it one folder?")
     return start

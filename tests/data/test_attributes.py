@@ -7,7 +7,7 @@ from lvae_jax.data.attributes import Attributes
 from lvae_jax.data.example import Example
 from lvae_jax.data.prompts import prompt_column, prompt_of
 from lvae_jax.data.tokens import Tokens
-from lvae_jax.models.encoders.noise import Noise
+from lvae_jax.models.encoders import Noise
 
 ROWS = [
     Example(f"text {n}", {"id": n, "mood": mood, "stars": stars, "note": "same"})

@@ -11,7 +11,7 @@ import pytest
 from jax.sharding import NamedSharding, PartitionSpec
 
 import lvae_jax as lvae
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime.storage.arrays import checksum
 from lvae_jax.runtime.storage.checkpoints import (
     CheckpointWriter,

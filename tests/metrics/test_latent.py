@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lvae_jax.metrics.latent import active_units, mutual_information
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.nn.distributions import DiagonalGaussian
 
 ROWS = 1000
 SPREAD = np.random.default_rng(0).normal(size=(ROWS, 2)).astype("f")

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lvae_jax.nn.dropout import dropout
+from lvae_jax.nn.layers import dropout
 
 SHAPE = (256, 2048)
 

@@ -5,10 +5,7 @@ from flax import nnx
 from scipy.special import softmax
 
 from lvae_jax.data.trees import TreeRows
-from lvae_jax.models.syntax.from_text import edge_loss
-from lvae_jax.models.syntax.graph import Graph
-from lvae_jax.models.syntax.group import SyntaxInputs
-from lvae_jax.nn.graph_layers import GraphLayer
+from lvae_jax.models.syntax import GraphLayer, GraphSyntax, SyntaxInputs, edge_loss
 from lvae_jax.semantics.trees import Tree
 
 KINDS = pytest.mark.parametrize("kind", ["gcn", "sage", "attention"])
@@ -49,7 +46,7 @@ def test_a_layer_equals_its_dense_form(kind, row):
 
 
 def encoder(**settings):
-    module = Graph(labels=LABELS, width=8, layers=2, **settings).build(None, nnx.Rngs(0))
+    module = GraphSyntax(labels=LABELS, width=8, layers=2, **settings).build(None, nnx.Rngs(0))
     return jax.jit(lambda trees: module(SyntaxInputs(None, trees, None)))
 
 

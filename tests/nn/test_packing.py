@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from lvae_jax.data.tokens import Tokens
-from lvae_jax.nn.packing import Packing, packed, padded
+from lvae_jax.nn.packing import Packing, pack, unpack
 
 MASK = np.array([[1, 1, 0, 0], [0, 0, 0, 0], [0, 1, 1, 1]], bool)
 X = np.arange(1, 25, dtype="f").reshape(3, 4, 2)
@@ -12,10 +12,10 @@ X = np.arange(1, 25, dtype="f").reshape(3, 4, 2)
 @pytest.mark.parametrize("room", [5, 8])
 def test_tokens_go_end_to_end_and_come_back(room):
     packing = Packing.of(MASK, room)
-    dense = packed(X, packing)
+    dense = pack(X, packing)
     np.testing.assert_array_equal(dense[0], np.pad(X[MASK], ((0, room - 5), (0, 0))))
-    np.testing.assert_array_equal(padded(dense + 1, packing), (X + 1) * MASK[..., None])
-    grad = jax.grad(lambda x: (padded(packed(x, packing) ** 2, packing) * X).sum())(X)
+    np.testing.assert_array_equal(unpack(dense + 1, packing), (X + 1) * MASK[..., None])
+    grad = jax.grad(lambda x: (unpack(pack(x, packing) ** 2, packing) * X).sum())(X)
     np.testing.assert_array_equal(grad, 2 * X * X * MASK[..., None])
 
 

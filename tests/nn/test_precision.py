@@ -10,7 +10,7 @@ from lvae_jax.nn import device
 from lvae_jax.nn.layers import Embedding, SentenceDense
 from lvae_jax.nn.precision import TransposedKernel, add_bias, matmul
 from lvae_jax.nn.vocabulary_loss import token_nll
-from lvae_jax.nn.weights import Frozen
+from lvae_jax.nn.weights import FrozenWeight
 from tests.support import python
 
 X, KERNEL = (np.random.default_rng(0).normal(size=s).astype("f") for s in ((2, 3, 8), (8, 5)))
@@ -87,7 +87,7 @@ def test_a_bfloat16_table_is_never_widened_whole():
     table = jax.ShapeDtypeStruct((1 << 16, 64), jnp.bfloat16)
 
     def loss(table, ids):
-        return token_nll(Embedding(Frozen(table))(ids), table, ids, "bfloat16")
+        return token_nll(Embedding(FrozenWeight(table))(ids), table, ids, "bfloat16")
 
     memory = jax.jit(loss).lower(table, jnp.arange(4)).compile().memory_analysis()
     assert memory.temp_size_in_bytes < table.size

@@ -8,7 +8,7 @@ import transformers
 
 import lvae_jax as lvae
 from lvae_jax.models.batch import Batch
-from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.generation import Decoding
 from tests.hf_folders import write_bert, write_gpt2
 from tests.support import SENTENCES, untrained
 

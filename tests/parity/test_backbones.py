@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 
-from lvae_jax.nn.backbones.families.catalog import FAMILIES
+from lvae_jax.nn.backbones.pretrained import FAMILIES
 from lvae_jax.nn.backbones.sources import open_source
 from tests.parity.models import IDS, MASK, gaps, tiny, usual_class, worst_gap
 from tests.support import load_backbone

@@ -9,7 +9,7 @@ import torch
 from benchmarks import charts, compare, random_backbones
 from benchmarks.ours import Ours
 from benchmarks.peers.pytorch_side import PyTorchSide
-from lvae_jax.nn.parallel.rules import spec
+from lvae_jax.nn.sharding import partition_spec
 from lvae_jax.training.timing import TASKS
 from tests.support import SENTENCES
 
@@ -22,13 +22,13 @@ def job(tmp_path_factory):
     gpt2 = shared | {"hidden_size": 16, "initializer_range": 0.3}
     random_backbones.write(SENTENCES, folder, bert, gpt2)
     (folder / "text.txt").write_text("\n".join(SENTENCES))
-    backbones = {side: str(folder / side) for side in spec.SIDES}
+    backbones = {side: str(folder / side) for side in partition_spec.SIDES}
     return {**backbones, "data": str(folder / "text.txt"), "precision": "float32"}
 
 
 @pytest.mark.parametrize("recipe", ["langvae", pytest.param("optimus", marks=pytest.mark.large)])
 def test_loss_vectors_and_tokens_are_equal(recipe, job, tmp_path, monkeypatch):
-    monkeypatch.setattr(spec, "_WIDE", 1)
+    monkeypatch.setattr(partition_spec, "_WIDE", 1)
     monkeypatch.setattr("benchmarks.peers.pytorch_side._product_seconds", lambda dtype: 1)
     ours = Ours(job | {"recipe": recipe})
     theirs, [lot] = PyTorchSide(ours.job_for_peers(str(tmp_path / "new.safetensors"))), ours.batches

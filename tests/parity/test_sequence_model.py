@@ -10,9 +10,9 @@ import transformers
 
 import lvae_jax as lvae
 from lvae_jax.data.steps import Step
-from lvae_jax.models.bottlenecks.codebook import Codebook
-from lvae_jax.models.generation.strategy import Decoding
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.models.bottlenecks.per_token import Codebook
+from lvae_jax.models.generation import Decoding
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime import initialization
 from lvae_jax.runtime.initialization import resolve_sequence
 from lvae_jax.runtime.sequence_model import SequenceRunner, source_tokens, target_tokens

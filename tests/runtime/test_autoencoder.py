@@ -8,8 +8,8 @@ from sklearn.preprocessing import StandardScaler
 
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.batch import Batch
-from lvae_jax.models.encoders.whitening import fit_whitening
-from lvae_jax.models.injections.injection import Cue
+from lvae_jax.models.encoders import fit_whitening
+from lvae_jax.models.injections import Cue
 from tests.support import SENTENCES, small_config, untrained
 
 Z = np.random.default_rng(0).normal(size=(3, 16)).astype("f")

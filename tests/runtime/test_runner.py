@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from lvae_jax.models.generation.strategy import Decoding
-from lvae_jax.nn.parallel.rules import spec
+from lvae_jax.models.generation import Decoding
 from lvae_jax.nn.precision import TransposedKernel
+from lvae_jax.nn.sharding import partition_spec
 from lvae_jax.runtime import autoencoder_runner as runners
 from lvae_jax.runtime import runner
 from lvae_jax.runtime.trained_model import runner_of
@@ -19,7 +19,7 @@ def results(model):
     def of():
         known = runner_of(model)
         runner = runners.AutoencoderRunner(known.spec, known.weights, known.layout)
-        source, target = (known.spec.tokenize(TEXTS, side) for side in spec.SIDES)
+        source, target = (known.spec.tokenize(TEXTS, side) for side in partition_spec.SIDES)
         z = runner.means(source)
         cut = runner.ids_of_length(z, np.arange(len(z)))
         return z, runner.nll(target, z), runner.decode(z, Decoding()), cut
@@ -34,7 +34,7 @@ def test_a_wide_model_s_shortcuts_give_the_plain_results(results, monkeypatch):
 
     calls, apply = [], runner.applied
     monkeypatch.setattr(runner, "applied", lambda *given: calls.append(given) or apply(*given))
-    monkeypatch.setattr(spec, "_WIDE", 1)
+    monkeypatch.setattr(partition_spec, "_WIDE", 1)
     found = results()
     np.testing.assert_allclose(found[0], z, atol=1e-4)
     np.testing.assert_allclose(found[1], nll, atol=1e-4)

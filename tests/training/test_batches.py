@@ -3,7 +3,7 @@ import numpy as np
 from lvae_jax.data.on_disk import DiskTokens
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.models.config import Training
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.training.batches import TextBatches
 
 LENGTHS = np.array([2] * 195 + [20] * 5)

@@ -8,9 +8,8 @@ import pytest
 from flax import nnx
 
 from lvae_jax.models.batch import Batch
-from lvae_jax.nn.attention import KeyValues, attend
+from lvae_jax.nn.attention import KeyValues, attend, fused_attend
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.fused_attention import fused_attend
 from lvae_jax.training.step import TrainState, make_step
 from tests.support import SENTENCES, small_config, untrained
 

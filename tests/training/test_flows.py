@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.models.losses.flow_targets import Clusters
+from lvae_jax.models.losses.flow_targets import ClusterTarget
 from lvae_jax.runtime.stacked_models import centres_of, flow_of
 from lvae_jax.training.tasks import flow
 from tests.support import SENTENCES, records, role_rows, write_rows
@@ -165,7 +165,7 @@ def test_augmentation_keeps_only_new_sentences_that_have_the_content(monkeypatch
         lambda texts: [["ARG0", "V", "ARG1"][: len(x.split())] for x in texts],
     )
     z, random = np.eye(2, dtype="f"), np.random.default_rng(0)
-    found = flow.new_sentences(Base(), z, "cat", Clusters(fill=12), {"catssleep"}, random)
+    found = flow.new_sentences(Base(), z, "cat", ClusterTarget(fill=12), {"catssleep"}, random)
     assert found == (["cats eat", "cats purr"], 30)
 
 

@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import lvae_jax as lvae
 from lvae_jax.models.config import Training
-from lvae_jax.nn.weights import Frozen
+from lvae_jax.nn.weights import FrozenWeight
 from lvae_jax.recipes.catalog import RECIPES
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
 from lvae_jax.training import monitoring
@@ -204,7 +204,7 @@ def test_gradients_are_clipped_as_optax_clips_them(size):
 
 def test_frozen_weights_have_no_optimiser_state():
     module = untrained(small_config(), jitter=0.1).spec.module
-    frozen, trained = module.shapes(Frozen), module.shapes(nnx.Param)
+    frozen, trained = module.shapes(FrozenWeight), module.shapes(nnx.Param)
     assert "decoder/backbone/tokens/table" in frozen
     assert not any("backbone" in name and "lora_" not in name for name in trained)
 

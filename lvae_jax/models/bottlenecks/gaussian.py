@@ -1,19 +1,111 @@
-"""A diagonal Gaussian posterior under a standard normal prior or a learned one."""
+"""A diagonal Gaussian posterior, under a standard normal prior or a learned one."""
 
 import dataclasses
 import functools
 from typing import Any, Literal
 
+import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from lvae_jax.base.settings import bounded
-from lvae_jax.models.bottlenecks.bottleneck import Bottleneck, Densities, LatentSpace
-from lvae_jax.models.bottlenecks.priors import Prior
-from lvae_jax.nn.distributions.density import Drawable, Estimated, Z
-from lvae_jax.nn.distributions.gaussian import LOG_VARIANCE_LIMIT, DiagonalGaussian
+from lvae_jax.base.settings import Part, bounded
+from lvae_jax.models.bottlenecks.base import Bottleneck, Densities, LatentSpace
+from lvae_jax.nn.distributions import (
+    LOG_VARIANCE_LIMIT,
+    DiagonalGaussian,
+    Mixture,
+    MonteCarloPosterior,
+    Sampleable,
+    Z,
+)
+from lvae_jax.nn.flow import Coupling, Flow
 from lvae_jax.nn.layers import Dense
+
+_FIRST_SPREAD = 0.5
+
+
+class LearnedPrior(nnx.Module):
+    def under(self, space: Any) -> Any:
+        """An object with `log_prob(z)` and `draw(count, key)`, for the space that holds it."""
+        return self
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Prior(Part):
+    kind = "standard"
+
+    def build(self, size: int, features: int, rngs: nnx.Rngs) -> LearnedPrior | None:
+        return None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MixturePrior(Prior):
+    kind = "mixture"
+
+    components: int = bounded(10, least=1, most=4096)
+
+    def build(self, size: int, features: int, rngs: nnx.Rngs) -> LearnedPrior:
+        return _MixturePriorModule(self.components, size, rngs)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class VampPrior(Prior):
+    """The mean posterior of learned features (Tomczak and Welling 2018)."""
+
+    kind = "vamp"
+
+    components: int = bounded(64, least=1, most=4096)
+
+    def build(self, size: int, features: int, rngs: nnx.Rngs) -> LearnedPrior:
+        return _VampPriorModule(self.components, features, rngs)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FlowPrior(Prior):
+    """Real NVP (Dinh et al. 2017), which starts as N(0, I)."""
+
+    kind = "flow"
+
+    blocks: int = bounded(4, least=1, most=256)
+    hidden: int = bounded(128, least=1, most=65_536)
+
+    def build(self, size: int, features: int, rngs: nnx.Rngs) -> LearnedPrior:
+        coupling = Coupling(blocks=self.blocks, hidden=self.hidden)
+        return _FlowPriorModule(Flow(coupling, size, rngs, fitted=False), size)
+
+
+class _MixturePriorModule(LearnedPrior):
+    def __init__(self, components: int, size: int, rngs: nnx.Rngs) -> None:
+        self.logits = nnx.Param(jnp.zeros(components))
+        self.means = nnx.Param(_FIRST_SPREAD * jax.random.normal(rngs.params(), (components, size)))
+        self.log_variances = nnx.Param(jnp.zeros((components, size)))
+
+    def under(self, space: Any) -> Mixture:
+        parameters = DiagonalGaussian(self.means[...], self.log_variances[...]).clipped()
+        return Mixture(self.logits[...], parameters, space.posterior)
+
+
+class _VampPriorModule(LearnedPrior):
+    def __init__(self, components: int, features: int, rngs: nnx.Rngs) -> None:
+        draws = jax.random.normal(rngs.params(), (components, features))
+        self.features = nnx.Param(_FIRST_SPREAD * draws)
+
+    def under(self, space: Any) -> Mixture:
+        parameters = space.evidence(self.features[...])
+        return Mixture(jnp.zeros(len(parameters.mean)), parameters, space.posterior)
+
+
+class _FlowPriorModule(LearnedPrior):
+    def __init__(self, flow: Flow, size: int) -> None:
+        self.flow, self.size = flow, size
+
+    def log_prob(self, z: Z) -> Float[Array, "*batch"]:
+        noise, log_det = self.flow.bijector().forward_and_log_det(z)
+        return DiagonalGaussian.standard(self.size).log_prob(noise) + log_det
+
+    def draw(self, count: int, key: PRNGKeyArray) -> Z:
+        return self.flow.bijector().inverse(jax.random.normal(key, (count, self.size)))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,7 +129,7 @@ def is_plain_gaussian(bottleneck: Bottleneck) -> bool:
     )
 
 
-class UnderStandardPrior(LatentSpace):
+class StandardGaussianSpace(LatentSpace):
     """The evidence is the posterior."""
 
     @property
@@ -84,7 +176,7 @@ class GaussianSpace(LatentSpace):
             change = jnp.broadcast_to(self.shared_log_variance[...], mean.shape)
         return DiagonalGaussian(mean, self.config.initial_log_variance + change).clipped()
 
-    def posterior(self, evidence: DiagonalGaussian) -> Drawable:
+    def posterior(self, evidence: DiagonalGaussian) -> Sampleable:
         return evidence
 
     def draw(self, evidence: DiagonalGaussian, key: PRNGKeyArray | None) -> Z:
@@ -95,7 +187,7 @@ class GaussianSpace(LatentSpace):
         posterior, prior = self.posterior(evidence), self._prior
         if isinstance(posterior, DiagonalGaussian) and isinstance(prior, DiagonalGaussian):
             return Densities(posterior, prior)
-        return Densities(Estimated(posterior, z), prior)
+        return Densities(MonteCarloPosterior(posterior, z), prior)
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
         prior = self._prior

@@ -1,4 +1,8 @@
-"""A Gaussian latent in two parts: the encoder's gist, then a code of the tokens in their order."""
+"""A Gaussian latent in two parts: the encoder's gist, then a code of the tokens in their order.
+
+The code is holographic (Plate 1995): sum_i decay^i R^i e_i, where e_i is a learned image of token i
+and R is a fixed rotation.
+"""
 
 import dataclasses
 import functools
@@ -8,24 +12,39 @@ from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from lvae_jax.base.settings import bounded
 from lvae_jax.models.batch import Batch
-from lvae_jax.models.bottlenecks.bottleneck import BottleneckContext, Embed
+from lvae_jax.models.bottlenecks.base import BottleneckContext, Embed
 from lvae_jax.models.bottlenecks.gaussian import Gaussian, GaussianSpace
 from lvae_jax.nn.backbones.network import Hidden
-from lvae_jax.nn.distributions.density import Z
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
-from lvae_jax.nn.holograms import gain, turned
+from lvae_jax.nn.distributions import DiagonalGaussian, Z
 from lvae_jax.nn.layers import Dense, unit_rms
 from lvae_jax.nn.precision import contract, matmul
 from lvae_jax.nn.steering import Prefix, Steering
 from lvae_jax.nn.weights import RunningStat, Weights
 
+_DEEPEST = 48  # past this token the gain stops falling, lest it leave float32's range
+
+
+def decay_gain(decay: float, places: Float[Array, "*rows"]) -> Float[Array, "*rows 1"]:
+    return decay ** jnp.minimum(places, _DEEPEST)[..., None]
+
+
+def rotate(x: Float[Array, "*rows size"], times: Float[Array, "*#rows"]) -> Array:
+    """Pairs of numbers turn at rates from 0 to half a circle; the slow ones keep a bag of words."""
+    pairs = x.shape[-1] // 2
+    angles = times[..., None] * np.linspace(0, math.pi, pairs, endpoint=False, dtype=np.float32)
+    first, second, odd = jnp.split(x, [pairs, 2 * pairs], axis=-1)
+    cos, sin = jnp.cos(angles), jnp.sin(angles)
+    return jnp.concatenate([cos * first - sin * second, sin * first + cos * second, odd], axis=-1)
+
+
 _USUAL_TOKENS = 12  # a sentence of this many has a code of variance 1
-_REMEMBERED = 50  # batches, about, in the moments of the latents
+_MOMENT_BATCHES = 50  # batches, about, in the moments of the latents
 _TRUST_RATE = 0.25  # one number that reads a whole state would learn too fast
 
 
@@ -52,7 +71,9 @@ class Ordered(Gaussian):
     def shifted(self, z: Z, places: Float[Array, " batch"]) -> Z:
         """The same tokens, that many places later."""
         gist, code = jnp.split(z, [self.gist_size], axis=1)
-        return jnp.concatenate([gist, turned(code, places) * gain(self.decay, places)], axis=1)
+        return jnp.concatenate(
+            [gist, rotate(code, places) * decay_gain(self.decay, places)], axis=1
+        )
 
 
 class OrderedSpace(GaussianSpace):
@@ -79,21 +100,21 @@ class OrderedSpace(GaussianSpace):
         left = self.left(z, embed(jnp.roll(prefix.ids, -1, axis=1)), prefix.at)
         gist = jnp.repeat(z[:, None, : self.config.gist_size], left.shape[1], axis=1)
         readout = Steering(readouts=(functools.partial(self.likeness, left),))
-        return jnp.concatenate([gist, due(left)], axis=-1), readout
+        return jnp.concatenate([gist, _soft_normalize(left)], axis=-1), readout
 
     def written(
         self, embeddings: Hidden, counted: Float[Array, "#batch rows seq"]
     ) -> Float[Array, "batch rows code"]:
         """For each row of `counted`, the code of the tokens that it marks."""
         places = jnp.arange(embeddings.shape[1])
-        each = turned(unit_rms(self.token(embeddings), 1e-8), places) * self._gain(places)
+        each = rotate(unit_rms(self.token(embeddings), 1e-8), places) * self._gain(places)
         counted = jnp.broadcast_to(counted, (len(each), *counted.shape[1:])).astype(jnp.float32)
         return contract("brt,btd->brd", counted, each, "float32")
 
     def left(self, z: Z, embeddings: Hidden, at: Int[Array, " seq"]) -> Array:
         """For the tokens numbered `at`, the code less those before, turned so that they lead it."""
         said = self.written(embeddings, jnp.arange(embeddings.shape[1]) < at[None, :, None])
-        return turned(z[:, None, self.config.gist_size :] - said, -at) / self._gain(at)
+        return rotate(z[:, None, self.config.gist_size :] - said, -at) / self._gain(at)
 
     def likeness(self, left: Float[Array, "batch seq code"], state: Hidden) -> Hidden:
         """A state whose logits are high for tokens like the one that leads `left`.
@@ -102,7 +123,7 @@ class OrderedSpace(GaussianSpace):
         """
         size = jnp.log1p(jnp.square(left).mean(axis=-1, keepdims=True))
         evidence = jnp.concatenate([_TRUST_RATE * state, 8 * size], axis=-1)
-        like = matmul(due(left), self.token.kernel[...].T, "float32")
+        like = matmul(_soft_normalize(left), self.token.kernel[...].T, "float32")
         return 2 * jax.nn.sigmoid(self.trust(evidence)) * like
 
     def relaxed(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
@@ -116,7 +137,7 @@ class OrderedSpace(GaussianSpace):
     def running_stats(self, means: Z, average: Callable[[Array], Array]) -> Weights:
         """The running means of z and of its square, after one more batch."""
         moments = jnp.stack([average(means**power) for power in (1, 2)])
-        return {"moments": self.moments[...] + (moments - self.moments[...]) / _REMEMBERED}
+        return {"moments": self.moments[...] + (moments - self.moments[...]) / _MOMENT_BATCHES}
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
         """Most of N(0, I) spells nothing. Near the latents' mean, the decoder says sentences."""
@@ -128,9 +149,9 @@ class OrderedSpace(GaussianSpace):
 
     def _gain(self, places: Int[Array, " seq"]) -> Float[Array, "seq 1"]:
         decay = self.config.decay
-        return gain(decay, places) / math.hypot(*(decay**n for n in range(_USUAL_TOKENS)))
+        return decay_gain(decay, places) / math.hypot(*(decay**n for n in range(_USUAL_TOKENS)))
 
 
-def due(left: Float[Array, "batch seq code"]) -> Float[Array, "batch seq code"]:
+def _soft_normalize(left: Float[Array, "batch seq code"]) -> Float[Array, "batch seq code"]:
     """Of a size that does not grow without bound."""
     return 2 * unit_rms(left, 1.0)

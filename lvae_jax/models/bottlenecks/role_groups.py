@@ -19,16 +19,15 @@ from lvae_jax.base.settings import bounded
 from lvae_jax.data.example import plain_tag
 from lvae_jax.data.tags import Layer, WordTags
 from lvae_jax.models.batch import Batch
-from lvae_jax.models.bottlenecks.bottleneck import Bottleneck, BottleneckContext, Embed
-from lvae_jax.models.bottlenecks.gaussian import UnderStandardPrior
+from lvae_jax.models.bottlenecks.base import Bottleneck, BottleneckContext, Embed
+from lvae_jax.models.bottlenecks.gaussian import StandardGaussianSpace
+from lvae_jax.models.bottlenecks.ordered import decay_gain, rotate
 from lvae_jax.nn.backbones.network import Hidden
-from lvae_jax.nn.distributions.density import Z
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
-from lvae_jax.nn.holograms import gain, turned
+from lvae_jax.nn.distributions import DiagonalGaussian, Z
 from lvae_jax.nn.layers import Dense, unit_rms
 from lvae_jax.nn.precision import contract, matmul
 from lvae_jax.nn.steering import Prefix, Steering
-from lvae_jax.nn.word_starts import WordStarts, of_words
+from lvae_jax.nn.word_alignment import WordStarts, take_by_word
 
 LAYOUT_UNIT = 0.25
 """What one token of length, or one place, adds to its number."""
@@ -82,7 +81,7 @@ class RoleGroups(Bottleneck):
         return self.due_size
 
 
-class RoleSpace(UnderStandardPrior):
+class RoleSpace(StandardGaussianSpace):
     reads_encoder: ClassVar[bool] = False
 
     def __init__(
@@ -96,7 +95,7 @@ class RoleSpace(UnderStandardPrior):
         assert self.starts is not None
         ids, mask = jnp.asarray(batch.source.ids), jnp.asarray(batch.source.mask)
         words = jnp.ones_like(ids) if batch.roles is None else jnp.asarray(batch.roles)
-        groups = of_words(words, jnp.maximum(self.starts.begun(ids) - 1, 0))
+        groups = take_by_word(words, jnp.maximum(self.starts.begun(ids) - 1, 0))
         before_end = jnp.arange(ids.shape[1]) < mask.sum(axis=1, keepdims=True) - 1
         return self.written(embed(ids), groups * before_end)
 
@@ -144,7 +143,7 @@ class RoleSpace(UnderStandardPrior):
         earlier = together * (numbers < at[:, None])
         whole = contract("bsg,bgd->bsd", member[:, at], groups[..., :-2], "float32")
         rest = whole - contract("bst,btd->bsd", earlier, self._bound(embeddings, depth), "float32")
-        rest = turned(rest, -depth[:, at]) / gain(self.config.decay, depth[:, at])
+        rest = rotate(rest, -depth[:, at]) / decay_gain(self.config.decay, depth[:, at])
         counted = jax.nn.one_hot(left[:, at].clip(0, _MOST_COUNTED).astype(int), _MOST_COUNTED + 1)
         return jnp.concatenate([2 * unit_rms(rest, 1.0), 2 * counted], axis=-1)
 
@@ -153,6 +152,6 @@ class RoleSpace(UnderStandardPrior):
         return matmul(due[..., : self.config.size], self.token.kernel[...].T, "float32")
 
     def _bound(self, embeddings: Hidden, depth: Float[Array, "batch seq"]) -> Array:
-        return turned(unit_rms(self.token(embeddings), 1e-8), depth) * gain(
+        return rotate(unit_rms(self.token(embeddings), 1e-8), depth) * decay_gain(
             self.config.decay, depth
         )

@@ -1,8 +1,8 @@
-"""A critic that tells the sentences' latents from the prior's, and the loss of being told apart."""
+"""The terms of an adversarial autoencoder: a critic of the latents, and a penalty on their variance."""
 
 import dataclasses
 import functools
-from typing import Literal
+from typing import ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -10,8 +10,16 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from lvae_jax.base.settings import bounded
-from lvae_jax.models.losses.term import ForwardPass, HeadContext, Logs, LossHead, Outputs, RowLoss
-from lvae_jax.nn.distributions.density import Z
+from lvae_jax.models.losses.term import (
+    ForwardPass,
+    HeadContext,
+    Logs,
+    LossHead,
+    Outputs,
+    RowLoss,
+    Term,
+)
+from lvae_jax.nn.distributions import Z
 from lvae_jax.nn.layers import Dense
 from lvae_jax.nn.weights import stop_gradient
 
@@ -68,3 +76,17 @@ class Critic(LossHead):
         if self.objective == "classifier":
             return raw
         return _LARGEST_LOG_RATIO * jnp.tanh(raw / _LARGEST_LOG_RATIO)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Sharpness(Term):
+    """sum_d |log variance| (Rubenstein et al. 2018)."""
+
+    kind = "sharpness"
+    needs_posterior: ClassVar[bool] = True
+
+    weight: float = bounded(0.01, least=0)
+
+    def __call__(self, outputs: Outputs, progress: Float[Array, ""]) -> tuple[Array, Logs]:
+        total = outputs.average(abs(outputs.posterior.log_variance).sum(axis=1))
+        return self.weight * total, {self.kind: total}

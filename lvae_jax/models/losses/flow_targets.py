@@ -16,7 +16,7 @@ Rows = Float[Array | np.ndarray, "batch latent"]
 Losses = dict[str, Float[Array, " batch"]]
 
 
-class Goals(NamedTuple):
+class TargetGaussians(NamedTuple):
     """For each row, a Gaussian on the flow's far side."""
 
     mean: Rows
@@ -28,22 +28,22 @@ class Target(Part, abc.ABC):
     noise: float = bounded(0.0, least=0)
     """Added to the flow's inputs in training, in standard deviations of each dimension."""
 
-    def losses(self, flow: Any, x: Rows, goals: Goals) -> Losses:
+    def losses(self, flow: Any, x: Rows, goals: TargetGaussians) -> Losses:
         """-log p(x) = -log N(T(x); mean, variance) - log|det dT/dx|, for a distrax bijector T."""
         moved, log_det = flow.forward_and_log_det(x)
         constant = jnp.log(2 * math.pi * goals.variance).sum(axis=1) / 2
-        return {"nll": _misfit(moved, goals) + constant - log_det}
+        return {"nll": _squared_error(moved, goals) + constant - log_det}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Standard(Target):
+class StandardTarget(Target):
     """N(0, I)."""
 
     kind = "standard"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Clusters(Target):
+class ClusterTarget(Target):
     """A Gaussian for each content of one role, around its centre in the autoencoder's space."""
 
     kind = "clusters"
@@ -62,7 +62,7 @@ class Clusters(Target):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Definitions(Target):
+class DefinitionTarget(Target):
     """From a word's vector w to the posterior of its definition, with no log-determinant.
 
     `define` is sum (T(w) - mean)^2 / (2 variance), and `lookup` is the mean of (T^-1(mean) - w)^2.
@@ -81,12 +81,12 @@ class Definitions(Target):
         if not (self.define or self.lookup):
             raise InputError("target.define and target.lookup are both 0, so nothing would train")
 
-    def losses(self, flow: Any, x: Rows, goals: Goals) -> Losses:
+    def losses(self, flow: Any, x: Rows, goals: TargetGaussians) -> Losses:
         return {
-            "define": _misfit(flow.forward(x), goals),
+            "define": _squared_error(flow.forward(x), goals),
             "lookup": jnp.square(flow.inverse(goals.mean) - x).mean(axis=1),
         }
 
 
-def _misfit(moved: Array, goals: Goals) -> Float[Array, " batch"]:
+def _squared_error(moved: Array, goals: TargetGaussians) -> Float[Array, " batch"]:
     return (jnp.square(moved - goals.mean) / goals.variance).sum(axis=1) / 2

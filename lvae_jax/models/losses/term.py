@@ -19,13 +19,12 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from lvae_jax.base.settings import Part, bounded
 from lvae_jax.data.example import Example
 from lvae_jax.models.batch import Batch
-from lvae_jax.models.bottlenecks.bottleneck import Bottleneck, Densities, LatentSpace
+from lvae_jax.models.bottlenecks.base import Bottleneck, Densities, LatentSpace
 from lvae_jax.models.decoder import CausalDecoder, Steer
-from lvae_jax.models.syntax.group import SyntaxGroup
+from lvae_jax.models.syntax import SyntaxGroup
 from lvae_jax.nn.backbones.architecture import Architecture
-from lvae_jax.nn.distributions.density import Z
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
-from lvae_jax.nn.quantizing import Gaps
+from lvae_jax.nn.distributions import DiagonalGaussian, Z
+from lvae_jax.nn.quantizing import QuantizationErrors
 
 Logs = dict[str, Array]
 Losses = Float[Array, " batch"]
@@ -52,7 +51,7 @@ class Outputs(NamedTuple):
     """The batch's, for supervised terms."""
     syntax_kl: Float[Array, "batch syntax"] = _ABSENT
     tree_loss: Losses = _ABSENT
-    gaps: Gaps = _ABSENT
+    gaps: QuantizationErrors = _ABSENT
     """Between the encoder's states and the codes or the vector that stand in for them."""
     codes: Any = None
     """What the codebooks chose."""
@@ -182,7 +181,7 @@ class RowLoss(Term):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Supervised(Term):
+class SupervisedTerm(Term):
     """A term that needs a layer of annotation. Training adds that to text which lacks it."""
 
     layer: ClassVar[str]

@@ -12,19 +12,16 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.batch import Batch, Source
-from lvae_jax.models.bottlenecks.bottleneck import BottleneckContext, LatentSpace
-from lvae_jax.models.bottlenecks.pair import joined
+from lvae_jax.models.bottlenecks.base import BottleneckContext, LatentSpace, concat_groups
+from lvae_jax.models.bottlenecks.hierarchical import SemanticSyntaxSpace
 from lvae_jax.models.bottlenecks.role_groups import RoleGroups
-from lvae_jax.models.bottlenecks.semantic import FORMS, SemanticSpace
-from lvae_jax.models.bottlenecks.two_groups import TwoGroups
-from lvae_jax.models.conditions.condition import ConditionSizes
+from lvae_jax.models.bottlenecks.semantic import FORMS, Pointer, PointerInputs, SemanticSpace
+from lvae_jax.models.conditions import ConditionSizes
 from lvae_jax.models.config import Config
 from lvae_jax.models.decoder import CausalDecoder, Steer
-from lvae_jax.models.encoders.pooled import PooledEncoder
-from lvae_jax.models.generation.strategy import Decoding
-from lvae_jax.models.injections.injection import Cue, Injector
-from lvae_jax.models.injections.pointer import Pointable, Pointer
-from lvae_jax.models.injections.remainder import GatedInjector, Remainder
+from lvae_jax.models.encoders import PooledEncoder
+from lvae_jax.models.generation import Decoding
+from lvae_jax.models.injections import Cue, GatedInjector, Injector, Remainder
 from lvae_jax.models.losses.term import (
     ForwardPass,
     HeadContext,
@@ -32,17 +29,16 @@ from lvae_jax.models.losses.term import (
     LossHead,
     Outputs,
     Paraphrases,
-    Supervised,
+    SupervisedTerm,
     Term,
 )
 from lvae_jax.models.networks.base import ModelNetwork
-from lvae_jax.models.syntax.group import SyntaxEncoder, SyntaxGroup, SyntaxInputs, SyntaxSizes
+from lvae_jax.models.syntax import SyntaxEncoder, SyntaxGroup, SyntaxInputs, SyntaxSizes
 from lvae_jax.nn.backbones.architecture import Architecture
-from lvae_jax.nn.distributions.density import Z
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
-from lvae_jax.nn.steering import UNSTEERED, Prefix, Steering
+from lvae_jax.nn.distributions import DiagonalGaussian, Z
+from lvae_jax.nn.steering import NO_STEERING, Prefix, Steering
 from lvae_jax.nn.weights import Weights, stop_gradient
-from lvae_jax.nn.word_starts import WordStarts
+from lvae_jax.nn.word_alignment import WordStarts
 
 if TYPE_CHECKING:
     import distrax
@@ -58,7 +54,7 @@ class DecoderInputs(NamedTuple):
 
     z: Float[Array, "batch unfolded"]
     condition: Any
-    pointer: Pointable | None
+    pointer: PointerInputs | None
 
 
 class _Keys(NamedTuple):
@@ -99,7 +95,7 @@ class Autoencoder(ModelNetwork):
             sizes = SyntaxSizes(self.encoder.width, space.size, length, read, steered)
             self.syntax = syntax.build(sizes, rngs)
             of_form = syntax.space.build(self.syntax.width, 1, rngs)
-            self.bottleneck: LatentSpace = TwoGroups(
+            self.bottleneck: LatentSpace = SemanticSyntaxSpace(
                 space, of_form, syntax.prior, syntax.width, rngs
             )
             width, heads = self.bottleneck.size, heads._replace(syntax=syntax)
@@ -166,7 +162,7 @@ class Autoencoder(ModelNetwork):
             generate=functools.partial(self._greedy, batch),
         )
         if self.syntax is not None:
-            assert isinstance(space, TwoGroups)
+            assert isinstance(space, SemanticSyntaxSpace)
             paraphrases = self._paraphrases(features(), batch, keys.paraphrase)
             forward = _of_semantic_group(forward, space)._replace(paraphrases=paraphrases)
             kl, syntax_kl = space.apart(outputs.kl)
@@ -247,11 +243,11 @@ class Autoencoder(ModelNetwork):
             return space.blended(self.encoder.features(batch.blend.pooled), batch.blend)
         if self.syntax is None:
             return space.evidence(space.read(conditioned, batch, embed))
-        assert isinstance(space, TwoGroups)
+        assert isinstance(space, SemanticSyntaxSpace)
         meaning, form = map(conditioned, batch.partners[:2] if batch.partners else (None, None))
         of_form = self.syntax(SyntaxInputs(form, batch.tree, self.encoder.backbone))
         both = space.semantic.evidence(meaning), space.syntax.evidence(of_form)
-        return DiagonalGaussian(*map(joined, *both))
+        return DiagonalGaussian(*map(concat_groups, *both))
 
     def _decoder_inputs(self, z: Z, unfolded: Z, condition: Any) -> DecoderInputs:
         if self.pointer is None:
@@ -266,7 +262,7 @@ class Autoencoder(ModelNetwork):
 
     def _steer(self, given: DecoderInputs, dropout_key: PRNGKeyArray | None = None) -> Steer:
         def steering(prefix: Prefix) -> Steering:
-            remaining, own = None, UNSTEERED
+            remaining, own = None, NO_STEERING
             if self.pointer is not None and given.pointer is not None:
                 remaining, own = self.pointer.remaining(given.z, given.pointer, prefix)
             elif Remainder.kind in self.injections:
@@ -290,7 +286,7 @@ class Autoencoder(ModelNetwork):
 
     def _paraphrases(self, own: Array, batch: Batch, key: PRNGKeyArray) -> Paraphrases:
         """A sentence without a partner is its own paraphrase."""
-        assert isinstance(self.bottleneck, TwoGroups)
+        assert isinstance(self.bottleneck, SemanticSyntaxSpace)
         space, partners = self.bottleneck.semantic, batch.partners
         source = partners.paraphrase if partners else None
         pair = [space.evidence(x) for x in (own, own if source is None else self.features(source))]
@@ -313,7 +309,7 @@ class Autoencoder(ModelNetwork):
         return _Keys(latent, injections, words, later[1], later[2], later[3], key, key)
 
 
-def _of_semantic_group(whole: ForwardPass, space: TwoGroups) -> ForwardPass:
+def _of_semantic_group(whole: ForwardPass, space: SemanticSyntaxSpace) -> ForwardPass:
     (semantic, syntax), evidence = space.apart(whole.z), space.each(whole.evidence)[0]
     return whole._replace(
         space=space.semantic,
@@ -322,9 +318,9 @@ def _of_semantic_group(whole: ForwardPass, space: TwoGroups) -> ForwardPass:
         unfolded=semantic,
         syntax=syntax,
         densities=lambda z: space.semantic_densities(evidence, z, syntax),
-        steer=lambda z: whole.steer(joined(z, syntax)),
-        nll_with=lambda z: whole.nll_with(joined(z, syntax)),
-        generate=lambda z, end: whole.generate(joined(z, syntax), end),
+        steer=lambda z: whole.steer(concat_groups(z, syntax)),
+        nll_with=lambda z: whole.nll_with(concat_groups(z, syntax)),
+        generate=lambda z, end: whole.generate(concat_groups(z, syntax), end),
     )
 
 
@@ -357,7 +353,7 @@ def _heads(
     terms: Sequence[Term], context: HeadContext, rngs: nnx.Rngs, *, of_syntax: bool
 ) -> nnx.Dict[LossHead]:
     for term in terms:
-        if isinstance(term, Supervised) and term.width > context.space.size:
+        if isinstance(term, SupervisedTerm) and term.width > context.space.size:
             raise InputError(
                 f"terms.{term.kind} needs {term.width} dimensions, "
                 f"but the latent has {context.space.size}"

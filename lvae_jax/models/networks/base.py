@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from lvae_jax.base.errors import InputError
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.decoder import CausalDecoder, Steer
-from lvae_jax.models.generation.search import search
+from lvae_jax.models.generation import search
 from lvae_jax.models.losses.term import Logs, Outputs
 from lvae_jax.nn.weights import Weights
 

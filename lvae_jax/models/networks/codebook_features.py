@@ -10,13 +10,19 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.batch import Batch
-from lvae_jax.models.bottlenecks.layer_codebooks import SummedCodes, site_name
+from lvae_jax.models.bottlenecks.per_token import SummedCodes, site_name
 from lvae_jax.models.config import FeatureConfig
 from lvae_jax.models.decoder import CausalDecoder, Steer
-from lvae_jax.models.generation.search import FREE
+from lvae_jax.models.generation import FREE
 from lvae_jax.models.losses.term import Logs, Outputs
 from lvae_jax.models.networks.base import ModelNetwork
-from lvae_jax.nn.quantizing import Gaps, States, code_counts, straight_through, usage
+from lvae_jax.nn.quantizing import (
+    QuantizationErrors,
+    States,
+    code_counts,
+    codebook_usage,
+    straight_through,
+)
 from lvae_jax.nn.steering import Prefix, Steering, Sublayer
 from lvae_jax.nn.weights import Weights
 
@@ -42,7 +48,7 @@ class FeatureNetwork(ModelNetwork):
     def after_step(self, outputs: Outputs) -> tuple[Weights, Logs]:
         real = (outputs.codes != FREE) & (outputs.weights[:, None, None, None] > 0)
         by_site = jax.vmap(lambda codes, own: code_counts(codes, own, self.config.size), 2)
-        return {}, usage(by_site(outputs.codes, real))
+        return {}, codebook_usage(by_site(outputs.codes, real))
 
     def read(self, tokens: Tokens) -> tuple[Float[Array, " batch"], Codes]:
         """Each row's nll, and the codes of each token but the last, which is its end."""
@@ -69,7 +75,7 @@ class FeatureNetwork(ModelNetwork):
         notes: list[tuple[Array, ...]] = []
         nll = self.decoder.nll(target, self._steer(notes), key)
         coded = jnp.asarray(target.mask).at[:, 0].set(False)
-        each = [Gaps.between(x, summed, coded) for x, summed, _ in notes]
+        each = [QuantizationErrors.between(x, summed, coded) for x, summed, _ in notes]
         gaps = jax.tree.map(lambda *x: jnp.mean(jnp.stack(x), axis=0), *each)
         codes = jnp.where(coded[..., None, None], jnp.stack([x[2] for x in notes], axis=2), FREE)
         return Outputs(

@@ -10,10 +10,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from lvae_jax.data.tokens import Tokens, TokenValues
 from lvae_jax.models.batch import Batch
-from lvae_jax.models.bottlenecks.codebook import Codebook, Quantizer
+from lvae_jax.models.bottlenecks.per_token import Codebook, Quantizer
 from lvae_jax.models.config import SequenceConfig
 from lvae_jax.models.decoder import CausalDecoder, Steer
-from lvae_jax.models.encoders.per_token import TokenEncoder
+from lvae_jax.models.encoders import TokenEncoder
 from lvae_jax.models.losses.term import Logs, Outputs
 from lvae_jax.models.networks.base import ModelNetwork, check_trainable
 from lvae_jax.nn.layers import Dense

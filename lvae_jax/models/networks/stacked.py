@@ -13,13 +13,13 @@ from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import FlowConfig, SamplerConfig
 from lvae_jax.models.decoder import CausalDecoder, Steer
-from lvae_jax.models.losses.flow_targets import Definitions
+from lvae_jax.models.losses.flow_targets import DefinitionTarget
 from lvae_jax.models.losses.term import Outputs
 from lvae_jax.models.networks.autoencoder import Autoencoder
 from lvae_jax.models.networks.base import ModelNetwork
-from lvae_jax.models.samplers.sampler import Sampling
-from lvae_jax.nn.distributions.flow import Flow, Points
-from lvae_jax.nn.weights import Fitted, Weights
+from lvae_jax.models.samplers import SamplerModule
+from lvae_jax.nn.flow import Flow, Points
+from lvae_jax.nn.weights import FittedWeight, Weights
 
 if TYPE_CHECKING:
     import distrax
@@ -36,10 +36,12 @@ class StackedNetwork(ModelNetwork):
     """It holds the base model's trained weights too, so that its folder needs no other."""
 
     def __init__(self, spec: "ModelSpec") -> None:
-        base = spec.autoencoder.module.shapes(nnx.Param, Fitted)
-        self.base = nnx.Dict({n: Fitted(jnp.zeros(x.shape, x.dtype)) for n, x in base.items()})
+        base = spec.autoencoder.module.shapes(nnx.Param, FittedWeight)
+        self.base = nnx.Dict(
+            {n: FittedWeight(jnp.zeros(x.shape, x.dtype)) for n, x in base.items()}
+        )
         tables = {name: jnp.zeros(shape, kind) for name, (kind, shape) in spec.tables.items()}
-        self.tables = nnx.Dict({name: Fitted(table) for name, table in tables.items()})
+        self.tables = nnx.Dict({name: FittedWeight(table) for name, table in tables.items()})
 
     def __call__(self, batch: Batch, key: PRNGKeyArray | None = None) -> Outputs:
         """Without a key there is no noise, as in validation."""
@@ -69,7 +71,7 @@ class FlowNetwork(StackedNetwork):
 
     def over(self, base: Autoencoder) -> ModelNetwork:
         """A dictionary's flow starts from word vectors, so its latents are those of its base."""
-        is_dictionary = isinstance(self.config.target, Definitions)
+        is_dictionary = isinstance(self.config.target, DefinitionTarget)
         return base if is_dictionary else _FlowedAutoencoder(base, self.flow)
 
     def _losses(self, batch: Batch, key: PRNGKeyArray | None) -> dict[str, Float[Array, " batch"]]:
@@ -78,7 +80,7 @@ class FlowNetwork(StackedNetwork):
             key, noise_key = jax.random.split(key)
             x += target.noise * jnp.exp(self.flow.source[1]) * jax.random.normal(noise_key, x.shape)
         losses = target.losses(self.flow.bijector(key), x, batch.target)
-        if isinstance(target, Definitions):
+        if isinstance(target, DefinitionTarget):
             weights = jnp.array([target.define, target.lookup]) / self.tables["mean_losses"][...]
             losses = {name: w * losses[name] for name, w in zip(losses, weights, strict=True)}
         return losses
@@ -106,7 +108,7 @@ class SamplerNetwork(StackedNetwork):
     def __init__(self, spec: "ModelSpec[SamplerConfig]", rngs: nnx.Rngs) -> None:
         super().__init__(spec)
         config, size = spec.config, spec.autoencoder.module.abstract.bottleneck.size
-        self.sampling = Sampling(config.sampler, size, config.attributes.counts, rngs)
+        self.sampling = SamplerModule(config.sampler, size, config.attributes.counts, rngs)
 
     def _losses(self, batch: Batch, key: PRNGKeyArray | None) -> dict[str, Float[Array, " batch"]]:
         return self.sampling.losses(jnp.asarray(batch.source), jnp.asarray(batch.attributes), key)

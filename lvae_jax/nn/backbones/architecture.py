@@ -84,3 +84,13 @@ class Architecture(Settings):
     @property
     def recurrent(self) -> bool:
         return self.family == LSTM
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Backbone(Settings):
+    """Which pretrained weights a model was built on."""
+
+    name: str
+    revision: str | None
+    sha256: str
+    architecture: Architecture

@@ -20,15 +20,15 @@ from lvae_jax.nn.backbones.network import Cache, Hidden, Network
 from lvae_jax.nn.layers import Dense, Embedding
 from lvae_jax.nn.packing import Packing
 from lvae_jax.nn.precision import Precision, contract
-from lvae_jax.nn.steering import UNSTEERED, Remap, Steering, unmapped
+from lvae_jax.nn.steering import NO_STEERING, Remap, Steering, identity_remap
 
 
-class State(NamedTuple):
+class LstmState(NamedTuple):
     output: Float[Array, "... cells"]
     cells: Float[Array, "... cells"]
 
 
-class Layer(nnx.Module):
+class LstmLayer(nnx.Module):
     def __init__(self, architecture: Architecture, precision: Precision, rngs: nnx.Rngs) -> None:
         dense = functools.partial(Dense, precision=precision, rngs=rngs)
         self.size = size = architecture.head_width
@@ -37,29 +37,31 @@ class Layer(nnx.Module):
         self.recurrent = dense(size, 4 * size, bias=False, axes=(None, "mlp"))
         self.output = dense(size, architecture.width, bias=False, axes=("mlp",))
 
-    def empty(self, batch: int) -> State:
-        return State(jnp.zeros((batch, self.size)), jnp.zeros((batch, self.size)))
+    def empty(self, batch: int) -> LstmState:
+        return LstmState(jnp.zeros((batch, self.size)), jnp.zeros((batch, self.size)))
 
     def __call__(
         self,
         x: Hidden,
         mask: Bool[Array, "batch seq"],
-        state: State,
-        added: State | None = None,
-        remap: Remap = unmapped,
+        state: LstmState,
+        added: LstmState | None = None,
+        remap: Remap = identity_remap,
         *,
         reverse: bool = False,
-    ) -> tuple[Hidden, State]:
+    ) -> tuple[Hidden, LstmState]:
         """`added` joins the state before each token. Padding leaves the state as it is."""
 
-        def advance(old: State, token: tuple[Array, Array, State | None]) -> tuple[State, Array]:
+        def advance(
+            old: LstmState, token: tuple[Array, Array, LstmState | None]
+        ) -> tuple[LstmState, Array]:
             gates, is_real, more = token
-            state = old if more is None else State(*map(jnp.add, old, more))
+            state = old if more is None else LstmState(*map(jnp.add, old, more))
             write, keep, candidate, show = jnp.split(gates + self.recurrent(state.output), 4, -1)
             candidate = remap("value", jnp.tanh(candidate)[:, None])[:, 0]
             write, show = remap("key", write[:, None])[:, 0], remap("query", show[:, None])[:, 0]
             cells = jax.nn.sigmoid(keep) * state.cells + jax.nn.sigmoid(write) * candidate
-            new = State(jax.nn.sigmoid(show) * jnp.tanh(cells), cells)
+            new = LstmState(jax.nn.sigmoid(show) * jnp.tanh(cells), cells)
             kept = jax.tree.map(functools.partial(jnp.where, is_real[:, None]), new, old)
             return kept, new.output
 
@@ -75,9 +77,11 @@ class Lstm(Network):
         self.architecture, self.precision = architecture, precision
         shape, layers = (architecture.vocabulary, architecture.width), range(architecture.layers)
         self.tokens = Embedding.new(*shape, scale=1.0, rngs=rngs)
-        self.layers = nnx.List([Layer(architecture, precision, rngs) for _ in layers])
+        self.layers = nnx.List([LstmLayer(architecture, precision, rngs) for _ in layers])
         if not architecture.causal:
-            self.reverse_layers = nnx.List([Layer(architecture, precision, rngs) for _ in layers])
+            self.reverse_layers = nnx.List(
+                [LstmLayer(architecture, precision, rngs) for _ in layers]
+            )
         if architecture.own_head:
             self.head = Embedding.new(*shape, scale=architecture.width**-0.5, rngs=rngs)
 
@@ -85,7 +89,7 @@ class Lstm(Network):
         self,
         ids: Int[Array, "batch seq"],
         mask: Bool[Array, "batch seq"],
-        steering: Steering = UNSTEERED,
+        steering: Steering = NO_STEERING,
         first_position: int = 0,
         *,
         both_ways: bool = False,
@@ -103,7 +107,7 @@ class Lstm(Network):
         ids: Int[Array, " batch"],
         index: Int[Array, ""],
         cache: Cache,
-        steering: Steering = UNSTEERED,
+        steering: Steering = NO_STEERING,
         first_position: int = 0,
     ) -> tuple[Float[Array, "batch embed"], Cache]:
         mask, numbers = jnp.ones((len(ids), 1), bool), jnp.full((len(ids), 1), index)
@@ -124,7 +128,7 @@ class Lstm(Network):
             if index == 0 and steering.context is not None:
                 x += steering.context.mean(axis=1, keepdims=True)
             remap = functools.partial(steering.mapped, index)
-            y, state = layer(x, mask, state, _arriving(steering, index, numbers), remap)
+            y, state = layer(x, mask, state, _memory_inputs(steering, index, numbers), remap)
             if not self.architecture.causal:
                 y += self.reverse_layers[index](x, mask, layer.empty(len(ids)), reverse=True)[0]
             states.append(y)
@@ -132,11 +136,13 @@ class Lstm(Network):
         return [*states[:-1], self._read_out(states[-1], states[-1], steering)], tuple(updated)
 
 
-def _arriving(steering: Steering, layer: int, numbers: Int[Array, "batch seq"]) -> State | None:
+def _memory_inputs(
+    steering: Steering, layer: int, numbers: Int[Array, "batch seq"]
+) -> LstmState | None:
     """For each token, the mean of the slots that it is the first to see."""
     if not steering.memory:
         return None
     arrives = numbers[..., None] == np.array(steering.slot_spans)[:, 0]
     shares = arrives / jnp.maximum(arrives.sum(axis=-1, keepdims=True), 1)
     slots = steering.memory[layer]
-    return State(*(contract("bts,bsc->btc", shares, x[:, 0], "float32") for x in slots))
+    return LstmState(*(contract("bts,bsc->btc", shares, x[:, 0], "float32") for x in slots))

@@ -11,7 +11,7 @@ from lvae_jax.nn.backbones.architecture import Architecture
 from lvae_jax.nn.layers import Embedding, Projection, standardize
 from lvae_jax.nn.packing import Packing
 from lvae_jax.nn.precision import Precision, TransposedKernel, contract, matmul
-from lvae_jax.nn.steering import UNSTEERED, Steering
+from lvae_jax.nn.steering import NO_STEERING, Steering
 from lvae_jax.nn.vocabulary_loss import sampled_nll, token_nll
 
 Hidden = Float[Array, "batch seq embed"]
@@ -35,7 +35,7 @@ class Network(nnx.Module):
         self,
         ids: Int[Array, "batch seq"],
         mask: Bool[Array, "batch seq"],
-        steering: Steering = UNSTEERED,
+        steering: Steering = NO_STEERING,
         first_position: int = 0,
         *,
         both_ways: bool = False,
@@ -59,7 +59,7 @@ class Network(nnx.Module):
         ids: Int[Array, " batch"],
         index: Int[Array, ""],
         cache: Cache,
-        steering: Steering = UNSTEERED,
+        steering: Steering = NO_STEERING,
         first_position: int = 0,
     ) -> tuple[Float[Array, "batch embed"], Cache]:
         """The last state of token number `index`, given a cache of those before it."""

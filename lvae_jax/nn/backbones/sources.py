@@ -11,18 +11,16 @@ from typing import Any, Protocol
 import jax
 import numpy as np
 
+from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.files import remembered_sha256
+from lvae_jax.base.files import read_json, remembered_sha256
 from lvae_jax.base.notices import log
-from lvae_jax.nn.backbones import locations
+from lvae_jax.nn.backbones import pretrained
 from lvae_jax.nn.backbones.architecture import LSTM, Architecture, Side
-from lvae_jax.nn.backbones.families.catalog import read_architecture
-from lvae_jax.nn.backbones.own_format import read_description, read_own_weights
-from lvae_jax.nn.backbones.pretrained_weights import read_weights
+from lvae_jax.nn.backbones.pretrained import TINY, architecture_of, read_architecture, read_weights
 from lvae_jax.nn.backbones.sentence_pipeline import has_sentence_pipeline, read_sentence_pipeline
-from lvae_jax.nn.backbones.tensor_files import weight_files
-from lvae_jax.nn.backbones.tokenizer import Tokenizer
-from lvae_jax.nn.backbones.tokenizer_sources import learn_tokenizer, read_tokenizer
+from lvae_jax.nn.backbones.tensor_files import read_own_metadata, read_own_weights, weight_files
+from lvae_jax.nn.backbones.tokenizer import Tokenizer, learn_tokenizer, read_tokenizer
 from lvae_jax.nn.backbones.tuning import LstmSize
 
 WHOLE_ENCODER = "model.safetensors"
@@ -31,7 +29,7 @@ Shapes = Mapping[str, jax.ShapeDtypeStruct]
 Arrays = Iterator[tuple[str, np.ndarray]]
 
 
-class Source(Protocol):
+class BackboneSource(Protocol):
     name: str
     """A Hub id, an absolute path or `tiny`."""
     revision: str | None
@@ -49,18 +47,20 @@ class Source(Protocol):
 
 def open_source(
     name: str, side: Side, revision: str | None = None, *, weights_only: bool = False
-) -> Source:
-    if name == locations.TINY:
-        return Tiny(side)
-    source = Pretrained(name, side, revision, weights_only)
-    return Trained.inside(source) or source
+) -> BackboneSource:
+    if name == pretrained.TINY:
+        return TinySource(side)
+    source = PretrainedSource(name, side, revision, weights_only)
+    return TrainedSource.inside(source) or source
 
 
-def with_own_pooling(source: Source, architecture: Architecture, wanted: bool) -> Architecture:
+def with_own_pooling(
+    source: BackboneSource, architecture: Architecture, wanted: bool
+) -> Architecture:
     """Adds what a sentence-transformers folder does after its transformer, if that is `wanted`."""
     own = architecture.sentence_pipeline
     if source.revision and not own:
-        is_complete = locations.fetch_sentence_files(source.name, source.revision)
+        is_complete = pretrained.fetch_sentence_files(source.name, source.revision)
         if wanted and not is_complete:
             raise InputError(
                 f"{source.name}: the cache may lack the files that give its own pooling, and "
@@ -83,16 +83,16 @@ def lstm_architecture(size: LstmSize, vocabulary: int, side: Side, both_ways: bo
     )  # fmt: skip
 
 
-class Pretrained:
+class PretrainedSource:
     """A folder in the Hugging Face layout, local or from the Hub."""
 
     def __init__(
         self, name: str, side: Side, revision: str | None, weights_only: bool = False
     ) -> None:
         self.side = side
-        self._folder, self.revision = locations.locate(name, revision, weights_only=weights_only)
+        self._folder, self.revision = pretrained.locate(name, revision, weights_only=weights_only)
         self.folder: Path | None = self._folder
-        self.name = locations.canonical_name(name)
+        self.name = pretrained.canonical_name(name)
 
     def architecture(self) -> Architecture:
         return read_architecture(self._folder, self.side)
@@ -107,18 +107,18 @@ class Pretrained:
         return read_weights(self._folder, architecture, wanted)
 
 
-class Trained:
+class TrainedSource:
     """An encoder that was trained here, and written whole into its folder."""
 
-    def __init__(self, place: Pretrained, file: Path, facts: Mapping[str, Any]) -> None:
+    def __init__(self, place: PretrainedSource, file: Path, facts: Mapping[str, Any]) -> None:
         self.name, self.revision, self.folder = place.name, place.revision, place.folder
         self._file, self._facts = file, facts
 
     @classmethod
-    def inside(cls, place: Pretrained) -> "Trained | None":
+    def inside(cls, place: PretrainedSource) -> "TrainedSource | None":
         assert place.folder is not None
         file = place.folder / WHOLE_ENCODER
-        facts = read_description(file) if file.is_file() else None
+        facts = read_own_metadata(file) if file.is_file() else None
         if not any(place.folder.glob("*.safetensors")) and (place.folder / "model.json").exists():
             raise InputError(
                 f"{place.name}: of our own models, only a finished sbert or cross-encoder is a "
@@ -141,13 +141,13 @@ class Trained:
         return read_own_weights(self._file, wanted)
 
 
-class Tiny:
+class TinySource:
     """A small random backbone that needs no download.
 
     Saved models do not hold its frozen weights, so they must come out the same in every release.
     """
 
-    name = locations.TINY
+    name = pretrained.TINY
     revision: str | None = None
     folder: Path | None = None
 
@@ -184,3 +184,49 @@ class Tiny:
         random = np.random.RandomState(zlib.crc32(f"{self.side}/{name}".encode()))
         limit = shape[0] ** -0.5 if name.endswith("/kernel") else 0.2
         return random.uniform(-limit, limit, shape).astype(np.float32)
+
+
+KNOWN_CONFIGS: dict[str, dict[str, Any]] = {
+    "google-bert/bert-base-cased": {"model_type": "bert", "vocab_size": 28996},
+    "openai-community/gpt2": {"model_type": "gpt2"},
+    "distilbert/distilgpt2": {"model_type": "gpt2", "n_layer": 6},
+    "sentence-transformers/all-MiniLM-L6-v2": {
+        "model_type": "bert", "hidden_size": 384, "intermediate_size": 1536, "num_hidden_layers": 6,
+    },
+    "google-t5/t5-small": {"model_type": "t5"},
+    "google-t5/t5-base": {
+        "model_type": "t5", "d_model": 768, "d_ff": 3072, "num_layers": 12, "num_heads": 12,
+    },
+    "google/flan-t5-base": {
+        "model_type": "t5", "d_model": 768, "d_ff": 2048, "num_layers": 12, "num_heads": 12,
+        "feed_forward_proj": "gated-gelu", "tie_word_embeddings": False,
+    },
+    "HuggingFaceTB/SmolLM2-135M-Instruct": {
+        "model_type": "llama", "vocab_size": 49152, "hidden_size": 576, "intermediate_size": 1536,
+        "num_hidden_layers": 30, "num_attention_heads": 9, "num_key_value_heads": 3,
+        "max_position_embeddings": 8192, "rope_theta": 100000, "rms_norm_eps": 1e-5,
+        "tie_word_embeddings": True, "torch_dtype": "bfloat16",
+    },
+    "huggyllama/llama-7b": {"model_type": "llama"},
+}  # fmt: skip
+"""The recipes' own backbones and two larger ones, where they differ from transformers' defaults."""
+
+_USUAL_TENSORS = frozenset({"pooler.dense.weight"})
+
+
+def architecture_by_name(name: str, side: Side) -> Architecture:
+    """`name` is a folder, a config file, one of `KNOWN` or a Hub id whose config is cached."""
+    if name == TINY:
+        return TinySource(side).architecture()
+    path = Path(name).expanduser()
+    if name in KNOWN_CONFIGS and not path.exists():
+        entries = dict(KNOWN_CONFIGS[name])
+    else:
+        if not (found := path if name and path.exists() else hub.cached_file(name, "config.json")):
+            raise InputError(
+                f"backbone {name!r}: no config here; give its config.json or a folder that has "
+                f"it, or one of {', '.join(KNOWN_CONFIGS)}"
+            )
+        entries = read_json(path := found / "config.json" if found.is_dir() else found, dict)
+    rounded = entries.get("dtype", entries.get("torch_dtype")) == "bfloat16"
+    return architecture_of(entries, side, path, lambda: (_USUAL_TENSORS, rounded))

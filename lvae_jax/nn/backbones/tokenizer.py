@@ -1,4 +1,4 @@
-"""Text to ids and back, within a length limit."""
+"""Text to ids and back, with a vocabulary that is read from a folder or learned from text."""
 
 import bisect
 import dataclasses
@@ -6,14 +6,23 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Sequence
+import string
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import tokenizers
 from jaxtyping import Bool, Int
 
+from lvae_jax.base.errors import InputError, first_line
+from lvae_jax.base.files import read_json
+from lvae_jax.base.notices import quieted
 from lvae_jax.data.tokens import TokenRows
+from lvae_jax.nn.backbones import pretrained
+from lvae_jax.nn.backbones.architecture import Side
+from lvae_jax.nn.backbones.pretrained import import_transformers
+from lvae_jax.nn.backbones.sentence_pipeline import default_prompt, lowers_case
 
 
 class Coverage(NamedTuple):
@@ -188,3 +197,103 @@ class Tokenizer:
         backend = tokenizers.Tokenizer.from_str(json.dumps(saved["tokenizer"]))
         spaced, prompt = saved.get("spaced", True), saved.get("prompt", "")
         return cls(backend, saved["start"], saved["end"], spaced, prompt)
+
+
+def read_tokenizer(folder: Path, side: Side) -> Tokenizer:
+    if not pretrained.has_tokenizer(folder):  # transformers would make up an empty vocabulary
+        raise InputError(f"{folder}: has none of {', '.join(pretrained.VOCABULARY_FILES)}")
+    auto = import_transformers().AutoTokenizer
+    try:
+        with quieted("transformers"):
+            loaded = auto.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
+        backend = tokenizers.Tokenizer.from_str(loaded.backend_tokenizer.to_str())
+    except Exception as error:  # the tokenizers library raises bare Exceptions
+        raise InputError(f"{folder}: cannot read the tokenizer ({first_line(error)})") from error
+    if side == "encoder":
+        if lowers_case(folder):
+            steps = [tokenizers.normalizers.Lowercase(), backend.normalizer]
+            backend.normalizer = tokenizers.normalizers.Sequence(
+                [x for x in steps if x is not None]
+            )
+        return Tokenizer(backend, spaced=False)
+    if (end := loaded.eos_token_id) is None:
+        raise InputError(f"{folder}: the tokenizer has no end token, so it cannot decode")
+    config = read_json(folder / "config.json", dict)
+    padding = loaded.pad_token_id if config["model_type"] in ("t5", "mt5") else None
+    starts = (config.get("decoder_start_token_id"), padding, loaded.bos_token_id, end)
+    start = next(token for token in starts if token is not None)
+    return Tokenizer(backend, start, end, spaced=_needs_a_space(backend))
+
+
+def with_default_prompt(tokenizer: Tokenizer, folder: Path) -> Tokenizer:
+    """That of a sentence-transformers folder."""
+    prompt = default_prompt(folder)
+    for token in tokenizer.backend.get_added_tokens_decoder().values():
+        if token.special and token.content in prompt:  # it would be read as plain text
+            raise InputError(f"{folder}: a default prompt with {token.content!r} is not supported")
+    return dataclasses.replace(tokenizer, prompt=prompt)
+
+
+def _needs_a_space(backend: tokenizers.Tokenizer) -> bool:
+    """Byte-level vocabularies do; SentencePiece ones put their own in front."""
+    plain = backend.encode("a", add_special_tokens=False).tokens
+    return not "".join(plain).startswith("\u2581")
+
+
+def learn_tokenizer(texts: Iterable[str], most_ids: int, side: Side) -> Tokenizer:
+    """Byte-level BPE, so that any text can be spelled."""
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE())
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = tokenizers.decoders.ByteLevel()
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=most_ids,
+        special_tokens=["[CLS]", "[SEP]"] if side == "encoder" else ["<|endoftext|>"],
+        initial_alphabet=tokenizers.pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    backend.train_from_iterator((f" {text}" for text in texts), trainer)
+    if side == "decoder":
+        return Tokenizer(backend, start=0, end=0)
+    backend.post_processor = tokenizers.processors.BertProcessing(("[SEP]", 1), ("[CLS]", 0))
+    return Tokenizer(backend)
+
+
+_MOST_OF_VOCABULARY = 0.1
+
+
+def with_characters(tokenizer: Tokenizer, texts: Iterable[str], *, verbatim: bool) -> Tokenizer:
+    """One that spells all of `texts`. If `verbatim`, as a decoder must be, it also spells ASCII
+    punctuation, and no longer rewrites characters of `texts`, such as "²" to "2".
+
+    Each new character takes the id of one of the rarest longer pieces, whose text shorter ones
+    still spell. So the table keeps its size, and the character has an embedding that was trained.
+    """
+    backend = tokenizer.backend
+    if not isinstance(backend.model, tokenizers.models.Unigram):
+        return tokenizer
+    saved = json.loads(backend.to_str())
+    vocabulary, characters = saved["model"]["vocab"], set(string.punctuation * verbatim)
+    for text in texts:
+        characters.update(text.replace(" ", ""))
+    normalize = backend.normalizer.normalize_str if backend.normalizer else str
+    if rewrites := verbatim and any(x not in normalize(x) for x in characters):
+        saved["normalizer"] = None
+    elif not verbatim:
+        characters = set("".join(map(normalize, characters)))
+    known = {piece for piece, _ in vocabulary}
+    missing = sorted(x for x in characters - known if not x.isspace())
+    if saved["model"].get("byte_fallback") or not (missing or rewrites):
+        return tokenizer
+    spare = (x for x in vocabulary if len(x[0]) > 3 and x[0].isalpha() and set(x[0]) <= known)
+    most = int(_MOST_OF_VOCABULARY * len(vocabulary))
+    rarest = list(itertools.islice(sorted(spare, key=lambda entry: entry[1]), most))
+    needed = [x for x in missing if x not in string.punctuation]
+    if len(needed) > len(rarest):
+        raise InputError(
+            f"the tokenizer lacks {len(needed):,} characters of the text, such as {needed[0]!r}, "
+            f"and has room for {len(rarest):,}; choose a multilingual backbone"
+        )
+    in_order = sorted(missing, key=lambda x: x in string.punctuation)
+    for entry, character in zip(rarest, in_order, strict=False):
+        entry[0] = character
+    return dataclasses.replace(tokenizer, backend=tokenizers.Tokenizer.from_str(json.dumps(saved)))

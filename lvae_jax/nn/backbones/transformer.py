@@ -1,22 +1,237 @@
-"""The one transformer that every family is read into."""
+"""The one transformer that every family is read into, with its layers and its cache."""
 
 import dataclasses
 import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from lvae_jax.nn.attention import KeyValues
-from lvae_jax.nn.backbones.architecture import Architecture
-from lvae_jax.nn.backbones.block import Block, LayerCache, Sight, make_norm
-from lvae_jax.nn.backbones.layer_stack import run_layers
+from lvae_jax.nn.attention import (
+    Heads,
+    KeyValues,
+    Rotation,
+    attend,
+    distance_buckets,
+    fused_attend,
+    has_fused_kernel,
+)
+from lvae_jax.nn.backbones.architecture import Architecture, Role
 from lvae_jax.nn.backbones.network import Cache, Hidden, Network
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.layers import Adaptation, Embedding, Projection
-from lvae_jax.nn.packing import Packing, packed, padded
-from lvae_jax.nn.positions import Rotation, distance_buckets
-from lvae_jax.nn.steering import UNSTEERED, Steering
+from lvae_jax.nn.layers import ACTIVATIONS, Adaptation, Dense, Embedding, Norm, Projection
+from lvae_jax.nn.packing import Packing, pack, unpack
+from lvae_jax.nn.sharding import shard_along
+from lvae_jax.nn.steering import (
+    NO_STEERING,
+    ProjectionName,
+    Remap,
+    Steering,
+    Sublayer,
+    Values,
+    identity_remap,
+)
+
+
+class AttentionMask(NamedTuple):
+    """How tokens see the slots and each other. All layers share it."""
+
+    visible: Bool[Array, "#batch #seq slots"] | None = None
+    bias: Float[Array, "heads seq slots"] | None = None
+    rotation: Rotation | None = None
+    kernel: str | None = None
+    """The platform whose fused attention to use, where it applies."""
+    packing: Packing | None = None
+    """If given, states are packed, and only attention has them in rows."""
+    context_visible: Bool[Array, "batch 1 states"] | None = None
+    context_bias: Float[Array, "#heads seq states"] | None = None
+
+
+class LayerCache(NamedTuple):
+    own: KeyValues | None
+    """Memory slots, followed in generation by room for the tokens."""
+    cross: KeyValues | None
+
+
+class Attention(nnx.Module):
+    def __init__(self, architecture: Architecture, adaptation: Adaptation, rngs: nnx.Rngs) -> None:
+        self.architecture, self.adaptation = architecture, adaptation
+        width, head = architecture.width, architecture.head_width
+        self.query = self._projection(width, architecture.heads * head, "query", rngs)
+        self.key = self._projection(width, architecture.memory_heads * head, "key", rngs)
+        self.value = self._projection(width, architecture.memory_heads * head, "value", rngs)
+        self.output = self._projection(architecture.heads * head, width, "output", rngs)
+
+    def key_values(self, x: Hidden, packing: Packing | None = None) -> KeyValues:
+        x = pack(x, packing)
+        return KeyValues(*(self._by_head(unpack(f(x), packing)) for f in (self.key, self.value)))
+
+    def attended(
+        self, x: Hidden, context: KeyValues, sight: AttentionMask, remap: Remap = identity_remap
+    ) -> Hidden:
+        queries = self._by_head(remap("query", unpack(self.query(x), sight.packing)))
+        queries = queries if sight.rotation is None else sight.rotation(queries)
+        precision, scaled = self.adaptation.precision, self.architecture.scaled_attention
+        width, kernel = queries.shape[-1], sight.kernel
+        # cuDNN gives some biases no gradient, and says nothing.
+        if (
+            kernel
+            and has_fused_kernel(kernel, width)
+            and precision == "bfloat16"
+            and sight.bias is None
+        ):
+            found = fused_attend(
+                queries, context, sight.visible, kernel, width**-0.5 if scaled else 1.0
+            )
+        else:
+            found = attend(
+                queries, context, sight.visible, precision, bias=sight.bias, scaled=scaled
+            )
+        joined = found.swapaxes(1, 2).reshape(len(found), found.shape[2], -1)
+        return self.output(pack(joined, sight.packing))
+
+    def _by_head(self, x: Values) -> Heads:
+        heads = x.reshape(*x.shape[:2], -1, self.architecture.head_width).swapaxes(1, 2)
+        return shard_along(heads, "batch", "heads")
+
+    def _projection(self, inputs: int, outputs: int, role: Role, rngs: nnx.Rngs) -> Projection:
+        bias = role in self.architecture.biases
+        return Projection(inputs, outputs, role, self.adaptation, rngs, bias=bias)
+
+
+class Block(Attention):
+    def __init__(self, architecture: Architecture, adaptation: Adaptation, rngs: nnx.Rngs) -> None:
+        super().__init__(architecture, adaptation, rngs)
+        width, mlp_width = architecture.width, architecture.mlp_width
+        self.up = self._projection(width, mlp_width, "up", rngs)
+        self.down = self._projection(mlp_width, width, "down", rngs)
+        self.attention_norm = make_norm(architecture, adaptation)
+        self.mlp_norm = make_norm(architecture, adaptation)
+        if architecture.gated:
+            self.gate = self._projection(width, mlp_width, "up", rngs)
+        if architecture.cross_attention:
+            self.cross = Attention(architecture, adaptation, rngs)
+            self.cross_norm = make_norm(architecture, adaptation)
+        if size := adaptation.adapter_size:
+            self.adapter_in = Dense(width, size, precision=adaptation.precision, rngs=rngs)
+            self.adapter_out = Dense(
+                size, width, precision=adaptation.precision, rngs=rngs, scale=0
+            )
+
+    def __call__(
+        self,
+        x: Hidden,
+        sight: AttentionMask,
+        past: LayerCache,
+        remap: Remap,
+        write_at: Int[Array, ""] | None = None,
+        recode: Callable[[Sublayer, Hidden], Hidden] = lambda _, x: x,
+    ) -> tuple[Hidden, LayerCache]:
+        """The tokens' keys and values follow `past`, or go into its slots from `write_at` on."""
+        inputs = self._before(self.attention_norm, x)
+        keys = self._by_head(remap("key", unpack(self.key(inputs), sight.packing)))
+        own = KeyValues(
+            keys if sight.rotation is None else sight.rotation(keys),
+            self._by_head(remap("value", unpack(self.value(inputs), sight.packing))),
+        )
+        if past.own is not None:
+            own = past.own.followed_by(own) if write_at is None else past.own.written(own, write_at)
+        x = self._after(
+            self.attention_norm, x + recode("attention", self.attended(inputs, own, sight, remap))
+        )
+        if past.cross is not None:
+            across = AttentionMask(sight.context_visible, sight.context_bias, packing=sight.packing)
+            read = self.cross.attended(self._before(self.cross_norm, x), past.cross, across)
+            x = self._after(self.cross_norm, x + read)
+        added = self._mlp(inputs := self._before(self.mlp_norm, x))
+        if self.adaptation.adapter_size:  # beside the MLP, as in He et al. (2022)
+            added += self.adapter_out(jax.nn.relu(self.adapter_in(inputs)))
+        x = self._after(self.mlp_norm, x + recode("mlp", added))
+        return x, LayerCache(own, past.cross)
+
+    def slots_of(self, states: Hidden) -> KeyValues:
+        """As if they were tokens that enter this layer, but have no position."""
+        return self.key_values(self._before(self.attention_norm, states))
+
+    def _before(self, norm: Norm, x: Hidden) -> Hidden:
+        return norm(x) if self.architecture.norm_first else x
+
+    def _after(self, norm: Norm, x: Hidden) -> Hidden:
+        return x if self.architecture.norm_first else norm(x)
+
+    def _mlp(self, x: Hidden) -> Hidden:
+        activation = ACTIVATIONS[self.architecture.activation]
+        up = shard_along(self.up(x), "batch", None, "mlp")
+        if self.architecture.gated:
+            return self.down(activation(shard_along(self.gate(x), "batch", None, "mlp")) * up)
+        return self.down(activation(up))
+
+
+def make_norm(architecture: Architecture, adaptation: Adaptation) -> Norm:
+    width, epsilon = architecture.width, architecture.norm_epsilon
+    return Norm(width, epsilon, adaptation, centred=not architecture.rms_norm)
+
+
+def run_layers(
+    blocks: Sequence[Block],
+    x: Hidden,
+    sight: AttentionMask,
+    given: Sequence[LayerCache],
+    steering: Steering,
+    execution: Execution,
+) -> list[Hidden]:
+    """The state after each layer."""
+    if not blocks:
+        return []
+    if steering.recode:  # what it notes could not leave a scanned or recomputed layer
+        execution = Execution()
+    graph, weights = nnx.graphdef(blocks[0]), [nnx.state(block) for block in blocks]
+    maps = [functools.partial(steering.mapped, layer) for layer in range(len(blocks))]
+
+    def through(remap: Remap, x: Hidden, *own: Any, number: int = 0) -> Hidden:
+        recode = functools.partial(steering.recoded, number)
+
+        def layer(x: Hidden, weights: Any, past: LayerCache) -> Hidden:
+            block = nnx.merge(graph, weights)
+            return shard_along(
+                block(shard_along(x, "batch"), sight, past, remap, recode=recode)[0], "batch"
+            )
+
+        wrapped = (
+            jax.checkpoint(layer, prevent_cse=not execution.scan) if execution.remat else layer
+        )
+        return wrapped(x, *own)
+
+    if not execution.scan:
+        states = [x]
+        for layer, own in enumerate(zip(weights, given, strict=True)):
+            entering = steering.entering(layer, states[-1])
+            states.append(through(maps[layer], entering, *own, number=layer))
+        return states[1:]
+
+    later = [steering.entering(n, jnp.zeros_like(x)) for n in range(1, len(steering.offsets))]
+    offsets = jnp.stack([*later, jnp.zeros_like(x)]) if later else None
+
+    def scanned(x: Hidden, own: tuple[Any, ...]) -> tuple[Hidden, Hidden]:
+        layer = own[0]
+
+        def switched(projected: ProjectionName, x: Values) -> Values:
+            each = [functools.partial(remap, projected) for remap in maps]
+            return jax.lax.switch(layer, each, x) if steering.maps_of(projected) else x
+
+        if offsets is not None:  # layer 0 takes the last, which is zero
+            x += offsets[jnp.minimum(layer - 1, len(later))]
+        x = through(switched, x, *own[1:])
+        return x, x
+
+    stacked = (jax.tree.map(lambda *each: jnp.stack(each), *trees) for trees in (weights, given))
+    last, every = jax.lax.scan(
+        scanned, steering.entering(0, x), (jnp.arange(len(blocks)), *stacked)
+    )
+    return [*every[:-1], last]
 
 
 class Transformer(Network):
@@ -47,7 +262,7 @@ class Transformer(Network):
         self,
         ids: Int[Array, "batch seq"],
         mask: Bool[Array, "batch seq"],
-        steering: Steering = UNSTEERED,
+        steering: Steering = NO_STEERING,
         first_position: int = 0,
         *,
         both_ways: bool = False,
@@ -64,10 +279,10 @@ class Transformer(Network):
         sight = self._sight(visible, positions, jnp.arange(length), steering)
         sight = sight._replace(kernel=self.execution.kernel, packing=packing)
         x, given = self._embed(ids, positions, segments), self._given(steering)
-        offsets = tuple(packed(jnp.broadcast_to(o, x.shape), packing) for o in steering.offsets)
-        x, steering = packed(x, packing), steering._replace(offsets=offsets)
+        offsets = tuple(pack(jnp.broadcast_to(o, x.shape), packing) for o in steering.offsets)
+        x, steering = pack(x, packing), steering._replace(offsets=offsets)
         states = [x, *run_layers(list(self.blocks), x, sight, given, steering, self.execution)]
-        states = [padded(state, packing) for state in states]
+        states = [unpack(state, packing) for state in states]
         return [*states[:-1], self._finish(states[-1], steering)]
 
     def empty_cache(self, batch: int, length: int, steering: Steering) -> Cache:
@@ -84,7 +299,7 @@ class Transformer(Network):
         ids: Int[Array, " batch"],
         index: Int[Array, ""],
         cache: Cache,
-        steering: Steering = UNSTEERED,
+        steering: Steering = NO_STEERING,
         first_position: int = 0,
     ) -> tuple[Float[Array, "batch embed"], Cache]:
         steering, number = self._adapted(steering), jnp.reshape(index, 1)
@@ -125,7 +340,7 @@ class Transformer(Network):
         positions: Int[Array, "#batch seq"],
         queries: Int[Array, " seq"],
         steering: Steering,
-    ) -> Sight:
+    ) -> AttentionMask:
         architecture, slots, bias, rotation = self.architecture, steering.slots, None, None
         across = None if steering.context_mask is None else steering.context_mask[:, None]
         if across is not None and steering.context is None:  # its states became the last slots
@@ -142,7 +357,7 @@ class Transformer(Network):
             bias = jnp.pad(bias, ((0, 0), (0, 0), (slots, 0)))
         if frequencies := architecture.rotary_frequencies:
             rotation = Rotation.at(positions, frequencies, architecture.rotary_gain)
-        return Sight(
+        return AttentionMask(
             visible, bias, rotation, context_visible=across, context_bias=steering.context_bias
         )
 

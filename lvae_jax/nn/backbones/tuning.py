@@ -25,7 +25,7 @@ class LstmSize(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Tuned(Part):
+class BackboneSettings(Part):
     backbone: str
     """A Hugging Face id, a local folder, `tiny` or `lstm`."""
     tuning: Literal["frozen", "lora", "adapter", "full"] = "frozen"

@@ -14,7 +14,7 @@ from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.settings import Settings
-from lvae_jax.nn.backbones.locations import locate
+from lvae_jax.nn.backbones.pretrained import locate
 from lvae_jax.probes import language_models
 from lvae_jax.probes.language_models import LanguageModel
 from lvae_jax.probes.suite.similarity import cosines

@@ -12,8 +12,8 @@ from lvae_jax.base.files import PathLike
 from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.data.sources import Data, data_name
 from lvae_jax.metrics.word_movers import WordVectors, one_hot
+from lvae_jax.nn import hosts
 from lvae_jax.nn.device import use_compilation_cache
-from lvae_jax.nn.parallel import hosts
 from lvae_jax.probes import language_models
 from lvae_jax.probes.language_models import LanguageModel
 from lvae_jax.probes.latent_space import TokenCodeSpace, latent_space_of
@@ -96,7 +96,7 @@ def probe(
     formats = select_names("plot format", plots, folder.PLOT_FORMATS)
     if formats and out is None:
         raise InputError("plots needs out, the folder to save them in")
-    target = hosts.together(
+    target = hosts.run_on_all(
         lambda: (
             folder.checked_report_folder(out, formats, force=force)
             if out is not None and hosts.is_first()

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from lvae_jax.nn.parallel import hosts
+from lvae_jax.nn import hosts
 from lvae_jax.probes.meaning_scores import judges, scores
 from lvae_jax.probes.meaning_scores.scores import MeaningScore, can_sample, group_by_kind
 from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
@@ -35,7 +35,7 @@ def meaning(case: ProbeContext) -> ProbeResult:
     left_out = "Midpoints, noise and samples are left out, because"
     if found.scores["exact"].parts["everyday"] < LEAST_EXACT:
         notes.append(f"{left_out} few everyday sentences come back. lvae meaning scores them.")
-    elif not all(hosts.exchanged(judges.are_downloaded(), "looking for the judges")):
+    elif not all(hosts.exchange(judges.are_downloaded(), "looking for the judges")):
         notes.append(f"{left_out} their judges are not downloaded. lvae meaning downloads them.")
     else:
         judged = measured("midpoints", "noise", *["samples"] * can_sample(codec))

@@ -12,7 +12,7 @@ from lvae_jax.data.sources import Data, data_name
 from lvae_jax.data.splits import stable_rank, wording
 from lvae_jax.data.trees import TreeError, has_tree
 from lvae_jax.data.unreadable import naming_origins
-from lvae_jax.nn.parallel import hosts
+from lvae_jax.nn import hosts
 from lvae_jax.probes.latent_space import (
     LatentSpace,
     TokenCodeSpace,
@@ -124,7 +124,7 @@ def annotate_sample(
             open_labeller(layer)
     except InputError as error:
         problem = str(error)
-    if problem := next(filter(None, hosts.exchanged(problem, "opening the labellers")), None):
+    if problem := next(filter(None, hosts.exchange(problem, "opening the labellers")), None):
         log.warning(f"nothing is annotated: {problem}")
         return AnnotatedSample(examples)
     if added:

@@ -28,20 +28,22 @@ from lvae_jax.base.notices import Tally, log
 from lvae_jax.data.buckets import Rows
 from lvae_jax.data.tokens import Tokens, TokenValues, lengths_of
 from lvae_jax.models.config import TaskConfig
-from lvae_jax.models.heads.chart import ROOT, Chart, ChartHead
-from lvae_jax.models.heads.roles import RoleHead
-from lvae_jax.models.heads.words import Words
 from lvae_jax.models.networks.task import TaskNetwork
 from lvae_jax.models.spec import ModelSpec
-from lvae_jax.nn.backbones import locations
-from lvae_jax.nn.backbones.identity import Backbone
-from lvae_jax.nn.backbones.own_format import read_description, read_own_weights, write_described
+from lvae_jax.models.word_heads import ROOT, Chart, ChartHead, RoleHead, WordFeatures
+from lvae_jax.nn.backbones import pretrained
+from lvae_jax.nn.backbones.architecture import Backbone
+from lvae_jax.nn.backbones.tensor_files import (
+    read_own_metadata,
+    read_own_weights,
+    write_own_weights,
+)
 from lvae_jax.nn.backbones.tokenizer import Tokenizer
-from lvae_jax.nn.backbones.word_pieces import MOST_PIECES, word_pieces
 from lvae_jax.nn.device import use_compilation_cache
-from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.precision import contract
-from lvae_jax.nn.weights import Frozen, Weights
+from lvae_jax.nn.sharding import Layout
+from lvae_jax.nn.weights import FrozenWeight, Weights
+from lvae_jax.nn.word_alignment import MOST_PIECES, word_pieces
 from lvae_jax.runtime.initialization import frozen_weights
 from lvae_jax.runtime.runner import Runner, power_of_two
 from lvae_jax.semantics.roles import Frame, Roles, tags_of
@@ -57,8 +59,8 @@ def most_words(spec: ModelSpec[TaskConfig]) -> int:
     return spec.max_length("encoder") // MOST_PIECES
 
 
-def padded_words(features: Features, length: int) -> Words:
-    return Words(*TokenValues.of(features, length)[:2])
+def padded_words(features: Features, length: int) -> WordFeatures:
+    return WordFeatures(*TokenValues.of(features, length)[:2])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,7 +98,7 @@ class Labeller:
         head = self.runner.spec.config.head
         assert isinstance(head, RoleHead)
 
-        def inputs(rows: Rows, length: int) -> tuple[Words, np.ndarray]:
+        def inputs(rows: Rows, length: int) -> tuple[WordFeatures, np.ndarray]:
             most = power_of_two(max(len(predicates[row]) for row in rows))
             slots = np.zeros((len(rows), max(most, length // 2)), np.int32)
             for own, row in zip(slots, rows, strict=True):
@@ -111,7 +113,7 @@ class Labeller:
         return list(map(frames, map(tuple, sentences), predicates, found))
 
 
-def _words(features: Features, rows: Rows, length: int) -> Words:
+def _words(features: Features, rows: Rows, length: int) -> WordFeatures:
     return padded_words([features[row] for row in rows], length)
 
 
@@ -124,15 +126,15 @@ def _word_means(
     return contract("bwt,btf->bwf", shares, states, "float32")
 
 
-def _parse(network: TaskNetwork, words: Words) -> Chart:
+def _parse(network: TaskNetwork, words: WordFeatures) -> Chart:
     return network.head.parse(words)
 
 
-def _predicates(network: TaskNetwork, words: Words) -> Array:
+def _predicates(network: TaskNetwork, words: WordFeatures) -> Array:
     return network.head.find_predicates(words)
 
 
-def _tags(network: TaskNetwork, words: Words, predicates: Array) -> Array:
+def _tags(network: TaskNetwork, words: WordFeatures, predicates: Array) -> Array:
     return network.head.find_tags(words, predicates)
 
 
@@ -159,7 +161,7 @@ def write_adapter(path: Path, spec: ModelSpec[TaskConfig], weights: Weights, cre
         "tokenizer": None if backbone.revision else spec.tokenizers["encoder"].to_json(),
     }
     names = spec.module.shapes(nnx.Param)
-    write_described(path, {name: np.asarray(weights[name], np.float16) for name in names}, facts)
+    write_own_weights(path, {name: np.asarray(weights[name], np.float16) for name in names}, facts)
 
 
 class LabellerPool:
@@ -179,7 +181,7 @@ class LabellerPool:
         own = dict(read_own_weights(path, spec.module.shapes(nnx.Param)))
         alike = (x.runner for x in self._opened.values() if share_features(x.runner.spec, spec))
         if other := next(alike, None):
-            frozen = {name: other.weights[name] for name in spec.module.shapes(Frozen)}
+            frozen = {name: other.weights[name] for name in spec.module.shapes(FrozenWeight)}
         else:
             frozen = frozen_weights(spec, layout)
         return Labeller(Runner(spec, layout.place_weights(own) | frozen, layout))
@@ -200,7 +202,7 @@ def share_features(one: ModelSpec[TaskConfig], other: ModelSpec[TaskConfig]) -> 
 
 
 def _spec(path: Path) -> ModelSpec[TaskConfig]:
-    facts = read_description(path)
+    facts = read_own_metadata(path)
     if facts is None or not {"config", "backbone", "tokenizer"} <= facts.keys():
         raise InputError(f"{path}: not a labeller of lvae_jax")
     config, backbone = TaskConfig.from_json(facts["config"]), Backbone.from_json(facts["backbone"])
@@ -216,7 +218,7 @@ def _spec(path: Path) -> ModelSpec[TaskConfig]:
 @functools.cache
 def _hub_tokenizer(name: str, revision: str | None) -> Tokenizer:
     """Without `transformers`, which takes seconds to import."""
-    locations.locate(name, revision, weights_only=True)
+    pretrained.locate(name, revision, weights_only=True)
     folder = hub.cached(name, revision, [_TOKENIZER])
     if folder is None or not (folder / _TOKENIZER).exists():
         folder = hub.download(name, revision, [_TOKENIZER], what="backbone")

@@ -6,10 +6,8 @@ from collections.abc import Iterable, Sequence
 from lvae_jax.data.sources import read_examples
 from lvae_jax.data.splits import stable_rank
 from lvae_jax.models.config import TaskConfig, Training
-from lvae_jax.models.encoders.pooled import Encoder
-from lvae_jax.models.heads.chart import ROOT, ChartHead, chains
-from lvae_jax.models.heads.roles import RoleHead
-from lvae_jax.models.heads.words import Gold
+from lvae_jax.models.encoders import Encoder
+from lvae_jax.models.word_heads import ROOT, ChartHead, RoleHead, TreebankSentence, span_labels
 from lvae_jax.semantics.roles import Frame, Roles, tags_of
 from lvae_jax.semantics.trees import Tree
 
@@ -24,15 +22,17 @@ _MOST_WORDS = 64  # of a training sentence; a chart's cost is the square of this
 _RAREST = 3
 
 
-def read_treebank(data: str) -> list[Gold]:
+def read_treebank(data: str) -> list[TreebankSentence]:
     found = []
     for example in read_examples(data):
         tree = Tree.parse(example.annotations["tree"])
-        found.append(Gold(tree, Roles.from_json(example.annotations["frames"], tree.words)))
+        found.append(
+            TreebankSentence(tree, Roles.from_json(example.annotations["frames"], tree.words))
+        )
     return found
 
 
-def augment_treebank(sentences: Sequence[Gold]) -> list[Gold]:
+def augment_treebank(sentences: Sequence[TreebankSentence]) -> list[TreebankSentence]:
     """With some of what web text lacks: sentences without a stop, and phrases by themselves.
 
     Short facts and dictionary glosses are written so.
@@ -53,7 +53,9 @@ def _is_like_a_gloss(tags: Sequence[str], start: int, end: int, label: str) -> b
     return 5 <= end - start <= 20 and (label == "NP" or (label, tags[start]) == ("VP", "VB"))
 
 
-def _cropped(gold: Gold, start: int, end: int, label: str | None = None) -> Gold:
+def _cropped(
+    gold: TreebankSentence, start: int, end: int, label: str | None = None
+) -> TreebankSentence:
     """The phrase with this `label` or, without one, every node as far as it lies in the range."""
     words, (_, *spans) = gold.roles.words[start:end], gold.tree.spans()
     if label:
@@ -68,12 +70,14 @@ def _cropped(gold: Gold, start: int, end: int, label: str | None = None) -> Gold
                 (a - start, min(b, end) - start, x) for a, b, x in frame.spans if start <= a < end
             ]
             frames.append(Frame(words, frame.predicate - start, tuple(tags_of(own, len(words)))))
-    return Gold(
+    return TreebankSentence(
         Tree.from_spans(words, gold.tree.tags[start:end], nodes), Roles(words, tuple(frames))
     )
 
 
-def labeller_config(layer: str, train: Sequence[Gold], backbone: str = BACKBONE) -> TaskConfig:
+def labeller_config(
+    layer: str, train: Sequence[TreebankSentence], backbone: str = BACKBONE
+) -> TaskConfig:
     """For `roles` or `tree`. Both read the same states, so one pass of the backbone serves both."""
     head: RoleHead | ChartHead
     if layer == "roles":
@@ -81,7 +85,9 @@ def labeller_config(layer: str, train: Sequence[Gold], backbone: str = BACKBONE)
         head = RoleHead(roles=("V", *roles))
     else:
         tags = tuple(sorted({tag for tree, _ in train for tag in tree.tags}))
-        head = ChartHead(tags=tags, labels=_common(x for t, _ in train for x in chains(t).values()))
+        head = ChartHead(
+            tags=tags, labels=_common(x for t, _ in train for x in span_labels(t).values())
+        )
     return TaskConfig(
         encoder=Encoder(backbone=backbone, layers=8, states=(-5, -1), pooling="mean"),
         head=head,

@@ -15,9 +15,9 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.metrics.latent import active_units, mutual_information
 from lvae_jax.metrics.text import reconstruction_scores
-from lvae_jax.models.bottlenecks.bottleneck import LatentSpace
-from lvae_jax.models.generation.strategy import Decoding
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.models.bottlenecks.base import LatentSpace
+from lvae_jax.models.generation import Decoding
+from lvae_jax.nn.distributions import DiagonalGaussian
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
 from lvae_jax.runtime.text_rows import NO_TEXT, TextRows, tokenized_rows
 

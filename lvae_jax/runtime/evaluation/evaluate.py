@@ -10,7 +10,7 @@ from lvae_jax.data.example import Example
 from lvae_jax.data.held_out import Row, SplitBy
 from lvae_jax.data.sources import Data, data_name, has_columns, read_examples
 from lvae_jax.data.unreadable import naming_origins
-from lvae_jax.models.bottlenecks.dictionary import Dictionary
+from lvae_jax.models.bottlenecks.attributes import Dictionary
 from lvae_jax.runtime.evaluation.autoencoder import AutoencoderScorer, baseline_scores
 from lvae_jax.runtime.evaluation.rows import select_rows, should_truncate
 from lvae_jax.runtime.evaluation.tasks import (

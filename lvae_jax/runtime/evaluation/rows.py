@@ -28,12 +28,12 @@ from lvae_jax.data.sources import Data, corpus_and_split, data_name, stream_exam
 from lvae_jax.data.training_text import split_text
 from lvae_jax.data.trees import COLUMNS
 from lvae_jax.data.unreadable import Unreadable
-from lvae_jax.models.bottlenecks.attributed import Attributed
+from lvae_jax.models.bottlenecks.attributes import AttributeBottleneck
 from lvae_jax.models.config import Config
-from lvae_jax.models.losses.term import Supervised
+from lvae_jax.models.losses.term import SupervisedTerm
 from lvae_jax.models.spec import ModelSpec
-from lvae_jax.models.syntax.group import SyntaxGroup
-from lvae_jax.nn.weights import Fitted
+from lvae_jax.models.syntax import SyntaxGroup
+from lvae_jax.nn.weights import FittedWeight
 from lvae_jax.runtime.annotators.examples import GIVEN_BY
 from lvae_jax.runtime.evaluation.tasks import complete_groups, steps_for
 from lvae_jax.runtime.model import Model
@@ -188,16 +188,18 @@ def _hashes(model: Any, examples: Sequence[Example], train: Sequence[Example]) -
         yield text._replace(train=DiskTexts(example.text for example in train)).sha256
     if isinstance(model, StackedModel):
         flow = flow_of(model)
-        saved = {x: flow.base.weights[x] for x in flow.base.spec.module.shapes(nnx.Param, Fitted)}
+        saved = {
+            x: flow.base.weights[x] for x in flow.base.spec.module.shapes(nnx.Param, FittedWeight)
+        }
         yield sha256_over(flow.layout.fetch(saved), _over_base(model, examples, train))
 
 
 def _annotations(spec: ModelSpec[Config]) -> list[str] | None:
     """Those that an autoencoder's hash includes; None means all."""
     config = spec.config
-    if spec.config.prompted or isinstance(config.bottleneck, Attributed):
+    if spec.config.prompted or isinstance(config.bottleneck, AttributeBottleneck):
         return None
-    readers = [x for x in config.terms if isinstance(x, Supervised)], [spec.config.tag_reader]
+    readers = [x for x in config.terms if isinstance(x, SupervisedTerm)], [spec.config.tag_reader]
     layers = sorted({part.layer for parts in readers for part in parts if part})
     names = [name for layer in layers for name in GIVEN_BY[layer]]
     if isinstance(syntax := config.syntax, SyntaxGroup):

@@ -20,14 +20,14 @@ from lvae_jax.data.task import Conclusion, Task
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.metrics.definitions import definition_scores, lookup_scores, mover_score
 from lvae_jax.metrics.text import reconstruction_scores
-from lvae_jax.models.bottlenecks.codebook import Codebook
+from lvae_jax.models.bottlenecks.per_token import Codebook
 from lvae_jax.models.config import TaskConfig, Training
-from lvae_jax.models.encoders.pooled import Encoder
-from lvae_jax.models.generation.strategy import Decoding
-from lvae_jax.models.heads.pairs import Siamese
+from lvae_jax.models.encoders import Encoder
+from lvae_jax.models.generation import Decoding
+from lvae_jax.models.heads import SiameseHead
 from lvae_jax.models.networks.task import TaskNetwork
-from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.nn.quantizing import usage
+from lvae_jax.nn.quantizing import codebook_usage
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime.annotators.examples import with_predicted_types
 from lvae_jax.runtime.evaluation.autoencoder import nearest, readable_baseline
 from lvae_jax.runtime.feature_model import FeatureRunner
@@ -176,7 +176,7 @@ def step_scores(runner: SequenceRunner, steps: Sequence[Step]) -> dict[str, floa
 
 def _code_rate(counts: np.ndarray, sentences: int) -> dict[str, float]:
     """Bits at a fixed length a code, and if each code cost what its frequency here deserves."""
-    found = {name: float(x) for name, x in usage(jnp.asarray(counts)).items()}
+    found = {name: float(x) for name, x in codebook_usage(jnp.asarray(counts)).items()}
     codes = float(counts.sum()) / sentences
     return found | {
         "bits_per_sentence": codes * math.log2(len(counts)),
@@ -191,7 +191,7 @@ def feature_scores(runner: FeatureRunner, texts: Sequence[str]) -> dict[str, flo
     return {
         "nll": float(nll.mean()),
         "nll_per_token": float(nll.sum() / tokens.lengths.sum()),
-        **{name: float(x) for name, x in usage(jnp.asarray(np.array(counts))).items()},
+        **{name: float(x) for name, x in codebook_usage(jnp.asarray(np.array(counts))).items()},
     }
 
 
@@ -260,7 +260,7 @@ def _token_states(backbone: str) -> Callable[[Sequence[str]], list[np.ndarray]]:
     """Of the tokens that MoverScore counts: markers and words' first pieces, not punctuation."""
     config = TaskConfig(
         encoder=Encoder(backbone=backbone),
-        head=Siamese(objective="regression"),
+        head=SiameseHead(objective="regression"),
         max_length=_MOST_PIECES,
         training=Training(epochs=1, precision="float32"),
     )

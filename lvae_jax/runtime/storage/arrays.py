@@ -23,7 +23,7 @@ from jaxtyping import UInt64
 
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.notices import quieted
-from lvae_jax.nn.parallel import hosts
+from lvae_jax.nn import hosts
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.storage.run_folder import is_bucket
 
@@ -166,7 +166,7 @@ def checksums(arrays: Mapping[str, Any]) -> dict[str, str]:
     for row, name in enumerate(names):
         for shard, index in _own_shards(arrays[name]):
             sums[row] += _sums(shard, index, np.shape(arrays[name]))
-    if hosts.several():
+    if hosts.is_multi_host():
         from jax.experimental.multihost_utils import process_allgather
 
         with hosts.waiting("computing checksums"):

@@ -18,7 +18,7 @@ from etils import epath
 
 from lvae_jax.base.errors import InputError, TrainingError
 from lvae_jax.base.notices import quieted
-from lvae_jax.nn.parallel import hosts
+from lvae_jax.nn import hosts
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.storage import arrays
 from lvae_jax.runtime.storage.arrays import DamageError, Shapes, checksum
@@ -80,7 +80,7 @@ def verify_arrays(run: Root, step: int, item: str, wanted: Shapes) -> None:
         with _failures_named(folder, remedy):
             arrays.verify(folder / item, wanted)
 
-    hosts.together(verify, "reading a checkpoint")
+    hosts.run_on_all(verify, "reading a checkpoint")
 
 
 def read_arrays(run: Root, step: int, item: str, wanted: Shapes) -> Weights:
@@ -97,7 +97,7 @@ def read_exported(folder: Path, wanted: Shapes) -> Weights:
         with _failures_named(whole, lambda: "export or download the model again"):
             arrays.verify(whole, wanted)
 
-    hosts.together(verify, "reading a checkpoint")
+    hosts.run_on_all(verify, "reading a checkpoint")
     with _unreadable_named(whole):
         return arrays.restore(whole, wanted)
 
@@ -189,12 +189,14 @@ class CheckpointWriter:
 
     def __init__(self, run: Root, keep: int) -> None:
         self._run, self._step, self._policy = run, 0, _LastAndBest(keep)
-        hosts.together(self._tidy if hosts.is_first() else lambda: None, "tidying the checkpoints")
+        hosts.run_on_all(
+            self._tidy if hosts.is_first() else lambda: None, "tidying the checkpoints"
+        )
         with self._writing():
             options = ocp.CheckpointManagerOptions(
                 preservation_policy=self._policy,
                 cleanup_tmp_directories=not isinstance(run, Path),
-                async_options=ocp.AsyncOptions(timeout_secs=hosts.patience()),
+                async_options=ocp.AsyncOptions(timeout_secs=hosts.timeout_seconds()),
             )
             handlers = {
                 "weights": arrays.handler(),
@@ -254,7 +256,7 @@ class CheckpointWriter:
                 self._wait()
                 self._close()
             return
-        if not hosts.several():  # the others may never come
+        if not hosts.is_multi_host():  # the others may never come
             self._close()
         self._quiet.__exit__(kind, error, traceback)
 

@@ -27,16 +27,15 @@ from lvae_jax.models.config import (
     StackedConfig,
     TaskConfig,
 )
-from lvae_jax.models.heads.pairs import Joint, PairHead
-from lvae_jax.models.losses.flow_targets import Definitions
+from lvae_jax.models.heads import CrossEncoderHead, PairHead
+from lvae_jax.models.losses.flow_targets import DefinitionTarget
 from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn import hosts
 from lvae_jax.nn.backbones.architecture import Side
-from lvae_jax.nn.backbones.own_format import check_intact, write_described
 from lvae_jax.nn.backbones.sources import WHOLE_ENCODER
-from lvae_jax.nn.backbones.tensor_files import weight_files
-from lvae_jax.nn.parallel import hosts
-from lvae_jax.nn.parallel.mesh import Layout
-from lvae_jax.nn.weights import Fitted, Frozen, Weights
+from lvae_jax.nn.backbones.tensor_files import check_intact, weight_files, write_own_weights
+from lvae_jax.nn.sharding import Layout
+from lvae_jax.nn.weights import FittedWeight, FrozenWeight, Weights
 from lvae_jax.runtime.initialization import frozen_weights, verified_source
 from lvae_jax.runtime.storage import checkpoints
 from lvae_jax.runtime.storage.load import StoredModel, read_stored
@@ -66,7 +65,7 @@ def export(
     folder keeps its card as you edited it, and the backbones that it holds. `force` replaces a
     model folder at `out`, and nothing else.
     """
-    folder = hosts.together(
+    folder = hosts.run_on_all(
         lambda: model_destination(out, force=force) if hosts.is_first() else Path(out).expanduser(),
         "exporting",
     )
@@ -76,7 +75,7 @@ def export(
         if hosts.is_first():
             write_model_folder(stored, folder, with_backbones=with_backbones, force=force)
 
-    hosts.together(write, "exporting")
+    hosts.run_on_all(write, "exporting")
     return folder
 
 
@@ -130,8 +129,8 @@ def push_to_hub(
             replaced = (f"{WEIGHTS}/*", f"{BACKBONES}/*", LOG)
             return hub.upload(folder, repo_id, private=private, token=token, replaced=replaced)
 
-    commit = hosts.together(upload if hosts.is_first() else str, "uploading")
-    return str(hosts.exchanged(commit, "uploading")[0])
+    commit = hosts.run_on_all(upload if hosts.is_first() else str, "uploading")
+    return str(hosts.exchange(commit, "uploading")[0])
 
 
 def write_model_folder(
@@ -166,17 +165,19 @@ def _stored(model: TrainedModel[Any] | PathLike) -> StoredModel:
                 "the model's frozen backbones were replaced, and a model folder would lose that; "
                 "to train them, use a recipe with tuning=full"
             )
-        kept, layout = runner.spec.module.shapes(nnx.Param, Fitted), runner.layout
+        kept, layout = runner.spec.module.shapes(nnx.Param, FittedWeight), runner.layout
         stored = StoredModel(runner.spec, {n: runner.weights[n] for n in kept}, folder, step)
     else:
         stored = read_stored(model, layout := Layout.parse())
-    return stored._replace(weights=layout.fetch(stored.weights)) if hosts.several() else stored
+    return (
+        stored._replace(weights=layout.fetch(stored.weights)) if hosts.is_multi_host() else stored
+    )
 
 
 def _needed_sides(spec: ModelSpec) -> list[Side]:
     if spec.base:
         return _needed_sides(spec.base)
-    frozen = spec.module.shapes(Frozen)
+    frozen = spec.module.shapes(FrozenWeight)
     return [side for side in spec.config.sides if any(name.startswith(side) for name in frozen)]
 
 
@@ -264,7 +265,7 @@ def has_intact_encoder(folder: Path) -> bool:
 
 def _write_arrays(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
     try:
-        write_described(path, arrays, facts)
+        write_own_weights(path, arrays, facts)
     except safetensors.SafetensorError as error:  # which is how it reports a full disk
         raise OSError(errno.EIO, first_line(error), str(path)) from error
 
@@ -366,7 +367,7 @@ def _stacked_fields(spec: ModelSpec[StackedConfig]) -> dict[str, Any]:
         return own | {"example": "model.sample(3)"}
     assert isinstance(config, FlowConfig)
     own["parts"].append(f"flow: {config.flow.blocks} couplings, trained for {config.target.kind}")
-    if isinstance(config.target, Definitions):
+    if isinstance(config.target, DefinitionTarget):
         own["title"], own["example"] = "A definition model", 'model.lookup("a young dog")'
         own["purpose"] = "It defines a word, and finds the words that fit a definition."
     return own
@@ -409,7 +410,7 @@ def _encoder_fields(spec: ModelSpec[TaskConfig]) -> dict[str, Any]:
     method = "classify" if isinstance(head, PairHead) and head.labels else "similarity"
     return {
         "tag": "sentence-similarity",
-        "title": "A cross-encoder" if isinstance(head, Joint) else "A sentence encoder",
+        "title": "A cross-encoder" if isinstance(head, CrossEncoderHead) else "A sentence encoder",
         "purpose": f"It compares sentences of up to {spec.max_length('encoder')} tokens.",
         "example": f'model.{method}("a sentence to try", "another one")',
         "warning": "",

@@ -12,7 +12,7 @@ from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.notices import log
-from lvae_jax.models.bottlenecks.codebook import Codebook
+from lvae_jax.models.bottlenecks.per_token import Codebook
 from lvae_jax.models.config import (
     Config,
     FeatureConfig,
@@ -23,20 +23,23 @@ from lvae_jax.models.config import (
     TaskConfig,
     Training,
 )
-from lvae_jax.models.encoders.pooled import Encoder
-from lvae_jax.models.heads.pairs import Siamese
-from lvae_jax.models.losses.flow_targets import Definitions
+from lvae_jax.models.encoders import Encoder
+from lvae_jax.models.heads import SiameseHead
+from lvae_jax.models.losses.flow_targets import DefinitionTarget
 from lvae_jax.models.networks.stacked import BASE
 from lvae_jax.models.spec import ModelSpec
-from lvae_jax.nn.backbones.architecture import SIDES
-from lvae_jax.nn.backbones.identity import Backbone
-from lvae_jax.nn.backbones.own_format import read_description, read_own_weights, write_described
+from lvae_jax.nn.backbones.architecture import SIDES, Backbone
 from lvae_jax.nn.backbones.sentence_pipeline import has_sentence_pipeline
 from lvae_jax.nn.backbones.sources import open_source
+from lvae_jax.nn.backbones.tensor_files import (
+    read_own_metadata,
+    read_own_weights,
+    write_own_weights,
+)
 from lvae_jax.nn.device import agreed_precision, use_compilation_cache
-from lvae_jax.nn.parallel.mesh import Layout
 from lvae_jax.nn.precision import Precision
-from lvae_jax.nn.weights import Fitted, Weights
+from lvae_jax.nn.sharding import Layout
+from lvae_jax.nn.weights import FittedWeight, Weights
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
 from lvae_jax.runtime.feature_model import FeatureModel, FeatureRunner
 from lvae_jax.runtime.initialization import (
@@ -158,7 +161,7 @@ def untrained_encoder(backbone: str, layout: Layout) -> StoredModel:
         raise InputError(f"{backbone}: a sentence-transformers model opens without a revision")
     config = TaskConfig(
         encoder=Encoder(backbone=backbone),
-        head=Siamese(objective="regression"),
+        head=SiameseHead(objective="regression"),
         training=Training(epochs=1, precision="float32"),
     )
     spec = resolve_published(config)
@@ -197,7 +200,7 @@ def verify_weights(folder: checkpoints.Root, step: int, spec: ModelSpec, layout:
 
 
 def _saved_shapes(spec: ModelSpec, layout: Layout) -> Shapes:
-    return layout.shaped_like(spec.module.shapes(nnx.Param, Fitted))
+    return layout.shaped_like(spec.module.shapes(nnx.Param, FittedWeight))
 
 
 _RUNNERS: dict[type, type[Runner]] = {
@@ -225,7 +228,7 @@ def model_for(origin: Origin) -> TrainedModel[Any]:
         case FeatureConfig():
             return FeatureModel(origin)
         case FlowConfig():
-            return (DefinitionModel if isinstance(config.target, Definitions) else FlowModel)(
+            return (DefinitionModel if isinstance(config.target, DefinitionTarget) else FlowModel)(
                 origin
             )
         case SamplerConfig():
@@ -249,18 +252,18 @@ def write_shipped(folder: Path, spec: ModelSpec[Config], weights: Weights) -> No
     backbones = {side: backbone.to_json() for side, backbone in spec.backbones.items()}
     arrays = {  # float32 holds every token's id exactly
         name: np.asarray(weights[name], np.float32 if shape.dtype.kind == "i" else np.float16)
-        for name, shape in spec.module.shapes(nnx.Param, Fitted).items()
+        for name, shape in spec.module.shapes(nnx.Param, FittedWeight).items()
     }
     facts = {"config": spec.config.to_json(), "backbones": backbones}
-    write_described(folder / ADAPTERS, arrays, facts)
+    write_own_weights(folder / ADAPTERS, arrays, facts)
 
 
 def read_shipped(folder: Path) -> tuple[ModelSpec[Config], dict[str, np.ndarray]]:
-    facts = read_description(path := folder / ADAPTERS)
+    facts = read_own_metadata(path := folder / ADAPTERS)
     assert facts is not None
     backbones = {side: Backbone.from_json(facts["backbones"][side]) for side in SIDES}
     tokenizers = {
         side: open_source(x.name, side, x.revision).tokenizer(()) for side, x in backbones.items()
     }
     spec = ModelSpec(Config.from_json(facts["config"]), "float32", backbones, tokenizers)
-    return spec, dict(read_own_weights(path, spec.module.shapes(nnx.Param, Fitted)))
+    return spec, dict(read_own_weights(path, spec.module.shapes(nnx.Param, FittedWeight)))

@@ -37,9 +37,8 @@ from lvae_jax.models.config import (
     TaskConfig,
 )
 from lvae_jax.models.spec import ModelSpec
-from lvae_jax.nn.backbones.architecture import SIDES
-from lvae_jax.nn.backbones.identity import Backbone
-from lvae_jax.nn.backbones.locations import canonical_name
+from lvae_jax.nn.backbones.architecture import SIDES, Backbone
+from lvae_jax.nn.backbones.pretrained import canonical_name
 from lvae_jax.nn.backbones.tokenizer import Tokenizer
 
 FORMAT_VERSION = 2

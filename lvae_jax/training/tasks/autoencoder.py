@@ -15,15 +15,15 @@ from lvae_jax.data.prompts import prompt_column, prompt_of
 from lvae_jax.data.sources import Data, data_name
 from lvae_jax.data.tags import tags_in
 from lvae_jax.data.training_text import TrainingText, read_training_text
-from lvae_jax.models.bottlenecks.attributed import Attributed
-from lvae_jax.models.conditions.prompted import Prompted
+from lvae_jax.models.bottlenecks.attributes import AttributeBottleneck
+from lvae_jax.models.conditions import PromptCondition
 from lvae_jax.models.config import Config
-from lvae_jax.models.encoders.whitening import fit_whitening
-from lvae_jax.models.losses.term import Supervised
+from lvae_jax.models.encoders import fit_whitening
+from lvae_jax.models.losses.term import SupervisedTerm
 from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn import hosts
 from lvae_jax.nn.backbones.architecture import Side
-from lvae_jax.nn.parallel import hosts
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.annotators.examples import GIVEN_BY, LABELLED_BY, missing_layers, with_layers
 from lvae_jax.runtime.annotators.labeller import open_labeller
@@ -53,12 +53,12 @@ class AutoencoderTask:
         also_kept: Sequence[str] = (),
     ) -> None:
         self.config, self._legacy_split = config, legacy_split
-        self._supervised = [term for term in config.terms if isinstance(term, Supervised)]
+        self._supervised = [term for term in config.terms if isinstance(term, SupervisedTerm)]
         readers = filter(None, [*self._supervised, config.tag_reader])
         layers = sorted({part.layer for part in readers})
         kept = [*(name for layer in layers for name in GIVEN_BY[layer]), *also_kept]
         parts = config.bottleneck, config.condition
-        searches = any(isinstance(part, Attributed | Prompted) for part in parts)
+        searches = any(isinstance(part, AttributeBottleneck | PromptCondition) for part in parts)
         self._text = read_training_text(
             data,
             column,
@@ -173,7 +173,7 @@ class AutoencoderTask:
 
 
 def _with_columns(config: Config, examples: Sequence[Example], where: str) -> Config:
-    if isinstance(config.condition, Prompted):
+    if isinstance(config.condition, PromptCondition):
         column = prompt_column(examples, config.condition.column, where)
         return config.with_settings({"condition.column": column})
     attributes = config.attributes.found_in(examples, where, needed=True)
@@ -184,7 +184,7 @@ def _whitening(runner: AutoencoderRunner, tokens: DiskTokens) -> Weights:
     width = runner.spec.module.abstract.encoder.width
     found = fit_whitening(pooled_features(runner, tokens), width)
     return runner.layout.place_weights(
-        {f"encoder/whitening/{name}": hosts.from_first(x) for name, x in found.items()}
+        {f"encoder/whitening/{name}": hosts.broadcast_from_first(x) for name, x in found.items()}
     )
 
 

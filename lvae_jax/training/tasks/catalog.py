@@ -13,7 +13,7 @@ from lvae_jax.models.config import (
     StackedConfig,
     TaskConfig,
 )
-from lvae_jax.models.syntax.group import SyntaxGroup
+from lvae_jax.models.syntax import SyntaxGroup
 from lvae_jax.training.tasks.autoencoder import AutoencoderTask
 from lvae_jax.training.tasks.flow import flow_task
 from lvae_jax.training.tasks.pairs import PairTask

@@ -24,11 +24,16 @@ from lvae_jax.data.sources import Data, corpus_and_split, data_name, read_exampl
 from lvae_jax.data.splits import wording
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import FlowConfig
-from lvae_jax.models.losses.flow_targets import Clusters, Definitions, Goals, Target
+from lvae_jax.models.losses.flow_targets import (
+    ClusterTarget,
+    DefinitionTarget,
+    Target,
+    TargetGaussians,
+)
 from lvae_jax.models.networks.stacked import BASE, TABLES, Tables
 from lvae_jax.models.spec import ModelSpec
-from lvae_jax.nn.distributions.flow import fit_flow, moments
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.flow import fit_flow, moments
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.annotators.examples import label_roles, word_tags
 from lvae_jax.runtime.autoencoder_runner import Latents
@@ -39,7 +44,7 @@ from lvae_jax.training.batches import TaskBatches
 from lvae_jax.training.tasks.stacked import ExampleSplit, FrozenBase, validation_losses
 from lvae_jax.training.tasks.task import RunContext, TrainingData
 
-FlowPairs = tuple[Latents, Goals]
+FlowPairs = tuple[Latents, TargetGaussians]
 
 
 class FlowData(NamedTuple):
@@ -121,10 +126,10 @@ _LEAST_VARIANCE = 1e-3
 def flow_task(config: FlowConfig, data: Data, column: str | None, base: FrozenBase) -> FlowTask:
     target = config.target
     dataset: FlowDataset
-    if isinstance(target, Definitions):
+    if isinstance(target, DefinitionTarget):
         split = base.split(data, column, "word", encodes_words=target.vectors == BY_ENCODER)
         dataset = _DictionaryDataset(target, split, data_name(data))
-    elif isinstance(target, Clusters):
+    elif isinstance(target, ClusterTarget):
         corpus, split = corpus_and_split(data), base.split(data, column)
         tests = read_examples(f"{corpus[0]}:test") if corpus and target.fill else []
         dataset = _ClusterDataset(target, split, tests, data_name(data))
@@ -134,7 +139,7 @@ def flow_task(config: FlowConfig, data: Data, column: str | None, base: FrozenBa
 
 
 def _with_goals(x: np.ndarray, mean: np.ndarray | float, variance: np.ndarray | float) -> FlowPairs:
-    return x, Goals(
+    return x, TargetGaussians(
         *(np.broadcast_to(np.asarray(y, np.float32), x.shape) for y in (mean, variance))
     )
 
@@ -157,7 +162,7 @@ class _SentenceDataset:
 
 class _ClusterDataset:
     def __init__(
-        self, target: Clusters, split: ExampleSplit, tests: Sequence[Example], name: str
+        self, target: ClusterTarget, split: ExampleSplit, tests: Sequence[Example], name: str
     ) -> None:
         role, examples = plain_tag(target.role), [*split[0], *split[1]]
         tagged = zip(examples, word_tags("roles", examples), strict=True)
@@ -213,7 +218,7 @@ class _ClusterDataset:
 
 
 class _DictionaryDataset:
-    def __init__(self, target: Definitions, split: ExampleSplit, name: str) -> None:
+    def __init__(self, target: DefinitionTarget, split: ExampleSplit, name: str) -> None:
         column = None if target.vectors == BY_ENCODER else target.vectors
         self.target, self._trained = target, len(split[0])
         self._entries: Entries = entries_of([*split[0], *split[1]], column, name)
@@ -281,7 +286,7 @@ def new_sentences(
     base: Model,
     z: Latents,
     content: str,
-    target: Clusters,
+    target: ClusterTarget,
     barred: Collection[str],
     random: np.random.Generator,
 ) -> tuple[list[str], int]:
@@ -307,7 +312,11 @@ def new_sentences(
 
 
 def augment_clusters(
-    base: Model, clusters: Sequence[Latents], target: Clusters, barred: Collection[str], seed: int
+    base: Model,
+    clusters: Sequence[Latents],
+    target: ClusterTarget,
+    barred: Collection[str],
+    seed: int,
 ) -> tuple[list[Latents], dict[str, float]]:
     """The new sentences are encoded again, so that each latent is a real sentence's."""
     random, filled, added, attempts = np.random.default_rng(seed), [], 0, 0

@@ -25,10 +25,10 @@ from lvae_jax.data.splits import stable_sample
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import TaskConfig
-from lvae_jax.models.heads.pairs import Joint, PairHead
+from lvae_jax.models.heads import CrossEncoderHead, PairHead
 from lvae_jax.models.spec import ModelSpec
-from lvae_jax.nn.backbones.locations import is_lstm
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.backbones.pretrained import is_lstm
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.evaluation.rows import unreadable_groups
 from lvae_jax.runtime.evaluation.tasks import MAIN_SCORE, complete_groups, pair_scores
@@ -115,7 +115,7 @@ class PairTask:
         self, spec: ModelSpec[TaskConfig], train: Sequence[Group]
     ) -> tuple[np.ndarray, Callable[[Rows, int], Tokens]]:
         """For each example the lengths of its texts, and what pads some examples to a length."""
-        if isinstance(self._head, Joint):
+        if isinstance(self._head, CrossEncoderHead):
             first, second = zip(*(group.sentences for group in train), strict=True)
             pairs, segments = tokenize_pairs(spec, first, second)
             return pairs.lengths[:, None], functools.partial(padded_pairs, pairs, segments)
@@ -150,7 +150,7 @@ class PairTask:
 def _objective_and_groups(
     head: PairHead, examples: Sequence[Example], name: str
 ) -> tuple[str, list[Group]]:
-    tried = [x for x in NEEDS if x != "triplet" or not isinstance(head, Joint)]
+    tried = [x for x in NEEDS if x != "triplet" or not isinstance(head, CrossEncoderHead)]
     for objective in (tried := tried if head.objective == "auto" else [head.objective]):
         if groups := complete_groups(objective, examples, name):
             return objective, groups
@@ -174,7 +174,7 @@ def _head_for_data(head: PairHead, objective: str, groups: Sequence[Group], name
             raise InputError(f"{name}: has {len(labels):,} labels, but needs 2 to {MOST_LABELS:,}")
     elif objective == "regression":
         top = settings["top_score"] = head.top_score or found[-1]
-        least = 0 if isinstance(head, Joint) else -top
+        least = 0 if isinstance(head, CrossEncoderHead) else -top
         if top <= 0 or found[0] < least or found[-1] > top:
             raise InputError(
                 f"{name}: scores run from {found[0]:g} to {found[-1]:g}, but must lie between "

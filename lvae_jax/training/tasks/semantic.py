@@ -17,13 +17,12 @@ from lvae_jax.data.on_disk import DiskArray, DiskTokens, row_blocks
 from lvae_jax.data.sources import Data
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.data.training_text import TrainingText
-from lvae_jax.models.bottlenecks.semantic import FORMS, PLACE_DECAYS, SemanticSpace
+from lvae_jax.models.bottlenecks.semantic import FORMS, INFLECTIONS, PLACE_DECAYS, SemanticSpace
 from lvae_jax.models.config import Config
-from lvae_jax.models.injections.pointer import INFLECTIONS
 from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn import hosts
 from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.nn.backbones.tokenizer import Tokenizer
-from lvae_jax.nn.parallel import hosts
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner, Latents
 from lvae_jax.runtime.runner import map_arrays
@@ -78,7 +77,9 @@ class SemanticTask(AutoencoderTask):
         tables |= prior_tables(_vectors(space, source[rows], target[rows]), space)
         named = {f"bottleneck/{name}": table for name, table in tables.items()}
         named |= {f"pointer/{x}": y for x, y in inflection_tables(words, odds).items()}
-        return runner.layout.place_weights({x: hosts.from_first(y) for x, y in named.items()})
+        return runner.layout.place_weights(
+            {x: hosts.broadcast_from_first(y) for x, y in named.items()}
+        )
 
     def _batches(
         self, runner: AutoencoderRunner, source: Any, target: DiskTokens, *more: Any

@@ -24,13 +24,13 @@ from lvae_jax.data.steps import TYPE_COLUMN, Step, has_premises, steps_of
 from lvae_jax.data.task import Task
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.data.training_text import read_training_text
-from lvae_jax.models.bottlenecks.codebook import Quantizer
+from lvae_jax.models.bottlenecks.per_token import Quantizer
 from lvae_jax.models.config import FeatureConfig, SequenceConfig
 from lvae_jax.models.networks.sequence import BOTTLENECK
 from lvae_jax.models.spec import ModelSpec
+from lvae_jax.nn import hosts
 from lvae_jax.nn.backbones.architecture import Side
-from lvae_jax.nn.parallel import hosts
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.annotators.examples import with_predicted_types
 from lvae_jax.runtime.evaluation.tasks import feature_scores, step_scores
@@ -177,7 +177,7 @@ def _initial_codes(runner: SequenceRunner, tokens: DiskTokens) -> Weights:
         return {}
     seed = runner.spec.config.training.seed
     states = starting_states(tokens, runner.states, quantizer.config.size, seed)
-    first = quantizer.started(hosts.from_first(states))
+    first = quantizer.started(hosts.broadcast_from_first(states))
     return runner.layout.place_weights({BOTTLENECK + name: x for name, x in first.items()})
 
 
@@ -222,7 +222,9 @@ class CodebookFeatureTask:
             read = FeatureRunner(spec, context.weights, layout).activations
             books = self.config.codebooks
             found = starting_states(tokens, read, books.size, training.seed, with_last=False)
-            by_site = hosts.from_first(found).swapaxes(0, 1) / books.active  # a sum is then a mean
+            by_site = (
+                hosts.broadcast_from_first(found).swapaxes(0, 1) / books.active
+            )  # a sum is then a mean
             sites = zip(spec.module.abstract.sites, by_site, strict=True)
             started = layout.place_weights({f"codebooks/{site}/codes": x for site, x in sites})
         parts = context.execution.micro_batches

@@ -22,8 +22,8 @@ from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import Config, SamplerConfig, StackedConfig
 from lvae_jax.models.networks.stacked import BASE, StackedNetwork
 from lvae_jax.models.spec import ModelSpec
-from lvae_jax.nn.distributions.flow import moments
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.flow import moments
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.evaluation.rows import unreadable_examples
 from lvae_jax.runtime.model import Model, encode_examples

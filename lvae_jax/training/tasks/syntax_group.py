@@ -20,7 +20,7 @@ from lvae_jax.data.trees import COLUMNS, TreeRows, commonest_labels, has_tree, t
 from lvae_jax.models.batch import Batch, Partners, Source
 from lvae_jax.models.config import Config
 from lvae_jax.models.spec import ModelSpec
-from lvae_jax.models.syntax.group import SyntaxGroup
+from lvae_jax.models.syntax import SyntaxGroup
 from lvae_jax.runtime.annotators.examples import with_trees
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
 from lvae_jax.runtime.text_rows import TextRows

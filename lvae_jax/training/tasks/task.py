@@ -7,7 +7,7 @@ from typing import Protocol
 from lvae_jax.models.config import AnyConfig
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.storage.run_folder import FORMAT_VERSION
 from lvae_jax.training.batches import StepBatches

@@ -14,9 +14,8 @@ from lvae_jax.data.on_disk import DiskArray, row_blocks
 from lvae_jax.metrics.structures import bracket_scores, span_scores
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import TaskConfig
-from lvae_jax.models.heads.chart import ChartHead
-from lvae_jax.models.heads.words import Gold, WordHead
 from lvae_jax.models.spec import ModelSpec
+from lvae_jax.models.word_heads import ChartHead, TreebankSentence, WordHead
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.annotators.labeller import Features, Labeller, most_words, padded_words
 from lvae_jax.runtime.initialization import resolve
@@ -28,7 +27,10 @@ from lvae_jax.training.tasks.task import RunContext, TrainingData
 
 class TreebankTask:
     def __init__(
-        self, config: TaskConfig, train: Sequence[Gold], validation: Sequence[Gold]
+        self,
+        config: TaskConfig,
+        train: Sequence[TreebankSentence],
+        validation: Sequence[TreebankSentence],
     ) -> None:
         assert isinstance(config.head, WordHead)
         self.config, self._head = config, config.head

@@ -8,11 +8,14 @@ from scipy.special import softmax
 from scipy.stats import chisquare, entropy
 
 from lvae_jax.data.tokens import TokenValues
-from lvae_jax.models.bottlenecks.codebook import Codebook
-from lvae_jax.models.bottlenecks.gumbel import Gumbel
-from lvae_jax.models.bottlenecks.layer_codebooks import LayerCodebooks, SummedCodes
-from lvae_jax.models.bottlenecks.vector import Vector
-from lvae_jax.nn.quantizing import usage
+from lvae_jax.models.bottlenecks.per_token import (
+    Codebook,
+    Gumbel,
+    LayerCodebooks,
+    SummedCodes,
+    Vector,
+)
+from lvae_jax.nn.quantizing import codebook_usage
 from lvae_jax.training.tasks.sequence import spread_over_tokens
 
 KEY, KINDS = jax.random.key(0), pytest.mark.parametrize("kind", [Codebook, Gumbel])
@@ -137,7 +140,7 @@ def test_gumbel_draws_follow_the_softmax_and_teach_the_logits_and_the_codes():
 
 
 def test_usage_and_perplexity():
-    found = usage(jnp.array([[4.0, 4, 0, 0], [9, 0, 0, 0]]))
+    found = codebook_usage(jnp.array([[4.0, 4, 0, 0], [9, 0, 0, 0]]))
     assert (found["code_usage"], found["code_perplexity"]) == pytest.approx((3 / 8, 1.5))
 
 

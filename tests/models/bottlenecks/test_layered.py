@@ -5,7 +5,7 @@ from flax import nnx
 from scipy import stats
 
 import lvae_jax as lvae
-from lvae_jax.models.bottlenecks.layered import Layered
+from lvae_jax.models.bottlenecks.hierarchical import Layered
 from tests.support import SENTENCES, small_config, untrained
 
 

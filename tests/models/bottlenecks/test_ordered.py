@@ -9,7 +9,7 @@ from flax import nnx
 import lvae_jax as lvae
 from lvae_jax.models.bottlenecks.ordered import Ordered, OrderedSpace
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime.trained_model import runner_of
 from lvae_jax.training.plan import abstract_step
 from tests.support import ROOT, SENTENCES, role_rows, small_config

@@ -8,13 +8,11 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import chisquare, entropy, norm
 
 import lvae_jax as lvae
-from lvae_jax.models.bottlenecks.attributed import Coded, Labelled
-from lvae_jax.models.bottlenecks.ball import Ball
-from lvae_jax.models.bottlenecks.dictionary import Dictionary
-from lvae_jax.models.bottlenecks.gaussian import Gaussian
-from lvae_jax.models.bottlenecks.joint import Joint
-from lvae_jax.models.bottlenecks.priors import Flowed, Mixed, Vamp
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.models.bottlenecks.attributes import AttributeCodes, Dictionary, LabelGroups
+from lvae_jax.models.bottlenecks.curved import Ball
+from lvae_jax.models.bottlenecks.discrete import Joint
+from lvae_jax.models.bottlenecks.gaussian import FlowPrior, Gaussian, MixturePrior, VampPrior
+from lvae_jax.nn.distributions import DiagonalGaussian
 from tests.spaces import KEY, built, compiled, space_of
 
 LINE = np.linspace(-12, 12, 241, dtype=np.float32)
@@ -22,10 +20,10 @@ GRID, CELL = np.stack(np.meshgrid(LINE, LINE), axis=-1).reshape(-1, 2), 0.01
 POSTERIOR = DiagonalGaussian(np.float32([[0.8, -0.5]]), np.float32([[-1.0, 0.3]]))
 MANY = DiagonalGaussian(*(np.repeat(x, 20_000, axis=0) for x in POSTERIOR))
 SPACES = {
-    "mixture": Gaussian(size=2, prior=Mixed(components=3)),
-    "vamp": Gaussian(size=2, prior=Vamp(components=3)),
-    "flow": Gaussian(size=2, prior=Flowed(blocks=2, hidden=4)),
-    "vamp on the ball": Ball(size=2, prior=Vamp(components=3)),
+    "mixture": Gaussian(size=2, prior=MixturePrior(components=3)),
+    "vamp": Gaussian(size=2, prior=VampPrior(components=3)),
+    "flow": Gaussian(size=2, prior=FlowPrior(blocks=2, hidden=4)),
+    "vamp on the ball": Ball(size=2, prior=VampPrior(components=3)),
 }
 
 
@@ -134,7 +132,9 @@ def test_a_dictionarys_draws_lie_among_their_own_atoms_and_have_its_moments():
     np.testing.assert_allclose(any_one.var(axis=0), np.exp(prior.log_variance), rtol=0.05)
 
 
-@pytest.mark.parametrize("config", [Coded(size=2), Labelled(size=2)], ids=lambda x: x.kind)
+@pytest.mark.parametrize(
+    "config", [AttributeCodes(size=2), LabelGroups(size=2)], ids=lambda x: x.kind
+)
 def test_moving_one_attribute_leaves_the_content_and_the_other(config):
     def run(space):
         z = space.drawn(jnp.tile(jnp.array([0, 2]), (50, 1)), KEY)
@@ -156,7 +156,7 @@ def test_a_labels_kl_and_cross_entropy_add_up_to_the_kl_to_its_own_centre():
         nll = -jax.nn.log_softmax(labels.logits(z)[0])[:, 1]
         return (labels.densities(MANY, z).kl.sum(axis=1) + nll).mean()
 
-    space = built(lambda rngs: Labelled(label_size=2).build_for([3], 3, rngs))
+    space = built(lambda rngs: LabelGroups(label_size=2).build_for([3], 3, rngs))
     mean, logs = POSTERIOR.mean - space.kinds.centres[1], POSTERIOR.log_variance
     expected = (mean**2 + np.exp(logs) - logs - 1).sum() / 2
     assert compiled(run, space) - np.log(3) == pytest.approx(float(expected), abs=0.03)

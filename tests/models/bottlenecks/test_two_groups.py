@@ -6,10 +6,10 @@ from flax import nnx
 from scipy.cluster.vq import vq
 from scipy.stats import norm
 
+from lvae_jax.models.bottlenecks.discrete import Residual
 from lvae_jax.models.bottlenecks.gaussian import Gaussian
-from lvae_jax.models.bottlenecks.residual import Residual
-from lvae_jax.models.bottlenecks.two_groups import TwoGroups
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.models.bottlenecks.hierarchical import SemanticSyntaxSpace
+from lvae_jax.nn.distributions import DiagonalGaussian
 
 KEY, RANDOM = jax.random.key(0), np.random.default_rng(0)
 
@@ -25,7 +25,7 @@ def residual(**settings):
 def groups(prior, syntax=None):
     rngs = nnx.Rngs(0)
     semantic, usual = (Gaussian(size=size).build(4, 1, rngs) for size in (2, 4))
-    return TwoGroups(semantic, syntax or usual, prior, 8, rngs)
+    return SemanticSyntaxSpace(semantic, syntax or usual, prior, 8, rngs)
 
 
 def test_a_residual_latent_is_the_sum_of_the_nearest_code_of_each_level():

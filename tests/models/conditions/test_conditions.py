@@ -8,8 +8,7 @@ from scipy.special import log_softmax
 import lvae_jax as lvae
 from lvae_jax.data.tags import PAST_END, UNKNOWN
 from lvae_jax.models.batch import Batch
-from lvae_jax.models.conditions.given import Given
-from lvae_jax.models.conditions.predicted import Predicted
+from lvae_jax.models.conditions import GivenTags, PredictedTags
 from lvae_jax.runtime.text_rows import role_ids
 from lvae_jax.runtime.trained_model import runner_of
 from tests.support import SENTENCES, role_rows, small_config, untrained, write_rows
@@ -46,7 +45,7 @@ def plain():
 
 
 def test_a_conditional_model_with_zero_embeddings_is_the_plain_one(plain):
-    runner = runner_with(Given())
+    runner = runner_with(GivenTags())
     zeroed = outputs(runner, "condition/tags")
     np.testing.assert_allclose(
         [zeroed.nll, zeroed.kl.sum(1)], [plain.nll, plain.kl.sum(1)], rtol=1e-5
@@ -55,20 +54,22 @@ def test_a_conditional_model_with_zero_embeddings_is_the_plain_one(plain):
 
 
 def test_the_dependent_prior_is_in_the_kl_and_starts_as_the_standard_one():
-    runner = runner_with(Given(prior="dependent", dropout=0))
+    runner = runner_with(GivenTags(prior="dependent", dropout=0))
     found, standard = outputs(runner), outputs(runner, "condition/to_prior")
     (mean, log_variance), prior = found.posterior, runner.prior(batch_for(runner).tags)
     for kl, (centre, log_spread) in ((found.kl, prior), (standard.kl, (0, 0))):
         ratio = (np.exp(log_variance) + (mean - centre) ** 2) / np.exp(log_spread)
         np.testing.assert_allclose(kl, (log_spread - log_variance + ratio - 1) / 2, rtol=1e-4)
     assert np.abs(prior.mean).mean() > 0.01
-    fresh = untrained(small_config(condition=Given(prior="dependent")))
+    fresh = untrained(small_config(condition=GivenTags(prior="dependent")))
     assert not np.any(fresh.prior(batch_for(fresh).tags))
 
 
 def test_the_supervised_loss_counts_each_word_once_and_no_padding(plain):
-    np.testing.assert_allclose(outputs(runner_with(Predicted(weight=0))).nll, plain.nll, rtol=1e-5)
-    runner = runner_with(condition := Predicted(weight=2))
+    np.testing.assert_allclose(
+        outputs(runner_with(PredictedTags(weight=0))).nll, plain.nll, rtol=1e-5
+    )
+    runner = runner_with(condition := PredictedTags(weight=2))
     logs = log_softmax(runner.weights["condition/head/bias"])
     wanted = [-2 * logs[condition.ids(tags, 12)].sum() for tags in ROLES[4:8]]
     for length in (13, 20):
@@ -78,17 +79,17 @@ def test_the_supervised_loss_counts_each_word_once_and_no_padding(plain):
 
 
 def test_tags_become_ids_that_stored_models_rely_on():
-    spec = untrained(small_config(condition=Given(), max_length=5)).spec
+    spec = untrained(small_config(condition=GivenTags(), max_length=5)).spec
     rows = role_ids(spec, [["B-arg0", "V", "ARGM-TMP", "odd"], None, ["O"] * 9])
     assert rows.tolist() == [[5, 4, 28, 2, PAST_END], [UNKNOWN] * 5, [3] * 5]
-    assert Given(layer="definition").ids(["B-supertype", "accessory-quality"], 2) == [4, 14]
+    assert GivenTags(layer="definition").ids(["B-supertype", "accessory-quality"], 2) == [4, 14]
 
 
 @pytest.fixture(scope="module")
 def cvae_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cvae")
     config = small_config(
-        condition=Given(prior="dependent"), terms__kl__threshold=0, terms__kl__beta=1
+        condition=GivenTags(prior="dependent"), terms__kl__threshold=0, terms__kl__beta=1
     )
     data = write_rows(folder / "data.jsonl", role_rows())
     lvae.train(config, data, folder / "run", steps=200, checkpoint_every=200)

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.models.generation.strategy import Decoding
-from lvae_jax.nn.steering import UNSTEERED
+from lvae_jax.models.generation import Decoding
+from lvae_jax.nn.steering import NO_STEERING
 from lvae_jax.runtime.model import Model
 from lvae_jax.runtime.text_rows import prompt_ids
 from tests.every_recipe import smallest
@@ -40,7 +40,7 @@ def test_the_text_goes_on_from_the_prompt_as_one_sequence_would(runner):
         whole = np.c_[prompt, text]
         steering = condition.steering(condition.read(tags, backbone), None)
         apart = backbone(text, text >= 0, steering, prompt.shape[1])[-1]
-        return apart, backbone(whole, whole >= 0, UNSTEERED)[-1][:, prompt.shape[1] :]
+        return apart, backbone(whole, whole >= 0, NO_STEERING)[-1][:, prompt.shape[1] :]
 
     found = jax.jit(both_ways)(network.decoder.backbone, network.condition)
     np.testing.assert_allclose(*found, atol=1e-5)

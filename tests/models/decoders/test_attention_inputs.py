@@ -5,10 +5,8 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from lvae_jax.models.injections.attention_inputs import Addition, Fusion
-from lvae_jax.models.injections.injection import Cue
-from lvae_jax.models.injections.memory import Memory
-from lvae_jax.nn.steering import UNSTEERED
+from lvae_jax.models.injections import Addition, Cue, Fusion, Memory
+from lvae_jax.nn.steering import NO_STEERING
 from tests.models.decoders.test_causal import DECODERS, TARGETS, Z, steered
 
 GROUPS = {"all": slice(0, 6), "semantic": slice(0, 4), "syntax": slice(4, 6)}
@@ -30,7 +28,7 @@ def steering_of(part, z, decoder="gpt2", jitter=False):
 def test_a_zero_latent_added_and_any_latent_newly_fused_leave_the_decoder_as_it_is(decoder):
     hidden = jax.jit(
         lambda model, part, z: model.hidden(
-            TARGETS, lambda _: part(Cue(z, None)) if part else UNSTEERED
+            TARGETS, lambda _: part(Cue(z, None)) if part else NO_STEERING
         )
     )
     model = steered(decoder, []).decoder

@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.decoder import Decoder
-from lvae_jax.models.injections.injection import Cue
+from lvae_jax.models.injections import Cue
 from lvae_jax.nn.backbones.architecture import Architecture
 from lvae_jax.nn.backbones.sources import lstm_architecture
 from lvae_jax.nn.backbones.tuning import LstmSize
@@ -116,7 +116,7 @@ def test_packed_tokens_have_the_same_likelihood(decoder):
 
 def test_no_injection_is_left_out_above():
     from lvae_jax.base.settings import _kinds
-    from lvae_jax.models.injections.injection import Injection
+    from lvae_jax.models.injections import Injection
 
     ours = {k for k, cls in _kinds(Injection).items() if cls.__module__.startswith("lvae_jax")}
     assert ours == set(KINDS)

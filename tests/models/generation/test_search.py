@@ -13,9 +13,7 @@ from scipy import stats
 from scipy.special import log_softmax, softmax
 
 from lvae_jax import InputError
-from lvae_jax.models.generation.beam import beam_search
-from lvae_jax.models.generation.sampling import filtered, generate, likeliest
-from lvae_jax.models.generation.strategy import Decoding
+from lvae_jax.models.generation import Decoding, beam_search, fast_argmax, filter_logits, generate
 
 ROWS, VOCABULARY, LENGTH, END = 12, 4, 4, 0
 LIMITS = {"start": 1, "end": END, "length": LENGTH}
@@ -105,7 +103,7 @@ def test_sampled_sentences_follow_the_models_distribution():
     ],
 )
 def test_filters_match_a_sorted_reference(decoding):
-    ours = jax.jit(lambda logits: jax.nn.softmax(filtered(logits, Decoding(**decoding))))
+    ours = jax.jit(lambda logits: jax.nn.softmax(filter_logits(logits, Decoding(**decoding))))
 
     @given(st.integers(0, 2**32 - 1))
     def check(seed):
@@ -128,4 +126,4 @@ def test_beams_and_sampling_exclude_each_other():
 def test_the_likeliest_token_is_numpy_s_with_ties_and_broken_rows():
     logits = np.random.default_rng(0).integers(-3, 3, (40, 9)).astype("f")
     logits[0], logits[1], logits[2, 4] = -np.inf, np.nan, np.inf
-    np.testing.assert_array_equal(likeliest(logits), logits.argmax(axis=1))
+    np.testing.assert_array_equal(fast_argmax(logits), logits.argmax(axis=1))

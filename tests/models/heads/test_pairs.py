@@ -5,13 +5,13 @@ from flax import nnx
 from scipy import special
 from scipy.spatial import distance
 
-from lvae_jax.models.heads.pairs import Comparison, Joint, Judgement, Siamese
+from lvae_jax.models.heads import CrossEncoderHead, CrossEncoderScorer, SiameseHead, SiameseScorer
 
 VECTORS = np.random.default_rng(0).normal(size=(5, 3, 4)).astype("f")
 
 
 def comparison(objective, **settings):
-    return Comparison(Siamese(objective=objective, **settings), 4, nnx.Rngs(0))
+    return SiameseScorer(SiameseHead(objective=objective, **settings), 4, nnx.Rngs(0))
 
 
 def test_regression_is_the_squared_error_of_the_cosine():
@@ -43,6 +43,6 @@ def test_equal_and_zero_vectors_have_finite_gradients(objective, value):
 
 
 def test_a_cross_encoder_fits_scores_by_binary_cross_entropy():
-    head = Judgement(Joint(objective="regression"), 4, nnx.Rngs(0))
+    head = CrossEncoderScorer(CrossEncoderHead(objective="regression"), 4, nnx.Rngs(0))
     found = head.loss(np.array([[np.log(3)]], "f"), np.array([0.5], "f"))
     assert found == pytest.approx(-0.5 * np.log(0.75) - 0.5 * np.log(0.25))

@@ -7,14 +7,19 @@ from flax import nnx
 from scipy.special import logsumexp
 from scipy.stats import norm
 
+from lvae_jax.models.bottlenecks.discrete import Joint
 from lvae_jax.models.bottlenecks.gaussian import Gaussian
-from lvae_jax.models.bottlenecks.joint import Joint
-from lvae_jax.models.losses.adversarial import Adversarial, Critic
-from lvae_jax.models.losses.bounds import DensityGap, ImportanceWeighted
-from lvae_jax.models.losses.factors import Capacity, TotalCorrelation, Variables, kl_parts
-from lvae_jax.models.losses.sharpness import Sharpness
+from lvae_jax.models.losses.adversarial import Adversarial, Critic, Sharpness
+from lvae_jax.models.losses.kl import (
+    Capacity,
+    DensityGap,
+    FactorPosteriors,
+    ImportanceWeighted,
+    TotalCorrelation,
+    kl_parts,
+)
 from lvae_jax.models.losses.term import Outputs
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.nn.distributions import DiagonalGaussian
 from tests.spaces import built, compiled, seen, space_of
 
 MEANS, LOGS = np.random.default_rng(0).normal(size=(2, 6, 3)).astype(np.float32)
@@ -66,7 +71,7 @@ def test_the_weighted_bound_rises_from_the_sampled_elbo_to_the_likelihood():
 def test_the_three_parts_are_those_of_the_batchs_mixture_and_add_up_to_the_sampled_kl():
     log_chances = np.log(np.random.default_rng(1).dirichlet(np.ones(4), 6)).astype("f")
     chosen, z = np.array([0, 3, 3, 1, 2, 0]), MEANS + 0.3
-    found = Variables(
+    found = FactorPosteriors(
         DiagonalGaussian(MEANS, LOGS), z, [log_chances], [np.eye(4, dtype="f")[chosen]]
     )
     parts = np.array(jax.jit(kl_parts)(found, np.float32([1, 1, 1, 1, 1, 0])))[:, :5]

@@ -6,7 +6,7 @@ import pytest
 from lvae_jax.models.losses.kl import KL
 from lvae_jax.models.losses.reconstruction import Reconstruction
 from lvae_jax.models.losses.term import Outputs
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.nn.distributions import DiagonalGaussian
 
 ZEROS = jnp.zeros((3, 2))
 OUTPUTS = Outputs(

@@ -7,10 +7,13 @@ from flax import nnx
 from scipy.integrate import solve_ivp
 from scipy.special import expit
 
-from lvae_jax.models.samplers.flow_matching import Field, FlowMatching
-from lvae_jax.models.samplers.latent_ops import descended
-from lvae_jax.models.samplers.plug_ins import PlugIns
-from lvae_jax.models.samplers.sampler import Sampling
+from lvae_jax.models.samplers import (
+    FieldSettings,
+    FlowMatching,
+    PlugIns,
+    SamplerModule,
+    descend_energy,
+)
 from tests.spaces import KEY, built, compiled
 
 W = np.float32([[1.5, 0.5], [-0.5, 1.0]])
@@ -22,7 +25,7 @@ def test_latentops_solves_its_ode_for_any_set_of_attributes():
         return [jnp.stack([0 * x[:, 0], x @ w], axis=1) for w in W]
 
     wanted, start = np.array([[1, 0], [1, -1], [-1, -1]]), np.float32([[-1, 0.5]] * 3)
-    moved = jax.jit(lambda weight: descended(start, wanted, classifier, weight))
+    moved = jax.jit(lambda weight: descend_energy(start, wanted, classifier, weight))
     for values, found in zip(wanted, moved(2.0), strict=True):
 
         def slope(time, x, values=values):
@@ -38,7 +41,7 @@ def trained(config, steps):
     """On two clusters, at -4 and 4 in the first dimension, whose label is their side."""
     values = np.arange(256)[:, None] % 2
     z = np.random.default_rng(0).normal(0, 0.5, (256, 2)).astype("f") + (8 * values - 4) * [1, 0]
-    module = Sampling(config, 2, [2], nnx.Rngs(0))
+    module = SamplerModule(config, 2, [2], nnx.Rngs(0))
     module.moments[...] = jnp.float32([[0, 0], np.log(z.std(axis=0))])
     graph, weights, rest = nnx.split(module, nnx.Param, ...)
     optimizer = optax.adam(optax.linear_schedule(0.02, 0, steps))
@@ -58,7 +61,9 @@ def trained(config, steps):
 
 @pytest.mark.large
 def test_flow_matching_recovers_both_clusters_and_goes_back_and_forth():
-    sampling, z, values = trained(FlowMatching(field=Field(hidden=32, layers=2), guidance=1), 600)
+    sampling, z, values = trained(
+        FlowMatching(field=FieldSettings(hidden=32, layers=2), guidance=1), 600
+    )
 
     def run(own):
         drawn = (own.drawn(jnp.full((500, 1), value), KEY) for value in (-1, 1))

@@ -7,7 +7,7 @@ from flax import nnx
 import lvae_jax as lvae
 from lvae_jax.data.trees import TreeRows, commonest_labels, trees_of
 from lvae_jax.models.batch import Batch, Partners
-from lvae_jax.models.losses.paraphrases import Discriminative
+from lvae_jax.models.losses.syntax import Discriminative
 from lvae_jax.models.losses.term import Outputs
 from tests.support import untrained
 from tests.syntaxes import EXAMPLES, TEXTS, small_split
@@ -48,9 +48,7 @@ def test_an_adversary_learns_as_usual_while_its_group_is_pushed_the_other_way(mo
         return found["tree_from_semantic"] + found["words_from_syntax"]
 
     found = gradients(runner, batch, loss)
-    monkeypatch.setattr(
-        "lvae_jax.models.losses.syntax_adversaries.reversed_gradient", lambda z, factor: z
-    )
+    monkeypatch.setattr("lvae_jax.models.losses.syntax.reversed_gradient", lambda z, factor: z)
     plain = gradients(runner, batch, loss)
     groups = {"bottleneck/semantic", "bottleneck/syntax", "syntax/hidden"}
     assert moved(found) == {"judges/adversaries", *groups}

@@ -5,9 +5,8 @@ import pytest
 import tokenizers
 
 from lvae_jax import InputError
-from lvae_jax.nn.backbones.characters import with_characters
 from lvae_jax.nn.backbones.sources import open_source
-from lvae_jax.nn.backbones.tokenizer import Tokenizer
+from lvae_jax.nn.backbones.tokenizer import Tokenizer, with_characters
 from lvae_jax.runtime.initialization import resolve
 from tests.hf_folders import write_bert, write_gpt2
 from tests.support import small_config

@@ -5,8 +5,8 @@ import pytest
 
 from lvae_jax import InputError
 from lvae_jax.models.config import TaskConfig
-from lvae_jax.models.encoders.pooled import Encoder
-from lvae_jax.models.heads.pairs import Siamese
+from lvae_jax.models.encoders import Encoder
+from lvae_jax.models.heads import SiameseHead
 from lvae_jax.nn.backbones.sources import open_source
 from lvae_jax.nn.backbones.tokenizer import Tokenizer
 from lvae_jax.runtime.initialization import resolve_published
@@ -17,7 +17,7 @@ PROMPTED = {"prompts": {"query": "old dogs "}, "default_prompt_name": "query"}
 
 def published(backbone, pooling="own"):
     encoder = Encoder(backbone=str(backbone), pooling=pooling)
-    return resolve_published(TaskConfig(encoder=encoder, head=Siamese(objective="regression")))
+    return resolve_published(TaskConfig(encoder=encoder, head=SiameseHead(objective="regression")))
 
 
 def tokens(spec, text):

@@ -1,9 +1,8 @@
 import pytest
 import tokenizers
 
-from lvae_jax.nn.backbones.tokenizer import Tokenizer
-from lvae_jax.nn.backbones.tokenizer_sources import learn_tokenizer
-from lvae_jax.nn.backbones.word_pieces import word_pieces
+from lvae_jax.nn.backbones.tokenizer import Tokenizer, learn_tokenizer
+from lvae_jax.nn.word_alignment import word_pieces
 
 SPELLED = "[UNK] [CLS] [SEP] * ' , . [ ] sep cafe do n t s jose a ##b ##c ##d ##e ##f"
 PIECES = SPELLED.split()

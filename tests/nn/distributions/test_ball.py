@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from lvae_jax.nn.distributions.ball import WrappedNormal
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.nn.distributions import DiagonalGaussian
+from lvae_jax.nn.manifolds import WrappedNormal
 from lvae_jax.probes.geometry import geodesic_path, hyperbolic_path, spherical_path
 
 C = 0.7

@@ -5,8 +5,13 @@ from flax import nnx
 from scipy.stats import norm
 
 from lvae_jax import InputError
-from lvae_jax.models.losses.flow_targets import Clusters, Definitions, Goals, Standard
-from lvae_jax.nn.distributions.flow import Coupling, Flow, fit_flow, moments
+from lvae_jax.models.losses.flow_targets import (
+    ClusterTarget,
+    DefinitionTarget,
+    StandardTarget,
+    TargetGaussians,
+)
+from lvae_jax.nn.flow import Coupling, Flow, fit_flow, moments
 from lvae_jax.nn.weights import AbstractModule
 
 CONFIG = Coupling(blocks=3, hidden=8)
@@ -48,10 +53,10 @@ def test_its_density_integrates_to_one():
     axis = np.linspace(-30, 30, 601, dtype="f")
     grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     goals, flow = (
-        Goals(np.zeros_like(grid), np.ones_like(grid)),
+        TargetGaussians(np.zeros_like(grid), np.ones_like(grid)),
         flow_for(RANDOM.normal(size=(9, 2))),
     )
-    nll = jax.jit(lambda flow: Standard().losses(flow.bijector(), grid, goals)["nll"])(flow)
+    nll = jax.jit(lambda flow: StandardTarget().losses(flow.bijector(), grid, goals)["nll"])(flow)
     assert np.exp(-nll).sum() * 0.1**2 == pytest.approx(1, abs=0.01)
 
 
@@ -83,9 +88,9 @@ def test_the_losses_are_their_formulas():
     x, mean = RANDOM.normal(size=(2, 4, 3)).astype("f")
     bijector, variance = flow_for(x).bijector(), np.full_like(x, 0.4)
     moved, log_det = bijector.forward_and_log_det(x)
-    clustered = Clusters().losses(bijector, x, Goals(mean, variance))["nll"]
+    clustered = ClusterTarget().losses(bijector, x, TargetGaussians(mean, variance))["nll"]
     wanted = -norm.logpdf(moved, mean, 0.4**0.5).sum(axis=1) - log_det
     np.testing.assert_allclose(clustered, wanted, rtol=1e-5)
-    paired = Definitions().losses(bijector, x, Goals(mean, variance))
+    paired = DefinitionTarget().losses(bijector, x, TargetGaussians(mean, variance))
     np.testing.assert_allclose(paired["define"], ((moved - mean) ** 2).sum(axis=1) / 0.8, rtol=1e-5)
     np.testing.assert_allclose(paired["lookup"], ((bijector.inverse(mean) - x) ** 2).mean(axis=1))

@@ -5,7 +5,7 @@ from flax import nnx
 from scipy import stats
 
 from lvae_jax.models.bottlenecks.gaussian import Gaussian
-from lvae_jax.nn.distributions.gaussian import DiagonalGaussian
+from lvae_jax.nn.distributions import DiagonalGaussian
 
 Q = DiagonalGaussian(jnp.array([0.0, 1.0, -2.0]), jnp.array([0.0, 0.0, -1.0]))
 DEVIATION = np.exp(np.array([0.0, 0.0, -0.5]))

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import gammaln
 from scipy.stats import ks_2samp, vonmises_fisher
 
-from lvae_jax.nn.distributions.sphere import VonMisesFisher
+from lvae_jax.nn.manifolds import VonMisesFisher
 
 
 @pytest.mark.parametrize(("size", "concentration"), [(2, 3.0), (3, 0.5), (16, 40.0), (128, 1000.0)])

@@ -15,7 +15,7 @@ import role_clusters
 import separation
 
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.training.plan import HloProgram, abstract_step
 
 MODELS = {

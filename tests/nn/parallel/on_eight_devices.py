@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 
 import lvae_jax as lvae
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime.trained_model import runner_of
 from lvae_jax.training.tasks.autoencoder import Validator
 from tests.support import SENTENCES

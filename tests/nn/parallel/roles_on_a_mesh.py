@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 
 import lvae_jax as lvae
-from lvae_jax.models.conditions.given import Given
-from lvae_jax.models.conditions.predicted import Predicted
+from lvae_jax.models.conditions import GivenTags, PredictedTags
 from tests.support import SENTENCES, records, role_rows, small_config, write_rows
 
 SHORT = {"training.steps": 4, "training.batch_size": 8}
@@ -20,8 +19,8 @@ def trained(folder, mesh=None):
     )
     flow = lvae.recipes.inn_cluster(base=folder / "predicted")
     for name, config in {
-        "given": small_config(condition=Given(prior="dependent")),
-        "predicted": small_config(condition=Predicted()),
+        "given": small_config(condition=GivenTags(prior="dependent")),
+        "predicted": small_config(condition=PredictedTags()),
         "groups": groups.with_training(buckets=1),
         "flow": flow.with_settings({"flow.blocks": 2, "flow.hidden": 16}),
     }.items():

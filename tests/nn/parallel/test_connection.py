@@ -3,8 +3,8 @@ import pytest
 from jax.sharding import PartitionSpec as P
 
 import lvae_jax as lvae
-from lvae_jax.nn.parallel import connection
-from lvae_jax.nn.parallel.rules import weight_spec
+from lvae_jax.nn import hosts
+from lvae_jax.nn.sharding import weight_spec
 
 SLURM = {"SLURM_JOB_ID": "1", "SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_NTASKS": "4"}
 STEP = {**SLURM, "SLURM_STEP_NODELIST": "localhost"}
@@ -30,10 +30,10 @@ def test_hosts_are_looked_for_only_where_there_are_some(
     (tmp_path / "0").mkdir()
     (tmp_path / "0/vendor").write_text("0x1ae0\n")
     (tmp_path / "0/device").write_text(f"{device}\n")
-    monkeypatch.setattr(connection, "PCI_DEVICES", tmp_path)
-    monkeypatch.setattr(connection.os, "environ", environment)
+    monkeypatch.setattr(hosts, "PCI_DEVICES", tmp_path)
+    monkeypatch.setattr(hosts.os, "environ", environment)
     monkeypatch.setattr(type(jax.config), "values", {"jax_platforms": None})
-    assert connection.detect() == (method and {"cluster_detection_method": method})
+    assert hosts.detect_cluster() == (method and {"cluster_detection_method": method})
 
 
 @pytest.mark.parametrize(

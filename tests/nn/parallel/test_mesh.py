@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from tests.nn.parallel import codes_on_a_mesh, roles_on_a_mesh, trees_on_a_mesh
 from tests.support import SENTENCES, python, records, small_config
 

@@ -7,7 +7,7 @@ import pytest
 
 import lvae_jax as lvae
 from lvae_jax.data.example import Example
-from lvae_jax.models.losses.role_presence import RolePresence
+from lvae_jax.models.losses.supervised import RolePresence
 from lvae_jax.runtime.annotators.annotate import LAYERS
 from lvae_jax.runtime.annotators.examples import label_roles
 from lvae_jax.runtime.annotators.labeller import Labeller, windows

@@ -7,9 +7,8 @@ from flax import nnx
 
 import lvae_jax as lvae
 from lvae_jax.metrics.structures import bracket_scores, span_scores
-from lvae_jax.nn.backbones.own_format import read_description
-from lvae_jax.nn.backbones.tensor_files import list_tensors
-from lvae_jax.nn.backbones.tokenizer_sources import learn_tokenizer
+from lvae_jax.nn.backbones.tensor_files import list_tensors, read_own_metadata
+from lvae_jax.nn.backbones.tokenizer import learn_tokenizer
 from lvae_jax.runtime.annotators import labeller
 from lvae_jax.runtime.annotators.treebank import CREDIT, read_treebank
 from tests.support import ROOT
@@ -25,7 +24,7 @@ def test_each_is_small_credited_and_fits_its_network(layer, monkeypatch):
     path = labeller.adapter_path(layer)
     recorded = json.loads((ROOT / "experiments/results/labellers.json").read_text())
     assert recorded[layer]["bytes"] == path.stat().st_size <= 10**7
-    assert read_description(path)["credit"] == CREDIT
+    assert read_own_metadata(path)["credit"] == CREDIT
     monkeypatch.setattr(labeller, "_hub_tokenizer", lambda *_: learn_tokenizer([], 300, "encoder"))
     wanted = labeller._blueprint(path).module.shapes(nnx.Param)
     found = list_tensors([path])

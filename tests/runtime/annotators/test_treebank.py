@@ -1,4 +1,4 @@
-from lvae_jax.models.heads.words import Gold
+from lvae_jax.models.word_heads import TreebankSentence
 from lvae_jax.runtime.annotators.treebank import augment_treebank
 from lvae_jax.semantics import Frame, Roles, Tree
 
@@ -10,7 +10,7 @@ def sentence(name):
     fed = "B-ARG0 B-V B-ARG1 I-ARG1 I-ARG1 I-ARG1 I-ARG1 O"
     bit = "O O B-ARG0 I-ARG0 B-R-ARG0 B-V B-ARG1 O"
     frames = [Frame(tree.words, 1, fed.split()), Frame(tree.words, 5, bit.split())]
-    return Gold(tree, Roles(tree.words, frames))
+    return TreebankSentence(tree, Roles(tree.words, frames))
 
 
 def test_some_sentences_lose_their_stop_and_some_lend_a_phrase():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime.storage.load import open_stored, untrained_encoder
 from lvae_jax.runtime.storage.run_folder import FORMAT_VERSION
 from tests.support import records

@@ -9,9 +9,8 @@ from flax import nnx
 
 import lvae_jax as lvae
 from lvae_jax.base.hub import download, upload
-from lvae_jax.nn.backbones.own_format import read_description
-from lvae_jax.nn.backbones.tensor_files import list_tensors
-from lvae_jax.nn.weights import Fitted
+from lvae_jax.nn.backbones.tensor_files import list_tensors, read_own_metadata
+from lvae_jax.nn.weights import FittedWeight
 from lvae_jax.runtime.initialization import outline
 from lvae_jax.runtime.storage import load
 from tests.hf_folders import write_bert, write_gpt2
@@ -24,8 +23,8 @@ def test_it_is_small_fits_its_network_and_its_card_has_its_scores():
     path = FOLDER / load.ADAPTERS
     row = json.loads((ROOT / "experiments/results/explanations.json").read_text())["explanations"]
     assert row["bytes"] == path.stat().st_size <= 15e6
-    config = lvae.Config.from_json(read_description(path)["config"])
-    wanted, found = outline(config, []).module.shapes(nnx.Param, Fitted), list_tensors([path])
+    config = lvae.Config.from_json(read_own_metadata(path)["config"])
+    wanted, found = outline(config, []).module.shapes(nnx.Param, FittedWeight), list_tensors([path])
     assert {name: x.shape for name, x in found.items()} == {n: x.shape for n, x in wanted.items()}
     assert f"`bleu1` {row['test']['bleu1']:.3f}" in (FOLDER / "README.md").read_text()
 
@@ -34,9 +33,9 @@ def test_english_is_small_fits_its_network_and_its_pages_have_its_scores():
     path = load.SHIPPED / "english" / load.ADAPTERS
     row = json.loads((ROOT / "experiments/results/english.json").read_text())["english"]
     assert row["bytes"] == path.stat().st_size <= 40e6
-    facts = read_description(path)
+    facts = read_own_metadata(path)
     spec = outline(lvae.Config.from_json(facts["config"]), [])
-    wanted, found = spec.module.shapes(nnx.Param, Fitted), list_tensors([path])
+    wanted, found = spec.module.shapes(nnx.Param, FittedWeight), list_tensors([path])
     assert {name: x.shape for name, x in found.items()} == {n: x.shape for n, x in wanted.items()}
     for page in (path.with_name("README.md"), ROOT / "README.md", ROOT / "docs/meaning.md"):
         names = ("exact/everyday", "exact/news", "midpoints", "analogies", "forms")

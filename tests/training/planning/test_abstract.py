@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.nn.backbones.descriptions import KNOWN, described
-from lvae_jax.nn.backbones.families.catalog import architecture_of
+from lvae_jax.nn.backbones.pretrained import architecture_of
+from lvae_jax.nn.backbones.sources import KNOWN_CONFIGS, architecture_by_name
 from lvae_jax.nn.execution import Execution
-from lvae_jax.nn.parallel.mesh import Layout
+from lvae_jax.nn.sharding import Layout
 from lvae_jax.recipes.catalog import AUTOENCODERS
 from lvae_jax.training.plan import HloProgram, abstract_step
 
@@ -76,7 +76,7 @@ ENTRY %main (x: f32[4]) -> f32[4] {
 
 
 @pytest.mark.hub
-@pytest.mark.parametrize("name", [name for name in KNOWN if "7b" not in name])
+@pytest.mark.parametrize("name", [name for name in KNOWN_CONFIGS if "7b" not in name])
 def test_known_sizes_are_those_on_the_hub(name):
     from pathlib import Path
 
@@ -84,7 +84,7 @@ def test_known_sizes_are_those_on_the_hub(name):
 
     path = Path(hf_hub_download(name, "config.json"))
     side = "encoder" if "bert-base" in name or "t5" in name else "decoder"
-    ours = described(name, side)
+    ours = architecture_by_name(name, side)
     stored = {"pooler.dense.weight"}, ours.stored_as == "bfloat16"
     assert architecture_of(json.loads(path.read_text()), side, path, lambda: stored) == ours
 
@@ -99,4 +99,4 @@ def test_bad_topologies_are_named(topology, message, cli):
 
 def test_a_backbone_without_a_config_is_not_downloaded():
     with pytest.raises(lvae.InputError, match="no config here"):
-        described("nobody/nothing", "decoder")
+        architecture_by_name("nobody/nothing", "decoder")

@@ -1,1 +1,0 @@
-"""Encoders: tokens to features."""

@@ -1,1 +1,0 @@
-"""Jitted decoding over any step function: greedy, sampling and beam search."""

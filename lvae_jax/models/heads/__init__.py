@@ -1,1 +1,0 @@
-"""What an encoder is trained with when there is no decoder."""

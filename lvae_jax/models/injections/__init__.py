@@ -1,1 +1,0 @@
-"""Injections: from a latent to `Steering`."""

@@ -1,1 +1,0 @@
-"""Small networks that draw and move the latents of a frozen autoencoder."""

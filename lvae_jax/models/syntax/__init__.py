@@ -1,1 +1,0 @@
-"""The second group of a latent: the encoders that fill it, and the losses that keep it apart."""

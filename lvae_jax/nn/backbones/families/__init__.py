@@ -1,1 +1,0 @@
-"""For each Hugging Face `model_type`, its `Architecture` and its table of tensor names."""

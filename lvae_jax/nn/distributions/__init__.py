@@ -1,1 +1,0 @@
-"""Distributions over latents."""

@@ -1,0 +1,251 @@
+"""Joins the hosts of a pod or a cluster into one JAX program, and exchanges values among them.
+
+Every host must make the same calls in the same order. With one host, each call does next to nothing.
+"""
+
+import contextlib
+import functools
+import ipaddress
+import json
+import logging
+import os
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from lvae_jax.base.errors import InputError, TrainingError, first_line
+from lvae_jax.base.notices import log
+from lvae_jax.base.settings import checked_count
+
+T = TypeVar("T")
+
+_MESSAGE_BYTES = 2048
+_timeout = 900
+
+
+def timeout_seconds() -> int:
+    return _timeout
+
+
+def set_timeout(seconds: int) -> None:
+    global _patience
+    _patience = seconds
+
+
+def is_multi_host() -> bool:
+    return jax.distributed.is_initialized() and jax.process_count() > 1
+
+
+def is_first() -> bool:
+    """The host that logs, and writes what is not a checkpoint."""
+    return not is_multi_host() or jax.process_index() == 0
+
+
+@contextlib.contextmanager
+def time_limit(doing: str) -> Iterator[None]:
+    """Ends the process, since nothing can interrupt a collective operation."""
+
+    def give_up() -> None:
+        message = f"waited {_timeout} s for the other hosts while {doing}; one is stuck or missing"
+        print(f"lvae: error: {message}", file=sys.stderr, flush=True)
+        os._exit(1)
+
+    timer = threading.Timer(_timeout, give_up)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+@contextlib.contextmanager
+def waiting(doing: str) -> Iterator[None]:
+    """Around anything that cannot finish without the other hosts."""
+    if not is_multi_host():
+        yield
+        return
+    try:
+        with time_limit(doing):
+            yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if not any(sign in str(error) for sign in ("Gloo", "NCCL", "UNAVAILABLE", "DEADLINE")):
+            raise
+        raise TrainingError(
+            f"lost another host while {doing}; start the command again on all of them "
+            f"({first_line(error)[:80]})"
+        ) from error
+
+
+def all_gather(value: np.ndarray) -> jax.Array:
+    """Every device's host's value, a row each. Reading the result is what waits."""
+    by_device, gather = _gather_program()
+    rows = np.broadcast_to(value, (jax.local_device_count(), *value.shape))
+    return gather(jax.make_array_from_process_local_data(by_device, rows))
+
+
+def exchange(value: Any, doing: str) -> list[Any]:
+    """Each host's small JSON value, in the order of their ranks."""
+    if not is_multi_host():
+        return [value]
+    text = json.dumps(value).encode().ljust(_MESSAGE_BYTES)
+    with waiting(doing):
+        rows = np.asarray(all_gather(np.frombuffer(text, np.uint8)))
+    by_rank = {device.process_index: row for device, row in zip(_devices(), rows, strict=True)}
+    return [json.loads(row.tobytes()) for row in by_rank.values()]
+
+
+def broadcast_from_first(array: np.ndarray) -> np.ndarray:
+    """Host 0's copy, of an array that other processors may have rounded otherwise."""
+    if not is_multi_host():
+        return array
+    from jax.experimental.multihost_utils import broadcast_one_to_all
+
+    with waiting("sharing statistics"):
+        return np.asarray(broadcast_one_to_all(array))
+
+
+def run_on_all(action: Callable[[], T], doing: str) -> T:
+    """Waits until all hosts have done it. An error of one is an error of all."""
+    try:
+        result = action()
+    except (InputError, TrainingError, OSError) as error:
+        exchange([isinstance(error, InputError), str(error)[:160]], doing)
+        raise
+    for rank, failure in enumerate(exchange(None, doing)):
+        if failure:
+            raise (InputError if failure[0] else TrainingError)(f"host {rank}: {failure[1]}")
+    return result
+
+
+class DelayedMaximum:
+    """The largest of the hosts' values, from the call before, so that no step waits for it."""
+
+    def __init__(self, *first: float) -> None:
+        self._pending: Any = np.array([first], np.float32)
+
+    def __call__(self, *values: float) -> list[float]:
+        if not is_multi_host():
+            return list(values)
+        before, self._pending = self._pending, all_gather(np.array(values, np.float32))
+        return np.asarray(before).max(axis=0).tolist()
+
+
+def _devices() -> list[Any]:
+    return sorted(jax.devices(), key=lambda device: (device.process_index, device.id))
+
+
+@functools.cache
+def _gather_program() -> tuple[NamedSharding, Callable[[jax.Array], jax.Array]]:
+    mesh = Mesh(np.array(_devices()), ("devices",))
+    whole = NamedSharding(mesh, PartitionSpec())
+    return NamedSharding(mesh, PartitionSpec("devices")), jax.jit(lambda x: x, out_shardings=whole)
+
+
+HEARTBEAT_SECONDS = 60
+PCI_DEVICES = Path("/sys/bus/pci/devices")
+
+_GOOGLE, _TPUS = "0x1ae0", ("0x0027", "0x0056", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076")
+_SLURM = ("SLURM_JOB_ID", "SLURM_STEP_NODELIST", "SLURM_NTASKS", "SLURM_PROCID", "SLURM_LOCALID")
+
+_decided = False
+
+
+def connect(
+    coordinator: str | None = None,
+    processes: int | None = None,
+    rank: int | None = None,
+    *,
+    timeout: int | None = None,
+) -> None:
+    """Call it on every host, before anything else uses JAX. Later calls do nothing.
+
+    Cloud TPU and Slurm need no arguments. Elsewhere give host 0's `coordinator` (HOST:PORT), the
+    number of `processes` and this one's `rank`. `processes=1` keeps this process on its own. No
+    host waits for the others longer than `timeout` seconds (900).
+    """
+    global _decided
+    if timeout is not None:
+        set_timeout(checked_count("timeout", timeout, 1, 1_000_000))
+    arguments = _explicit_arguments(coordinator, processes, rank)
+    undecided = not _decided and not jax.distributed.is_initialized() and processes != 1
+    if undecided and (arguments := arguments or detect_cluster()):
+        _initialize(arguments)
+    _decided = True
+    if jax.distributed.is_initialized() and not is_first():
+        log.setLevel(logging.ERROR)
+
+
+def detect_cluster() -> dict[str, Any] | None:
+    """From this machine's own environment and devices: nothing is asked of the network."""
+    if all(name in os.environ for name in _SLURM) and os.environ["SLURM_NTASKS"] != "1":
+        return {"cluster_detection_method": "slurm"}
+    if "tpu" not in (jax.config.values["jax_platforms"] or "tpu") or not _has_tpu():
+        return None
+    if workers := os.environ.get("TPU_WORKER_HOSTNAMES"):
+        several = "," in workers or "MEGASCALE_NUM_SLICES" in os.environ
+        return {"cluster_detection_method": "gketpu"} if several else None
+    return None if "TPU_SKIP_MDS_QUERY" in os.environ else {"cluster_detection_method": "gcetpu"}
+
+
+def _has_tpu() -> bool:
+    def read(device: Path, name: str) -> str:
+        return (device / name).read_text().strip()
+
+    devices = (path.parent for path in PCI_DEVICES.glob("*/vendor"))
+    return any(read(x, "vendor") == _GOOGLE and read(x, "device") in _TPUS for x in devices)
+
+
+def _explicit_arguments(
+    coordinator: str | None, processes: int | None, rank: int | None
+) -> dict[str, Any] | None:
+    if coordinator is None and rank is None and processes in (None, 1):
+        return None
+    if coordinator is None or processes is None or rank is None:
+        raise InputError("give coordinator, processes and rank together")
+    processes = checked_count("processes", processes, 1)
+    if (
+        not (match := re.fullmatch(r"(\S+):(\d{1,5})", coordinator))
+        or not 0 < int(match[2]) < 2**16
+    ):
+        raise InputError(f"coordinator {coordinator!r}: expected HOST:PORT, as in 10.0.0.2:8476")
+    return {
+        "coordinator_address": coordinator,
+        "num_processes": processes,
+        "process_id": checked_count("rank", rank, 0, processes - 1),
+        "cluster_detection_method": "deactivate",
+        # Otherwise it listens on every interface.
+        "coordinator_bind_address": coordinator if _is_loopback(match[1]) else None,
+    }
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return False
+
+
+def _initialize(arguments: dict[str, Any]) -> None:
+    jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
+    try:
+        with time_limit("joining them"):
+            jax.distributed.initialize(
+                **arguments,
+                initialization_timeout=2 * timeout_seconds(),  # so that our message comes first
+                heartbeat_timeout_seconds=HEARTBEAT_SECONDS,
+                shutdown_timeout_seconds=timeout_seconds(),
+            )
+            jax.devices()
+    except (RuntimeError, ValueError) as error:
+        raise InputError(
+            f"cannot join the other hosts ({first_line(error)}); call lvae_jax.connect() before "
+            "anything uses JAX, or give processes=1 to work alone"
+        ) from error

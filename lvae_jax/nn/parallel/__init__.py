@@ -1,1 +1,0 @@
-"""The device mesh and where arrays live on it."""
