@@ -10,7 +10,6 @@ import numpy as np
 from jaxtyping import Int
 
 from lvae_jax.data.on_disk import DiskArray, row_blocks
-from lvae_jax.data.shuffles import shuffled
 
 Rows = Int[np.ndarray, " rows"]
 Lengths = Callable[[slice], Rows]
@@ -47,7 +46,7 @@ class BucketedOrder:
     """Which sentences each step sees: a function of the seed and the step alone.
 
     An epoch holds each sentence once. What a bucket has left over after its full batches moves up
-    to the next, so only one batch an epoch is short. No permutation of over 65,536 rows is held:
+    to the next, so only one batch an epoch is short. No permutation is kept in memory:
     Grain computes each index when it is asked for.
     """
 
@@ -94,11 +93,11 @@ class BucketedOrder:
 
         seeds = np.random.SeedSequence([self._seed, epoch]).generate_state(len(self._ends))
         buckets = [
-            shuffled(grain.MapDataset.range(*span), int(seed))
+            grain.MapDataset.range(*span).shuffle(int(seed))
             for span, seed in zip(itertools.pairwise(self._ends), seeds[1:], strict=True)
         ]
         batches = grain.MapDataset.concatenate(buckets).batch(self._batch_size, batch_fn=np.array)
-        order: Sequence[Rows] = shuffled(batches, int(seeds[0]))
+        order: Sequence[Rows] = batches.shuffle(int(seeds[0]))
         return order
 
 

@@ -1,7 +1,9 @@
+import hashlib
 import itertools
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -53,3 +55,19 @@ def test_the_usual_room_holds_nearly_every_batch_with_little_to_spare():
     tokens, room = random.choice(lengths, (20_000, 50)).sum(axis=1), usual_room(lengths, 50)
     assert (tokens > room).mean() < 0.004
     assert room < 1.07 * tokens.mean()
+
+
+@pytest.mark.parametrize(
+    ("rows", "buckets", "batch_size", "sha256"),
+    [
+        (1, 3, 4, "fa3ab16983ef"),
+        (7, 3, 3, "e6af92ed215a"),
+        (300, 3, 16, "8bc8946e2255"),
+        (70_000, 1, 8, "342147b3d7d9"),  # past the smallest block of Grain's cipher
+    ],
+)
+def test_the_order_is_the_one_that_stored_runs_resume_in(rows, buckets, batch_size, sha256):
+    order = order_of(np.arange(rows) * 5 % 11 + 1, buckets=buckets, batch_size=batch_size, seed=5)
+    steps = [order[step] for step in range(min(40, 3 * order.steps_per_epoch))]
+    listed = repr([(indices.tolist(), length) for indices, length in steps])
+    assert hashlib.sha256(listed.encode()).hexdigest().startswith(sha256)
