@@ -4,9 +4,16 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
 _ROWS_AT_ONCE = 1024  # so that their indicators stay in a processor's cache
+
+
+def normalize_rows(vectors: Float[np.ndarray, "rows width"]) -> Float[np.ndarray, "rows width"]:
+    """Each row scaled to a Euclidean length of 1. A row of zeros stays as it is."""
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.where(lengths > 0, lengths, 1)
 
 
 def dense_ranks(values: Shaped[Array, "rows columns"]) -> Int[Array, "rows columns"]:

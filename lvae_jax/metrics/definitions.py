@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError
+from lvae_jax.metrics.arrays import normalize_rows
 from lvae_jax.metrics.text import bleu1
 from lvae_jax.metrics.word_movers import transport_cost
 
@@ -30,7 +31,7 @@ def lookup_scores(
     if predicted.shape != targets.shape:
         raise InputError(f"predicted has shape {predicted.shape}, but targets {targets.shape}")
     mse = float(np.mean((predicted - targets) ** 2))
-    predicted, targets = _unit(predicted), _unit(targets)
+    predicted, targets = normalize_rows(predicted), normalize_rows(targets)
     own = np.einsum("ij,ij->i", predicted, targets)
     rows = len(targets)
     step = max(1, _COSINES_AT_ONCE // rows)
@@ -106,7 +107,9 @@ def mover_score(
     said, wanted = _vectors(hypothesis, "hypothesis"), _vectors(reference, "reference")
     if said.shape[1] != wanted.shape[1]:
         raise InputError(f"hypothesis has width {said.shape[1]}, but reference {wanted.shape[1]}")
-    return 1 - transport_cost(_unit(said), _unit(wanted), np.ones(len(said)), np.ones(len(wanted)))
+    return 1 - transport_cost(
+        normalize_rows(said), normalize_rows(wanted), np.ones(len(said)), np.ones(len(wanted))
+    )
 
 
 def _ngrams(words: Sequence[str], order: int) -> Counter[tuple[str, ...]]:
@@ -120,8 +123,3 @@ def _vectors(array: Float[np.ndarray, "rows width"], name: str) -> Float[np.ndar
     if not np.isfinite(array).all():  # NaN is nearer than nothing, which would be the best rank
         raise InputError(f"{name} holds NaN or infinity")
     return array
-
-
-def _unit(vectors: Float[np.ndarray, "rows width"]) -> Float[np.ndarray, "rows width"]:
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors / np.where(lengths > 0, lengths, 1.0)
