@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 
 import lvae_jax as lvae
-from lvae_jax.base.notices import quieted
+from lvae_jax.base.notices import quiet_logger
 from lvae_jax.runtime.storage.checkpoints import saved_steps
 from lvae_jax.runtime.storage.run_folder import read_records
 from lvae_jax.runtime.trained_model import runner_of
@@ -50,7 +50,7 @@ def small(kills: int) -> lvae.Config:
 
 
 def train(config: lvae.Config, texts: list[str], folder: Path) -> None:
-    with quieted("lvae_jax"):
+    with quiet_logger("lvae_jax"):
         train_folder(config, texts, folder, column=None, options=RunOptions(checkpoint_every=EVERY))
 
 

@@ -17,7 +17,7 @@ from sklearn.model_selection import cross_val_score
 from spaces import sample_quality, sentences
 
 import lvae_jax as lvae
-from lvae_jax.data.corpora.dsentences import FACTORS
+from lvae_jax.data.corpora.labelled import DSENTENCES_FACTORS
 from lvae_jax.data.sources import read_examples
 from lvae_jax.probes.language_models import load_language_model
 
@@ -151,7 +151,11 @@ def composed(name: str, split: str, runs: Path) -> dict:
     settings = {"base": runs / "dsentences", "attributes.columns": "tense,negation"}
     config = SAMPLERS[name].with_settings(settings | COMPOSING[name])
     model, training = trained(config, None, data, folder_for(runs, f"composed {name}"))
-    pairs = [(tense, negation) for tense in FACTORS["tense"] for negation in FACTORS["negation"]]
+    pairs = [
+        (tense, negation)
+        for tense in DSENTENCES_FACTORS["tense"]
+        for negation in DSENTENCES_FACTORS["negation"]
+    ]
 
     def asked(pair: tuple) -> dict:
         return dict(zip(("tense", "negation"), pair, strict=True))

@@ -16,8 +16,7 @@ from recording import RESULTS, Record, share, shuffled, training_of
 
 import lvae_jax as lvae
 from lvae_jax.control import Request, edit_many
-from lvae_jax.data.corpora.grammar import FACTORS, realize
-from lvae_jax.data.corpora.grammar_parser import parse
+from lvae_jax.data.corpora.grammar import FACTORS, parse, realize
 from lvae_jax.data.sources import read_examples
 from lvae_jax.probes.suite.edits import attempt_edits, draw_role_changes, is_correct_edit
 from lvae_jax.recipes.demo import pretrained_demo

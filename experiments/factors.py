@@ -15,7 +15,7 @@ from few_meanings import examples_of, written
 from recording import folder_for, run_rows, shuffled, trained, with_small_lstms
 
 import lvae_jax as lvae
-from lvae_jax.data.corpora.dsentences import FACTORS
+from lvae_jax.data.corpora.labelled import DSENTENCES_FACTORS
 from lvae_jax.data.splits import stable_rank
 from lvae_jax.models.losses.kl import KL
 from lvae_jax.models.losses.reconstruction import Reconstruction
@@ -53,7 +53,10 @@ def row(name: str, seed: int, split: str, runs: Path) -> dict:
     model, training = trained(config, STEPS, data, run)
     texts = [x.text for x in parts()[split]]
     factors = np.array(
-        [[own.index(x.annotations[name]) for name, own in FACTORS.items()] for x in parts()[split]]
+        [
+            [own.index(x.annotations[name]) for name, own in DSENTENCES_FACTORS.items()]
+            for x in parts()[split]
+        ]
     )
     z = model.encode(texts)
     return {

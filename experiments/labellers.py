@@ -13,7 +13,7 @@ from pathlib import Path
 
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
-from lvae_jax.metrics.structures import bracket_scores, predicate_scores, span_scores, tag_accuracy
+from lvae_jax.metrics.text import bracket_scores, predicate_scores, span_scores, tag_accuracy
 from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime.annotators.examples import main_roles
 from lvae_jax.runtime.annotators.labeller import SHIPPED, write_adapter

@@ -15,7 +15,7 @@ from recording import fluency, folder_for, mean, run_rows, share, shuffled, trai
 
 import lvae_jax as lvae
 from lvae_jax.data.sources import read_examples
-from lvae_jax.metrics.word_movers import one_hot
+from lvae_jax.metrics.text import one_hot_vectors
 from lvae_jax.probes.geometry import geodesic_path
 from lvae_jax.probes.language_models import Trigrams
 from lvae_jax.probes.suite.edits import attempt_edits, draw_role_changes, is_correct_edit
@@ -47,7 +47,9 @@ def of_paths(model, texts: list[str]) -> dict:
     ends = zip(z[::2], z[1::2], strict=True)
     points = [geodesic_path(a, b, POINTS, geometry_of(model)) for a, b in ends]
     paths = np.reshape(model.decode(np.concatenate(points)), (PAIRS, POINTS)).tolist()
-    found = [x for path in paths if (x := score_path(path, one_hot, None).smoothness) is not None]
+    found = [
+        x for path in paths if (x := score_path(path, one_hot_vectors, None).smoothness) is not None
+    ]
     return {
         "smoothness": mean(found) if len(found) > 1 else None,
         "middle": mean(language_model()([path[POINTS // 2] for path in paths])),

@@ -12,7 +12,7 @@ from flax import nnx
 from recording import folder_for, mean, run_rows, shuffled, trained
 
 import lvae_jax as lvae
-from lvae_jax.data.prompts import prompt_of
+from lvae_jax.data.inference import prompt_of
 from lvae_jax.data.sources import read_examples
 from lvae_jax.metrics.text import bleu1
 from lvae_jax.runtime.trained_model import runner_of

@@ -14,10 +14,10 @@ from few_meanings import examples_of, written
 from recording import folder_for, mean, run_rows, share, shuffled, trained
 
 import lvae_jax as lvae
-from lvae_jax.data.corpora import dsentences, grammar_parser
+from lvae_jax.data.annotations import normalize_tree
+from lvae_jax.data.corpora import grammar, labelled
 from lvae_jax.data.example import Example
 from lvae_jax.data.sources import read_examples
-from lvae_jax.data.trees import plain_tree
 from lvae_jax.semantics.morphology import is_content_word, stems
 from lvae_jax.semantics.trees import tree_distance
 
@@ -29,7 +29,9 @@ CONTENT, FORM = (
 MEANINGS, SENTENCES_EACH = 300, 40
 """Of dSentences, how many verbs with their objects, and how many of each one's forms."""
 IN_A_TREE = [
-    n for n, x in enumerate(dsentences.FACTORS) if n and x not in ("gender", "number", "person")
+    n
+    for n, x in enumerate(labelled.DSENTENCES_FACTORS)
+    if n and x not in ("gender", "number", "person")
 ]
 """A tree has one label for every pronoun."""
 RECIPES = {
@@ -61,7 +63,7 @@ def model_of(name: str, data: str, run: Path) -> tuple:
 def on_grammar(name: str, split: str, runs: Path) -> dict:
     model, training = model_of(name, "grammar", folder_for(runs, name))
     pairs = paired(read_examples(f"grammar:{split}"))
-    parses = [grammar_parser.parse(text) or {} for text in transferred(model, pairs)]
+    parses = [grammar.parse(text) or {} for text in transferred(model, pairs)]
 
     def kept(side: int, names: tuple[str, ...]) -> np.ndarray:
         found = zip(parses, pairs, strict=True)
@@ -85,7 +87,9 @@ def on_dsentences(name: str, split: str, runs: Path) -> dict:
     model, training = model_of(name, written(rows, runs), runs / f"dsentences-{name}")
     text_of, factors_of = {}, {}
     for example in (x for own in every.values() for x in own):
-        text_of[factors := tuple(example.annotations[x] for x in dsentences.FACTORS)] = example.text
+        text_of[factors := tuple(example.annotations[x] for x in labelled.DSENTENCES_FACTORS)] = (
+            example.text
+        )
         factors_of.setdefault(example.text, []).append(factors)
     pairs, seen = paired(list({x.text: x for x in every[split]}.values())), {x.text for x in rows}
     right = [
@@ -114,7 +118,7 @@ def on_worldtree(split: str, run: Path) -> dict:
     pairs = paired(read_examples(f"worldtree-parses:{split}"))
     meanings, forms = ([x.text for x in side] for side in zip(*pairs, strict=True))
     said = transferred(lvae.load(run), pairs)
-    trees = [list(map(plain_tree, lvae.annotate("tree", x))) for x in (said, meanings, forms)]
+    trees = [list(map(normalize_tree, lvae.annotate("tree", x))) for x in (said, meanings, forms)]
 
     def words_of(sources: list[str]) -> dict:
         bags = (

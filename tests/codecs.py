@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from lvae_jax.data.corpora import grammar
-from lvae_jax.data.corpora.grammar_parser import parse
+from lvae_jax.data.corpora.grammar import parse
 
 SIZES = [len(values) for values in grammar.FACTORS.values()]
 

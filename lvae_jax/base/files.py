@@ -54,7 +54,7 @@ def output_file(name: PathLike, *, force: bool = False) -> Path:
         InputError: for a URL, a place that cannot be written, or an existing file without `force`.
     """
     path = _local_path(name)
-    with writing(path):
+    with write_errors(path):
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: is not a file; give a file's name")
         if path.exists() and not force:
@@ -66,7 +66,7 @@ def output_file(name: PathLike, *, force: bool = False) -> Path:
 def output_folder(name: PathLike) -> Path:
     """As `output_file`, for a folder that files will be added to. It is not created here."""
     path = _local_path(name)
-    with writing(path):
+    with write_errors(path):
         _try_writing(path)
     return path
 
@@ -84,7 +84,7 @@ def _try_writing(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def writing(path: Path) -> Iterator[None]:
+def write_errors(path: Path) -> Iterator[None]:
     """Turns a failure to write into a one-line error that names `path`."""
     try:
         yield
@@ -93,7 +93,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_file(path: Path) -> Iterator[Path]:
     """Yields a temporary path that replaces `path` on success, so no reader sees half a file."""
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
@@ -104,13 +104,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def new_folder(path: Path, *, replace: bool = False) -> Iterator[Path]:
+def atomic_folder(path: Path, *, replace: bool = False) -> Iterator[Path]:
     """As `replacing`, for a folder that must be missing or empty unless `replace` is given."""
     whole = path.resolve()
     stem = f".{whole.name}.{uuid.uuid4().hex}"
     temporary, earlier = whole.with_name(f"{stem}.partial"), whole.with_name(f"{stem}.replaced")
     try:
-        with writing(path):
+        with write_errors(path):
             temporary.mkdir(parents=True)
             yield temporary
             if replace and whole.exists():
@@ -122,7 +122,7 @@ def new_folder(path: Path, *, replace: bool = False) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as temporary:
+    with atomic_file(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
 
 
@@ -151,7 +151,7 @@ def sha256_of_files(paths: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
-def remembered_sha256(paths: Sequence[Path]) -> str:
+def cached_sha256(paths: Sequence[Path]) -> str:
     """`sha256_of_files`, read from the cache until the system records a change to one of them."""
     stats = [(str(path.resolve()), path.stat()) for path in paths]
     state = [(name, x.st_ino, x.st_size, x.st_mtime_ns, x.st_ctime_ns) for name, x in stats]

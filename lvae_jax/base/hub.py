@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.files import PathLike
-from lvae_jax.base.notices import quieted
+from lvae_jax.base.notices import quiet_logger
 
 _HUB_ID = re.compile(r"(\w[\w.-]*)/\w[\w.-]*(@[\w./-]+)?")
 
@@ -17,7 +17,7 @@ def is_hub_id(name: PathLike) -> bool:
     return match is not None and not Path(match[1]).exists()
 
 
-def folder_of(name: PathLike, files: Sequence[str]) -> Path:
+def local_folder(name: PathLike, files: Sequence[str]) -> Path:
     """A local path as it is, or the downloaded `files` of a Hub id."""
     if not is_hub_id(name):
         return Path(name).expanduser()
@@ -25,7 +25,7 @@ def folder_of(name: PathLike, files: Sequence[str]) -> Path:
     return download(repository, revision or None, files, what="model")
 
 
-def cached(name: str, revision: str | None, files: Sequence[str]) -> Path | None:
+def cached_snapshot(name: str, revision: str | None, files: Sequence[str]) -> Path | None:
     """An earlier download, unless the cache knows that it lacks some of `files`."""
     import huggingface_hub
 
@@ -55,7 +55,7 @@ def download(name: str, revision: str | None, files: Sequence[str], *, what: str
     from huggingface_hub import errors
 
     try:
-        with quieted("huggingface_hub"):
+        with quiet_logger("huggingface_hub"):
             return Path(
                 huggingface_hub.snapshot_download(
                     name, revision=revision, allow_patterns=list(files)
@@ -80,7 +80,7 @@ def upload(
 
     api = huggingface_hub.HfApi(token=token)
     try:
-        with quieted("huggingface_hub"):
+        with quiet_logger("huggingface_hub"):
             created = api.create_repo(repository, private=private, exist_ok=True)
             # `create_repo` leaves an existing repository as visible as it was.
             if private and not api.model_info(created.repo_id).private:

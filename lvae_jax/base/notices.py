@@ -22,7 +22,7 @@ if log.level == logging.NOTSET:
     log.setLevel(logging.INFO)
 
 
-class Tally:
+class ProgressLogger:
     """Says now and then how far a long pass over sentences has come."""
 
     _SECONDS_BETWEEN_NOTICES = 20
@@ -39,7 +39,7 @@ class Tally:
 
 
 @contextlib.contextmanager
-def quieted(library: str, below: int = logging.ERROR) -> Iterator[None]:
+def quiet_logger(library: str, below: int = logging.ERROR) -> Iterator[None]:
     """Hides what another library's logger says below a level: by default, that of an error."""
 
     def is_loud(record: logging.LogRecord) -> bool:

@@ -104,14 +104,14 @@ def _check_bounds(
     name: str, value: float, least: float | None, above: float | None, most: float | None
 ) -> None:
     if least is not None and value < least:
-        raise _Invalid(name, f"must be at least {least}, not {value}")
+        raise _InvalidSetting(name, f"must be at least {least}, not {value}")
     if above is not None and value <= above:
-        raise _Invalid(name, f"must be above {above}, not {value}")
+        raise _InvalidSetting(name, f"must be above {above}, not {value}")
     if most is not None and value > most:
-        raise _Invalid(name, f"must be at most {most}, not {value}")
+        raise _InvalidSetting(name, f"must be at most {most}, not {value}")
 
 
-class _Invalid(InputError):
+class _InvalidSetting(InputError):
     """Keeps key and cause apart, so that each enclosing config can lengthen the key."""
 
     def __init__(self, key: str, cause: str) -> None:
@@ -135,11 +135,11 @@ def _convert(hint: Any, value: Any, key: str) -> Any:
         items = _split(value) if isinstance(value, str) else value
         items = () if isinstance(value, str) and is_none(value) else items
         if not isinstance(items, list | tuple):
-            raise _Invalid(key, f"must be a list, not {value!r}")
+            raise _InvalidSetting(key, f"must be a list, not {value!r}")
         return tuple(_convert(arguments[0], item, _item_key(key, item)) for item in items)
     if origin is Literal:
         if value not in arguments:
-            raise _Invalid(key, f"must be one of {', '.join(arguments)}, not {value!r}")
+            raise _InvalidSetting(key, f"must be one of {', '.join(arguments)}, not {value!r}")
         return value
     if issubclass(hint, Settings):
         return value if isinstance(value, hint) else _build(hint, value, key)
@@ -163,7 +163,7 @@ def _convert_scalar(hint: type, value: Any, key: str) -> Any:
         except (ValueError, OverflowError):
             pass
     wanted = {int: "a whole number", float: "a finite number", bool: "true or false", str: "text"}
-    raise _Invalid(key, f"must be {wanted[hint]}, not {value!r}")
+    raise _InvalidSetting(key, f"must be {wanted[hint]}, not {value!r}")
 
 
 def _kinds(family: type[Part]) -> dict[str, type[Part]]:
@@ -175,7 +175,7 @@ def _kinds(family: type[Part]) -> dict[str, type[Part]]:
 
 def _build(cls: type[Settings], values: Any, key: str) -> Settings:
     if not isinstance(values, Mapping):
-        raise _Invalid(key, f"must be a group of settings, not {values!r}")
+        raise _InvalidSetting(key, f"must be a group of settings, not {values!r}")
     values = dict(values)
     if issubclass(cls, Part):
         kinds, kind = _kinds(cls), str(values.pop("kind", ""))
@@ -190,32 +190,32 @@ def _build(cls: type[Settings], values: Any, key: str) -> Settings:
         raise unknown("setting", _join(key, name), (_join(key, field) for field in fields))
     for name in fields.keys() - values.keys():
         if fields[name].default is fields[name].default_factory is dataclasses.MISSING:
-            raise _Invalid(_join(key, name), "is missing")
+            raise _InvalidSetting(_join(key, name), "is missing")
     try:
         return cls(**values)
-    except _Invalid as error:
-        raise _Invalid(_join(key, error.key), error.cause) from None
+    except _InvalidSetting as error:
+        raise _InvalidSetting(_join(key, error.key), error.cause) from None
 
 
 def _is_part_list(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
-def _slots(values: dict[str, Any], prefix: str) -> Iterator[tuple[str, dict[str, Any], str]]:
+def _dotted_keys(values: dict[str, Any], prefix: str) -> Iterator[tuple[str, dict[str, Any], str]]:
     """Each dotted key, with the dictionary and the name under which its value is kept."""
     for name, value in values.items():
         key = _join(prefix, name)
         if name != "kind":
             yield key, values, name
         if isinstance(value, dict):
-            yield from _slots(value, key)
+            yield from _dotted_keys(value, key)
         elif _is_part_list(value):
             for part in value:
-                yield from _slots(part, _join(key, part["kind"]))
+                yield from _dotted_keys(part, _join(key, part["kind"]))
 
 
 def _flatten(values: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for key, holder, name in _slots(values, prefix):
+    for key, holder, name in _dotted_keys(values, prefix):
         value = holder[name]
         if _is_part_list(value):
             yield key, [part["kind"] for part in value]
@@ -226,7 +226,7 @@ def _flatten(values: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
 
 
 def _find(values: dict[str, Any], key: str) -> tuple[dict[str, Any], str]:
-    slots = {dotted: (holder, name) for dotted, holder, name in _slots(values, "")}
+    slots = {dotted: (holder, name) for dotted, holder, name in _dotted_keys(values, "")}
     if key in slots:
         return slots[key]
     same_ending = [dotted for dotted in slots if dotted.endswith(f".{key}")]

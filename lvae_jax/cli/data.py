@@ -95,7 +95,7 @@ def annotate(
 ) -> None:
     """Label English sentences with a layer of formal semantics."""
     check_one_source(texts, data, column)
-    from lvae_jax.data.unreadable import naming_origins
+    from lvae_jax.data.example import errors_with_origins
     from lvae_jax.runtime.annotators.annotate import words_of
     from lvae_jax.runtime.annotators.examples import own_words
 
@@ -108,7 +108,7 @@ def annotate(
         )
         for n, x in enumerate(examples, start=1)
     ]
-    with naming_origins(examples):
+    with errors_with_origins(examples):
         labelled = lvae.annotate(layer, sentences, truncate=truncate)
     rows = zip(examples, sentences, labelled, strict=True)
     if as_json:

@@ -66,7 +66,7 @@ def encode(
     as_json: Json = False,
 ) -> None:
     """Write posterior means, or a sentence encoder's vectors, one row a sentence."""
-    from lvae_jax.data.unreadable import naming_origins
+    from lvae_jax.data.example import errors_with_origins
     from lvae_jax.runtime.codec import write_latents
 
     if not out.endswith(".npy"):  # so that a slip cannot overwrite the text it reads
@@ -80,7 +80,7 @@ def encode(
     if indices and not isinstance(loaded, lvae.CodeModel):
         raise InputError(f"--indices: {model} has no codebook; t5vqvae does")
     options: dict[str, Any] = {"indices": True} if indices else _side_inputs(loaded, examples)
-    with naming_origins(examples):
+    with errors_with_origins(examples):
         z = loaded.encode([example.text for example in examples], **options)
     write_latents(path, z)
     log.info(f"wrote {len(z):,} x {z.shape[1]} numbers to {out}")
@@ -143,14 +143,14 @@ def reconstruct(
     as_json: Json = False,
 ) -> None:
     """Encode sentences, then decode them."""
-    from lvae_jax.data.unreadable import naming_origins
+    from lvae_jax.data.example import errors_with_origins
 
     examples = given_examples(texts, data_source(data, format, encoding), column, aligned=True)
     loaded = load_autoencoder(model, truncate=truncate)
     options = _decoding_options(temperature, top_k, top_p, beams, length_penalty) | _side_inputs(
         loaded, examples
     )
-    with naming_origins(examples):
+    with errors_with_origins(examples):
         sentences = loaded.reconstruct([x.text for x in examples], seed=seed, **options)
     if (temperature, top_k, top_p) == (None, None, None):  # a sample is meant to differ
         warn_if_not_reconstructed([x.text for x in examples], sentences)

@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.cleaning import clean, cleaned
+from lvae_jax.data.cleaning import clean, clean_texts
 from lvae_jax.data.data_file import FORMATS, DataFile, is_file, suffix_of
 from lvae_jax.data.example import Example
 
@@ -145,7 +145,7 @@ def given_examples(
     check_one_source(texts, data, column)
     if data is not None:
         return list(itertools.islice(stream_examples(data, column=column, aligned=aligned), limit))
-    numbered = enumerate(cleaned((texts or [])[:limit]), start=1)
+    numbered = enumerate(clean_texts((texts or [])[:limit]), start=1)
     return [Example(text, origin=f"sentence {number}") for number, text in numbered]
 
 

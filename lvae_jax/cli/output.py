@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from lvae_jax.base.notices import log, quieted
-from lvae_jax.data.cleaning import listed
+from lvae_jax.base.notices import log, quiet_logger
+from lvae_jax.data.cleaning import as_text_list
 
 if TYPE_CHECKING:
     from lvae_jax.runtime.codec import Codec
@@ -56,7 +56,7 @@ _MOST_NAMED = 3
 
 def warn_if_not_reconstructed(texts: Sequence[str], returned: Sequence[str]) -> None:
     """`returned` holds what each sentence's own vector decodes to."""
-    pairs = enumerate(zip(listed(texts), returned, strict=True), start=1)
+    pairs = enumerate(zip(as_text_list(texts), returned, strict=True), start=1)
     wrong = [(row, text, said) for row, (text, said) in pairs if text.split() != said.split()]
     for row, text, said in wrong[:_MOST_NAMED]:
         which = f" sentence {row:,}," if len(texts) > 2 else ""
@@ -69,6 +69,6 @@ def check_reconstruction(model: "Codec", texts: Sequence[str]) -> None:
     from lvae_jax.probes.latent_space import latent_space_of
 
     subject = latent_space_of(model)
-    with quieted("lvae_jax"):  # the command itself has said what was truncated
+    with quiet_logger("lvae_jax"):  # the command itself has said what was truncated
         returned = subject.say(list(subject.points(list(texts))))
     warn_if_not_reconstructed(texts, returned)

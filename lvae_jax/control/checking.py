@@ -20,11 +20,10 @@ from jaxtyping import Float
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.control.doubts import NEGATIVES, doubts_about, new_grammar_errors
 from lvae_jax.control.goal import EditGoal
-from lvae_jax.data.attributes import MOST_VALUES, labels_of
-from lvae_jax.data.cleaning import folded
-from lvae_jax.data.example import Example
+from lvae_jax.data.attributes import MAX_ATTRIBUTE_VALUES, column_labels
+from lvae_jax.data.cleaning import fold_case
+from lvae_jax.data.example import Example, errors_with_origins
 from lvae_jax.data.splits import stable_sample
-from lvae_jax.data.unreadable import naming_origins
 from lvae_jax.runtime.codec import Codec
 from lvae_jax.semantics.amr.numbers import number_value
 from lvae_jax.semantics.grammatical_number import PREPOSITIONS, number_of
@@ -63,7 +62,7 @@ def compared_words(parts: Sequence[str], spelling: WordNormalizer) -> list[Compa
     found = (
         (spelling(word), place)
         for place, part in enumerate(parts)
-        for token in folded(normalize_punctuation(part)).split()
+        for token in fold_case(normalize_punctuation(part)).split()
         for word in _WORD.findall(token)
         if word[1:] or word in "?%&#" or not unicodedata.category(word).startswith(("P", "Sk"))
     )
@@ -166,7 +165,7 @@ def common_lemma(word: str) -> str:
 class LearnedAttribute:
     def __init__(self, name: str, examples: Sequence[Example], where: str) -> None:
         texts: dict[str, set[str]] = defaultdict(set)
-        self._labels = labels_of(examples, name)
+        self._labels = column_labels(examples, name)
         for example, label in zip(examples, self._labels, strict=True):
             if label:
                 texts[label].add(example.text)
@@ -176,9 +175,9 @@ class LearnedAttribute:
             for value, own in sorted(texts.items())
             if len(own) >= _MIN_SENTENCES
         }
-        if not 2 <= len(self._texts) <= MOST_VALUES:
+        if not 2 <= len(self._texts) <= MAX_ATTRIBUTE_VALUES:
             raise InputError(
-                f"{where}: {name} needs from 2 to {MOST_VALUES} values that each have {_MIN_SENTENCES} "
+                f"{where}: {name} needs from 2 to {MAX_ATTRIBUTE_VALUES} values that each have {_MIN_SENTENCES} "
                 f"sentences, not {len(self._texts)}"
             )
         self._means: dict[str, np.ndarray] = {}
@@ -192,7 +191,7 @@ class LearnedAttribute:
         """From the mean of the value that the text has, to the mean of `value`."""
         [(now, _)] = self.judged([text])
         for own in {now, value} - self._means.keys():
-            with naming_origins(self._examples):
+            with errors_with_origins(self._examples):
                 self._means[own] = np.mean(codec.encode(self._texts[own][:_MAX_ENCODED]), axis=0)
         return self._means[value] - self._means[now]
 
@@ -228,7 +227,7 @@ class LearnedAttribute:
     def _telling(self, spelled: Callable[[str], str]) -> set[str]:
         """The words that are several times as common under one value as under another."""
         counts = [
-            (Counter(map(spelled, re.findall(_TOKEN, folded(" ".join(own))))), len(own))
+            (Counter(map(spelled, re.findall(_TOKEN, fold_case(" ".join(own))))), len(own))
             for own in self._texts.values()
         ]
         rates = {
@@ -256,7 +255,7 @@ def attributes_to_preserve(
     """The first of these columns that have few values, to be kept while another attribute moves."""
     found: dict[str, LearnedAttribute] = {}
     for name in names:
-        counts = Counter(filter(None, labels_of(examples, name)))
+        counts = Counter(filter(None, column_labels(examples, name)))
         if len(counts) <= _MAX_PRESERVED_VALUES and len(found) < _MAX_PRESERVED:
             with contextlib.suppress(InputError):
                 found[name] = LearnedAttribute(name, examples, "")

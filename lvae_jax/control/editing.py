@@ -21,16 +21,15 @@ from lvae_jax.control.search import ATTRIBUTE_METHOD, EditSearch, edit_model_att
 from lvae_jax.data.cleaning import (
     as_label,
     as_text,
+    as_text_list,
     check_ordered,
     clean,
-    folded,
-    listed,
-    plain_number,
+    fold_case,
+    normalize_number,
 )
-from lvae_jax.data.example import plain_tag
-from lvae_jax.data.files.records import plain_name
+from lvae_jax.data.example import UnreadableTextError, normalize_tag
+from lvae_jax.data.records import normalize_name
 from lvae_jax.data.sources import Data, data_name, read_examples
-from lvae_jax.data.unreadable import UnreadableTextError
 from lvae_jax.runtime.annotators.examples import RoleTagger, checked_tags, label_roles
 from lvae_jax.runtime.codec import Codec, check_codec
 from lvae_jax.runtime.model import Model
@@ -136,7 +135,7 @@ def roles_of(
     texts: str | Iterable[str], *, labeller: RoleTagger | None = None
 ) -> list[dict[str, str]]:
     """For each sentence, the roles that an edit can change, with their phrases."""
-    sentences = listed(texts)
+    sentences = as_text_list(texts)
     phrases = _label_phrases(sentences, labeller or label_roles)
     return [phrases_by_role(phrases[text]) for text in sentences]
 
@@ -174,7 +173,7 @@ def _clean_request(request: Request) -> Request:
     for name in ("roles", "take", "attributes"):
         if not isinstance(getattr(request, name), Mapping):
             raise InputError(f"{name} must be a dictionary, as in roles={{'ARG0': 'humans'}}")
-    names = [plain_tag(str(role).strip()) for role in (*request.roles, *request.take)]
+    names = [normalize_tag(str(role).strip()) for role in (*request.roles, *request.take)]
     if twice := [role for role in names if names.count(role) > 1]:
         raise InputError(f"the role {twice[0]} is given more than one content")
     if not (names or request.attributes):
@@ -184,7 +183,7 @@ def _clean_request(request: Request) -> Request:
         for own in (request.roles, request.take)
     )
     attributes = {
-        plain_name(str(n)): folded(plain_number(as_text(x) or ""))
+        normalize_name(str(n)): fold_case(normalize_number(as_text(x) or ""))
         for n, x in request.attributes.items()
     }
     text = _clean_text(request.text, "the sentence")

@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.control.doubts import doubts_about
-from lvae_jax.data.example import plain_tag
+from lvae_jax.data.example import normalize_tag
 from lvae_jax.semantics import main_clause
 from lvae_jax.semantics.grammatical_number import PREPOSITIONS
 from lvae_jax.semantics.roles import Phrase, join_punctuation, split_punctuation
@@ -86,17 +86,17 @@ def phrases_by_role(phrases: Sequence[Phrase]) -> dict[str, str]:
 
 
 def role_index(role: str, phrases: Sequence[Phrase]) -> int:
-    if (found := phrases_by_role(phrases)).get(plain_tag(role)) is None:
+    if (found := phrases_by_role(phrases)).get(normalize_tag(role)) is None:
         listed = ", ".join(f"{name} ({text})" for name, text in found.items())
         has = f"its roles are {listed}" if found else "it has no predicate, and so no roles"
         raise InputError(f"{text_of(phrases)[:80]!r} has no role {role[:40]}; {has}")
-    return [phrase.role for phrase in phrases].index(plain_tag(role))
+    return [phrase.role for phrase in phrases].index(normalize_tag(role))
 
 
 def donor_phrase(role: str, donor: Sequence[Phrase]) -> str:
     """The phrase without what it owes to its sentence: a passive's "by", and closing marks."""
     text = _CLOSING.sub("", donor[role_index(role, donor)].text)
-    return re.sub("^by (?=.)", "", text) if plain_tag(role) == "ARG0" else text
+    return re.sub("^by (?=.)", "", text) if normalize_tag(role) == "ARG0" else text
 
 
 def goal_of(
@@ -116,7 +116,7 @@ def goal_of(
     for name, value in built_in.items():
         wanted = _with_attribute(wanted, name, value)
     wanted = join_punctuation(wanted)
-    by_name = {plain_tag(role): x for role, x in contents.items()}
+    by_name = {normalize_tag(role): x for role, x in contents.items()}
     return EditGoal(source, wanted, by_name, learned, doubts_about(source, wanted, built_in.keys()))
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.control.goal import EditGoal, text_of
-from lvae_jax.data.cleaning import folded
+from lvae_jax.data.cleaning import fold_case
 from lvae_jax.models.bottlenecks.ordered import Ordered
 from lvae_jax.models.bottlenecks.role_groups import LAYOUT_UNIT, RoleGroups
 from lvae_jax.runtime.codec import Codec
@@ -223,7 +223,7 @@ def _tags(phrases: Sequence[Phrase]) -> list[str]:
 def _mask_shared_words(old: str, new: str) -> tuple[str, str]:
     """The filler keeps each word at its place, in a text of its sentence's length."""
     before, after = old.split(), new.split()
-    matcher = difflib.SequenceMatcher(None, folded(old).split(), folded(new).split(), False)
+    matcher = difflib.SequenceMatcher(None, fold_case(old).split(), fold_case(new).split(), False)
     for first, second, count in matcher.get_matching_blocks():
         before[first : first + count] = after[second : second + count] = [_FILLER] * count
     return " ".join(before), " ".join(after)

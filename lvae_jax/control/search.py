@@ -24,8 +24,8 @@ from lvae_jax.control.methods import (
     EditMethod,
     Latents,
 )
-from lvae_jax.data.attributes import FREE
-from lvae_jax.data.cleaning import folded
+from lvae_jax.data.attributes import UNSPECIFIED
+from lvae_jax.data.cleaning import fold_case
 from lvae_jax.runtime.annotators.examples import RoleTagger, checked_tags
 from lvae_jax.runtime.model import Model, controller_of
 from lvae_jax.semantics.roles import phrases_of
@@ -201,7 +201,7 @@ def edit_model_attributes(model: Model, requests: Sequence[Request], rounds: int
     starts, known = model.encode(texts), steerer.attributes.by_name
     moves, before = steerer.moved(starts, wanted) - starts, steerer.probabilities(starts)
     had = np.transpose(
-        [np.where(x.max(axis=1) >= _MIN_CONFIDENCE, x.argmax(axis=1), FREE) for x in before]
+        [np.where(x.max(axis=1) >= _MIN_CONFIDENCE, x.argmax(axis=1), UNSPECIFIED) for x in before]
     )
     tried: list[list[_AttributeCandidate]] = [[] for _ in requests]
     going = list(range(len(requests)))
@@ -239,16 +239,16 @@ def _classifier_problems(
     for (name, values), own, asked, old in zip(known.items(), chances, wanted, had, strict=True):
         likeliest = int(own.argmax())
         problem = f"its {name} is {'unclear' if likeliest == asked else values[likeliest]}"
-        if asked != FREE and own[asked] < _MIN_CONFIDENCE:
+        if asked != UNSPECIFIED and own[asked] < _MIN_CONFIDENCE:
             missed.append(problem)
             doubt += 1 - own[asked]
-        if asked == FREE and old not in (FREE, likeliest):
+        if asked == UNSPECIFIED and old not in (UNSPECIFIED, likeliest):
             lost.append(problem)
     return missed, lost, doubt
 
 
 def _words_lost(source: str, text: str) -> list[str]:
-    old, new = (Counter(folded(x).split()) for x in (source, text))
+    old, new = (Counter(fold_case(x).split()) for x in (source, text))
     kept = (old & new).total()
     enough = kept >= _MIN_WORDS_KEPT * old.total()
     return [] if enough else [f"it keeps only {kept} of the {old.total()} words"]
@@ -256,7 +256,7 @@ def _words_lost(source: str, text: str) -> list[str]:
 
 def _repetitions(source: str, text: str) -> list[str]:
     """A move that overshoots makes the decoder loop on the word that a classifier looks for."""
-    gained = Counter(folded(text).split()) - Counter(folded(source).split())
+    gained = Counter(fold_case(text).split()) - Counter(fold_case(source).split())
     return [f"it repeats {word!r}" for word, n in gained.most_common(1) if n > _MAX_REPEATS]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.cleaning import listed
+from lvae_jax.data.cleaning import as_text_list
 from lvae_jax.runtime.model import GivenTrees, Model, encode_without_syntax
 
 
@@ -25,7 +25,7 @@ def transfer(
     """
     if not (isinstance(model, Model) and "syntax" in model.groups):
         raise InputError("transfer needs a model with a syntax group, such as graph-vae")
-    meanings, forms = listed(meaning), listed(form)
+    meanings, forms = as_text_list(meaning), as_text_list(form)
     if len(meanings) != len(forms) and 1 not in (len(meanings), len(forms)):
         raise InputError(f"transfer: {len(meanings)} meanings but {len(forms)} forms")
     if not (meanings and forms):

@@ -12,18 +12,20 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.settings import Settings, bounded
-from lvae_jax.data.cleaning import as_label, as_text, class_names, folded, plain_number
+from lvae_jax.data.cleaning import as_label, as_text, class_names, fold_case, normalize_number
 from lvae_jax.data.example import Example
-from lvae_jax.data.files.records import plain_name
+from lvae_jax.data.records import normalize_name
 from lvae_jax.data.splits import stable_rank
 
-Values = Int[Array, "batch attributes"]
+AttributeIds = Int[Array, "batch attributes"]
 """The number of each attribute's value, or `FREE`."""
-FREE = -1
+UNSPECIFIED = -1
 """Not known, or not asked for."""
 
-NONE_KNOWN = "attributes: this model has none; train latentops over it, on labelled sentences"
-MOST_VALUES, _MOST_VALUES_UNASKED, _MOST_ATTRIBUTES = 64, 16, 32
+NO_ATTRIBUTES_MESSAGE = (
+    "attributes: this model has none; train latentops over it, on labelled sentences"
+)
+MAX_ATTRIBUTE_VALUES, _MAX_DETECTED_VALUES, _MAX_ATTRIBUTES = 64, 16, 32
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -46,94 +48,94 @@ class Attributes(Settings):
     def counts(self) -> tuple[int, ...]:
         return tuple(map(len, self.by_name.values()))
 
-    def found_in(self, examples: Sequence[Example], where: str, *, needed: bool) -> Self:
+    def with_values_from(self, examples: Sequence[Example], where: str, *, needed: bool) -> Self:
         present = list(dict.fromkeys(n for x in examples for n in x.annotations if "=" not in n))
         values = {}
-        for name in dict.fromkeys(map(plain_name, self.columns)) if self.columns else present:
+        for name in dict.fromkeys(map(normalize_name, self.columns)) if self.columns else present:
             if name not in present:
                 raise InputError(f"{where}: {unknown('column', name, present or ['none'])}")
             counts = Counter(filter(None, class_names([x.annotations.get(name) for x in examples])))
-            if self.columns and not 2 <= len(counts) <= MOST_VALUES:
+            if self.columns and not 2 <= len(counts) <= MAX_ATTRIBUTE_VALUES:
                 raise InputError(
-                    f"{where}: {name} needs from 2 to {MOST_VALUES} values, not {len(counts):,}"
+                    f"{where}: {name} needs from 2 to {MAX_ATTRIBUTE_VALUES} values, not {len(counts):,}"
                 )
-            if self.columns or (2 <= len(counts) <= _MOST_VALUES_UNASKED and _repeat(counts)):
+            if self.columns or (2 <= len(counts) <= _MAX_DETECTED_VALUES and _all_repeat(counts)):
                 values[name] = sorted(counts)
         if needed and not values:
             raise InputError(
-                f"{where}: has no column of 2 to {_MOST_VALUES_UNASKED} labels, such as sentiment; "
+                f"{where}: has no column of 2 to {_MAX_DETECTED_VALUES} labels, such as sentiment; "
                 "name one with --set attributes.columns=NAME"
             )
-        if len(values) > _MOST_ATTRIBUTES:
+        if len(values) > _MAX_ATTRIBUTES:
             raise InputError(
-                f"{where}: {len(values)} attributes, but the limit is {_MOST_ATTRIBUTES}; "
+                f"{where}: {len(values)} attributes, but the limit is {_MAX_ATTRIBUTES}; "
                 "name some with --set attributes.columns=NAME,NAME"
             )
         listed = [f"{name}={value}" for name, own in values.items() for value in own]
         return self.with_settings({"columns": list(values), "values": listed})
 
     def of(self, examples: Sequence[Example]) -> Int[np.ndarray, "rows attributes"]:
-        found = np.full((len(examples), len(self.counts)), FREE, np.int32)
+        found = np.full((len(examples), len(self.counts)), UNSPECIFIED, np.int32)
         for place, (name, values) in enumerate(self.by_name.items()):
-            numbers = _numbered(values)
+            numbers = _value_indices(values)
             found[:, place] = [
-                numbers.get(label or "", FREE) for label in labels_of(examples, name)
+                numbers.get(label or "", UNSPECIFIED) for label in column_labels(examples, name)
             ]
         return found
 
-    def taught(self, examples: Sequence[Example]) -> Int[np.ndarray, "rows attributes"]:
+    def training_labels(self, examples: Sequence[Example]) -> Int[np.ndarray, "rows attributes"]:
         """As `of`, with only the labels that training may use."""
         found = self.of(examples)
         if self.labelled is not None:
             order = np.array(sorted(range(len(found)), key=lambda n: stable_rank(examples[n].text)))
             for column, count in zip(found.T, self.counts, strict=True):
                 for value in range(count):
-                    column[order[column[order] == value][self.labelled :]] = FREE
+                    column[order[column[order] == value][self.labelled :]] = UNSPECIFIED
         return found
 
-    def asked(self, given: Mapping[str, object]) -> Int[np.ndarray, " attributes"]:
+    def requested_ids(self, given: Mapping[str, object]) -> Int[np.ndarray, " attributes"]:
         if not isinstance(given, Mapping):
             raise InputError("attributes must be a dictionary, as in {'sentiment': 'positive'}")
         known = self.by_name
         if given and not known:
-            raise InputError(NONE_KNOWN)
-        wanted = dict.fromkeys(known, FREE)
+            raise InputError(NO_ATTRIBUTES_MESSAGE)
+        wanted = dict.fromkeys(known, UNSPECIFIED)
         for key, label in given.items():
-            name, value = plain_name(str(key)), folded(as_text(label) or "")
+            name, value = normalize_name(str(key)), fold_case(as_text(label) or "")
             if name not in known:
                 raise unknown("attribute", name, known)
-            numbers = _numbered(known[name])
-            if (number := numbers.get(value, numbers.get(plain_number(value)))) is None:
+            numbers = _value_indices(known[name])
+            if (number := numbers.get(value, numbers.get(normalize_number(value)))) is None:
                 raise unknown(name, value, known[name])
-            if wanted[name] not in (FREE, number):
+            if wanted[name] not in (UNSPECIFIED, number):
                 raise InputError(f"attributes: {name} is given twice")
             wanted[name] = number
         return np.array(list(wanted.values()), np.int32)
 
 
-def _numbered(values: Sequence[str]) -> dict[str, int]:
+def _value_indices(values: Sequence[str]) -> dict[str, int]:
     """The index of each value, under its own spelling and, for "1.0", under "1" too."""
     numbers = {value: number for number, value in enumerate(values)}
-    return {plain_number(value): number for value, number in numbers.items()} | numbers
+    return {normalize_number(value): number for value, number in numbers.items()} | numbers
 
 
-def _repeat(counts: Counter[str]) -> bool:
+def _all_repeat(counts: Counter[str]) -> bool:
     return min(counts.values()) >= 2
 
 
-def labels_of(examples: Sequence[Example], name: str) -> list[str | None]:
-    return [(label := as_label(x.annotations.get(name))) and folded(label) for x in examples]
+def column_labels(examples: Sequence[Example], name: str) -> list[str | None]:
+    return [(label := as_label(x.annotations.get(name))) and fold_case(label) for x in examples]
 
 
-def or_else(wanted: Values, others: Values) -> Values:
-    return jnp.where(wanted == FREE, others, wanted)
+def fill_unspecified(wanted: AttributeIds, others: AttributeIds) -> AttributeIds:
+    return jnp.where(wanted == UNSPECIFIED, others, wanted)
 
 
-def or_random(wanted: Values, counts: Sequence[int], key: PRNGKeyArray) -> Values:
-    return or_else(wanted, jax.random.randint(key, wanted.shape, 0, jnp.array(counts)))
+def fill_randomly(wanted: AttributeIds, counts: Sequence[int], key: PRNGKeyArray) -> AttributeIds:
+    return fill_unspecified(wanted, jax.random.randint(key, wanted.shape, 0, jnp.array(counts)))
 
 
-def label_nll(logits: Sequence[Array], values: Values) -> Float[Array, " batch"]:
+def label_nll(logits: Sequence[Array], values: AttributeIds) -> Float[Array, " batch"]:
     """Cross-entropy, summed over the attributes that are not `FREE`."""
     hots = (jax.nn.one_hot(values[:, n], own.shape[1]) for n, own in enumerate(logits))
     logs = (hot * jax.nn.log_softmax(own) for hot, own in zip(hots, logits, strict=True))

@@ -27,7 +27,7 @@ def clean(text: str, where: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text.replace("\ufeff", "")).split())
 
 
-def cleaned(texts: Iterable[str]) -> Iterator[str]:
+def clean_texts(texts: Iterable[str]) -> Iterator[str]:
     check_ordered(texts, "sentences")
     for number, text in enumerate(texts, start=1):
         if not isinstance(text, str):
@@ -35,7 +35,7 @@ def cleaned(texts: Iterable[str]) -> Iterator[str]:
         yield clean(text, f"sentence {number}")
 
 
-def folded(label: str) -> str:
+def fold_case(label: str) -> str:
     """Equal for spellings that differ only in case or width."""
     return unicodedata.normalize("NFKC", label).casefold()
 
@@ -66,10 +66,10 @@ def as_text(value: object) -> str | None:
 def as_label(value: object) -> str | None:
     """A cell's class: the same for 1, 1.0 and "1.0", and None for a gap such as "NA"."""
     text = as_text(value)
-    return None if text is None or text in _MISSING else plain_number(text)
+    return None if text is None or text in _MISSING else normalize_number(text)
 
 
-def plain_number(label: str) -> str:
+def normalize_number(label: str) -> str:
     """A number without its exponent or its ".0", and any other label as it is."""
     if _EXPONENT.fullmatch(label):
         return as_text(float(label)) or label
@@ -78,8 +78,8 @@ def plain_number(label: str) -> str:
 
 def class_names(column: Sequence[object]) -> list[str | None]:
     """Each cell's class as the data spells it, or without ".0" if it spells one in two ways."""
-    written = [folded(as_text(x) or "") if as_label(x) else None for x in column]
-    plain = [name and plain_number(name) for name in written]
+    written = [fold_case(as_text(x) or "") if as_label(x) else None for x in column]
+    plain = [name and normalize_number(name) for name in written]
     return written if len(set(written)) == len(set(plain)) else plain
 
 
@@ -111,8 +111,8 @@ def check_ordered(value: object, what: str) -> None:
     raise InputError(f"{what}: expected a list, not {problem}")
 
 
-def listed(texts: str | Iterable[str]) -> list[str]:
+def as_text_list(texts: str | Iterable[str]) -> list[str]:
     """One for each that is given, even an empty one, so that results line up with them."""
     if isinstance(texts, str) and is_data_file(texts):
         raise InputError(f"{texts}: is a file; give its sentences, or the name itself, in a list")
-    return list(cleaned([texts] if isinstance(texts, str) else texts))
+    return list(clean_texts([texts] if isinstance(texts, str) else texts))

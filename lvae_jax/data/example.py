@@ -1,9 +1,13 @@
-"""One sentence, with whatever its corpus knows about it."""
+"""One sentence with its annotations, and how rows that cannot be used are reported."""
 
+import contextlib
 import dataclasses
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+from lvae_jax.base.errors import InputError
+from lvae_jax.base.notices import log
 
 SPLITS = ("train", "validation", "test")
 
@@ -28,9 +32,84 @@ def role_tags(example: Example) -> list[str] | None:
         roles = [next((tag for tag in tags if tag != "O"), "O") for tags in tagged]
     if not isinstance(roles, list) or len(roles) != len(example.text.split()):
         return None
-    return [plain_tag(str(tag)) for tag in roles]
+    return [normalize_tag(str(tag)) for tag in roles]
 
 
-def plain_tag(tag: str) -> str:
+def normalize_tag(tag: str) -> str:
     """In capitals, without B- or I-."""
     return re.sub("^[BI]-", "", tag.upper())
+
+
+class SkippedRow(NamedTuple):
+    """What a reader yields for a blank row or a repeated header."""
+
+    origin: str
+    reason: str = "is blank"
+
+
+ExampleRows = Iterator[Example | SkippedRow]
+
+
+def without_skipped(rows: Iterable[Example | SkippedRow], *, aligned: bool) -> Iterator[Example]:
+    """Those after the last sentence shift nothing. Others are counted, or refused if `aligned`."""
+    first, seen, shifting = None, 0, 0
+    for row in rows:
+        if isinstance(row, SkippedRow):
+            first, seen = first or row, seen + 1
+            continue
+        if first and aligned:
+            raise InputError(
+                f"{first.origin}: {first.reason}, so the results would not line up with the rows; "
+                "remove it"
+            )
+        shifting = seen
+        yield row
+    if first and shifting:
+        others = f" ({shifting:,} rows were, in all)" if shifting > 1 else ""
+        log.warning(f"{first.origin}: {first.reason} and was skipped{others}")
+
+
+class UnreadableText(NamedTuple):
+    """A text that a model cannot read whole."""
+
+    text: str
+    cause: str
+    too_long: bool
+    """If not, it has a character that a vocabulary lacks."""
+
+    @classmethod
+    def long(cls, text: str, count: int, limit: int, noun: str = "sentence") -> Self:
+        return cls(text, f"the {noun} has {count:,} tokens, but the limit is {limit:,}", True)
+
+    @classmethod
+    def out_of_vocabulary(cls, text: str, lost: str, side: str) -> Self:
+        return cls(text, f"the {side}'s vocabulary cannot spell {lost[:40]!r}", False)
+
+
+class UnreadableTextError(InputError):
+    """`cause` follows the name of the place, and `text` tells which example it was."""
+
+    def __init__(self, place: str, cause: str = "", text: str = "") -> None:
+        super().__init__(f"{place}: {cause}" if cause else place)
+        self.cause, self.text = cause, text
+
+
+@contextlib.contextmanager
+def errors_with_origins(examples: Sequence[Example]) -> Iterator[None]:
+    """A refusal inside names the file and line of the first example that holds the text."""
+    try:
+        yield
+    except UnreadableTextError as error:
+        found = (
+            x for x in examples if _contains_text([x.text, *x.annotations.values()], error.text)
+        )
+        if (example := next(found, None)) is None or not example.origin:
+            raise
+        raise UnreadableTextError(example.origin, error.cause, error.text) from None
+
+
+def _contains_text(value: Any, text: str) -> bool:
+    """Premises, prompts and second sentences are annotations. Splitting words moves spaces."""
+    if isinstance(value, list | tuple):
+        return any(_contains_text(item, text) for item in value)
+    return isinstance(value, str) and "".join(value.split()) == "".join(text.split())

@@ -37,7 +37,7 @@ class _WithoutPunctuation(dict[int, str]):
 _WITHOUT_PUNCTUATION = _WithoutPunctuation()
 
 
-def wording(text: str) -> str:
+def wording_key(text: str) -> str:
     """Equal for sentences that differ only in punctuation, letter case or spacing."""
     plain = unicodedata.normalize("NFKC", text.translate(_WITHOUT_PUNCTUATION)).casefold()
     return "".join(plain.split() or text.split())

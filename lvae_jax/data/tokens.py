@@ -20,7 +20,7 @@ class Tokens(NamedTuple):
 
     ids: Int[Array | np.ndarray, "batch seq"]
     mask: Bool[Array | np.ndarray, "batch seq"]
-    room: PackedLength | None = None
+    packed_length: PackedLength | None = None
     """If given, the tokens are computed end to end in this many places."""
     segments: Int[Array | np.ndarray, "batch seq"] | None = None
     """Of two sentences that are read as one text, which each token belongs to."""
@@ -28,7 +28,7 @@ class Tokens(NamedTuple):
     def packed_into(self, room: int) -> "Tokens":
         """Left as they are if they do not fit, or if nothing would be saved."""
         return (
-            self._replace(room=PackedLength(room))
+            self._replace(packed_length=PackedLength(room))
             if self.mask.sum() <= room < self.mask.size
             else self
         )
@@ -39,7 +39,7 @@ class TokenValues(NamedTuple):
 
     values: Any
     mask: Any
-    room: PackedLength | None = None
+    packed_length: PackedLength | None = None
 
     @classmethod
     def of(cls, rows: Sequence[np.ndarray], length: int) -> "TokenValues":

@@ -25,26 +25,28 @@ def dense_ranks(values: Shaped[Array, "rows columns"]) -> Int[Array, "rows colum
     return jnp.zeros_like(ranks).at[jnp.arange(len(ranks))[:, None], order].set(ranks).T
 
 
-def ratio(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
+def safe_divide(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
     return jnp.where(bottom > 0, top / jnp.where(bottom > 0, bottom, 1), otherwise)
 
 
 def mean_where(values: Array, wanted: Bool[Array, "..."], otherwise: float = 0.0) -> Array:
     """Over the last axis."""
-    return ratio(jnp.where(wanted, values, 0).sum(axis=-1), wanted.sum(axis=-1), otherwise)
+    return safe_divide(jnp.where(wanted, values, 0).sum(axis=-1), wanted.sum(axis=-1), otherwise)
 
 
-def within_one(codes: Float[Array, "rows latent"]) -> tuple[Array, Float[Array, " latent"]]:
+def rescale_to_unit_range(
+    codes: Float[Array, "rows latent"],
+) -> tuple[Array, Float[Array, " latent"]]:
     """Each dimension moved and scaled into [-1, 1], where no square overflows; and its scale."""
     low, high = codes.min(axis=0) / 2, codes.max(axis=0) / 2
-    return ratio(codes - (low + high), high - low), high - low
+    return safe_divide(codes - (low + high), high - low), high - low
 
 
-def standardized(codes: Float[Array, "rows latent"], by: slice = slice(None)) -> Array:
+def standardize(codes: Float[Array, "rows latent"], by: slice = slice(None)) -> Array:
     """With mean 0 and variance 1 in the rows `by`. A dimension that is constant there is 0."""
-    codes, _ = within_one(codes)
+    codes, _ = rescale_to_unit_range(codes)
     varies = codes[by].max(axis=0) > codes[by].min(axis=0)
-    return ratio(codes - codes[by].mean(axis=0), codes[by].std(axis=0) * varies)
+    return safe_divide(codes - codes[by].mean(axis=0), codes[by].std(axis=0) * varies)
 
 
 def binned_sums(

@@ -1,9 +1,13 @@
-"""How much a latent space is used."""
+"""How much a latent space is used, and how two latent spaces differ.
+
+The measures of two spaces are those of Zhang et al. (2024); their estimators are ours.
+"""
 
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
 ACTIVE_VARIANCE = 0.01
@@ -35,3 +39,54 @@ def mutual_information(
         return densities[row] - jax.nn.logsumexp(densities) + jnp.log(len(z))
 
     return jnp.mean(jax.lax.map(log_ratio, (z, jnp.arange(len(z))), batch_size=32))
+
+
+_Latents = Float[np.ndarray, "rows latent"]
+
+CLUSTERS, RIDGE, _LEAST_VARIANCE = 10, 1e-3, 1e-8
+
+
+def cluster_errors(codes: _Latents, seed: int = 0) -> Float[np.ndarray, " rows"]:
+    """Each standardised row's squared distance from its k-means centre, a dimension."""
+    from sklearn.cluster import KMeans
+
+    rows = _standardize(codes)
+    count = min(CLUSTERS, len(np.unique(rows, axis=0)))
+    found = KMeans(count, n_init=3, random_state=seed).fit(rows)
+    return np.asarray(np.square(rows - found.cluster_centers_[found.labels_]).mean(axis=1))
+
+
+def shared_information(first: _Latents, second: _Latents) -> float:
+    """In nats, as if both were Gaussian: from their regularised canonical correlations."""
+
+    def whitened(codes: _Latents) -> _Latents:
+        rows = _standardize(codes)
+        variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
+        return np.asarray(rows @ axes / np.sqrt(variances.clip(0) + RIDGE))
+
+    correlations = np.linalg.svd(
+        whitened(first).T @ whitened(second) / len(first), compute_uv=False
+    )
+    return float(-np.log1p(-np.square(correlations)).sum() / 2)
+
+
+def gaussian_kl(first: _Latents, second: _Latents) -> float:
+    (mean, variance), (other_mean, other) = _fit_gaussians(first, second)
+    ratio = variance / other
+    return float((ratio - 1 - np.log(ratio) + np.square(mean - other_mean) / other).sum() / 2)
+
+
+def gaussian_wasserstein(first: _Latents, second: _Latents) -> float:
+    (mean, variance), (other_mean, other) = _fit_gaussians(first, second)
+    return float(np.linalg.norm(np.r_[mean - other_mean, np.sqrt(variance) - np.sqrt(other)]))
+
+
+def _fit_gaussians(*spaces: _Latents) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Diagonal Gaussians, of as many first dimensions as both have."""
+    cut = [x[:, : min(x.shape[1] for x in spaces)].astype(np.float64) for x in spaces]
+    return [(x.mean(axis=0), x.var(axis=0) + _LEAST_VARIANCE) for x in cut]
+
+
+def _standardize(codes: _Latents) -> _Latents:
+    wide = codes.astype(np.float64)
+    return np.asarray((wide - wide.mean(axis=0)) / np.sqrt(wide.var(axis=0) + _LEAST_VARIANCE))

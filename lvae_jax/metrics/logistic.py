@@ -8,31 +8,31 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float
 
-from lvae_jax.metrics.arrays import ratio
-from lvae_jax.metrics.trial import Labels
+from lvae_jax.metrics.arrays import safe_divide
+from lvae_jax.metrics.factors import FactorLabels
 
-MOST_ITERATIONS = 200
+MAX_ITERATIONS = 200
 _LEAST_PROGRESS = 1e-6
 _LARGEST_EXPONENT = 60.0
 
-Logits = Float[Array, "rows columns"]
+_Logits = Float[Array, "rows columns"]
 
 
-class Linear(NamedTuple):
+class LinearModel(NamedTuple):
     kernel: Float[Array, "features columns"]
     bias: Float[Array, " columns"]
 
-    def __call__(self, features: Float[Array, "rows features"]) -> Logits:
+    def __call__(self, features: Float[Array, "rows features"]) -> _Logits:
         return features @ self.kernel + self.bias
 
 
-def log_softmax(logits: Logits, labels: Labels) -> Logits:
+def log_softmax(logits: _Logits, labels: FactorLabels) -> _Logits:
     """Within each factor's columns."""
     margins, log_totals = _softmax_parts(logits, labels)
     return margins - log_totals[:, labels.owner]
 
 
-def correct(logits: Logits, labels: Labels) -> Bool[Array, "rows factors"]:
+def correct(logits: _Logits, labels: FactorLabels) -> Bool[Array, "rows factors"]:
     """Whether the true column has the factor's highest logit. The first of equals counts."""
     margins = _margins(logits, labels)
     earlier = jnp.arange(logits.shape[1]) < labels.columns[:, labels.owner]
@@ -42,10 +42,10 @@ def correct(logits: Logits, labels: Labels) -> Bool[Array, "rows factors"]:
 
 def fit(
     features: Float[Array, "rows features"],
-    labels: Labels,
+    labels: FactorLabels,
     weights: Float[Array, "rows factors"] | float = 1.0,
     penalty: Float[Array, ""] | float = 1.0,
-) -> Linear:
+) -> LinearModel:
     """Minimises the summed loss plus penalty / 2 times the squared kernel.
 
     That is scikit-learn's `LogisticRegression` with C = 1 / penalty, for each factor.
@@ -64,16 +64,18 @@ def fit(
         misfit = (weights * _softmax_parts(whitened @ model, labels)[1]).sum()
         return misfit + (strength * (scale[:, None] * model[:-1]) ** 2).sum() / 2
 
-    found = _minimized(loss, jnp.zeros((width + 1, len(labels.member)), jnp.float32))
+    found = _minimize(loss, jnp.zeros((width + 1, len(labels.member)), jnp.float32))
     kernel = (axes * scale) @ found[:-1]
-    return Linear(kernel, bias_scale * found[-1] - centre @ kernel)
+    return LinearModel(kernel, bias_scale * found[-1] - centre @ kernel)
 
 
-def _margins(logits: Logits, labels: Labels) -> Logits:
+def _margins(logits: _Logits, labels: FactorLabels) -> _Logits:
     return logits - jnp.take_along_axis(logits, labels.columns, axis=1)[:, labels.owner]
 
 
-def _softmax_parts(logits: Logits, labels: Labels) -> tuple[Logits, Float[Array, "rows factors"]]:
+def _softmax_parts(
+    logits: _Logits, labels: FactorLabels
+) -> tuple[_Logits, Float[Array, "rows factors"]]:
     """Logits less the true column's, which is cheaper to find than the largest; and the loss."""
     margins = _margins(logits, labels)
     capped = jnp.minimum(margins, _LARGEST_EXPONENT)
@@ -82,7 +84,7 @@ def _softmax_parts(logits: Logits, labels: Labels) -> tuple[Logits, Float[Array,
     return margins, jnp.log(jnp.exp(capped) @ member) + (margins - capped) @ member
 
 
-def _minimized(loss: Callable[[Array], Array], start: Array) -> Array:
+def _minimize(loss: Callable[[Array], Array], start: Array) -> Array:
     search = optax.scale_by_backtracking_linesearch(20, increase_factor=2.5, decrease_factor=0.4)
     solver = optax.lbfgs(linesearch=search)
 
@@ -90,11 +92,11 @@ def _minimized(loss: Callable[[Array], Array], start: Array) -> Array:
         model, state, count, _ = carry
         value, grad = jax.value_and_grad(loss)(model)
         update, state = solver.update(grad, state, model, value=value, grad=grad, value_fn=loss)
-        progress = ratio(value - optax.tree.get(state, "value"), value)
+        progress = safe_divide(value - optax.tree.get(state, "value"), value)
         return jnp.where(progress > 0, model + update, model), state, count + 1, progress
 
     def unfinished(carry: tuple[Array, Any, Array, Array]) -> Array:
-        return (carry[2] < MOST_ITERATIONS) & (carry[3] > _LEAST_PROGRESS)
+        return (carry[2] < MAX_ITERATIONS) & (carry[3] > _LEAST_PROGRESS)
 
     begun = start, solver.init(start), jnp.int32(0), jnp.float32(1)
     return jax.lax.while_loop(unfinished, step, begun)[0]

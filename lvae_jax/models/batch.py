@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from lvae_jax.data.tags import TagIds
+from lvae_jax.data.annotations import TagIds, TreeBatch
 from lvae_jax.data.tokens import Tokens
-from lvae_jax.data.trees import Trees
 
 Source = Tokens | Float[Array | np.ndarray, "batch pooled"]
 """The encoder's tokens or, if it is frozen, the features that it made of them earlier."""
@@ -51,7 +50,7 @@ class Batch(NamedTuple):
     """The id of each word's semantic role or definition role."""
     prompt: Int[Array | np.ndarray, "batch prompt"] | None = None
     """The prompt's token ids plus 1, padded with 0."""
-    tree: Trees | None = None
+    tree: TreeBatch | None = None
     """The tree of the sentence that gives the `syntax` group."""
     attributes: Int[Any, "batch attributes"] | None = None
     """Index of each attribute's value, or -1 where a row has no label."""

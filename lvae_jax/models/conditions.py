@@ -12,8 +12,8 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import Part, bounded
-from lvae_jax.data.example import plain_tag
-from lvae_jax.data.tags import PAST_END, UNKNOWN, Layer, TagIds, WordTags
+from lvae_jax.data.annotations import PADDING_TAG, UNKNOWN_TAG, TagIds, TagLayer, WordTags
+from lvae_jax.data.example import normalize_tag
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.batch import Batch
 from lvae_jax.nn.attention import KeyValues
@@ -37,7 +37,7 @@ _NAMES = {
     ),
     "definition": ("O", *DEFINITION_ROLES),
 }
-_UNLISTED = UNKNOWN + 1
+_UNLISTED = UNKNOWN_TAG + 1
 
 
 class ConditionSizes(NamedTuple):
@@ -84,7 +84,7 @@ class Condition(Part):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TagCondition(Condition):
-    layer: Layer = "roles"
+    layer: TagLayer = "roles"
     """Semantic roles, or definition roles."""
     names: tuple[str, ...] = ()
     """The tags that are told apart; all others share one id. None means the layer's usual ones."""
@@ -96,7 +96,7 @@ class TagCondition(Condition):
 
     @property
     def listed(self) -> tuple[str, ...]:
-        return tuple(map(plain_tag, self.names or _NAMES[self.layer]))
+        return tuple(map(normalize_tag, self.names or _NAMES[self.layer]))
 
     @property
     def id_count(self) -> int:
@@ -104,9 +104,9 @@ class TagCondition(Condition):
 
     def ids(self, tags: WordTags, words: int) -> list[int]:
         if tags is None:
-            return [UNKNOWN] * words
+            return [UNKNOWN_TAG] * words
         known = {name: number for number, name in enumerate(self.listed, start=_UNLISTED + 1)}
-        return [known.get(plain_tag(tag), _UNLISTED) for tag in tags]
+        return [known.get(normalize_tag(tag), _UNLISTED) for tag in tags]
 
 
 # The next token may go on with the last word or begin the next; the one after shows a phrase's end.
@@ -167,7 +167,7 @@ class _TagConditioner(Conditioner):
         if tags is None:
             return None
         return jnp.where(
-            jax.random.bernoulli(key, self.config.dropout, (len(tags), 1)), UNKNOWN, tags
+            jax.random.bernoulli(key, self.config.dropout, (len(tags), 1)), UNKNOWN_TAG, tags
         )
 
     def prior(self, tags: TagIds | None) -> DiagonalGaussian | None:
@@ -177,7 +177,9 @@ class _TagConditioner(Conditioner):
 
     def steering(self, tags: TagIds | None, said: Prefix) -> Steering:
         known = (
-            jnp.full((len(said.ids), self.words), UNKNOWN) if tags is None else jnp.asarray(tags)
+            jnp.full((len(said.ids), self.words), UNKNOWN_TAG)
+            if tags is None
+            else jnp.asarray(tags)
         )
         begun = self.starts.begun(said.ids)[:, said.at]
         due = jnp.concatenate(
@@ -190,7 +192,7 @@ class _TagConditioner(Conditioner):
 
     def _summary(self, tags: TagIds) -> Float[Array, "batch width"]:
         """Zero where none is known, which leaves the standard prior."""
-        real = (jnp.asarray(tags) > UNKNOWN)[..., None]
+        real = (jnp.asarray(tags) > UNKNOWN_TAG)[..., None]
         each = self.tags(jnp.asarray(tags)) * (1 + self.places.table[...])
         return jnp.where(real, each, 0).sum(axis=1) / jnp.sqrt(2 * jnp.maximum(real.sum(axis=1), 1))
 
@@ -227,7 +229,7 @@ class _TagPredictor(Conditioner):
         wanted = take_by_word(jnp.asarray(tags), self.starts.begun(ids) - 1)
         logits = self.head(standardize(hidden, 1e-5))
         nll = optax.softmax_cross_entropy_with_integer_labels(logits, wanted)
-        counted = target.mask & self.starts(ids) & (wanted > UNKNOWN)
+        counted = target.mask & self.starts(ids) & (wanted > UNKNOWN_TAG)
         return self.weight * jnp.where(counted, nll, 0).sum(axis=1)
 
 
@@ -273,7 +275,7 @@ class _PromptConditioner(Conditioner):
         assert isinstance(decoder, Transformer)
         ids, mask = (
             jnp.maximum(jnp.asarray(batch.prompt) - 1, 0),
-            jnp.asarray(batch.prompt) != PAST_END,
+            jnp.asarray(batch.prompt) != PADDING_TAG,
         )
         if key is not None:
             mask &= ~jax.random.bernoulli(key, self.config.dropout, (len(ids), 1))

@@ -22,9 +22,9 @@ import lvae_jax.models.syntax
 import lvae_jax.models.word_heads
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import LARGEST_SEED, Part, Settings, bounded, is_none
+from lvae_jax.data.annotations import TagReader
 from lvae_jax.data.attributes import Attributes
-from lvae_jax.data.tags import TagReader
-from lvae_jax.data.task import Task
+from lvae_jax.data.inference import TaskFormat
 from lvae_jax.models.bottlenecks.attributes import AttributeBottleneck
 from lvae_jax.models.bottlenecks.base import Bottleneck
 from lvae_jax.models.bottlenecks.discrete import Joint
@@ -301,7 +301,7 @@ class SequenceConfig(_TrainableConfig):
     encoder: PerToken
     bottleneck: TokenBottleneck = dataclasses.field(default_factory=TokenBottleneck)
     decoder: Decoder
-    task: Task = dataclasses.field(default_factory=Task)
+    task: TaskFormat = dataclasses.field(default_factory=TaskFormat)
     terms: tuple[Term, ...] = (Reconstruction(),)
     max_length: int = bounded(64, least=1)
     """Tokens of each premise, conclusion or sentence, without start and end markers."""

@@ -69,7 +69,7 @@ class CausalDecoder(nnx.Module):
             inputs = jnp.where(hidden, self.start, inputs)
         steering = steer(Prefix(self.backbone.content(inputs).cumsum(axis=1), ids, at))
         mask = jnp.asarray(targets.mask)
-        packing = Packing.of(mask, targets.room)
+        packing = Packing.of(mask, targets.packed_length)
         states = self.backbone(inputs, mask, steering, self.first_position, packing=packing)
         return states[-1], steering
 
@@ -103,7 +103,7 @@ class CausalDecoder(nnx.Module):
         dropout_key: PRNGKeyArray | None = None,
         boosts: Boosts | None = None,
     ) -> Float[Array, " batch"]:
-        packing = Packing.of(jnp.asarray(targets.mask), targets.room)
+        packing = Packing.of(jnp.asarray(targets.mask), targets.packed_length)
         ids = pack(jnp.asarray(targets.ids), packing)
         key = None if dropout_key is None else jax.random.fold_in(dropout_key, 1)
         per_token = self.backbone.nll(pack(hidden, packing), ids, self.negatives, key)

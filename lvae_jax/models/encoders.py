@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import Settings, bounded
-from lvae_jax.data.on_disk import DiskArray, row_blocks
+from lvae_jax.data.streaming import DiskArray, row_blocks
 from lvae_jax.data.tokens import Tokens, TokenValues
 from lvae_jax.nn.backbones.architecture import Architecture
 from lvae_jax.nn.backbones.families import TensorLocation
@@ -256,7 +256,7 @@ class PooledEncoder(nnx.Module):
             jnp.asarray(tokens.ids),
             mask,
             both_ways=self.config.bidirectional,
-            packing=Packing.of(mask, tokens.room),
+            packing=Packing.of(mask, tokens.packed_length),
             segments=None if tokens.segments is None else jnp.asarray(tokens.segments),
         )
         return [states[n] for n in self.states]
@@ -295,6 +295,6 @@ class TokenEncoder(nnx.Module):
 
     def __call__(self, tokens: Tokens) -> TokenValues:
         mask = jnp.asarray(tokens.mask)
-        packing = Packing.of(mask, tokens.room)
+        packing = Packing.of(mask, tokens.packed_length)
         states = self.backbone(jnp.asarray(tokens.ids), mask, packing=packing)[-1]
-        return TokenValues(states, mask, tokens.room)
+        return TokenValues(states, mask, tokens.packed_length)

@@ -14,7 +14,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from lvae_jax.base.settings import Part, Settings, bounded
-from lvae_jax.data.attributes import FREE, Values, label_nll, or_else
+from lvae_jax.data.attributes import UNSPECIFIED, AttributeIds, fill_unspecified, label_nll
 from lvae_jax.nn.distributions import ByVariable, DiagonalGaussian, split_by_variable
 from lvae_jax.nn.flow import Points
 from lvae_jax.nn.layers import Dense, standardize
@@ -28,13 +28,13 @@ Classifier = Callable[[Points], ByVariable]
 class LatentGenerator(nnx.Module):
     """Its points are standardised."""
 
-    def losses(self, x: Points, values: Values, key: PRNGKeyArray) -> Losses:
+    def losses(self, x: Points, values: AttributeIds, key: PRNGKeyArray) -> Losses:
         raise NotImplementedError
 
-    def drawn(self, wanted: Values, key: PRNGKeyArray, classifier: Classifier) -> Points:
+    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray, classifier: Classifier) -> Points:
         raise NotImplementedError
 
-    def moved(self, x: Points, wanted: Values, classifier: Classifier) -> Points:
+    def moved(self, x: Points, wanted: AttributeIds, classifier: Classifier) -> Points:
         raise NotImplementedError
 
 
@@ -63,7 +63,7 @@ class SamplerModule(nnx.Module):
         if counts:
             self.classifier = Dense(size, sum(counts), precision="float32", rngs=rngs, scale=0)
 
-    def losses(self, z: Points, values: Values, key: PRNGKeyArray | None) -> Losses:
+    def losses(self, z: Points, values: AttributeIds, key: PRNGKeyArray | None) -> Losses:
         """Without a key the classifier gets no noise, and the generator always the same."""
         noise_key, own_key = jax.random.split(jax.random.key(0) if key is None else key)
         losses = self.generator.losses(x := self._standardised(z), values, own_key)
@@ -75,10 +75,10 @@ class SamplerModule(nnx.Module):
     def logits(self, z: Points) -> ByVariable:
         return self._logits(self._standardised(z))
 
-    def drawn(self, wanted: Values, key: PRNGKeyArray) -> Points:
+    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray) -> Points:
         return self._restored(self.generator.drawn(wanted, key, self._logits))
 
-    def moved(self, z: Points, wanted: Values) -> Points:
+    def moved(self, z: Points, wanted: AttributeIds) -> Points:
         return self._restored(self.generator.moved(self._standardised(z), wanted, self._logits))
 
     def _logits(self, x: Points) -> ByVariable:
@@ -130,7 +130,7 @@ class VelocityField(LatentGenerator):
         self.first, self.last = dense(size, width), dense(width, size, scale=0)
         self.layers = nnx.List([dense(width + told, width) for _ in range(config.layers)])
 
-    def __call__(self, x: Points, time: Float[Array, "#batch 1"], values: Values) -> Points:
+    def __call__(self, x: Points, time: Float[Array, "#batch 1"], values: AttributeIds) -> Points:
         angles = jnp.broadcast_to(time * _FREQUENCIES, (len(x), len(_FREQUENCIES)))
         hots = (jax.nn.one_hot(values[:, n], count) for n, count in enumerate(self.counts))
         told = jnp.concatenate([jnp.sin(angles), jnp.cos(angles), *hots], axis=1)
@@ -140,27 +140,31 @@ class VelocityField(LatentGenerator):
         # The exact field from N(0, I) to itself, which the network has only to correct.
         return (2 * time - 1) / (time**2 + (1 - time) ** 2) * x + self.last(hidden)
 
-    def losses(self, x: Points, values: Values, key: PRNGKeyArray) -> Losses:
+    def losses(self, x: Points, values: AttributeIds, key: PRNGKeyArray) -> Losses:
         noise_key, time_key, hiding_key = jax.random.split(key, 3)
         noise = jax.random.normal(noise_key, x.shape)
         time, hidden_share = jax.random.uniform(time_key, (2, len(x), 1))
         # Each row hides its own share of the values, so that any subset can be asked for.
-        shown = jnp.where(jax.random.uniform(hiding_key, values.shape) < hidden_share, FREE, values)
+        shown = jnp.where(
+            jax.random.uniform(hiding_key, values.shape) < hidden_share, UNSPECIFIED, values
+        )
         found = self((1 - time) * noise + time * x, time, shown)
         return {"velocity": jnp.square(found - (x - noise)).mean(axis=1)}
 
-    def drawn(self, wanted: Values, key: PRNGKeyArray, classifier: Classifier) -> Points:
+    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray, classifier: Classifier) -> Points:
         def guided(x: Points, time: Array) -> Points:
-            plain = self(x, time, jnp.full_like(wanted, FREE))
+            plain = self(x, time, jnp.full_like(wanted, UNSPECIFIED))
             return plain + self.guidance * (self(x, time, wanted) - plain) if self.counts else plain
 
         return self._followed(guided, jax.random.normal(key, (len(wanted), self.size)), 0, 1)
 
-    def moved(self, x: Points, wanted: Values, classifier: Classifier) -> Points:
+    def moved(self, x: Points, wanted: AttributeIds, classifier: Classifier) -> Points:
         """Back to noise under the values that it has, and forth under those wanted."""
         now = jnp.stack([own.argmax(axis=1) for own in classifier(x)], axis=1)
         noise = self._followed(functools.partial(self, values=now), x, 1, 0)
-        return self._followed(functools.partial(self, values=or_else(wanted, now)), noise, 0, 1)
+        return self._followed(
+            functools.partial(self, values=fill_unspecified(wanted, now)), noise, 0, 1
+        )
 
     def _followed(
         self, field: Callable[[Points, Array], Points], x: Points, start: float, end: float
@@ -204,17 +208,19 @@ class _LatentOpsGenerator(LatentGenerator):
     def __init__(self, weight: float, start: VelocityField) -> None:
         self.weight, self.start = weight, start
 
-    def losses(self, x: Points, values: Values, key: PRNGKeyArray) -> Losses:
+    def losses(self, x: Points, values: AttributeIds, key: PRNGKeyArray) -> Losses:
         return self.start.losses(x, values, key)
 
-    def drawn(self, wanted: Values, key: PRNGKeyArray, classifier: Classifier) -> Points:
+    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray, classifier: Classifier) -> Points:
         return self.moved(self.start.drawn(wanted, key, classifier), wanted, classifier)
 
-    def moved(self, x: Points, wanted: Values, classifier: Classifier) -> Points:
+    def moved(self, x: Points, wanted: AttributeIds, classifier: Classifier) -> Points:
         return descend_energy(x, wanted, classifier, self.weight)
 
 
-def descend_energy(x: Points, wanted: Values, classifier: Classifier, weight: float) -> Points:
+def descend_energy(
+    x: Points, wanted: AttributeIds, classifier: Classifier, weight: float
+) -> Points:
     """Each row takes steps of its own, so that it does not depend on the others."""
     import diffrax  # slow to import
 
@@ -291,7 +297,7 @@ class _PlugInGenerator(LatentGenerator):
         self.encoders = networks([size, *_HIDDEN, 2 * config.size])
         self.decoders = networks([config.size, *_HIDDEN[::-1], size])
 
-    def losses(self, x: Points, values: Values, key: PRNGKeyArray) -> Losses:
+    def losses(self, x: Points, values: AttributeIds, key: PRNGKeyArray) -> Losses:
         posterior = self._posterior(x)
         misfit = jnp.square(self.decoders(posterior.sample(key)) - x[:, None]).mean(axis=-1)
         kl = posterior.kl(DiagonalGaussian.standard(self.config.size)).sum(axis=-1)
@@ -299,28 +305,28 @@ class _PlugInGenerator(LatentGenerator):
         of_plug_ins = jnp.repeat(values, np.array(self.counts), axis=1)
         is_own = of_plug_ins == np.concatenate([np.arange(count) for count in self.counts])
         pushed = self.config.negatives * (miss - jnp.minimum(misfit, _MOST_MISFIT))
-        losses = jnp.where(is_own, misfit + miss, pushed) * (of_plug_ins != FREE)
+        losses = jnp.where(is_own, misfit + miss, pushed) * (of_plug_ins != UNSPECIFIED)
         return {"plug_ins": losses.sum(axis=1)}
 
-    def drawn(self, wanted: Values, key: PRNGKeyArray, classifier: Classifier) -> Points:
+    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray, classifier: Classifier) -> Points:
         noise_key, choice_key = jax.random.split(key)
         noise = jax.random.normal(noise_key, (len(wanted), sum(self.counts), self.config.size))
         any_one = jax.random.randint(choice_key, (len(wanted),), 0, sum(self.counts))
-        chosen = jnp.where((wanted == FREE).all(axis=1), any_one, self._chosen(wanted))
+        chosen = jnp.where((wanted == UNSPECIFIED).all(axis=1), any_one, self._chosen(wanted))
         return self.decoders(noise)[jnp.arange(len(wanted)), chosen]
 
-    def moved(self, x: Points, wanted: Values, classifier: Classifier) -> Points:
+    def moved(self, x: Points, wanted: AttributeIds, classifier: Classifier) -> Points:
         """By the difference of two plug-ins' copies of it, each of which keeps only a few nats."""
         now = jnp.stack([own.argmax(axis=1) for own in classifier(x)], axis=1)
         copies, rows = self.decoders(self._posterior(x).mean), jnp.arange(len(x))
-        own = self._chosen(jnp.where(wanted == FREE, FREE, now))
+        own = self._chosen(jnp.where(wanted == UNSPECIFIED, UNSPECIFIED, now))
         return x + copies[rows, self._chosen(wanted)] - copies[rows, own]
 
     def _posterior(self, x: Points) -> DiagonalGaussian:
         copies = jnp.broadcast_to(x[:, None], (len(x), sum(self.counts), x.shape[1]))
         return DiagonalGaussian.halves(self.encoders(copies))
 
-    def _chosen(self, wanted: Values) -> Int[Array, " batch"]:
+    def _chosen(self, wanted: AttributeIds) -> Int[Array, " batch"]:
         """The plug-in of the one value that each row asks for."""
         firsts = np.cumsum(self.counts) - np.array(self.counts)
-        return jnp.where(wanted == FREE, 0, wanted + firsts).sum(axis=1)
+        return jnp.where(wanted == UNSPECIFIED, 0, wanted + firsts).sum(axis=1)

@@ -14,11 +14,11 @@ from typing_extensions import TypeVar
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.data.on_disk import row_blocks
-from lvae_jax.data.seen import Seen
-from lvae_jax.data.steps import Step
+from lvae_jax.data.example import UnreadableText, UnreadableTextError
+from lvae_jax.data.held_out import TrainingDataRecords
+from lvae_jax.data.inference import InferenceStep
+from lvae_jax.data.streaming import row_blocks
 from lvae_jax.data.tokens import TokenRows
-from lvae_jax.data.unreadable import Unreadable, UnreadableTextError
 from lvae_jax.models.bottlenecks.per_token import Codebook
 from lvae_jax.models.config import (
     AnyConfig,
@@ -67,7 +67,7 @@ class ModelSpec(Generic[C]):
     """By SHA-256, the backbones that came with the model's folder."""
     truncates: bool = False
     """It reads what it can of a text that it would otherwise refuse. This is never stored."""
-    seen: Seen = dataclasses.field(default=(), repr=False)
+    seen: TrainingDataRecords = dataclasses.field(default=(), repr=False)
     """The record of the rows that it was trained on, which scores leave out."""
     base: "ModelSpec[Config] | None" = None
     """The frozen autoencoder under a flow or a sampler."""
@@ -108,7 +108,9 @@ class ModelSpec(Generic[C]):
         if side == "decoder":
             room -= config.decoder.first_position
             if isinstance(config, SequenceConfig):  # the phrase that names a type comes on top
-                phrases = [config.task.target(Step((), "", name)) for name in config.task.types]
+                phrases = [
+                    config.task.target(InferenceStep((), "", name)) for name in config.task.types
+                ]
                 wanted += max(map(len, tokenizer.pieces(phrases)), default=0)
         elif isinstance(config, SequenceConfig):
             room = positions // config.task.parts - tokenizer.markers
@@ -217,16 +219,18 @@ class ModelSpec(Generic[C]):
                 counts[block] = np.maximum(counts[block], own)
         return counts
 
-    def unreadable(self, texts: Sequence[str], *sides: Side) -> dict[int, Unreadable]:
+    def unreadable(self, texts: Sequence[str], *sides: Side) -> dict[int, UnreadableText]:
         """By row, the texts that do not fit whole on some of `sides`, by default `text_sides`."""
-        found: dict[int, Unreadable] = {}
+        found: dict[int, UnreadableText] = {}
         for block in row_blocks(len(texts)):
             for side in sides or self.text_sides:
                 counts, lost = self.tokenizers[side].coverage(own := texts[block])
                 for row, part in lost.items() if self.needs_every_character(side) else ():
-                    found.setdefault(block.start + row, Unreadable.unspelled(own[row], part, side))
+                    found.setdefault(
+                        block.start + row, UnreadableText.out_of_vocabulary(own[row], part, side)
+                    )
                 for row in np.flatnonzero(counts > (limit := self.token_limit(side))).tolist():
-                    found[block.start + row] = Unreadable.long(own[row], counts[row], limit)
+                    found[block.start + row] = UnreadableText.long(own[row], counts[row], limit)
         return dict(sorted(found.items()))
 
     def check_readable(self, texts: Sequence[str], noun: str = "sentence") -> int:
@@ -234,7 +238,7 @@ class ModelSpec(Generic[C]):
         return self.refuse_or_warn(self.unreadable(texts), len(texts), noun)
 
     def refuse_or_warn(
-        self, found: Mapping[int, Unreadable], total: int, noun: str = "sentence"
+        self, found: Mapping[int, UnreadableText], total: int, noun: str = "sentence"
     ) -> int:
         """Refuses the first of the rows or, with truncation, warns of them. Returns how many."""
         if not found:

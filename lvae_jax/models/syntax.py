@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import Part, bounded
-from lvae_jax.data.trees import FIRST_LABEL, LAST_PLACE, PADDING, TreeKind, Trees
+from lvae_jax.data.annotations import FIRST_LABEL, MAX_SIBLING_INDEX, PADDING, TreeBatch, TreeKind
 from lvae_jax.models.bottlenecks.base import Bottleneck
 from lvae_jax.models.bottlenecks.discrete import Residual
 from lvae_jax.models.bottlenecks.gaussian import Gaussian
@@ -47,7 +47,7 @@ class SyntaxInputs(NamedTuple):
     """Of the sentence whose form is wanted."""
 
     features: Features
-    trees: Trees | None
+    trees: TreeBatch | None
     backbone: Network
     """The one that made the features."""
 
@@ -59,7 +59,7 @@ class SyntaxEncoder(nnx.Module):
         raise NotImplementedError
 
     def loss(
-        self, z: Float[Array, "batch syntax"], trees: Trees | None, key: PRNGKeyArray
+        self, z: Float[Array, "batch syntax"], trees: TreeBatch | None, key: PRNGKeyArray
     ) -> Losses:
         """What teaches it the tree, if it does not read that."""
         return jnp.zeros(len(z))
@@ -139,7 +139,7 @@ class TreeDecoder(nnx.Module):
         self.lstm = ConditionalLstm(latent, config.width, rngs)
         self.logits = Dense(config.width, config.label_count, precision="float32", rngs=rngs)
 
-    def __call__(self, z: Float[Array, "batch latent"], trees: Trees | None) -> Losses:
+    def __call__(self, z: Float[Array, "batch latent"], trees: TreeBatch | None) -> Losses:
         """-log p of the brackets."""
         assert trees is not None
         mask = (ids := jnp.asarray(trees.brackets)) != PADDING
@@ -200,7 +200,7 @@ class GraphNetwork(nnx.Module):
         width = config.width
         self.labels = Embedding.new(config.label_count, width, scale=1.0, rngs=rngs)
         self.places = (
-            Embedding.new(LAST_PLACE + 1, width, scale=0.5, rngs=rngs)
+            Embedding.new(MAX_SIBLING_INDEX + 1, width, scale=0.5, rngs=rngs)
             if config.sibling_order
             else None
         )
@@ -287,7 +287,7 @@ class _BracketEncoder(SyntaxEncoder):
         )
 
     def loss(
-        self, z: Float[Array, "batch syntax"], trees: Trees | None, key: PRNGKeyArray
+        self, z: Float[Array, "batch syntax"], trees: TreeBatch | None, key: PRNGKeyArray
     ) -> Losses:
         return self.decoder(z, trees)
 
@@ -339,7 +339,7 @@ class _LstmSyntaxEncoder(_TextSyntaxEncoder):
         super().__init__(config, sizes, rngs)
         self.decoder = TreeDecoder(config.space.size, config, rngs)
 
-    def loss(self, z: Latent, trees: Trees | None, key: PRNGKeyArray) -> Losses:
+    def loss(self, z: Latent, trees: TreeBatch | None, key: PRNGKeyArray) -> Losses:
         return self.decoder(z, trees)
 
 
@@ -349,7 +349,7 @@ class _VgaeSyntaxEncoder(_TextSyntaxEncoder):
         self.network = GraphNetwork(config, rngs)
         self.posterior = GraphLayer("gcn", config.width, 2 * config.space.size, rngs)
 
-    def loss(self, z: Latent, trees: Trees | None, key: PRNGKeyArray) -> Losses:
+    def loss(self, z: Latent, trees: TreeBatch | None, key: PRNGKeyArray) -> Losses:
         assert trees is not None
         graphs = trees.graphs
         both = jax.vmap(self.posterior)(graphs, self.network(graphs))

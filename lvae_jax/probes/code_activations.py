@@ -7,11 +7,10 @@ from typing import Any
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count
-from lvae_jax.data.cleaning import listed
-from lvae_jax.data.example import Example, role_tags
+from lvae_jax.data.annotations import WordTags
+from lvae_jax.data.cleaning import as_text_list
+from lvae_jax.data.example import Example, errors_with_origins, role_tags
 from lvae_jax.data.sources import Data, read_examples
-from lvae_jax.data.tags import WordTags
-from lvae_jax.data.unreadable import naming_origins
 from lvae_jax.runtime.annotators.examples import word_tags
 from lvae_jax.runtime.evaluation.rows import should_truncate
 from lvae_jax.runtime.feature_model import FeatureModel, parse_code_name
@@ -65,11 +64,11 @@ def code_meanings(
         raise InputError("give either codes or a word, not both")
     examples = read_examples(data, "test", column, checked_count("limit", limit, 1, MOST_SENTENCES))
     tags = word_tags("roles", examples) if annotate else list(map(role_tags, examples))
-    with naming_origins(examples):
+    with errors_with_origins(examples):
         reader = model.with_truncation() if should_truncate(data, asked=False) else model
         found = CodeActivations(reader, examples, tags)
     if not asked:
-        asked = found.commonest() if word is None else found.marking(listed(word)[0])
+        asked = found.commonest() if word is None else found.marking(as_text_list(word)[0])
         asked = asked[:count]
     return [found.meaning(code) for code in asked]
 

@@ -11,8 +11,8 @@ from jaxtyping import Float
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.data.cleaning import listed
-from lvae_jax.metrics.word_movers import WordVectors, word_movers_distance
+from lvae_jax.data.cleaning import as_text_list
+from lvae_jax.metrics.text import WordVectors, word_movers_distance
 from lvae_jax.probes.geometry import dimension_sweep, random_walk
 from lvae_jax.probes.language_models import LanguageModel, load_language_model
 from lvae_jax.probes.latent_space import LatentSpace, TokenCodeSpace, latent_space_of
@@ -251,7 +251,7 @@ def arithmetic(
     average: bool = False,
 ) -> Arithmetic:
     """Decodes a sentence's vector with others added and taken away, or the `average` of the sum."""
-    added, taken = listed(plus), listed(minus)
+    added, taken = as_text_list(plus), as_text_list(minus)
     if not added and not taken:
         raise InputError("give a sentence to add (plus) or to take away (minus)")
     if average and taken:

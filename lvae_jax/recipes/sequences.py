@@ -1,6 +1,6 @@
 """Models with a state or a code for each token."""
 
-from lvae_jax.data.task import Task
+from lvae_jax.data.inference import TaskFormat
 from lvae_jax.models.bottlenecks.per_token import Codebook, LayerCodebooks, Vector
 from lvae_jax.models.config import FeatureConfig, SequenceConfig, Training
 from lvae_jax.models.decoder import Decoder
@@ -35,7 +35,7 @@ def t5_inference(
     *, encoder: str | None = None, decoder: str | None = None, type_as: str = "encoder_prefix"
 ) -> SequenceConfig:
     """T5 from premises to a conclusion, steered by an inference type (Zhang et al. 2023)."""
-    config = _t5(encoder, decoder).with_settings({"task": Task(source="premises")})
+    config = _t5(encoder, decoder).with_settings({"task": TaskFormat(source="premises")})
     return config.with_settings({"task.type_as": type_as})
 
 

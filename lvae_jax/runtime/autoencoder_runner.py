@@ -11,8 +11,8 @@ from flax import nnx
 from jaxtyping import Float, Int
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.notices import Tally
-from lvae_jax.data.attributes import FREE, Attributes
+from lvae_jax.base.notices import ProgressLogger
+from lvae_jax.data.attributes import UNSPECIFIED, Attributes
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.bottlenecks.attributes import AttributeSpace
@@ -40,14 +40,14 @@ class AutoencoderRunner(Runner[Config]):
         return self.on_this_host(self.network.bottleneck)
 
     def pooled(
-        self, tokens: TokenRows, tally: Tally | None = None
+        self, tokens: TokenRows, tally: ProgressLogger | None = None
     ) -> Float[np.ndarray, "rows pooled"]:
         """`tally` counts the progress of a larger job that this is a part of."""
         return self.map(
             Functional.apply,
             tokens.lengths,
             lambda rows: (self._packed(tokens, rows, "encoder"),),
-            tally or Tally("encoded", len(tokens)),
+            tally or ProgressLogger("encoded", len(tokens)),
             method=Autoencoder.pooled,
         )
 
@@ -80,7 +80,9 @@ class AutoencoderRunner(Runner[Config]):
             target = self._packed(targets, rows, "decoder")
             return z[rows], text.conditions(rows)._replace(target=target)
 
-        return -self.map(Functional.log_prob, targets.lengths, inputs, Tally("scored", len(z)))
+        return -self.map(
+            Functional.log_prob, targets.lengths, inputs, ProgressLogger("scored", len(z))
+        )
 
     def decode(
         self,
@@ -140,7 +142,9 @@ class AutoencoderRunner(Runner[Config]):
             )
             return (batch,)
 
-        return self.map(function, source.lengths, inputs, Tally("encoded", len(source)), **options)
+        return self.map(
+            function, source.lengths, inputs, ProgressLogger("encoded", len(source)), **options
+        )
 
     def _packed(self, tokens: TokenRows, rows: Rows, side: Side) -> Tokens:
         length = max(_SHORTEST, power_of_two(tokens.lengths[rows].max()))
@@ -173,8 +177,8 @@ class AttributeController:
         self.attributes, self._composes, self._module = attributes, composes, nnx.split(module)
 
     def asked(self, given: Mapping[str, object]) -> Int[np.ndarray, " attributes"]:
-        wanted = self.attributes.asked(given)
-        if (wanted != FREE).sum() > 1 and not self._composes:
+        wanted = self.attributes.requested_ids(given)
+        if (wanted != UNSPECIFIED).sum() > 1 and not self._composes:
             raise InputError("attributes: ppvae takes one at a time; latentops composes several")
         return wanted
 

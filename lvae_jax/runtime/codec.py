@@ -9,7 +9,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from lvae_jax.base.errors import InputError, first_line
-from lvae_jax.base.files import replacing
+from lvae_jax.base.files import atomic_file
 
 
 class Codec(Protocol):
@@ -55,7 +55,7 @@ def read_latents(path: Path) -> np.ndarray:
 def write_latents(path: Path, z: Float[np.ndarray, "batch latent"]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as temporary, temporary.open("wb") as file:
+        with atomic_file(path) as temporary, temporary.open("wb") as file:
             np.save(file, z, allow_pickle=False)
     except OSError as error:
         raise InputError(f"{path}: cannot write ({first_line(error)})") from error

@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from lvae_jax.base.errors import InputError, unknown
-from lvae_jax.base.notices import Tally
+from lvae_jax.base.notices import ProgressLogger
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.data.cleaning import clean, listed
+from lvae_jax.data.cleaning import as_text_list, clean
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.models.batch import EMPTY_BATCH, Batch
 from lvae_jax.models.config import FeatureConfig
@@ -56,7 +56,7 @@ class FeatureRunner(Runner[FeatureConfig]):
             method,
             tokens.lengths,
             lambda rows, length: (tokens.padded(rows, min(length, longest)),),
-            Tally("read", len(tokens)),
+            ProgressLogger("read", len(tokens)),
         )
 
 
@@ -73,7 +73,7 @@ class FeatureModel(TrainedModel[FeatureRunner]):
 
     def active_codes(self, texts: str | Iterable[str]) -> list[TokenCodes]:
         """For each sentence, the codes of each token in each of `codebooks`, strongest first."""
-        self._runner.spec.check_readable(sentences := listed(texts))
+        self._runner.spec.check_readable(sentences := as_text_list(texts))
         return self._runner.read(self._runner.spec.tokenize(sentences, "decoder"))[1]
 
     def sample(
@@ -94,7 +94,7 @@ class FeatureModel(TrainedModel[FeatureRunner]):
         count, active = checked_count("n", n, 1, MOST_SAMPLES), self.config.codebooks.active
         strength = checked_count("strength", strength, 1, active)
         switches = np.full((len(self.codebooks), active), FREE, np.int32)
-        for site, code in dict.fromkeys(map(self._place, listed(codes))):
+        for site, code in dict.fromkeys(map(self._place, as_text_list(codes))):
             if (free := (switches[site] == FREE).sum()) < strength:
                 raise InputError(
                     f"codes: {self.codebooks[site]} has {active} places, too few for these codes "
@@ -125,7 +125,7 @@ class FeatureModel(TrainedModel[FeatureRunner]):
             ```
         """
         spec = self._runner.spec
-        spec.check_readable(sentences := listed(texts))
+        spec.check_readable(sentences := as_text_list(texts))
         target = padded_tokens(
             spec.tokenize(sentences, "decoder"), length, spec.max_length("decoder") + 1
         )

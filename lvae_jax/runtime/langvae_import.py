@@ -61,7 +61,7 @@ def import_langvae(
     replaces a model folder at `out`.
     """
     target = model_destination(out, force=force)
-    folder = hub.folder_of(source, _FILES)
+    folder = hub.local_folder(source, _FILES)
     _check_layout(folder, source)
     config = _config(folder, {"encoder": encoder, "decoder": decoder}, stop_at_end)
     tensors = {side: read_state_dict(folder / f"{side}.pt") for side in ("encoder", "decoder")}

@@ -12,12 +12,11 @@ from numpy.typing import ArrayLike
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.data.attributes import NONE_KNOWN
-from lvae_jax.data.cleaning import listed
-from lvae_jax.data.example import Example
+from lvae_jax.data.annotations import TREE_COLUMNS, TreeRows
+from lvae_jax.data.attributes import NO_ATTRIBUTES_MESSAGE
+from lvae_jax.data.cleaning import as_text_list
+from lvae_jax.data.example import Example, errors_with_origins
 from lvae_jax.data.tokens import TokenRows, Tokens
-from lvae_jax.data.trees import COLUMNS, TreeRows
-from lvae_jax.data.unreadable import naming_origins
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.bottlenecks.attributes import AttributeSpace
 from lvae_jax.models.bottlenecks.base import Geometry
@@ -126,7 +125,7 @@ class Model(TrainedModel[AutoencoderRunner]):
             ```
         """
         return self._means(
-            self._truncating_if(truncate)._read(listed(texts), roles, trees, prompts)
+            self._truncating_if(truncate)._read(as_text_list(texts), roles, trees, prompts)
         )
 
     def posterior(
@@ -248,7 +247,7 @@ class Model(TrainedModel[AutoencoderRunner]):
             model.log_prob(["cats sleep", "dogs bark"], model.encode("cats sleep"))
             ```
         """
-        sentences, rows = listed(texts), checked_latents(z, self.latent_size)
+        sentences, rows = as_text_list(texts), checked_latents(z, self.latent_size)
         self._runner.spec.check_readable(sentences)
         if len(rows) == 1:
             rows = np.repeat(rows, len(sentences), axis=0)
@@ -289,7 +288,7 @@ class Model(TrainedModel[AutoencoderRunner]):
             ```
         """
         model = self._truncating_if(truncate)
-        text = model._read(listed(texts), roles, trees, prompts, targets=True)
+        text = model._read(as_text_list(texts), roles, trees, prompts, targets=True)
         return self._decode(self._means(text), seed, decoding, text)
 
     def sample(
@@ -451,7 +450,7 @@ class Model(TrainedModel[AutoencoderRunner]):
         given = list([trees] if isinstance(trees, str | Tree) else trees)
         if len(given) != len(sentences):
             raise InputError(f"trees: {len(given)} are given for {len(sentences)} sentences")
-        column = COLUMNS[reader.tree_kind]
+        column = TREE_COLUMNS[reader.tree_kind]
         return [Example(text, {column: x}) for text, x in zip(sentences, given, strict=True)]
 
     def _conditions(self, roles: GivenRoles | None, prompts: Texts | None, rows: int) -> TextRows:
@@ -469,14 +468,14 @@ class Model(TrainedModel[AutoencoderRunner]):
     def _prompt_ids(self, prompts: Texts, rows: int) -> Int[np.ndarray, "rows tokens"]:
         if not self._runner.spec.config.prompted:
             raise InputError("prompts: this model takes none; transformer-cvae and t-cvae do")
-        _one_or_each("prompts", given := listed(prompts), rows)
+        _one_or_each("prompts", given := as_text_list(prompts), rows)
         ids = prompt_ids(self._runner.spec, given)
         return np.broadcast_to(ids, (rows, ids.shape[1]))
 
     def _prefixes(self, prefix: Texts | None, rows: int) -> list[str]:
         if prefix is None:
             return []
-        spec, given = self._runner.spec, listed(prefix)
+        spec, given = self._runner.spec, as_text_list(prefix)
         spec.refuse_or_warn(spec.unreadable(given, "decoder"), len(given), "prefix")
         return _one_or_each("prefix", given, rows)
 
@@ -511,7 +510,7 @@ class Model(TrainedModel[AutoencoderRunner]):
 
 
 def _some(texts: Texts) -> list[str]:
-    if not (sentences := listed(texts)):
+    if not (sentences := as_text_list(texts)):
         raise InputError("texts: there must be at least one sentence")
     return sentences
 
@@ -524,7 +523,7 @@ def _one_or_each(name: str, given: list[str], rows: int) -> list[str]:
 
 def controller_of(model: Model) -> AttributeController:
     if (controller := model._controller) is None:
-        raise InputError(NONE_KNOWN)
+        raise InputError(NO_ATTRIBUTES_MESSAGE)
     return controller
 
 
@@ -535,7 +534,7 @@ def geometry_of(model: Model) -> Geometry:
 def encode_examples(model: Model, examples: Sequence[Example]) -> Latents:
     """As `encode`, with the examples' own roles, trees or prompts if the model reads any."""
     spec, texts = model._runner.spec, [example.text for example in examples]
-    with naming_origins(examples):
+    with errors_with_origins(examples):
         spec.check_readable(texts)
         return model._means(tokenized_rows(spec, texts, annotation_rows(spec, examples)))
 
@@ -552,4 +551,4 @@ def encode_in_detail(
     model: Model, texts: Iterable[str], trees: GivenTrees | None = None
 ) -> tuple[np.ndarray, ...]:
     """As `encode`, with the rest of what `Autoencoder.in_detail` gives."""
-    return model._runner.in_detail(model._read(listed(texts), trees=trees))
+    return model._runner.in_detail(model._read(as_text_list(texts), trees=trees))

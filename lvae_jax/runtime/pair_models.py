@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.notices import Tally
-from lvae_jax.data.buckets import Rows
-from lvae_jax.data.cleaning import listed
+from lvae_jax.base.notices import ProgressLogger
+from lvae_jax.data.cleaning import as_text_list
+from lvae_jax.data.streaming import RowIndices
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import TaskConfig
@@ -51,7 +51,7 @@ class PairModel(TrainedModel[Runner[TaskConfig]], abc.ABC):
     def _logits(self, first: list[str], second: list[str]) -> np.ndarray: ...
 
     def _paired(self, first: Texts, second: Texts) -> tuple[list[str], list[str]]:
-        first, second, spec = listed(first), listed(second), self._runner.spec
+        first, second, spec = as_text_list(first), as_text_list(second), self._runner.spec
         if len(first) != len(second):
             raise InputError(
                 f"{len(first)} first sentences cannot pair with {len(second)} second ones"
@@ -66,7 +66,7 @@ class SentenceEncoder(PairModel):
 
     def encode(self, texts: Texts, *, truncate: bool = False) -> Float[np.ndarray, "batch embed"]:
         """One row a sentence."""
-        sentences = listed(texts)
+        sentences = as_text_list(texts)
         self._truncating_if(truncate)._runner.spec.check_readable(sentences)
         return self._encode(sentences)
 
@@ -86,7 +86,7 @@ class SentenceEncoder(PairModel):
             ```
         """
         spec = self._runner.spec
-        spec.check_readable(sentences := listed(texts))
+        spec.check_readable(sentences := as_text_list(texts))
         source = padded_tokens(spec.tokenize(sentences, "encoder"), length, spec.most_states)
         return Batch(source=source, weights=np.ones(len(sentences), np.float32))
 
@@ -97,7 +97,7 @@ class SentenceEncoder(PairModel):
             _pooled,
             tokens.lengths,
             lambda rows, length: (tokens.padded(rows, length),),
-            Tally("encoded", len(tokens)),
+            ProgressLogger("encoded", len(tokens)),
         )
         return _stacked(found, spec.module.abstract.encoder.pooled_width)
 
@@ -154,7 +154,7 @@ class CrossEncoder(PairModel):
             _joint_logits,
             tokens.lengths,
             lambda rows, length: (padded_pairs(tokens, segments, rows, length),),
-            Tally("scored", len(tokens)),
+            ProgressLogger("scored", len(tokens)),
         )
         return _stacked(found, len(self.labels) or 1)
 
@@ -178,7 +178,7 @@ def tokenize_pairs(
     return tokenizer.encode_pairs(first, second, spec.max_length("encoder"))
 
 
-def padded_pairs(tokens: TokenRows, segments: TokenRows, rows: Rows, length: int) -> Tokens:
+def padded_pairs(tokens: TokenRows, segments: TokenRows, rows: RowIndices, length: int) -> Tokens:
     return tokens.padded(rows, length)._replace(segments=segments.padded(rows, length).ids)
 
 

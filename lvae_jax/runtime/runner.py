@@ -14,7 +14,7 @@ from flax import nnx
 from jaxtyping import Bool, Float, Int
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.notices import Tally
+from lvae_jax.base.notices import ProgressLogger
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.functional import Functional, Params
 from lvae_jax.models.generation import FREE, Decoding
@@ -34,7 +34,7 @@ def map_batches(
     size: int | Callable[[int], int],
     *,
     ragged: bool = False,
-    tally: Tally | None = None,
+    tally: ProgressLogger | None = None,
 ) -> Any:
     """Groups rows of like length, fills each batch up, calls `compute` and restores the order.
 
@@ -148,7 +148,7 @@ class Runner(Generic[C]):
         function: Callable[..., Any],
         lengths: Rows,
         inputs: Inputs,
-        tally: Tally | None = None,
+        tally: ProgressLogger | None = None,
         copies: int = 1,
         **options: Any,
     ) -> Any:
@@ -165,7 +165,7 @@ class Runner(Generic[C]):
         method: Callable[..., Any],
         lengths: Rows,
         inputs: Callable[[Rows, int], tuple[Any, ...]],
-        tally: Tally | None = None,
+        tally: ProgressLogger | None = None,
     ) -> list[Any]:
         """What a function of the network gives for each row. `inputs` pads rows to a length."""
         places = _PLACES_PER_CPU if self.layout.platform == "cpu" else _PLACES_PER_ACCELERATOR
@@ -223,7 +223,7 @@ class Runner(Generic[C]):
             Functional.generate,
             expected,
             inputs,
-            Tally("decoded", count),
+            ProgressLogger("decoded", count),
             copies=decoding.beams,
             decoding=decoding,
             retiring=sparing,

@@ -11,14 +11,13 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.notices import Tally
+from lvae_jax.base.notices import ProgressLogger
 from lvae_jax.base.settings import checked_seed
-from lvae_jax.data.cleaning import check_ordered, listed
-from lvae_jax.data.on_disk import row_blocks
-from lvae_jax.data.steps import Step, checked_premises
-from lvae_jax.data.task import Conclusion
+from lvae_jax.data.cleaning import as_text_list, check_ordered
+from lvae_jax.data.example import UnreadableText
+from lvae_jax.data.inference import Conclusion, InferenceStep, checked_premises
+from lvae_jax.data.streaming import row_blocks
 from lvae_jax.data.tokens import TokenRows, Tokens, TokenValues, lengths_of
-from lvae_jax.data.unreadable import Unreadable
 from lvae_jax.models.batch import EMPTY_BATCH, Batch
 from lvae_jax.models.bottlenecks.per_token import Quantizer, Vector
 from lvae_jax.models.config import SequenceConfig
@@ -57,7 +56,7 @@ class SequenceRunner(Runner[SequenceConfig]):
             target = targets.padded(rows, min(length, self.spec.max_length("decoder") + 1))
             return _padded(latents, rows), Batch(target=target)
 
-        tally = Tally("scored", len(targets))
+        tally = ProgressLogger("scored", len(targets))
         return -self.map(Functional.log_prob, targets.lengths, inputs, tally)
 
     def decode(
@@ -80,11 +79,13 @@ class SequenceRunner(Runner[SequenceConfig]):
         def inputs(rows: Rows, length: int) -> tuple[Tokens]:
             return (tokens.padded(rows, min(length, self.spec.most_states)),)
 
-        found = self.map_ragged(method, tokens.lengths, inputs, Tally("encoded", len(tokens)))
+        found = self.map_ragged(
+            method, tokens.lengths, inputs, ProgressLogger("encoded", len(tokens))
+        )
         return [row.values[row.mask] for row in found]
 
 
-def source_tokens(spec: ModelSpec[SequenceConfig], steps: Sequence[Step]) -> TokenRows:
+def source_tokens(spec: ModelSpec[SequenceConfig], steps: Sequence[InferenceStep]) -> TokenRows:
     """A row holds all of a step's premises, each with its own markers."""
     inputs = [spec.config.task.inputs(step) for step in steps]
     parts = spec.tokenize([text for texts in inputs for text in texts], "encoder")
@@ -95,13 +96,13 @@ def source_tokens(spec: ModelSpec[SequenceConfig], steps: Sequence[Step]) -> Tok
     return TokenRows(parts.ids, parts.starts[firsts], lengths, cut > 0)
 
 
-def target_tokens(spec: ModelSpec[SequenceConfig], steps: Sequence[Step]) -> TokenRows:
+def target_tokens(spec: ModelSpec[SequenceConfig], steps: Sequence[InferenceStep]) -> TokenRows:
     return spec.tokenize([spec.config.task.target(step) for step in steps], "decoder")
 
 
 def unreadable_steps(
-    spec: ModelSpec[SequenceConfig], steps: Sequence[Step]
-) -> dict[int, Unreadable]:
+    spec: ModelSpec[SequenceConfig], steps: Sequence[InferenceStep]
+) -> dict[int, UnreadableText]:
     """By row, the steps with a premise or a conclusion that does not fit whole."""
     targets = spec.unreadable([spec.config.task.target(step) for step in steps], "decoder")
     found = {row: x._replace(text=steps[row].conclusion) for row, x in targets.items()}
@@ -210,7 +211,7 @@ class SequenceModel(TrainedModel[SequenceRunner]):
             conclusions = [step.premises[0] for step in steps]
         target = None
         if conclusions is not None:
-            if len(given := listed(conclusions)) != len(steps):
+            if len(given := as_text_list(conclusions)) != len(steps):
                 raise InputError(f"conclusions: {len(given)} are given for {len(steps)} rows")
             steps = [step._replace(conclusion=x) for step, x in zip(steps, given, strict=True)]
             target = padded_tokens(
@@ -228,9 +229,9 @@ class SequenceModel(TrainedModel[SequenceRunner]):
         parts = config.encoder.backbone, config.bottleneck.kind, config.decoder.backbone
         return f"<{self.__class__.__name__} {' -> '.join(parts)}>"
 
-    def _steps(self, inputs: Any) -> list[Step]:
+    def _steps(self, inputs: Any) -> list[InferenceStep]:
         if self.config.task.source == "text":
-            return [Step((text,)) for text in listed(inputs)]
+            return [InferenceStep((text,)) for text in as_text_list(inputs)]
         check_ordered(inputs, "inputs")
         steps, most = [], self.config.task.premises
         for number, row in enumerate([inputs] if isinstance(inputs, str) else inputs, start=1):
@@ -240,10 +241,10 @@ class SequenceModel(TrainedModel[SequenceRunner]):
                     f"input {number}: {len(premises)} premises, but the model was trained with "
                     f"at most {most}"
                 )
-            steps.append(Step(premises))
+            steps.append(InferenceStep(premises))
         return steps
 
-    def _tokens(self, steps: Sequence[Step]) -> TokenRows:
+    def _tokens(self, steps: Sequence[InferenceStep]) -> TokenRows:
         spec = self._runner.spec
         noun = "sentence" if self.config.task.source == "text" else "input"
         spec.refuse_or_warn(unreadable_steps(spec, steps), len(steps), noun)
@@ -254,18 +255,18 @@ class SequenceModel(TrainedModel[SequenceRunner]):
 
     def _decode(self, latents: Ragged, seed: int, options: dict[str, Any]) -> list[str]:
         said = self._runner.decode(latents, Decoding.from_json(options), checked_seed(seed))
-        return [self.config.task.parsed(text).text for text in said]
+        return [self.config.task.parse_output(text).text for text in said]
 
     def _concluded(
-        self, steps: Sequence[Step], seed: int, options: dict[str, Any]
+        self, steps: Sequence[InferenceStep], seed: int, options: dict[str, Any]
     ) -> list[Conclusion]:
         decoding, seed, task = Decoding.from_json(options), checked_seed(seed), self.config.task
         tokens, said = self._tokens(steps), []
         for number, block in enumerate(row_blocks(len(steps))):  # a state a token is much to hold
             latents = self._runner.latents(tokens.of_rows(block))
-            openings = [task.opening(step) for step in steps[block]]
+            openings = [task.decoder_prefix(step) for step in steps[block]]
             said += self._runner.decode(latents, decoding, (seed + number) % 2**32, openings)
-        found = zip(map(task.parsed, said), steps, strict=True)
+        found = zip(map(task.parse_output, said), steps, strict=True)
         return [Conclusion(x.text, step.type or x.type) for x, step in found]
 
 

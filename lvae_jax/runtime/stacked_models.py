@@ -12,7 +12,7 @@ from jaxtyping import Float
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count
-from lvae_jax.data.cleaning import listed
+from lvae_jax.data.cleaning import as_text_list
 from lvae_jax.models.bottlenecks.base import Geometry
 from lvae_jax.models.config import StackedConfig
 from lvae_jax.models.losses.flow_targets import ClusterTarget
@@ -150,7 +150,9 @@ class DefinitionModel(StackedModel):
 
     def define(self, words: str | Iterable[str], *, seed: int = 0, **decoding: Any) -> list[str]:
         """A definition for each word."""
-        return self.decode(latents_of(self, self._vectors(listed(words))), seed=seed, **decoding)
+        return self.decode(
+            latents_of(self, self._vectors(as_text_list(words))), seed=seed, **decoding
+        )
 
     def lookup(
         self, definitions: str | Iterable[str], *, n: int = 10, among: Iterable[str] | None = None
@@ -159,7 +161,7 @@ class DefinitionModel(StackedModel):
         count = checked_count("n", n, 1)
         if among is None:
             words, known = list(self._rows), self._flow.table("vectors")
-        elif words := list(dict.fromkeys(listed(among))):
+        elif words := list(dict.fromkeys(as_text_list(among))):
             known = self._vectors(words)
         else:
             raise InputError("among: the list of words is empty")

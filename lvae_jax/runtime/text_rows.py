@@ -7,12 +7,10 @@ import numpy as np
 from jaxtyping import Int
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.example import Example, plain_tag
-from lvae_jax.data.prompts import prompt_of
-from lvae_jax.data.tags import PAST_END, WordTags, tag_rows
+from lvae_jax.data.annotations import PADDING_TAG, TreeRows, WordTags, has_tree, tag_rows, trees_of
+from lvae_jax.data.example import Example, UnreadableText, normalize_tag
+from lvae_jax.data.inference import prompt_of
 from lvae_jax.data.tokens import TokenRows
-from lvae_jax.data.trees import TreeRows, has_tree, trees_of
-from lvae_jax.data.unreadable import Unreadable
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import Config
 from lvae_jax.models.spec import ModelSpec
@@ -108,18 +106,22 @@ def prompt_ids(spec: ModelSpec[Config], prompts: Sequence[str]) -> Int[np.ndarra
     """Each begins with the start token, but an empty one is `PAST_END` throughout."""
     spec.refuse_or_warn(unreadable_prompts(spec, prompts), len(prompts), "prompt")
     tokenizer, most = spec.tokenizers["decoder"], _prompt_limit(spec)
-    rows = np.full((len(prompts), most + 1), PAST_END, np.int32)
+    rows = np.full((len(prompts), most + 1), PADDING_TAG, np.int32)
     for row, ids in zip(rows, tokenizer.pieces(prompts), strict=True):
         row[: len(ids) + bool(ids)] = np.array([tokenizer.start, *ids[:most]]) + 1
     return rows
 
 
-def unreadable_prompts(spec: ModelSpec[Config], prompts: Sequence[str]) -> dict[int, Unreadable]:
+def unreadable_prompts(
+    spec: ModelSpec[Config], prompts: Sequence[str]
+) -> dict[int, UnreadableText]:
     """By row, the prompts that do not fit whole."""
     (counts, lost), limit = spec.tokenizers["decoder"].coverage(prompts), _prompt_limit(spec)
-    found = {row: Unreadable.unspelled(prompts[row], x, "decoder") for row, x in lost.items()}
+    found = {
+        row: UnreadableText.out_of_vocabulary(prompts[row], x, "decoder") for row, x in lost.items()
+    }
     for row in np.flatnonzero(counts > limit).tolist():
-        found[row] = Unreadable.long(prompts[row], counts[row], limit, "prompt")
+        found[row] = UnreadableText.long(prompts[row], counts[row], limit, "prompt")
     return found
 
 
@@ -162,7 +164,7 @@ def _rows(roles: GivenRoles, count: int) -> list[list[str]]:
         tags = row.replace(",", " ").split() if isinstance(row, str) else row
         if not isinstance(tags, list | tuple) or not all(isinstance(tag, str) for tag in tags):
             raise InputError(f"roles: expected a list of tags for each row, not {str(row)[:40]}")
-        rows.append(list(map(plain_tag, tags)))
+        rows.append(list(map(normalize_tag, tags)))
     if len(rows) != count:
         raise InputError(f"roles: given for {len(rows)} rows, but there are {count}")
     return rows

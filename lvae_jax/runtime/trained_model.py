@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count
-from lvae_jax.data.cleaning import listed
+from lvae_jax.data.cleaning import as_text_list
 from lvae_jax.data.tokens import TokenRows, Tokens
 from lvae_jax.models.functional import Functional, Params
 from lvae_jax.nn.weights import FittedWeight, Weights
@@ -126,7 +126,7 @@ class TrainedModel(Generic[R]):
             fits = model.count_tokens(texts) <= model.max_tokens
             ```
         """
-        return self._runner.spec.count_tokens(listed(texts))
+        return self._runner.spec.count_tokens(as_text_list(texts))
 
     def with_truncation(self) -> Self:
         """Makes the same model read what it can of a sentence that it would otherwise refuse.

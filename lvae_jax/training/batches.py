@@ -8,8 +8,14 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lvae_jax.data.buckets import BucketedOrder, Lengths, Rows, usual_room
-from lvae_jax.data.on_disk import DiskArray, DiskTokens
+from lvae_jax.data.streaming import (
+    BucketedOrder,
+    DiskArray,
+    DiskTokens,
+    LengthReader,
+    RowIndices,
+    usual_packed_length,
+)
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import Training
@@ -20,7 +26,7 @@ _READ_AHEAD = 4
 
 
 class FeatureRows(Protocol):
-    def __getitem__(self, rows: Rows) -> np.ndarray: ...
+    def __getitem__(self, rows: RowIndices) -> np.ndarray: ...
 
 
 class BatchAnnotations(NamedTuple):
@@ -38,7 +44,7 @@ _NO_ANNOTATIONS = BatchAnnotations()
 class StepBatches(abc.ABC):
     def __init__(
         self,
-        lengths: Lengths,
+        lengths: LengthReader,
         count: int,
         training: Training,
         layout: Layout,
@@ -72,18 +78,18 @@ class StepBatches(abc.ABC):
         return self.of(*self.order[step])
 
     @abc.abstractmethod
-    def of(self, real: Rows, length: int) -> Batch:
+    def of(self, real: RowIndices, length: int) -> Batch:
         """This host's share of the batch that holds the `real` rows, filled up with repeats."""
 
-    def _weights(self, real: Rows) -> np.ndarray:
+    def _weights(self, real: RowIndices) -> np.ndarray:
         return (self._own < len(real)).astype(np.float32)
 
 
 class TaskBatches(StepBatches):
     def __init__(
         self,
-        examples: Callable[[Rows, int], Batch],
-        lengths: Rows,
+        examples: Callable[[RowIndices, int], Batch],
+        lengths: RowIndices,
         training: Training,
         layout: Layout,
         micro_batches: int,
@@ -92,7 +98,7 @@ class TaskBatches(StepBatches):
         super().__init__(lengths.__getitem__, len(lengths), training, layout, micro_batches)
         self._examples = examples
 
-    def of(self, real: Rows, length: int) -> Batch:
+    def of(self, real: RowIndices, length: int) -> Batch:
         rows = np.resize(real, self.size)[self._own]
         return self._examples(rows, length)._replace(weights=self._weights(real))
 
@@ -122,14 +128,14 @@ class TextBatches(StepBatches):
         whole = layout.mesh.size == micro_batches == 1  # or tokens would move between the parts
         self._rooms = {
             side: {
-                length: usual_room(tokens[rows].lengths, self.size)
+                length: usual_packed_length(tokens[rows].lengths, self.size)
                 for length, rows in self.order.samples().items()
             }
             for side, tokens in self._tokens.items()
             if whole and side in packable
         }
 
-    def of(self, real: Rows, length: int) -> Batch:
+    def of(self, real: RowIndices, length: int) -> Batch:
         rows, source = np.resize(real, self.size)[self._own], self._source
         labels, roles, prompt, attributes = self._annotations
         return Batch(
@@ -144,10 +150,10 @@ class TextBatches(StepBatches):
             labels={kind: own[rows] for kind, own in labels.items()} if labels else None,
         )
 
-    def _lengths(self, rows: slice) -> Rows:
+    def _lengths(self, rows: slice) -> RowIndices:
         return np.max([x.lengths(rows) for x in self._tokens.values()], axis=0)
 
-    def _padded(self, side: Side, rows: Rows, length: int) -> Tokens:
+    def _padded(self, side: Side, rows: RowIndices, length: int) -> Tokens:
         tokens = self._tokens[side]
         batch = tokens[rows].padded(np.arange(len(rows)), min(length, tokens.longest))
         return batch.packed_into(self._rooms[side][length]) if side in self._rooms else batch

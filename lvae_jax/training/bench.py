@@ -13,7 +13,7 @@ import numpy as np
 from flax import nnx
 
 from lvae_jax.base.notices import log
-from lvae_jax.data.on_disk import DiskTexts, DiskTokens
+from lvae_jax.data.streaming import DiskTexts, DiskTokens
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import (
     AnyConfig,

@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Int
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.attributes import FREE
+from lvae_jax.data.annotations import TreeRows
+from lvae_jax.data.attributes import UNSPECIFIED
 from lvae_jax.data.tokens import Tokens
-from lvae_jax.data.trees import TreeRows
 from lvae_jax.models.batch import Batch, Partners
 from lvae_jax.models.config import AnyConfig, Config, SamplerConfig, StackedConfig, TaskConfig
 from lvae_jax.models.heads import PairHead
@@ -76,7 +76,7 @@ def example_batch(spec: ModelSpec, sentences: Batch) -> Batch:
     batch = sentences._replace(source=source, roles=known.roles, prompt=known.prompt)
     if config.attributes.counts:
         batch = batch._replace(
-            attributes=np.full((rows, len(config.attributes.counts)), FREE, np.int32)
+            attributes=np.full((rows, len(config.attributes.counts)), UNSPECIFIED, np.int32)
         )
     if isinstance(syntax := config.syntax, SyntaxGroup):
         partners = Partners(
@@ -114,7 +114,9 @@ def _pairs(config: TaskConfig, tokens: Tokens) -> Tokens:
         return tokens._replace(segments=np.zeros_like(tokens.ids))
     count = sentences_per_example(config)
     group = Tokens(np.tile(tokens.ids, count), np.tile(tokens.mask, count))
-    return group if tokens.room is None else group.packed_into(count * tokens.room)
+    return (
+        group if tokens.packed_length is None else group.packed_into(count * tokens.packed_length)
+    )
 
 
 def sentences_per_example(config: AnyConfig) -> int:

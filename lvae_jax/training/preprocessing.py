@@ -15,13 +15,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.files import cache_dir, replacing
-from lvae_jax.base.notices import Tally, log
-from lvae_jax.data.on_disk import DiskArray, DiskTexts, DiskTokens, row_blocks
+from lvae_jax.base.files import atomic_file, cache_dir
+from lvae_jax.base.notices import ProgressLogger, log
+from lvae_jax.data.example import UnreadableText
+from lvae_jax.data.held_out import TrainingText
 from lvae_jax.data.splits import stable_sample
+from lvae_jax.data.streaming import DiskArray, DiskTexts, DiskTokens, row_blocks
 from lvae_jax.data.tokens import TokenRows
-from lvae_jax.data.training_text import TrainingText
-from lvae_jax.data.unreadable import Unreadable
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn import hosts
 from lvae_jax.nn.backbones.architecture import Side
@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 @dataclasses.dataclass(frozen=True)
 class RowFilter(Generic[T]):
-    unreadable: Callable[[Sequence[T]], Mapping[int, Unreadable]]
+    unreadable: Callable[[Sequence[T]], Mapping[int, UnreadableText]]
     noun: str
     """What the rows are, in the plural."""
     legacy_split: bool
@@ -43,7 +43,7 @@ class RowFilter(Generic[T]):
         next(self.training(blocks))
 
     def training(self, blocks: Iterable[Sequence[T]]) -> Iterator[T]:
-        total, counts, first = 0, Counter[bool](), dict[bool, Unreadable]()
+        total, counts, first = 0, Counter[bool](), dict[bool, UnreadableText]()
         for block in blocks:
             total, found = total + len(block), self.unreadable(block)
             for _, row in sorted(found.items()):
@@ -82,7 +82,7 @@ def validation_text(text: TrainingText, most: int) -> list[str]:
     return text.validation or stable_sample(text.train, most)
 
 
-def _describe_unreadable(first: Unreadable) -> str:
+def _describe_unreadable(first: UnreadableText) -> str:
     start = first.text[:40] + "..." * (len(first.text) > 40)
     advice = "raise it with --set max_length=N" if first.too_long else "choose a backbone that can"
     if first.cause.startswith("the prompt"):
@@ -102,7 +102,7 @@ def tokenize_to_disk(spec: ModelSpec, texts: DiskTexts) -> dict[Side, DiskTokens
 def store_tokens(
     sides: Sequence[Side], blocks: Iterable[Mapping[Side, TokenRows]], count: int
 ) -> dict[Side, DiskTokens]:
-    tokens, tally = {side: DiskTokens() for side in sides}, Tally("tokenised", count)
+    tokens, tally = {side: DiskTokens() for side in sides}, ProgressLogger("tokenised", count)
     for rows in blocks:
         for side in sides:
             tokens[side].append(rows[side])
@@ -113,7 +113,7 @@ def store_tokens(
 def pooled_features(runner: AutoencoderRunner, tokens: DiskTokens) -> DiskArray:
     """Of the encoder as it is before training. They are kept in the cache for other runs."""
     shape = len(tokens), runner.spec.module.abstract.encoder.pooled_width
-    tally = Tally("encoded", len(tokens))
+    tally = ProgressLogger("encoded", len(tokens))
     blocks = (runner.pooled(tokens[block], tally) for block in row_blocks(len(tokens)))
     return cached_rows(_feature_cache_key(runner, tokens), np.float32, shape, blocks)
 
@@ -129,7 +129,7 @@ def cached_rows(
     if all(hosts.exchange(found is not None and len(found) == shape[0], "finding features")):
         assert found is not None
         return found
-    with replacing(path) as temporary, temporary.open("wb") as file:
+    with atomic_file(path) as temporary, temporary.open("wb") as file:
         for block in blocks:
             block.astype(dtype, copy=False).tofile(file)
     return DiskArray(dtype, shape[1:], path)

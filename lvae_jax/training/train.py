@@ -15,7 +15,7 @@ import optax
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.notices import log
-from lvae_jax.data.seen import DataHash, sha256_over
+from lvae_jax.data.held_out import DataHash, sha256_of_weights_and_data
 from lvae_jax.data.sources import Data
 from lvae_jax.models.config import (
     AnyConfig,
@@ -67,7 +67,7 @@ class StartingPoint:
 
     def sha256(self, data_sha256: str) -> str:
         """So that a run cannot be resumed as if it had begun elsewhere."""
-        return sha256_over(self.weights, data_sha256)
+        return sha256_of_weights_and_data(self.weights, data_sha256)
 
     def continued(self, new: ModelSpec) -> ModelSpec[Config]:
         """With this model's own tokenizers, and a record of the rows that either run has seen."""

@@ -5,7 +5,7 @@ import pytest
 from lvae_jax import InputError
 from lvae_jax.data.attributes import Attributes
 from lvae_jax.data.example import Example
-from lvae_jax.data.prompts import prompt_column, prompt_of
+from lvae_jax.data.inference import prompt_column, prompt_of
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.encoders import Noise
 
@@ -15,33 +15,42 @@ ROWS = [
         [("Glad", 5), ("glad", 5.0), ("sad", "1"), ("SAD", 1), ("", 1)]
     )
 ]
-FOUND = Attributes().found_in(ROWS, "rows", needed=True)
+FOUND = Attributes().with_values_from(ROWS, "rows", needed=True)
 
 
 def test_label_columns_are_found_and_spellings_are_one_value():
     assert FOUND.by_name == {"mood": ("glad", "sad"), "stars": ("1", "5")}
     assert FOUND.of(ROWS).tolist() == [[0, 1], [0, 1], [1, 0], [1, 0], [-1, 0]]
-    assert FOUND.asked({"Stars": 5}).tolist() == [-1, 1]
-    assert FOUND.found_in(ROWS, "rows", needed=True) == FOUND
+    assert FOUND.requested_ids({"Stars": 5}).tolist() == [-1, 1]
+    assert FOUND.with_values_from(ROWS, "rows", needed=True) == FOUND
 
 
 def test_few_labels_are_the_same_ones_in_any_order():
     few = FOUND.with_settings({"labelled": 1})
-    taught = few.taught(ROWS)
+    taught = few.training_labels(ROWS)
     assert [sorted(column) for column in taught.T.tolist()] == [[-1, -1, -1, 0, 1]] * 2
-    np.testing.assert_array_equal(few.taught(ROWS[::-1]), taught[::-1])
+    np.testing.assert_array_equal(few.training_labels(ROWS[::-1]), taught[::-1])
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: Attributes(columns="mod").found_in(ROWS, "rows", needed=True), "rows: .*mood"),
-        (lambda: Attributes(columns="note").found_in(ROWS, "rows", needed=True), "2 to 64 values"),
-        (lambda: Attributes().found_in(ROWS[:1], "rows", needed=True), "attributes.columns=NAME"),
-        (lambda: FOUND.asked({"mood": "calm"}), "glad"),
-        (lambda: FOUND.asked({"colour": "red"}), "mood"),
-        (lambda: FOUND.asked({"mood": "sad", "Mood": "glad"}), "twice"),
-        (lambda: FOUND.asked(["mood"]), "dictionary"),
+        (
+            lambda: Attributes(columns="mod").with_values_from(ROWS, "rows", needed=True),
+            "rows: .*mood",
+        ),
+        (
+            lambda: Attributes(columns="note").with_values_from(ROWS, "rows", needed=True),
+            "2 to 64 values",
+        ),
+        (
+            lambda: Attributes().with_values_from(ROWS[:1], "rows", needed=True),
+            "attributes.columns=NAME",
+        ),
+        (lambda: FOUND.requested_ids({"mood": "calm"}), "glad"),
+        (lambda: FOUND.requested_ids({"colour": "red"}), "mood"),
+        (lambda: FOUND.requested_ids({"mood": "sad", "Mood": "glad"}), "twice"),
+        (lambda: FOUND.requested_ids(["mood"]), "dictionary"),
         (lambda: prompt_column(ROWS, "auto", "rows"), "rows: has no prompt"),
         (lambda: prompt_column(ROWS, "title", "rows"), "'title'"),
     ],

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lvae_jax.data.buckets import BucketedOrder, best_boundaries, usual_room
+from lvae_jax.data.streaming import BucketedOrder, best_boundaries, usual_packed_length
 
 lengths = st.lists(st.integers(1, 12), min_size=1, max_size=60).map(np.array)
 
@@ -52,7 +52,10 @@ def test_order_depends_on_seed_and_step_alone():
 def test_the_usual_room_holds_nearly_every_batch_with_little_to_spare():
     random = np.random.default_rng(0)
     lengths = 20 + np.minimum(random.geometric(0.25, 2000), 13)
-    tokens, room = random.choice(lengths, (20_000, 50)).sum(axis=1), usual_room(lengths, 50)
+    tokens, room = (
+        random.choice(lengths, (20_000, 50)).sum(axis=1),
+        usual_packed_length(lengths, 50),
+    )
     assert (tokens > room).mean() < 0.004
     assert room < 1.07 * tokens.mean()
 

@@ -7,9 +7,9 @@ import pytest
 from nltk import Tree
 
 from lvae_jax import InputError
-from lvae_jax.data.corpora import definitions, propbank
+from lvae_jax.data.corpora import definitions, treebanks
+from lvae_jax.data.corpora.builder import PinnedFile
 from lvae_jax.data.corpora.catalog import PUBLIC_CORPORA, builder_of
-from lvae_jax.data.corpora.pinned import PinnedFile
 from lvae_jax.data.example import SPLITS
 from lvae_jax.data.sources import read_examples
 from tests.support import serving
@@ -94,7 +94,7 @@ def test_ewt_trees_and_frames_fit_the_words(corpora):
 def test_a_propbank_skeleton_by_hand():
     lines = ["NNS (TOP(S(NP*) - - (ARG0*)", "VBP (VP* eat eat.01 (V*)", "-LRB- (NP* - - (ARG1*"]
     lines += ["NN *)) - - *)", ". *)) - - *"]
-    row = propbank.annotate(
+    row = treebanks.annotate(
         ["cats", "eat", "(", "fish", "."], [f"d 0 0 w {x}".split() for x in lines]
     )
     assert (
@@ -109,13 +109,13 @@ def test_propbank_downloads_skip_absent_files_and_are_checked(monkeypatch, tmp_p
     files = {"/list": listed, "/data/google/ewt/web/00/a.xml.gold_skel": module}
     monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path))
     with serving(lambda r: (200 if r.path in files else 404, {}, files.get(r.path, b""))) as url:
-        monkeypatch.setattr(propbank, "RELEASE", f"{url}/")
+        monkeypatch.setattr(treebanks, "RELEASE", f"{url}/")
         pinned = PinnedFile("list", f"{url}/list", hashlib.sha256(listed).hexdigest())
-        monkeypatch.setattr(propbank, "LISTS", {"list": pinned})
+        monkeypatch.setattr(treebanks, "LISTS", {"list": pinned})
         with pytest.raises(InputError, match="not the published PropBank files"):
-            propbank.read_skeletons()
-        monkeypatch.setattr(propbank, "SKELETONS_SHA256", hashlib.sha256(module).hexdigest())
-        assert propbank.read_skeletons() == {"web-a": [[module.decode().split()]]}
+            treebanks.read_skeletons()
+        monkeypatch.setattr(treebanks, "SKELETONS_SHA256", hashlib.sha256(module).hexdigest())
+        assert treebanks.read_skeletons() == {"web-a": [[module.decode().split()]]}
 
 
 def test_entailment_trees_have_all_their_steps(corpora):

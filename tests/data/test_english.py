@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from lvae_jax import InputError
-from lvae_jax.data.corpora import english_sources
+from lvae_jax.data.corpora import english
 from lvae_jax.data.corpora.english import OUR_COPY, LvaeEnglish
 from lvae_jax.data.example import SPLITS
 from tests.support import serving
@@ -72,11 +72,11 @@ PUBLISHED = {
 def sources(monkeypatch, tmp_path):
     files = dict(PUBLISHED)
     monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(english_sources, "evaluation_sentences", lambda: {"amanisrowing"})
+    monkeypatch.setattr(english, "evaluation_sentences", lambda: {"amanisrowing"})
     with serving(lambda r: (200 if r.path in files else 404, {}, files.get(r.path, b""))) as url:
         for name in ("TATOEBA", "COMMON_VOICE", "MEDQUAD"):
-            monkeypatch.setattr(english_sources, name, f"{url}/{name.lower()}")
-        monkeypatch.setattr(english_sources, "BOOKS", [f"{url}/book/"])
+            monkeypatch.setattr(english, name, f"{url}/{name.lower()}")
+        monkeypatch.setattr(english, "BOOKS", [f"{url}/book/"])
         yield files
 
 
@@ -135,7 +135,7 @@ def test_a_sentence_has_one_split_in_every_copy(monkeypatch, tmp_path):
 
 
 def test_the_sentences_of_stsb_and_snli_are_barred(corpora):
-    barred = english_sources.evaluation_sentences()
+    barred = english.evaluation_sentences()
     for file, column in [("stsb/stsb-en-test.csv", 1), ("snli/s1.dev", 0), ("snli/s2.test", 0)]:
         sentence = (corpora / file).read_text().splitlines()[0].split(",")[column]
         assert "".join(filter(str.isalnum, sentence.lower())) in barred

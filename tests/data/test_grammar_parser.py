@@ -3,8 +3,7 @@ import random
 
 import pytest
 
-from lvae_jax.data.corpora.grammar import FACTORS, realize
-from lvae_jax.data.corpora.grammar_parser import parse
+from lvae_jax.data.corpora.grammar import FACTORS, parse, realize
 
 
 def test_a_sentence_gives_its_factors():

@@ -10,9 +10,9 @@ import pytest
 
 import lvae_jax as lvae
 from lvae_jax import InputError
-from lvae_jax.data.attributes import FREE, Attributes
-from lvae_jax.data.cleaning import as_label, listed
-from lvae_jax.data.entries import entries_of
+from lvae_jax.data.annotations import dictionary_entries
+from lvae_jax.data.attributes import UNSPECIFIED, Attributes
+from lvae_jax.data.cleaning import as_label, as_text_list
 from lvae_jax.data.pairs import groups_for
 from lvae_jax.data.sources import has_columns, read_examples, read_texts
 from tests.support import SENTENCES
@@ -55,10 +55,10 @@ def test_cells_become_plain_values():
     "make", [list, tuple, np.array, pd.Series, pd.Index, iter, lambda x: dict.fromkeys(x).keys()]
 )
 def test_sentences_in_any_ordered_form(make):
-    assert read_texts(make(TEXTS)) == listed(make(TEXTS)) == TEXTS
+    assert read_texts(make(TEXTS)) == as_text_list(make(TEXTS)) == TEXTS
 
 
-@pytest.mark.parametrize("read", [read_texts, listed])
+@pytest.mark.parametrize("read", [read_texts, as_text_list])
 @pytest.mark.parametrize(
     ("data", "message"),
     [
@@ -99,7 +99,7 @@ def test_a_broken_table_says_where(data, message):
 
 
 def test_an_empty_sentence_keeps_its_place_or_is_named(capsys):
-    assert listed(["a", " ", "b"]) == ["a", "", "b"]
+    assert as_text_list(["a", " ", "b"]) == ["a", "", "b"]
     assert [x.origin for x in read_examples(["a", " ", "b"])] == ["sentence 1", "sentence 3"]
     assert "sentence 2: is blank" in capsys.readouterr().err
 
@@ -117,8 +117,8 @@ def test_a_model_scores_a_frames_rows_and_encodes_no_column_or_file_names(model)
 def test_a_lone_file_name_is_not_a_sentence(tmp_path):
     (tmp_path / "a.txt").write_text("fine")
     with pytest.raises(InputError, match="is a file"):
-        listed(name := str(tmp_path / "a.txt"))
-    assert listed([name]) == [name]
+        as_text_list(name := str(tmp_path / "a.txt"))
+    assert as_text_list([name]) == [name]
 
 
 def rows(labels):
@@ -127,21 +127,21 @@ def rows(labels):
 
 def test_a_class_is_one_however_it_is_written_and_a_gap_is_none():
     examples = rows(["1.000E+00", "1.0", 1, 1.0, "0", "0.00", "NA", "NA", "#N/A", float("nan"), ""])
-    attributes = Attributes().found_in(examples, "", needed=True)
+    attributes = Attributes().with_values_from(examples, "", needed=True)
     assert attributes.by_name == {"label": ("0", "1")}
-    assert attributes.of(examples)[:, 0].tolist() == [1] * 4 + [0] * 2 + [FREE] * 5
+    assert attributes.of(examples)[:, 0].tolist() == [1] * 4 + [0] * 2 + [UNSPECIFIED] * 5
     targets = [group and group.target for group in groups_for("classification", examples)]
     assert targets == ["1"] * 4 + ["0"] * 2 + [None] * 5
     assert [as_label(x) for x in (4.5, "4.5", "none", "1.10")] == ["4.5", "4.5", "none", "1.10"]
 
 
 def test_a_class_keeps_the_datas_spelling_and_answers_to_either():
-    attributes = Attributes().found_in(rows(["0.0", "1.0"] * 2), "", needed=True)
+    attributes = Attributes().with_values_from(rows(["0.0", "1.0"] * 2), "", needed=True)
     assert attributes.by_name == {"label": ("0.0", "1.0")}
     assert attributes.of(rows([1, "0"]))[:, 0].tolist() == [1, 0]
-    assert [attributes.asked({"label": x})[0] for x in (1, "1", "1.0", 0.0)] == [1, 1, 1, 0]
+    assert [attributes.requested_ids({"label": x})[0] for x in (1, "1", "1.0", 0.0)] == [1, 1, 1, 0]
 
 
 def test_a_word_may_be_spelled_like_a_gap():
     examples = read_examples({"gloss": ["zero", "a bread"], "word": ["null", "nan"]})
-    assert entries_of(examples, None, "").words == ["null", "nan"]
+    assert dictionary_entries(examples, None, "").words == ["null", "nan"]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lvae_jax import InputError
-from lvae_jax.data.files import json_array, raw
+from lvae_jax.data.files import json_formats, text
 from lvae_jax.data.sources import read_examples, stream_examples
 
 ENTRIES = [
@@ -61,8 +61,8 @@ def test_blocks_may_end_anywhere(tmp_path_factory, texts, indent, encoding, bloc
     path = tmp_path_factory.getbasetemp() / "written.json"
     path.write_bytes(json.dumps(items, indent=indent, ensure_ascii=False).encode(encoding))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(raw, "_BLOCK_BYTES", block_bytes)
-        patch.setattr(json_array, "MAX_ELEMENT_CHARACTERS", 120)
+        patch.setattr(text, "_BLOCK_BYTES", block_bytes)
+        patch.setattr(json_formats, "MAX_ELEMENT_CHARACTERS", 120)
         found = [example.text for example in read_examples(path)]
     assert found == [" ".join(text.split()) for text in texts]
 

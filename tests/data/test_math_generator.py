@@ -11,11 +11,12 @@ import sympy
 from sympy import Symbol, cos, exp, log, sin
 
 from lvae_jax import InputError
-from lvae_jax.data.corpora import math_calculus, math_generator, mathematics
+from lvae_jax.data.corpora import math_generator, mathematics
+from lvae_jax.data.corpora import math_generator as math_calculus
 from lvae_jax.data.corpora.catalog import split_names
 from lvae_jax.data.corpora.math_generator import DESIGNS, GREEK, LATIN, generate, latex, tree
 from lvae_jax.data.example import SPLITS
-from lvae_jax.data.sources import own_validation, read_examples
+from lvae_jax.data.sources import read_examples, validation_split_of
 from tests.support import python
 
 a, b, c, x = sympy.symbols("a b c x")
@@ -163,10 +164,10 @@ print(list(itertools.islice(generate("len"), 4)))
 def test_both_corpora_read_one_cached_split_that_avoids_training(split, monkeypatch):
     trained = latex(expression_of(problems_of(split)[0]))
     monkeypatch.setattr(
-        mathematics, "halves", lambda _: [(f"{trained} where the variable is q", "")]
+        mathematics, "split_at_ampersand", lambda _: [(f"{trained} where the variable is q", "")]
     )
     plain = read_examples(f"math:{split}")
-    monkeypatch.setattr(mathematics, "halves", None)  # a second generation would fail
+    monkeypatch.setattr(mathematics, "split_at_ampersand", None)  # a second generation would fail
     tasks = read_examples(f"math-inference:{split}")
 
     problems = list(generate(split, {trained}))
@@ -182,7 +183,7 @@ def test_both_corpora_read_one_cached_split_that_avoids_training(split, monkeypa
 
 def test_only_the_mathematics_corpora_have_these_splits():
     assert split_names("math") == split_names("math-inference") == (*SPLITS, *DESIGNS)
-    assert own_validation("math:len") == "math:validation"
+    assert validation_split_of("math:len") == "math:validation"
     with pytest.raises(InputError, match=r"choose from train, validation, test, eval, .* len$"):
         read_examples("math:zzz")
     with pytest.raises(InputError, match="unknown split of grammar 'len'"):

@@ -5,8 +5,8 @@ import pytest
 import tensorflow_datasets as tfds
 
 from lvae_jax import InputError
+from lvae_jax.data.held_out import read_training_text
 from lvae_jax.data.sources import read_examples, read_texts
-from lvae_jax.data.training_text import read_training_text
 
 
 class MadeUpReviews(tfds.core.GeneratorBasedBuilder):

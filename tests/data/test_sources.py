@@ -5,9 +5,9 @@ import unicodedata
 import pytest
 
 from lvae_jax import DataFile, InputError
-from lvae_jax.data.files import raw
+from lvae_jax.data.files import text
+from lvae_jax.data.held_out import read_training_text
 from lvae_jax.data.sources import has_columns, read_texts
-from lvae_jax.data.training_text import read_training_text
 
 LINES = ["the café opens at nine", "“yes” she said", "2 + 2 = 4"]
 TEXT = "\n".join(LINES) + "\n"
@@ -32,7 +32,7 @@ TEXT = "\n".join(LINES) + "\n"
 )
 @pytest.mark.parametrize("block", [4, 5, 7, 1 << 20])  # to cut letters and line breaks in two
 def test_files_as_people_save_them(name, data, block, tmp_path, monkeypatch):
-    monkeypatch.setattr(raw, "_BLOCK_BYTES", block)
+    monkeypatch.setattr(text, "_BLOCK_BYTES", block)
     (tmp_path / name).write_bytes(data)
     assert read_texts(tmp_path / name) == LINES
 
@@ -113,7 +113,7 @@ def test_bad_files_are_named(name, data, message, tmp_path):
 
 
 def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr(raw, "MAX_FILE_BYTES", 1 << 20)
+    monkeypatch.setattr(text, "MAX_FILE_BYTES", 1 << 20)
     (tmp_path / "a.txt.gz").write_bytes(gzip.compress(b"a\n" * (1 << 20)))
     with pytest.raises(InputError, match="larger than the limit of 1 MiB"):
         read_texts(tmp_path / "a.txt.gz")

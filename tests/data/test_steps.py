@@ -1,12 +1,11 @@
 import pytest
 
 from lvae_jax import InputError
+from lvae_jax.data.inference import Conclusion, InferenceStep, TaskFormat, steps_of
 from lvae_jax.data.sources import read_examples
-from lvae_jax.data.steps import Step, steps_of
-from lvae_jax.data.task import Conclusion, Task
 from lvae_jax.semantics.inference import TYPES
 
-STEP = Step(("cats are pets", "pets eat"), "cats eat", "ARG-SUB")
+STEP = InferenceStep(("cats are pets", "pets eat"), "cats eat", "ARG-SUB")
 
 
 def read(path, content, column="type"):
@@ -59,7 +58,7 @@ def test_a_bad_step_is_named(fields, message, tmp_path):
     ],
 )
 def test_where_the_type_goes(type_as, before, target):
-    task = Task(type_as=type_as, types=TYPES)
+    task = TaskFormat(type_as=type_as, types=TYPES)
     assert (task.inputs(STEP), task.target(STEP)) == ((*before, *STEP.premises), target)
 
 
@@ -67,10 +66,12 @@ def test_where_the_type_goes(type_as, before, target):
 @pytest.mark.parametrize("name", [*TYPES, "rule 1.2 (a)", None])
 @pytest.mark.parametrize("text", ["cats eat", "it rains. it is wet."])
 def test_a_conclusion_is_scored_without_its_type(type_as, name, text):
-    task = Task(type_as=type_as, types=(*TYPES, "rule 1.2 (a)"))
-    assert task.parsed(task.target(Step((), text, name))) == Conclusion(text, name)
+    task = TaskFormat(type_as=type_as, types=(*TYPES, "rule 1.2 (a)"))
+    assert task.parse_output(task.target(InferenceStep((), text, name))) == Conclusion(text, name)
 
 
 def test_a_type_that_the_model_made_up_is_dropped():
-    task = Task(type_as="decoder_prefix", types=TYPES)
-    assert task.parsed("the inference type is ARG-X. cats eat") == Conclusion("cats eat", None)
+    task = TaskFormat(type_as="decoder_prefix", types=TYPES)
+    assert task.parse_output("the inference type is ARG-X. cats eat") == Conclusion(
+        "cats eat", None
+    )

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from lvae_jax import InputError
+from lvae_jax.data.annotations import CLOSE, UNKNOWN_LABEL, TreeRows, trees_of
 from lvae_jax.data.corpora.grammar import generate
 from lvae_jax.data.example import Example
-from lvae_jax.data.partners import Classes, by_columns, by_content
+from lvae_jax.data.pairs import EquivalenceClasses, classes_by_columns, classes_by_content
 from lvae_jax.data.sources import read_examples
-from lvae_jax.data.trees import CLOSE, UNKNOWN, TreeRows, trees_of
 
 TREE = "(TOP (S (NP-SBJ (NN a)) (VP (VB b) (NP (XX c)))))"
 LABELS = NN, NP, S, VB, VP = "NN", "NP", "S", "VB", "VP"
@@ -23,13 +23,13 @@ def test_a_tree_is_the_graph_that_jraph_would_pad():
     nn, np_, s, vb, vp = range(3, 8)
     edges = [(0, 1), (1, 2), (0, 3), (3, 4), (3, 5), (5, 6)]
     senders, receivers = np.array([pair for a, b in edges for pair in ((a, b), (b, a))]).T
-    nodes = {"label": [s, np_, nn, vp, vb, np_, UNKNOWN], "place": [0, 0, 0, 1, 0, 1, 0]}
+    nodes = {"label": [s, np_, nn, vp, vb, np_, UNKNOWN_LABEL], "place": [0, 0, 0, 1, 0, 1, 0]}
     nodes = {name: np.array(x) for name, x in nodes.items()}
     graph = jraph.GraphsTuple(nodes, None, receivers, senders, None, np.array([7]), np.array([12]))
     found = rows_of("(S)", TREE).padded(np.array([1]), 9)
     ours = jax.tree.map(lambda x: x[0], found.graphs)
     jax.tree.map(np.testing.assert_array_equal, ours, jraph.pad_with_graphs(graph, 10, 18))
-    wanted = [s, np_, nn, CLOSE, vp, vb, np_, UNKNOWN, CLOSE, CLOSE, CLOSE]
+    wanted = [s, np_, nn, CLOSE, vp, vb, np_, UNKNOWN_LABEL, CLOSE, CLOSE, CLOSE]
     assert found.brackets[0].tolist() == wanted + [0] * 7
 
 
@@ -57,7 +57,7 @@ def test_a_bad_tree_is_named_by_its_line(tree, message, tmp_path):
 
 
 def test_a_partner_is_any_other_member_of_the_class():
-    classes, draws = Classes(["a", "b", None, "a", "a", None]), np.linspace(0, 0.999, 10)
+    classes, draws = EquivalenceClasses(["a", "b", None, "a", "a", None]), np.linspace(0, 0.999, 10)
     found = [set(classes.partners(np.full(10, row), draws).tolist()) for row in range(6)]
     assert found == [{3, 4}, {1}, {2}, {0, 4}, {0, 3}, {5}]
     assert classes.largest(np.arange(6)).tolist() == [4, 1, 2, 4, 4, 5]
@@ -65,6 +65,6 @@ def test_a_partner_is_any_other_member_of_the_class():
 
 def test_content_words_find_exactly_the_grammars_paraphrases():
     examples = generate("test")
-    wanted = by_columns(examples, ["subject", "verb", "object", "modifier"])
-    np.testing.assert_array_equal(by_content(examples).ids, wanted.ids)
+    wanted = classes_by_columns(examples, ["subject", "verb", "object", "modifier"])
+    np.testing.assert_array_equal(classes_by_content(examples).ids, wanted.ids)
     assert wanted.share_with_partner > 0.3

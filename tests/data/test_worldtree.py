@@ -4,7 +4,7 @@ import pytest
 
 from lvae_jax import InputError
 from lvae_jax.data.corpora import worldtree
-from lvae_jax.data.corpora.pinned import PinnedFile
+from lvae_jax.data.corpora.builder import PinnedFile
 from lvae_jax.data.example import SPLITS
 from lvae_jax.data.sources import read_examples
 from tests.support import serving

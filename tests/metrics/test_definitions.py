@@ -14,8 +14,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.preprocessing import normalize
 
 from lvae_jax import InputError
-from lvae_jax.metrics import definitions
-from lvae_jax.metrics.definitions import definition_scores, lookup_scores, mover_score, sense_bleu
+from lvae_jax.metrics import text
+from lvae_jax.metrics.text import definition_scores, lookup_scores, mover_score, sense_bleu
 
 
 def normal(*shape, seed=0):
@@ -30,7 +30,7 @@ def test_lookup_scores_by_hand():
 
 
 def test_lookup_scores_agree_with_scikit_learn_across_blocks(monkeypatch):
-    monkeypatch.setattr(definitions, "_COSINES_AT_ONCE", 7 * 50)
+    monkeypatch.setattr(text, "_COSINES_AT_ONCE", 7 * 50)
     targets = normal(50, 8)
     targets[3] = 0
     predicted = targets + 2 * normal(50, 8, seed=1)

@@ -10,7 +10,7 @@ import pytest
 import lvae_jax as lvae
 from benchmarks import metrics_reference
 from lvae_jax import metrics
-from lvae_jax.metrics.trial import prepare
+from lvae_jax.metrics.factors import prepare_factor_data
 from tests.support import compilations
 
 pytestmark = pytest.mark.usefixtures("optimized")
@@ -59,7 +59,7 @@ def test_a_rotation_keeps_the_information_and_loses_the_axes():
 
 def test_against_scikit_learn_and_scipy():
     # In our own order, so that both sides train on the same rows.
-    trial = prepare(MIXED, UNEVEN, 0, varying=2)
+    trial = prepare_factor_data(MIXED, UNEVEN, 0, varying=2)
     wanted = metrics_reference.all_scores(np.asarray(trial.codes), np.asarray(trial.labels.columns))
     found = scores(MIXED, UNEVEN)
     assert all(0.05 < value < 0.99 for value in wanted.values())  # none is a trivial case

@@ -3,7 +3,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from lvae_jax.metrics import logistic
-from lvae_jax.metrics.trial import labels_of
+from lvae_jax.metrics.factors import factor_labels
 
 
 def test_each_task_matches_scikit_learn_on_its_own_rows():
@@ -14,7 +14,7 @@ def test_each_task_matches_scikit_learn_on_its_own_rows():
 
     @jax.jit
     def chances(x, y):
-        labels = labels_of(y, 8)
+        labels = factor_labels(y, 8)
         return logistic.log_softmax(logistic.fit(x, labels, used, 10.0)(x), labels)
 
     with jax.default_matmul_precision("highest"):

@@ -1,6 +1,6 @@
 import pytest
 
-from lvae_jax.metrics.structures import bracket_scores, predicate_scores, span_scores, tag_accuracy
+from lvae_jax.metrics.text import bracket_scores, predicate_scores, span_scores, tag_accuracy
 from lvae_jax.semantics import Frame, Roles, Tree
 
 

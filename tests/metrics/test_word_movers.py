@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from lvae_jax.metrics.word_movers import word_movers_distance
+from lvae_jax.metrics.text import word_movers_distance
 
 WORDS = ["cat", "dog", "fish", "tree", "rock", "sky"]
 POINTS = np.random.default_rng(0).normal(size=(6, 4))

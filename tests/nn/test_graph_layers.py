@@ -4,7 +4,7 @@ import pytest
 from flax import nnx
 from scipy.special import softmax
 
-from lvae_jax.data.trees import TreeRows
+from lvae_jax.data.annotations import TreeRows
 from lvae_jax.models.syntax import GraphLayer, GraphSyntax, SyntaxInputs, edge_loss
 from lvae_jax.semantics.trees import Tree
 

@@ -21,4 +21,4 @@ def test_tokens_go_end_to_end_and_come_back(room):
 
 @pytest.mark.parametrize(("room", "kept"), [(4, None), (5, 5), (11, 11), (12, None)])
 def test_a_room_is_taken_only_if_it_holds_every_token_and_saves_some(room, kept):
-    assert Tokens(MASK.astype(int), MASK).packed_into(room).room == kept
+    assert Tokens(MASK.astype(int), MASK).packed_into(room).packed_length == kept

@@ -32,7 +32,7 @@ def test_loss_vectors_and_tokens_are_equal(recipe, job, tmp_path, monkeypatch):
     monkeypatch.setattr("benchmarks.peers.pytorch_side._product_seconds", lambda dtype: 1)
     ours = Ours(job | {"recipe": recipe})
     theirs, [lot] = PyTorchSide(ours.job_for_peers(str(tmp_path / "new.safetensors"))), ours.batches
-    assert lot.batch.target.room
+    assert lot.batch.target.packed_length
     assert theirs.loss(0) == pytest.approx(ours.loss(0), rel=1e-5)
     np.testing.assert_allclose(theirs.encode(0), z := ours.subject.encode(lot), atol=1e-5)
     with torch.no_grad():

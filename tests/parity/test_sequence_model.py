@@ -9,7 +9,7 @@ import torch
 import transformers
 
 import lvae_jax as lvae
-from lvae_jax.data.steps import Step
+from lvae_jax.data.inference import InferenceStep
 from lvae_jax.models.bottlenecks.per_token import Codebook
 from lvae_jax.models.generation import Decoding
 from lvae_jax.nn.sharding import Layout
@@ -20,7 +20,7 @@ from tests.hf_folders import WORDS
 from tests.parity.models import tiny
 from tests.support import SENTENCES
 
-STEPS = [Step((SENTENCES[n], SENTENCES[15 - 2 * n]), SENTENCES[3 * n]) for n in range(4)]
+STEPS = [InferenceStep((SENTENCES[n], SENTENCES[15 - 2 * n]), SENTENCES[3 * n]) for n in range(4)]
 
 
 def write_tokenizer(folder):
@@ -82,6 +82,8 @@ def test_in_lockstep_each_token_is_made_from_its_own_code(both):
     said = [text.split() for text in runner.say(codes, Decoding(), 0)]
     assert said[0][:3] == said[1][:3]
     assert said[0] != said[1]
-    short, long = (runner.nll(target_tokens(spec, [Step((), x)] * 2), codes) for x in SENTENCES[:2])
+    short, long = (
+        runner.nll(target_tokens(spec, [InferenceStep((), x)] * 2), codes) for x in SENTENCES[:2]
+    )
     assert short[0] == pytest.approx(short[1], rel=1e-5)
     assert long[0] != pytest.approx(long[1], rel=1e-5)

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from lvae_jax import InputError
-from lvae_jax.data.example import Example
-from lvae_jax.data.unreadable import naming_origins
+from lvae_jax.data.example import Example, errors_with_origins
 from lvae_jax.runtime.model import Model
 from lvae_jax.runtime.trained_model import runner_of
 from tests.support import SENTENCES, compilations
@@ -74,7 +73,10 @@ def test_a_long_sentence_is_refused_by_its_row(model):
 def test_a_refusal_names_the_line_of_the_example(model):
     long = "cats " * 13
     examples = [Example("cats", origin="a:1"), Example("birds", {"premises": [long]}, "a:7")]
-    with pytest.raises(InputError, match=r"^a:7: the sentence has 13"), naming_origins(examples):
+    with (
+        pytest.raises(InputError, match=r"^a:7: the sentence has 13"),
+        errors_with_origins(examples),
+    ):
         model.encode(long)
 
 

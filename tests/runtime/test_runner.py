@@ -42,7 +42,7 @@ def test_a_wide_model_s_shortcuts_give_the_plain_results(results, monkeypatch):
     np.testing.assert_array_equal(found[3], cut)
 
     means, generation, scoring, _ = calls
-    assert means[5].room == scoring[5].room == 128
+    assert means[5].packed_length == scoring[5].packed_length == 128
     assert dict(generation[3])["retiring"]
     assert isinstance(generation[4]["decoder/backbone/blocks/0/up/kernel"], TransposedKernel)
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from lvae_jax.data.on_disk import DiskTokens
+from lvae_jax.data.streaming import DiskTokens
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.models.config import Training
 from lvae_jax.nn.sharding import Layout
@@ -19,8 +19,12 @@ def batches(**options):
 def test_a_batch_is_packed_unless_it_is_unusually_long():
     made = batches(packable=["decoder"])
     usual, long = (made.of(rows, 20) for rows in (np.arange(10), np.arange(190, 200)))
-    assert (usual.source.room, usual.target.room, long.target.room) == (None, 56, None)
+    assert (usual.source.packed_length, usual.target.packed_length, long.target.packed_length) == (
+        None,
+        56,
+        None,
+    )
 
 
 def test_a_batch_that_is_split_is_not_packed():
-    assert batches(packable=["decoder"], micro_batches=2).read(0).target.room is None
+    assert batches(packable=["decoder"], micro_batches=2).read(0).target.packed_length is None

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.data.on_disk import DiskTokens
+from lvae_jax.data.streaming import DiskTokens
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.training.tasks.sequence import starting_states
 from tests.sequences import all_weights, small_codes

@@ -77,7 +77,9 @@ def test_packing_and_micro_batches_leave_the_losses_as_they_are(scored, tmp_path
 
     in_parts, rooms, pack = losses("parts", micro_batches=2), [], Tokens.packed_into
     monkeypatch.setattr(spec, "_WIDE", 1)
-    monkeypatch.setattr(Tokens, "packed_into", lambda *x: rooms.append(pack(*x).room) or pack(*x))
+    monkeypatch.setattr(
+        Tokens, "packed_into", lambda *x: rooms.append(pack(*x).packed_length) or pack(*x)
+    )
     assert losses("packed") == pytest.approx(in_parts, rel=1e-3)
     assert rooms[0] is not None
 

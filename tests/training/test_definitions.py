@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from lvae_jax.data.entries import entries_of
+from lvae_jax.data.annotations import dictionary_entries
 from lvae_jax.data.example import Example
 from lvae_jax.runtime.evaluation import evaluate
 from lvae_jax.runtime.stacked_models import average_tiles, tile_vectors
@@ -106,7 +106,7 @@ def test_a_width_that_does_not_divide_the_latent_is_refused(run, tmp_path):
 
 @pytest.mark.parametrize("vector", [[1, 2], "1 2", "[1.0, 2.0]", ["1", "2"]])
 def test_a_vector_may_be_a_list_or_a_cell(vector):
-    found = entries_of([Example("a gloss", {"id": 7, "sgns": vector})], "SGNS", "file")
+    found = dictionary_entries([Example("a gloss", {"id": 7, "sgns": vector})], "SGNS", "file")
     assert (found.words, found.vectors.tolist()) == (["7"], [[1, 2]])
 
 
@@ -125,4 +125,4 @@ def test_a_vector_may_be_a_list_or_a_cell(vector):
 def test_a_bad_entry_is_named(fields, message):
     examples = [Example("one", {"word": "a", "sgns": [1, 2]}), Example("two", fields)]
     with pytest.raises(lvae.InputError, match=f"file, entry 2: .*{message}"):
-        entries_of(examples, "sgns", "file")
+        dictionary_entries(examples, "sgns", "file")

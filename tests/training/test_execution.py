@@ -33,7 +33,7 @@ def gradients():
     fixed = {name: x for name, x in runner.weights.items() if name not in names}
 
     packed = batch._replace(target=batch.target.packed_into(int(batch.target.mask.sum()) + 3))
-    assert packed.target.room
+    assert packed.target.packed_length
 
     def of(packing=False, **execution):
         keeping = optax.trace(0.0)  # its state is the last gradient

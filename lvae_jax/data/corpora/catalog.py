@@ -11,17 +11,17 @@ if TYPE_CHECKING:
     from lvae_jax.data.corpora.builder import Corpus
 
 
-class _Embedded(NamedTuple):
+class _GeneratedCorpus(NamedTuple):
     generate: Callable[[str], list[Example]]
     summary: str
 
 
-_EMBEDDED = {
-    "grammar": _Embedded(
+_GENERATED = {
+    "grammar": _GeneratedCorpus(
         grammar.generate,
         "Our own generated sentences with exact roles, trees and factors; no download.",
     ),
-    "syllogisms": _Embedded(
+    "syllogisms": _GeneratedCorpus(
         syllogisms.generate, "Our own generated inference steps with exact types; no download."
     ),
 }
@@ -29,25 +29,25 @@ _MODULES = {
     "english": "english",
     "worldtree": "worldtree",
     "worldtree-parses": "worldtree",
-    "entailmentbank": "entailment_bank",
-    "entailmentbank-trees": "entailment_bank",
-    "entailmentbank-facts": "entailment_bank",
+    "entailmentbank": "worldtree",
+    "entailmentbank-trees": "worldtree",
+    "entailmentbank-facts": "worldtree",
     "math": "mathematics",
     "math-inference": "mathematics",
-    "ewt": "ewt",
-    "dsentences": "dsentences",
+    "ewt": "treebanks",
+    "dsentences": "labelled",
     "wordnet": "definitions",
     "dsr": "definitions",
     "codwoe-en": "definitions",
     "codwoe-es": "definitions",
-    "stsb": "sentence_pairs",
-    "snli": "sentence_pairs",
-    "yelp": "yelp",
-    "yelp-rewrites": "yelp",
-    "amr": "amr",
+    "stsb": "labelled",
+    "snli": "labelled",
+    "yelp": "labelled",
+    "yelp-rewrites": "labelled",
+    "amr": "treebanks",
 }
 PUBLIC_CORPORA = tuple(_MODULES)
-CORPORA = (*_EMBEDDED, *PUBLIC_CORPORA)
+CORPORA = (*_GENERATED, *PUBLIC_CORPORA)
 _GENERATED_MATHEMATICS = ("eval", "var", "easy", "eq", "len")
 
 
@@ -62,12 +62,12 @@ def builder_of(name: str) -> "type[Corpus]":
 
 
 def read_corpus(name: str, split: str) -> Sequence[Example]:
-    return _EMBEDDED[name].generate(split) if name in _EMBEDDED else builder_of(name).read(split)
+    return _GENERATED[name].generate(split) if name in _GENERATED else builder_of(name).read(split)
 
 
 def describe(name: str) -> dict[str, str]:
-    if name in _EMBEDDED:
-        summary = _EMBEDDED[name].summary
+    if name in _GENERATED:
+        summary = _GENERATED[name].summary
         return {"name": name, "summary": summary, "licence": "Apache-2.0", "citation": "lvae_jax"}
     builder = builder_of(name)
     summary = builder.__doc__ or ""

@@ -7,9 +7,20 @@ from pathlib import Path
 from typing import ClassVar
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.corpora.builder import NESTED, NO_LICENCE, TEXT, TEXTS, Corpus, Row, Splits
-from lvae_jax.data.corpora.partition import three_ways
-from lvae_jax.data.corpora.pinned import check_sha256, github, local_copy, pin
+from lvae_jax.data.corpora.builder import (
+    NESTED,
+    NO_LICENCE,
+    TEXT,
+    TEXTS,
+    Corpus,
+    CorpusRow,
+    Splits,
+    check_sha256,
+    github_url,
+    local_copy,
+    pin_files,
+    split_three_ways,
+)
 
 WORDNET_CHECKSUMS = {
     "data.noun": "fea17d2f9656611334eac790e5d69e47645fa180c4aa481fb4cd9b3520754ca2",
@@ -18,17 +29,17 @@ WORDNET_CHECKSUMS = {
     "data.adv": "444a63bf3955080ab7524f5079cfc07ff9bc682cb98bdb1db73b0fb9829f1139",
 }
 WORDNET_INSTALLED = Path("/usr/share/wordnet")
-DSR_FILES = pin(
+DSR_FILES = pin_files(
     "dsr",
-    github("ssvivian/DefRelExtractor", "ed0989d3e84e7b23d9d75cfaa4a14ae9d69c9499") + "input/",
+    github_url("ssvivian/DefRelExtractor", "ed0989d3e84e7b23d9d75cfaa4a14ae9d69c9499") + "input/",
     {
         "definitions.txt": "915619c31431c06bb868e67f1b420a348589ba22aee96121ed5b0897db58273a",
         "classified.txt": "bb68ebd9abdd1763cc5d56d6f61fe15954ad99233ae88acf8f623798c4877bb0",
     },
 )
-CODWOE_FILES = pin(
+CODWOE_FILES = pin_files(
     "codwoe",
-    github("honghanhh/codwoe2021", "571996b7a19fd8c33b45e19ac2cbcae35b9b5f6c")
+    github_url("honghanhh/codwoe2021", "571996b7a19fd8c33b45e19ac2cbcae35b9b5f6c")
     + "baseline_archs/code/data/trial-data_all/",
     {
         "en.trial.complete.json": "ed162513c01892a33267570d29a050b6d4968dd61904b6ce6ffe08bf87f24baa",
@@ -51,7 +62,9 @@ class LvaeWordnet(Corpus):
     @classmethod
     def splits(cls) -> Splits:
         lines = (line for name in WORDNET_CHECKSUMS for line in wordnet_file(name).splitlines())
-        return three_ways([read_synset(x) for x in lines if not x.startswith("  ")], 4000, _BY_WORD)
+        return split_three_ways(
+            [read_synset(x) for x in lines if not x.startswith("  ")], 4000, _BY_WORD
+        )
 
 
 def wordnet_file(name: str) -> str:
@@ -66,7 +79,7 @@ def wordnet_file(name: str) -> str:
     return path.read_text(encoding="utf-8")
 
 
-def read_synset(line: str) -> Row:
+def read_synset(line: str) -> CorpusRow:
     head, _, gloss = line.partition(" | ")
     _, _, pos, count, *rest = head.split()
     lemmas = rest[: 2 * int(count, 16) : 2]
@@ -102,7 +115,7 @@ class LvaeDsr(Corpus):
             rows.append(
                 {"text": " ".join(words), "word": word, "pos": pos, "definition_roles": list(tags)}
             )
-        return three_ways(rows, 1)
+        return split_three_ways(rows, 1)
 
 
 class LvaeCodwoeEn(Corpus):
@@ -123,7 +136,7 @@ class LvaeCodwoeEn(Corpus):
             }
             vectors = {name: item.pop(name) for name in ("sgns", "char", "electra") if name in item}
             rows.append(row | {"vectors": vectors, "details": item})
-        return three_ways(rows, 20, _BY_WORD)
+        return split_three_ways(rows, 20, _BY_WORD)
 
 
 class LvaeCodwoeEs(LvaeCodwoeEn):

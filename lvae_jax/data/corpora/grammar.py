@@ -1,17 +1,97 @@
-"""The embedded `grammar` corpus: generated sentences with exact roles, trees and factors.
+"""The `grammar` corpus: generated sentences with exact roles, trees and factors, and their parser.
 
-Each (subject, verb, object) belongs to one split, so held-out sentences are new combinations of
-familiar words.
+Every verb suits every subject, object and modifier. Each (subject, verb, object) belongs to one
+split, so held-out sentences are new combinations of familiar words.
 """
 
 import itertools
 import math
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from lvae_jax.data.corpora.grammar_lexicon import MODIFIERS, OBJECTS, SUBJECTS, VERBS
 from lvae_jax.data.example import Example
 from lvae_jax.data.splits import stable_rank
+
+
+class _VerbInflections(NamedTuple):
+    base: str
+    third_person: str
+    past: str
+
+
+class _ModifierPhrase(NamedTuple):
+    role: str
+    tree: str
+
+
+SUBJECTS = {
+    "artist": "artists",
+    "baker": "bakers",
+    "child": "children",
+    "doctor": "doctors",
+    "driver": "drivers",
+    "engineer": "engineers",
+    "farmer": "farmers",
+    "king": "kings",
+    "neighbor": "neighbors",
+    "nurse": "nurses",
+    "pilot": "pilots",
+    "sailor": "sailors",
+    "soldier": "soldiers",
+    "student": "students",
+    "teacher": "teachers",
+    "woman": "women",
+}
+"""Singular to plural."""
+
+VERBS = {
+    verb.base: verb
+    for verb in (
+        _VerbInflections("borrow", "borrows", "borrowed"),
+        _VerbInflections("break", "breaks", "broke"),
+        _VerbInflections("buy", "buys", "bought"),
+        _VerbInflections("carry", "carries", "carried"),
+        _VerbInflections("clean", "cleans", "cleaned"),
+        _VerbInflections("drop", "drops", "dropped"),
+        _VerbInflections("find", "finds", "found"),
+        _VerbInflections("hide", "hides", "hid"),
+        _VerbInflections("lose", "loses", "lost"),
+        _VerbInflections("paint", "paints", "painted"),
+        _VerbInflections("repair", "repairs", "repaired"),
+        _VerbInflections("sell", "sells", "sold"),
+    )
+}
+
+OBJECTS = {
+    "basket": "(NP (DT a) (NN basket))",
+    "bicycle": "(NP (DT the) (JJ red) (NN bicycle))",
+    "boots": "(NP (DT some) (NNS boots))",
+    "box": "(NP (DT a) (JJ wooden) (NN box))",
+    "camera": "(NP (DT the) (NN camera))",
+    "chair": "(NP (DT an) (JJ old) (NN chair))",
+    "clock": "(NP (DT the) (NN clock))",
+    "furniture": "(NP (NN furniture))",
+    "guitar": "(NP (PRP$ my) (NN guitar))",
+    "ladder": "(NP (DT a) (NN ladder))",
+    "lamps": "(NP (CD two) (NNS lamps))",
+    "mirror": "(NP (DT this) (NN mirror))",
+    "plates": "(NP (PRP$ our) (NNS plates))",
+    "tools": "(NP (NNS tools))",
+    "toys": "(NP (DT the) (NNS toys))",
+    "umbrella": "(NP (DT an) (NN umbrella))",
+}
+"""Head noun to the tree of its phrase."""
+
+MODIFIERS = {
+    "none": _ModifierPhrase("", ""),
+    "again": _ModifierPhrase("ARGM-TMP", "(ADVP (RB again))"),
+    "lunch": _ModifierPhrase("ARGM-TMP", "(PP (IN after) (NP (NN lunch)))"),
+    "town": _ModifierPhrase("ARGM-LOC", "(PP (IN in) (NP (NN town)))"),
+    "market": _ModifierPhrase("ARGM-LOC", "(PP (IN at) (NP (DT the) (NN market)))"),
+    "secretly": _ModifierPhrase("ARGM-MNR", "(ADVP (RB secretly))"),
+}
+
 
 FACTORS: dict[str, tuple[str, ...]] = {
     "subject": tuple(SUBJECTS),
@@ -105,3 +185,31 @@ def _verb_group(factors: Mapping[str, str], plural: bool, needs_auxiliary: bool)
 
 def _node(label: str, *children: str) -> str:
     return f"({label} {' '.join(filter(None, children))})"
+
+
+_SUBJECT_OF_FORM = {form: noun for noun, plural in SUBJECTS.items() for form in (noun, plural)}
+_VERB_OF_FORM = {form: base for base, verb in VERBS.items() for form in verb}
+
+
+def parse(text: str) -> dict[str, str] | None:
+    """The factors that `realize` turns into exactly `text`, or None if there are none.
+
+    Every sentence shows all its factors, so there is at most one answer.
+    """
+    words = text.split()
+    # The words only narrow the search; `realize` stays the one statement of the grammar.
+    candidates = {
+        "subject": [_SUBJECT_OF_FORM[word] for word in words if word in _SUBJECT_OF_FORM][:1],
+        "verb": [_VERB_OF_FORM[word] for word in words if word in _VERB_OF_FORM][:1],
+        "object": [word for word in words if word in FACTORS["object"]][:1],
+        "number": ["singular" if SUBJECTS.keys() & words else "plural"],
+        "tense": list(FACTORS["tense"]),
+        "negation": ["negative" if "not" in words else "affirmative"],
+        "question": ["question" if "?" in words else "statement"],
+        "modifier": [next((word for word in words if word in FACTORS["modifier"]), "none")],
+    }
+    for values in itertools.product(*candidates.values()):
+        factors = dict(zip(candidates, values, strict=True))
+        if realize(factors).text == text:
+            return factors
+    return None

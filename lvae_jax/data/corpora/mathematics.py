@@ -9,13 +9,20 @@ import filelock
 
 from lvae_jax.base.files import cache_dir, read_json, write_text
 from lvae_jax.base.notices import log
-from lvae_jax.data.corpora.builder import NO_LICENCE, TEXT, TEXTS, Corpus, Row, Splits
-from lvae_jax.data.corpora.partition import with_validation
-from lvae_jax.data.corpora.pinned import pin
-from lvae_jax.data.corpora.worldtree import T5VQVAE, halves
+from lvae_jax.data.corpora.builder import (
+    NO_LICENCE,
+    TEXT,
+    TEXTS,
+    Corpus,
+    CorpusRow,
+    Splits,
+    pin_files,
+    with_validation,
+)
+from lvae_jax.data.corpora.worldtree import T5VQVAE, split_at_ampersand
 from lvae_jax.data.example import SPLITS, Example
 
-EXPRESSION_FILES = pin(
+EXPRESSION_FILES = pin_files(
     "math/MathSymbol",
     T5VQVAE + "MathSymbol/",
     {
@@ -23,7 +30,7 @@ EXPRESSION_FILES = pin(
         "both_te.txt": "6d4cb343bf42aad444eb3c6cf9ae33d8b7ca60567ebbea3cfded96c6adef8c18",
     },
 )
-INFERENCE_FILES = pin(
+INFERENCE_FILES = pin_files(
     "math/MathSymbolInf",
     T5VQVAE + "MathSymbolInf/",
     {
@@ -48,7 +55,7 @@ class _Mathematics(Corpus, skip_registration=True):  # type: ignore[call-arg]
 
     @classmethod
     @abc.abstractmethod
-    def _row_of(cls, problem: Row) -> Row:
+    def _row_of(cls, problem: CorpusRow) -> CorpusRow:
         """A generated problem in the words of the published lines."""
 
 
@@ -60,13 +67,13 @@ class LvaeMath(_Mathematics):
     @classmethod
     def splits(cls) -> Splits:
         train, test = (
-            [{"text": text, "expression_tree": tree} for text, tree in halves(file)]
+            [{"text": text, "expression_tree": tree} for text, tree in split_at_ampersand(file)]
             for file in EXPRESSION_FILES.values()
         )
         return with_validation(train, test, _VALIDATION_EXPRESSIONS)
 
     @classmethod
-    def _row_of(cls, problem: Row) -> Row:
+    def _row_of(cls, problem: CorpusRow) -> CorpusRow:
         return {"text": problem["statement"], "expression_tree": problem["tree"]}
 
 
@@ -78,30 +85,32 @@ class LvaeMathInference(_Mathematics):
     @classmethod
     def splits(cls) -> Splits:
         train, test = (
-            [{"text": result, "premises": [task]} for task, result in halves(file)]
+            [{"text": result, "premises": [task]} for task, result in split_at_ampersand(file)]
             for file in INFERENCE_FILES.values()
         )
         return with_validation(train, test, _VALIDATION_EXPRESSIONS, _expression)
 
     @classmethod
-    def _row_of(cls, problem: Row) -> Row:
+    def _row_of(cls, problem: CorpusRow) -> CorpusRow:
         task = f"performing {problem['operation']} for {problem['statement']}"
         return {"text": f"the result is {problem['result']}", "premises": [task]}
 
 
-def _expression(row: Row) -> str:
+def _expression(row: CorpusRow) -> str:
     """As `math` spells it, so that both corpora hold out the same expressions."""
     return re.sub(r"^performing \w+ for ", "", row["premises"][0])
 
 
-def _generated(split: str) -> list[Row]:
+def _generated(split: str) -> list[CorpusRow]:
     """The problems that both corpora share, made on first use and kept in the cache."""
     from lvae_jax.data.corpora.math_generator import VERSION, generate, latex, tree
 
     path = cache_dir("math") / f"{split}-{VERSION}.json"
     with filelock.FileLock(f"{path}.lock"):
         if not path.exists():
-            published = halves(EXPRESSION_FILES["both_tr.txt"])  # our train and validation
+            published = split_at_ampersand(
+                EXPRESSION_FILES["both_tr.txt"]
+            )  # our train and validation
             seen = {statement.partition(_WHERE)[0] for statement, _ in published}
             log.info(f"generating the mathematics split {split}; this is done once")
             problems = [

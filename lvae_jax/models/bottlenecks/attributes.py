@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import bounded
-from lvae_jax.data.attributes import FREE, Values, or_else, or_random
+from lvae_jax.data.attributes import UNSPECIFIED, AttributeIds, fill_randomly, fill_unspecified
 from lvae_jax.models.bottlenecks.base import (
     BottleneckContext,
     ContentFactorSpace,
@@ -50,10 +50,10 @@ class AttributeSpace(LatentSpace):
     def logits_in_training(self, evidence: DiagonalGaussian, z: Z) -> ByVariable:
         return self.logits(z)
 
-    def drawn(self, wanted: Values, key: PRNGKeyArray) -> Z:
+    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
         raise NotImplementedError
 
-    def moved(self, z: Z, wanted: Values) -> Z:
+    def moved(self, z: Z, wanted: AttributeIds) -> Z:
         raise NotImplementedError
 
 
@@ -114,12 +114,12 @@ class _AttributeCodeSpace(ContentFactorSpace, AttributeSpace):
     def logits_in_training(self, evidence: DiagonalGaussian, z: Z) -> ByVariable:
         return self.kinds.posterior(self.each(evidence)[1]).log_probs
 
-    def drawn(self, wanted: Values, key: PRNGKeyArray) -> Z:
+    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
         return self.moved(self.draw_from_prior(len(wanted), key), wanted)
 
-    def moved(self, z: Z, wanted: Values) -> Z:
+    def moved(self, z: Z, wanted: AttributeIds) -> Z:
         content, codes = self.apart(z)
-        values = or_else(wanted, category_indices(codes, self.counts))
+        values = fill_unspecified(wanted, category_indices(codes, self.counts))
         return concat_groups(content, category_coordinates(values, self.counts))
 
 
@@ -139,11 +139,11 @@ class _LabelSpace(StandardGaussianSpace):
         return Densities(MonteCarloPosterior(evidence, z), self)
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
-        return self.drawn(jnp.full((count, len(self.counts)), FREE), key)
+        return self.drawn(jnp.full((count, len(self.counts)), UNSPECIFIED), key)
 
-    def drawn(self, wanted: Values, key: PRNGKeyArray) -> Z:
+    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
         value_key, noise_key = jax.random.split(key)
-        centres = self.centres_of(or_random(wanted, self.counts, value_key))
+        centres = self.centres_of(fill_randomly(wanted, self.counts, value_key))
         return centres + jax.random.normal(noise_key, centres.shape)
 
     def log_prob(self, z: Z) -> Float[Array, "*batch"]:
@@ -158,7 +158,7 @@ class _LabelSpace(StandardGaussianSpace):
             for own, table in groups
         ]
 
-    def centres_of(self, values: Values) -> Z:
+    def centres_of(self, values: AttributeIds) -> Z:
         return concat_groups(*(table[values[:, place]] for place, table in enumerate(self._tables)))
 
     @property
@@ -177,12 +177,12 @@ class _LabelGroupSpace(ContentFactorSpace, AttributeSpace):
     def logits(self, z: Z) -> ByVariable:
         return self.kinds.logits(self.apart(z)[1])
 
-    def drawn(self, wanted: Values, key: PRNGKeyArray) -> Z:
+    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
         content_key, label_key = jax.random.split(key)
         content = self.content.draw_from_prior(len(wanted), content_key)
         return concat_groups(content, self.kinds.drawn(wanted, label_key))
 
-    def moved(self, z: Z, wanted: Values) -> Z:
+    def moved(self, z: Z, wanted: AttributeIds) -> Z:
         content, labels = self.apart(z)
         asked = jnp.repeat(wanted >= 0, labels.shape[1] // len(self.counts), axis=1)
         return concat_groups(content, jnp.where(asked, self.kinds.centres_of(wanted), labels))
@@ -225,22 +225,22 @@ class _DictionarySpace(GaussianSpace, AttributeSpace):
         return Densities(evidence, DiagonalGaussian(centres.mean(axis=0), jnp.log(variance + 1e-6)))
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
-        return self.drawn(jnp.full((count, 1), FREE), key)
+        return self.drawn(jnp.full((count, 1), UNSPECIFIED), key)
 
     def logits(self, z: Z) -> ByVariable:
         return [-jnp.square(z[:, None] - self._centres).sum(axis=-1) / 2]
 
-    def drawn(self, wanted: Values, key: PRNGKeyArray) -> Z:
+    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
         value_key, share_key = jax.random.split(key)
-        chosen = jax.nn.one_hot(or_random(wanted, self.counts, value_key)[:, 0], self.counts[0])
+        chosen = jax.nn.one_hot(fill_randomly(wanted, self.counts, value_key)[:, 0], self.counts[0])
         even = jnp.full(self.config.atoms, self.config.concentration)
         shares = chosen[..., None] * jax.random.dirichlet(share_key, even, (len(wanted), 1))
         atoms = self.atoms[...].reshape(-1, self.size)
         return matmul(shares.reshape(len(wanted), -1), atoms, "float32")
 
-    def moved(self, z: Z, wanted: Values) -> Z:
+    def moved(self, z: Z, wanted: AttributeIds) -> Z:
         now = self.logits(z)[0].argmax(axis=1)
-        return z + self._centres[or_else(wanted[:, 0], now)] - self._centres[now]
+        return z + self._centres[fill_unspecified(wanted[:, 0], now)] - self._centres[now]
 
     @property
     def _centres(self) -> Z:

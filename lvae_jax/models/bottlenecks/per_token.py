@@ -172,7 +172,7 @@ class Quantizer(TokenLatent):
         raise NotImplementedError
 
     def __call__(self, states: TokenValues, key: PRNGKeyArray) -> BottleneckOutput:
-        packing = Packing.of(states.mask, states.room)
+        packing = Packing.of(states.mask, states.packed_length)
         drawn = self._drawn(pack(states.values, packing), key)
         codes, vectors, passed = (unpack(x, packing) for x in drawn)
         errors = jnp.square(states.values - vectors).sum(axis=-1)
@@ -220,7 +220,7 @@ class Quantizer(TokenLatent):
         if reach:
             wide, length = jnp.pad(x, ((0, 0), (reach, reach), (0, 0))), x.shape[1]
             around = [wide[:, n : n + length] for n in range(2 * reach + 1) if n != reach]
-            packing = Packing.of(vectors.mask, vectors.room)
+            packing = Packing.of(vectors.mask, vectors.packed_length)
             x += unpack(self.order(pack(jnp.concatenate(around, axis=-1), packing)), packing)
         return vectors._replace(values=x)
 

@@ -16,8 +16,8 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from lvae_jax.base.settings import bounded
-from lvae_jax.data.example import plain_tag
-from lvae_jax.data.tags import Layer, WordTags
+from lvae_jax.data.annotations import TagLayer, WordTags
+from lvae_jax.data.example import normalize_tag
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.bottlenecks.base import Bottleneck, BottleneckContext, Embed
 from lvae_jax.models.bottlenecks.gaussian import StandardGaussianSpace
@@ -41,7 +41,7 @@ class RoleGroups(Bottleneck):
     """Each group is `size` numbers, a length and a place. Those of `roles` come first."""
 
     kind = "role_groups"
-    layer: ClassVar[Layer] = "roles"
+    layer: ClassVar[TagLayer] = "roles"
 
     size: int = bounded(128, least=2, most=4096)
     roles: tuple[str, ...] = ("ARG0", "V", "ARG1", "ARG2")
@@ -65,9 +65,11 @@ class RoleGroups(Bottleneck):
 
     def ids(self, tags: WordTags, words: int) -> list[int]:
         """Each word's group, counted from 1."""
-        own = {plain_tag(role): number for number, role in enumerate(self.roles, start=1)}
+        own = {normalize_tag(role): number for number, role in enumerate(self.roles, start=1)}
         spare, ids = iter(range(len(self.roles) + 1, self.groups + 1)), list[int]()
-        for role, run in itertools.groupby(map(plain_tag, ["O"] * words if tags is None else tags)):
+        for role, run in itertools.groupby(
+            map(normalize_tag, ["O"] * words if tags is None else tags)
+        ):
             ids += [own.pop(role, 0) or next(spare, 0) or ids[-1]] * len(list(run))
         return ids
 

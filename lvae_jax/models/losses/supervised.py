@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import bounded
-from lvae_jax.data.attributes import FREE, Values, label_nll, or_random
+from lvae_jax.data.attributes import UNSPECIFIED, AttributeIds, fill_randomly, label_nll
 from lvae_jax.data.example import Example, role_tags
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.bottlenecks.attributes import (
@@ -85,9 +85,9 @@ class Control(RowLoss):
         return logs["reader"] + (progress >= self.start) * of_decoder, logs
 
 
-def _known_values(forward: ForwardPass) -> Values:
+def _known_values(forward: ForwardPass) -> AttributeIds:
     assert isinstance(forward.space, AttributeSpace)
-    unknown = jnp.full((len(forward.z), len(forward.space.counts)), FREE)
+    unknown = jnp.full((len(forward.z), len(forward.space.counts)), UNSPECIFIED)
     return unknown if forward.batch.attributes is None else forward.batch.attributes
 
 
@@ -112,7 +112,9 @@ class _AttributeDiscriminator(LossHead):
         content, real = space.apart(mean)[0], self.tokens(jnp.asarray(target.ids))
         of_real = self._losses(real, jnp.asarray(target.mask), _known_values(forward), content)
 
-        wanted = or_random(jnp.full_like(_known_values(forward), FREE), self.counts, forward.key)
+        wanted = fill_randomly(
+            jnp.full_like(_known_values(forward), UNSPECIFIED), self.counts, forward.key
+        )
         ids = forward.generate(moved := space.moved(z, wanted), self.end)
         ended = (ids == self.end).cumsum(axis=1) - (ids == self.end) > 0
         said = Tokens(jnp.where(ended, self.end, ids), ~ended)
@@ -127,7 +129,7 @@ class _AttributeDiscriminator(LossHead):
         self,
         embedded: Float[Array, "batch seq width"],
         mask: Bool[Array, "batch seq"],
-        values: Values,
+        values: AttributeIds,
         content: Z,
     ) -> tuple[Losses, Losses]:
         padded = jnp.pad(embedded * mask[..., None], ((0, 0), (1, 1), (0, 0)))

@@ -79,7 +79,9 @@ class SequenceNetwork(ModelNetwork):
 
     def _steer(self, context: TokenValues) -> Steer:
         states = context.values if self.bridge is None else self.bridge(context.values)
-        steering = Steering(context=states, context_mask=context.mask, context_room=context.room)
+        steering = Steering(
+            context=states, context_mask=context.mask, context_room=context.packed_length
+        )
 
         def in_step(said: Prefix) -> Steering:
             apart = jnp.minimum(abs(said.at[:, None] - jnp.arange(states.shape[1])), _FARTHEST)

@@ -15,7 +15,7 @@ import numpy as np
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.files import read_json
-from lvae_jax.base.notices import log, quieted
+from lvae_jax.base.notices import log, quiet_logger
 from lvae_jax.nn.backbones.architecture import LSTM, Architecture, Side
 from lvae_jax.nn.backbones.families import (
     BART,
@@ -87,7 +87,7 @@ def locate(
     if local.is_absolute() or name.startswith(".") or len(local.parts) not in (1, 2):
         raise InputError(f"backbone {name!r}: no such folder")
     files = _WEIGHT_FILES if weights_only else _ALL_FILES
-    folder = hub.cached(name, revision, files)  # which is fast, and works offline
+    folder = hub.cached_snapshot(name, revision, files)  # which is fast, and works offline
     if folder is None or not _is_whole(folder, weights_only):
         folder = hub.download(name, revision, files, what="backbone")
         log.info(f"downloaded {name}")
@@ -112,7 +112,7 @@ def _has_sentence_files(name: str, commit: str) -> bool:
         huggingface_hub.get_cached_repo_tree(name, revision=commit)
     except huggingface_hub.errors.CachedRepoTreeNotFoundError:
         return False
-    return hub.cached(name, commit, _SENTENCE_FILES) is not None
+    return hub.cached_snapshot(name, commit, _SENTENCE_FILES) is not None
 
 
 def _is_whole(folder: Path, weights_only: bool) -> bool:
@@ -139,7 +139,7 @@ FAMILIES = {
 
 def import_transformers() -> ModuleType:
     """Imported on first use: it is slow, and a saved model opens without it."""
-    with quieted("transformers"):  # it announces that PyTorch is missing
+    with quiet_logger("transformers"):  # it announces that PyTorch is missing
         import transformers
     return transformers
 
@@ -171,7 +171,7 @@ def architecture_of(
             raise InputError(f"{path}: {name}={str(entries[name])[:60]!r} is not supported")
     tensors, rounded = stored()
     try:
-        with quieted("transformers"):
+        with quiet_logger("transformers"):
             config = import_transformers().AutoConfig.for_model(
                 model_type, **copy.deepcopy(entries)
             )

@@ -13,7 +13,7 @@ import numpy as np
 
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.files import read_json, remembered_sha256
+from lvae_jax.base.files import cached_sha256, read_json
 from lvae_jax.base.notices import log
 from lvae_jax.nn.backbones import pretrained
 from lvae_jax.nn.backbones.architecture import LSTM, Architecture, Side
@@ -101,7 +101,7 @@ class PretrainedSource:
         return read_tokenizer(self._folder, self.side)
 
     def content_hash(self) -> str:
-        return remembered_sha256(weight_files(self._folder))
+        return cached_sha256(weight_files(self._folder))
 
     def weights(self, architecture: Architecture, wanted: Shapes) -> Arrays:
         return read_weights(self._folder, architecture, wanted)
@@ -135,7 +135,7 @@ class TrainedSource:
         return Tokenizer.from_json(self._facts["tokenizer"])
 
     def content_hash(self) -> str:
-        return remembered_sha256([self._file])
+        return cached_sha256([self._file])
 
     def weights(self, architecture: Architecture, wanted: Shapes) -> Arrays:
         return read_own_weights(self._file, wanted)

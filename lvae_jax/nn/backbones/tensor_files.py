@@ -16,7 +16,7 @@ import safetensors
 import safetensors.numpy
 
 from lvae_jax.base.errors import InputError, first_line
-from lvae_jax.base.files import replacing
+from lvae_jax.base.files import atomic_file
 from lvae_jax.nn.backbones.families import TensorLocation
 
 _BLOCK_NUMBERS = 1 << 20
@@ -97,7 +97,7 @@ def write_own_weights(
     whole = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     checksums = {name: zlib.crc32(array.data) for name, array in whole.items()}
     description = json.dumps({"format_version": _VERSION, **facts, "crc32": checksums})
-    with replacing(path) as temporary:
+    with atomic_file(path) as temporary:
         temporary.touch()
         mode = temporary.stat().st_mode  # safetensors makes files that only their owner can read
         safetensors.numpy.save_file(whole, temporary, {_KEY: description})

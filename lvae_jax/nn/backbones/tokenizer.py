@@ -17,7 +17,7 @@ from jaxtyping import Bool, Int
 
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.base.files import read_json
-from lvae_jax.base.notices import quieted
+from lvae_jax.base.notices import quiet_logger
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.nn.backbones import pretrained
 from lvae_jax.nn.backbones.architecture import Side
@@ -204,7 +204,7 @@ def read_tokenizer(folder: Path, side: Side) -> Tokenizer:
         raise InputError(f"{folder}: has none of {', '.join(pretrained.VOCABULARY_FILES)}")
     auto = import_transformers().AutoTokenizer
     try:
-        with quieted("transformers"):
+        with quiet_logger("transformers"):
             loaded = auto.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
         backend = tokenizers.Tokenizer.from_str(loaded.backend_tokenizer.to_str())
     except Exception as error:  # the tokenizers library raises bare Exceptions

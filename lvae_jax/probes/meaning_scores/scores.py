@@ -13,9 +13,9 @@ import numpy as np
 from lvae_jax.base.errors import InputError, first_line, unknown
 from lvae_jax.base.notices import log
 from lvae_jax.base.settings import checked_count, checked_seed
+from lvae_jax.data.example import UnreadableTextError
 from lvae_jax.data.sources import Data, read_examples, stream_examples
-from lvae_jax.data.splits import wording
-from lvae_jax.data.unreadable import UnreadableTextError
+from lvae_jax.data.splits import wording_key
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.probes.latent_space import LatentSpace, Points, latent_space_of
 from lvae_jax.probes.meaning_scores.cases import FORMS, MeaningCases, read_cases
@@ -318,13 +318,13 @@ def samples(trial: MeaningContext, training_texts: Iterable[str] | None) -> Mean
     said = list(codec.sample(count, **seed))
     if len(said) != count or not all(isinstance(text, str) for text in said):
         raise InputError(f"sample must give as many strings as it is asked for, here {count}")
-    keys = [wording(text) for text in said]
+    keys = [wording_key(text) for text in said]
     checks = {
         "grammatical": are_grammatical(said, trial.judges),
         "distinct": [keys.index(key) == row for row, key in enumerate(keys)],
     }
     if training_texts is not None:
-        copied = set(keys).intersection(map(wording, training_texts))
+        copied = set(keys).intersection(map(wording_key, training_texts))
         checks["new"] = [key not in copied for key in keys]
     examples = []
     for row, sentence in enumerate(said):

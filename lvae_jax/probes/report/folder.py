@@ -7,7 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from lvae_jax.base.files import PathLike, output_file, output_folder, replacing, write_text, writing
+from lvae_jax.base.files import (
+    PathLike,
+    atomic_file,
+    output_file,
+    output_folder,
+    write_errors,
+    write_text,
+)
 from lvae_jax.base.notices import log
 from lvae_jax.probes.report import figures
 from lvae_jax.probes.report.page import render
@@ -25,7 +32,7 @@ def checked_report_folder(
 ) -> Path:
     """Before the probes run, so that their minutes are not lost."""
     out = output_folder(name)
-    with writing(out):
+    with write_errors(out):
         for file, mark in _MARKS.items():
             output_file(out / file, force=force or _has_mark(out / file, mark))
         if formats:
@@ -42,7 +49,7 @@ def plot_files(results: dict[str, Any], formats: Sequence[str]) -> list[str]:
 
 def write_report(out: Path, results: dict[str, Any]) -> None:
     """With the `plots` that it lists, and without those of the report that it replaces."""
-    with writing(out):
+    with write_errors(out):
         out.mkdir(parents=True, exist_ok=True)
         for path in _earlier_plots(out):
             path.unlink()
@@ -55,7 +62,7 @@ def write_report(out: Path, results: dict[str, Any]) -> None:
             drawn |= figures.cluster_maps(results)
         for file in results["plots"]:
             name, _, kind = file.rpartition(".")
-            with replacing(out / PLOTS / file) as temporary:
+            with atomic_file(out / PLOTS / file) as temporary:
                 temporary.write_bytes(figures.figure_bytes(drawn[name], kind))
 
 

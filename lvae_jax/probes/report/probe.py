@@ -11,7 +11,7 @@ from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.data.sources import Data, data_name
-from lvae_jax.metrics.word_movers import WordVectors, one_hot
+from lvae_jax.metrics.text import WordVectors, one_hot_vectors
 from lvae_jax.nn import hosts
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.probes import language_models
@@ -177,4 +177,4 @@ def _word_vectors(
                 "the encoder's embeddings" if isinstance(codec, Model | SequenceModel) else "those"
             )
             return vectors, f"{kind} of {name}"
-    return one_hot, "none, so different words are all equally far apart"
+    return one_hot_vectors, "none, so different words are all equally far apart"

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lvae_jax.base.errors import unknown
-from lvae_jax.data.cleaning import as_label, folded
+from lvae_jax.data.cleaning import as_label, fold_case
 from lvae_jax.data.example import Example, role_tags
-from lvae_jax.data.files.records import plain_name
-from lvae_jax.data.pairs import Group
+from lvae_jax.data.pairs import SentenceGroup
+from lvae_jax.data.records import normalize_name
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
-from lvae_jax.metrics.word_movers import WordVectors
+from lvae_jax.metrics.text import WordVectors
 from lvae_jax.probes.language_models import LanguageModel
 from lvae_jax.probes.latent_space import (
     Codes,
@@ -117,7 +117,7 @@ class ProbeSetup:
     role_factors: str | None
     labels: Sequence[str]
     maps: Sequence[str]
-    pairs: Callable[[], Sequence[Group]]
+    pairs: Callable[[], Sequence[SentenceGroup]]
     """Sentence pairs with scores of similarity, read when first needed."""
     pairs_name: str
     word_vectors: WordVectors
@@ -224,10 +224,10 @@ class LabelSpec:
     def parse(cls, text: str, study: ProbeSetup, what: str) -> "LabelSpec":
         """From `tense`, `ARG0` or `ARG0=animal,human`."""
         columns = _scalar_columns(study.examples)
-        name, _, listed = (text, "", "") if plain_name(text) in columns else text.partition("=")
+        name, _, listed = (text, "", "") if normalize_name(text) in columns else text.partition("=")
         wanted = tuple(value.strip() for value in listed.split(",") if value.strip())
-        if plain_name(name) in columns:
-            return cls(plain_name(name), False, tuple(map(folded, wanted)))
+        if normalize_name(name) in columns:
+            return cls(normalize_name(name), False, tuple(map(fold_case, wanted)))
         if (role := name.strip().upper()) in study.contents.roles:
             return cls(role, True, tuple(map(stem, wanted)))
         raise unknown(
@@ -249,7 +249,7 @@ def label_columns(examples: Sequence[Example]) -> list[str]:
 def column_values(examples: Sequence[Example], name: str) -> LabelValues:
     """Spellings that differ only in case or width are one value."""
     values = (as_label(example.annotations.get(name)) for example in examples)
-    return [value and folded(value) for value in values]
+    return [value and fold_case(value) for value in values]
 
 
 def factors_from_roles(study: ProbeSetup, mode: str) -> dict[str, LabelValues]:

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from lvae_jax.metrics.latent import ACTIVE_VARIANCE
-from lvae_jax.metrics.suite import information_shares, settings, summary
+from lvae_jax.metrics.suite import estimator_settings, information_shares, summary
 from lvae_jax.probes.code_activations import CodeActivations
 from lvae_jax.probes.latent_space import TokenCodeSpace
 from lvae_jax.probes.suite import context
@@ -58,7 +58,7 @@ def disentanglement(case: ProbeContext) -> ProbeResult:
         details={
             "factors": {name: dict(Counter(x).most_common()) for name, x in factors.items()},
             "information": np.asarray(information_shares(case.codes, numbered)).T.tolist(),
-            "settings": settings(),
+            "settings": estimator_settings(),
         },
     )
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lvae_jax.control import Edit, Request, edit_many, roles_of
-from lvae_jax.data.cleaning import folded
+from lvae_jax.data.cleaning import fold_case
 from lvae_jax.data.example import Example, role_tags
 from lvae_jax.probes.latent_space import TokenCodeSpace
 from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
@@ -106,7 +106,7 @@ def _differ_in_number(one: str, other: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return [word for token in folded(text).split() if (word := token.strip(string.punctuation))]
+    return [word for token in fold_case(text).split() if (word := token.strip(string.punctuation))]
 
 
 SHOWN, ROUNDS = 8, 2

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lvae_jax.data.trees import TreeError, TreeKind, has_tree, trees_of
-from lvae_jax.metrics import spaces
+from lvae_jax.data.annotations import TreeError, TreeKind, has_tree, trees_of
+from lvae_jax.metrics import latent
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
 from lvae_jax.probes.latent_space import Codes
 from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
@@ -24,9 +24,9 @@ from lvae_jax.semantics.trees import Tree, tree_distance
 FEWEST_SENTENCES, TREE_PAIRS, MOST_NODES = 20, 400, 4096
 _LARGEST_COMPARED = 100  # nodes; the distance's cost grows with their fourth power
 _BETWEEN: dict[str, Callable[[Codes, Codes], float]] = {
-    "shared_information": spaces.shared_information,
-    "gaussian_kl": spaces.gaussian_kl,
-    "wasserstein": spaces.gaussian_wasserstein,
+    "shared_information": latent.shared_information,
+    "gaussian_kl": latent.gaussian_kl,
+    "wasserstein": latent.gaussian_wasserstein,
 }
 
 
@@ -43,13 +43,13 @@ def groups(case: ProbeContext) -> ProbeResult:
             finding.notes.append(f"{error}.")
     for name, span in spans.items():
         found, by_chance = (
-            spaces.cluster_errors(x[:, span], case.study.seed) for x in (case.codes, case.noise)
+            latent.cluster_errors(x[:, span], case.study.seed) for x in (case.codes, case.noise)
         )
         finding.scores[f"{name}/cluster_error"] = case.mean(found, by_chance, bounds=(0, np.inf))
     two = dict(list(spans.items())[:2])
     both, of_noise = ([x[:, span] for span in two.values()] for x in (case.codes, case.noise))
     between = {name: measure(*both) for name, measure in _BETWEEN.items()}
-    between["shared_information_of_noise"] = spaces.shared_information(*of_noise)
+    between["shared_information_of_noise"] = latent.shared_information(*of_noise)
     finding.details["between"] = between
     finding.notes.append(
         "Between {} and {}: mutual information {:.1f} nats, KL {:.1f} nats and Wasserstein "

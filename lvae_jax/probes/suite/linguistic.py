@@ -15,8 +15,8 @@ from jaxtyping import Array, Float, Int
 
 from lvae_jax.data.example import Example
 from lvae_jax.metrics import logistic
-from lvae_jax.metrics.arrays import standardized
-from lvae_jax.metrics.trial import COLUMN_BLOCK, labels_of
+from lvae_jax.metrics.arrays import standardize
+from lvae_jax.metrics.factors import COLUMN_BLOCK, factor_labels
 from lvae_jax.probes.suite.context import (
     LabelValues,
     ProbeContext,
@@ -195,8 +195,8 @@ def _predictions(
 ) -> Int[Array, "penalties rows tasks"]:
     """A class of -1 leaves a row out of that task."""
     rows = slice(0, train)
-    features = standardized(codes.astype(jnp.float32), rows)
-    labels = labels_of(jnp.maximum(classes, 0), columns)
+    features = standardize(codes.astype(jnp.float32), rows)
+    labels = factor_labels(jnp.maximum(classes, 0), columns)
 
     def under(penalty: Array) -> Array:
         model = logistic.fit(features[rows], labels.of(rows), classes[rows] >= 0, penalty)

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.base.notices import log
-from lvae_jax.data.example import Example
+from lvae_jax.data.annotations import TreeError, has_tree
+from lvae_jax.data.example import Example, errors_with_origins
 from lvae_jax.data.sources import Data, data_name
-from lvae_jax.data.splits import stable_rank, wording
-from lvae_jax.data.trees import TreeError, has_tree
-from lvae_jax.data.unreadable import naming_origins
+from lvae_jax.data.splits import stable_rank, wording_key
 from lvae_jax.nn import hosts
 from lvae_jax.probes.latent_space import (
     LatentSpace,
@@ -67,7 +66,7 @@ def draw_sample(
     chosen = select_rows(codecs, data, column, _ROWS_COMPARED, include_seen)
     examples, rows = distinct_sample(chosen.examples, limit, seed)
     if not should_truncate(data, truncate):
-        with naming_origins(examples):
+        with errors_with_origins(examples):
             check_readable(codecs, [example.text for example in examples])
     facts = {"name": data_name(data, "a list"), "rows": rows, "sentences": len(examples)}
     return ProbeSample(examples, facts | chosen.label)
@@ -86,7 +85,7 @@ def distinct_sample(
     rows = 0
     for example in examples:
         rows += 1
-        if (key := wording(example.text)) not in kept:
+        if (key := wording_key(example.text)) not in kept:
             kept[key] = example
             heapq.heappush(last_first, (-stable_rank(f"probe {seed} {example.text}"), key))
             if len(kept) > limit:

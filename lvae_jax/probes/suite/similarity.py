@@ -6,9 +6,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.pairs import Group, groups_for
+from lvae_jax.data.example import errors_with_origins
+from lvae_jax.data.pairs import SentenceGroup, groups_for
 from lvae_jax.data.sources import Data, data_name, read_examples
-from lvae_jax.data.unreadable import naming_origins
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
 from lvae_jax.probes.latent_space import check_readable
 from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
@@ -20,7 +20,9 @@ STSB = "stsb:test"
 FEWEST_PAIRS, MOST_PAIRS = 5, 2000
 
 
-def read_pairs(data: Data, codecs: Iterable[Codec] = (), truncate: bool = False) -> list[Group]:
+def read_pairs(
+    data: Data, codecs: Iterable[Codec] = (), truncate: bool = False
+) -> list[SentenceGroup]:
     """Each with a score. The `codecs` must be able to read them."""
     examples = read_examples(data, "test", limit=MOST_PAIRS)
     if None in (found := groups_for("regression", examples)):
@@ -29,12 +31,12 @@ def read_pairs(data: Data, codecs: Iterable[Codec] = (), truncate: bool = False)
         raise InputError(f"{place}: needs a sentence `other` and a number `score`")
     pairs = list(filter(None, found))
     if not should_truncate(data, truncate):
-        with naming_origins(examples):
+        with errors_with_origins(examples):
             check_readable(codecs, [text for pair in pairs for text in pair.sentences])
     return pairs
 
 
-def read_stsb() -> list[Group]:
+def read_stsb() -> list[SentenceGroup]:
     try:
         return read_pairs(STSB)
     except InputError as error:

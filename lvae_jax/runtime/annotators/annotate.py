@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from lvae_jax.base.errors import InputError, unknown
-from lvae_jax.data.cleaning import check_ordered, clean, listed
-from lvae_jax.data.unreadable import UnreadableTextError
+from lvae_jax.data.cleaning import as_text_list, check_ordered, clean
+from lvae_jax.data.example import UnreadableTextError
 from lvae_jax.runtime.annotators.labeller import (
     MOST_WORDS,
     Sentence,
@@ -54,7 +54,7 @@ def annotate(
     """
     if layer not in LAYERS:
         raise unknown("layer", str(layer), LAYERS)
-    check_ordered(given := listed(texts) if isinstance(texts, str) else texts, "sentences")
+    check_ordered(given := as_text_list(texts) if isinstance(texts, str) else texts, "sentences")
     sentences = [words_of(text, f"sentence {n}") for n, text in enumerate(given, start=1)]
     if sentences and not truncate:
         _check_lengths(sentences, min(map(word_limit, LAYERS[layer].needs)))

@@ -5,10 +5,17 @@ import itertools
 from collections.abc import Callable, Collection, Sequence
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.example import Example, plain_tag
-from lvae_jax.data.steps import Step
-from lvae_jax.data.tags import Layer, WordTags, tags_in
-from lvae_jax.data.trees import TreeError, TreeKind, has_tree, place_of
+from lvae_jax.data.annotations import (
+    TagLayer,
+    TreeError,
+    TreeKind,
+    WordTags,
+    example_origin,
+    has_tree,
+    tags_in,
+)
+from lvae_jax.data.example import Example, normalize_tag
+from lvae_jax.data.inference import InferenceStep
 from lvae_jax.runtime.annotators.labeller import MOST_WORDS, label_sentences
 from lvae_jax.semantics.definitions import definition_of
 from lvae_jax.semantics.roles import Roles
@@ -65,13 +72,13 @@ def with_trees(examples: Sequence[Example], kind: TreeKind, max_nodes: int) -> l
     for number, example in enumerate(examples, start=1):
         if (words := len(split_words(example.text))) > max_nodes:  # now, since parsing it is slow
             raise TreeError(
-                f"{place_of(example, number)}: has {words:,} words, so its tree is past "
+                f"{example_origin(example, number)}: has {words:,} words, so its tree is past "
                 f"syntax.max_nodes ({max_nodes})"
             )
     return with_layers(examples, ["tree"])
 
 
-def word_tags(layer: Layer, examples: Sequence[Example]) -> list[WordTags]:
+def word_tags(layer: TagLayer, examples: Sequence[Example]) -> list[WordTags]:
     """The data's own if it has any, and otherwise ours."""
     return [tags_in(x, layer) for x in with_layers(examples, missing_layers(examples, [layer]))]
 
@@ -84,7 +91,7 @@ def checked_tags(labeller: RoleTagger, texts: Sequence[str]) -> list[list[str]]:
     labelled = labeller(texts) if texts else []
     if [len(tags) for tags in labelled] != [len(text.split()) for text in texts]:
         raise InputError("labeller must give one tag for each word of each sentence")
-    return [[plain_tag(str(tag)) for tag in tags] for tags in labelled]
+    return [[normalize_tag(str(tag)) for tag in tags] for tags in labelled]
 
 
 def main_roles(roles: Roles) -> list[str]:
@@ -92,7 +99,7 @@ def main_roles(roles: Roles) -> list[str]:
     tags = min(
         (x.tags for x in roles), key=lambda x: x.count("O"), default=("O",) * len(roles.words)
     )
-    return list(map(plain_tag, tags))
+    return list(map(normalize_tag, tags))
 
 
 def _token_tags(of_words: Sequence[str], tokens: Sequence[Sequence[str]]) -> list[str]:
@@ -102,7 +109,7 @@ def _token_tags(of_words: Sequence[str], tokens: Sequence[Sequence[str]]) -> lis
     return [next((tag for tag in row if tag != "O"), "O") for row in own]
 
 
-def with_predicted_types(steps: Sequence[Step]) -> list[Step]:
+def with_predicted_types(steps: Sequence[InferenceStep]) -> list[InferenceStep]:
     """Only a step of two premises has one."""
     from lvae_jax.runtime.annotators.annotate import inference_types
 

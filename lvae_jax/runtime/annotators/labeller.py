@@ -23,9 +23,9 @@ from jaxtyping import Array, Float, Int
 
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError, first_line
-from lvae_jax.base.files import cache_dir, remembered_sha256
-from lvae_jax.base.notices import Tally, log
-from lvae_jax.data.buckets import Rows
+from lvae_jax.base.files import cache_dir, cached_sha256
+from lvae_jax.base.notices import ProgressLogger, log
+from lvae_jax.data.streaming import RowIndices
 from lvae_jax.data.tokens import Tokens, TokenValues, lengths_of
 from lvae_jax.models.config import TaskConfig
 from lvae_jax.models.networks.task import TaskNetwork
@@ -67,12 +67,12 @@ def padded_words(features: Features, length: int) -> WordFeatures:
 class Labeller:
     runner: Runner[TaskConfig]
 
-    def features(self, sentences: Sentences, tally: Tally | None = None) -> Features:
+    def features(self, sentences: Sentences, tally: ProgressLogger | None = None) -> Features:
         """The costly part. Labellers over the same backbone can share it."""
         spec = self.runner.spec
         tokens, owners = word_pieces(spec.tokenizers["encoder"], sentences)
 
-        def inputs(rows: Rows, length: int) -> tuple[Tokens, np.ndarray]:
+        def inputs(rows: RowIndices, length: int) -> tuple[Tokens, np.ndarray]:
             return tokens.padded(rows, length), np.asarray(owners.padded(rows, length).ids)
 
         found = self.runner.map_ragged(_word_means, tokens.lengths, inputs, tally)
@@ -98,7 +98,7 @@ class Labeller:
         head = self.runner.spec.config.head
         assert isinstance(head, RoleHead)
 
-        def inputs(rows: Rows, length: int) -> tuple[WordFeatures, np.ndarray]:
+        def inputs(rows: RowIndices, length: int) -> tuple[WordFeatures, np.ndarray]:
             most = power_of_two(max(len(predicates[row]) for row in rows))
             slots = np.zeros((len(rows), max(most, length // 2)), np.int32)
             for own, row in zip(slots, rows, strict=True):
@@ -113,7 +113,7 @@ class Labeller:
         return list(map(frames, map(tuple, sentences), predicates, found))
 
 
-def _words(features: Features, rows: Rows, length: int) -> WordFeatures:
+def _words(features: Features, rows: RowIndices, length: int) -> WordFeatures:
     return padded_words([features[row] for row in rows], length)
 
 
@@ -219,7 +219,7 @@ def _spec(path: Path) -> ModelSpec[TaskConfig]:
 def _hub_tokenizer(name: str, revision: str | None) -> Tokenizer:
     """Without `transformers`, which takes seconds to import."""
     pretrained.locate(name, revision, weights_only=True)
-    folder = hub.cached(name, revision, [_TOKENIZER])
+    folder = hub.cached_snapshot(name, revision, [_TOKENIZER])
     if folder is None or not (folder / _TOKENIZER).exists():
         folder = hub.download(name, revision, [_TOKENIZER], what="backbone")
     if not (folder / _TOKENIZER).exists():
@@ -308,11 +308,11 @@ _POOL = LabellerPool()
 def label_sentences(layers: Sequence[str], sentences: Sequence[Sentence]) -> dict[str, list[Any]]:
     """For `roles`, `tree` or both, each sentence's structure."""
     distinct = list(dict.fromkeys(sentences))
-    hashes = {layer: remembered_sha256([adapter_path(layer)]) for layer in layers}
+    hashes = {layer: cached_sha256([adapter_path(layer)]) for layer in layers}
     caches = {layer: LabelCache(sha256) for layer, sha256 in hashes.items()}
     known = {layer: cache.read(distinct) for layer, cache in caches.items()}
     missing = sorted((x for x in distinct if any(x not in own for own in known.values())), key=len)
-    tally = Tally("annotated", len(missing))
+    tally = ProgressLogger("annotated", len(missing))
     for start in range(0, len(missing), _BLOCK):
         block = missing[start : start + _BLOCK]
         labellers = {x: _POOL.labeller(adapter_path(x), hashes[x]) for x in layers}
@@ -329,7 +329,7 @@ def label_sentences(layers: Sequence[str], sentences: Sequence[Sentence]) -> dic
 def label_given_predicates(
     sentences: Sequence[Sentence], predicates: Sequence[Sequence[int]]
 ) -> list[Roles]:
-    labeller, found, tally = open_labeller("roles"), [], Tally("annotated", len(sentences))
+    labeller, found, tally = open_labeller("roles"), [], ProgressLogger("annotated", len(sentences))
     for start in range(0, len(sentences), _BLOCK):
         block = slice(start, start + _BLOCK)
         found += _run_labellers({"roles": labeller}, sentences[block], tally, predicates[block])[
@@ -340,13 +340,13 @@ def label_given_predicates(
 
 def open_labeller(layer: str) -> Labeller:
     """It downloads the backbone if need be."""
-    return _POOL.labeller(adapter_path(layer), remembered_sha256([adapter_path(layer)]))
+    return _POOL.labeller(adapter_path(layer), cached_sha256([adapter_path(layer)]))
 
 
 def _run_labellers(
     labellers: Mapping[str, Labeller],
     sentences: Sequence[Sentence],
-    tally: Tally,
+    tally: ProgressLogger,
     predicates: Sequence[Sequence[int]] | None = None,
 ) -> dict[str, list[Any]]:
     most = min(most_words(x.runner.spec) for x in labellers.values())

@@ -6,10 +6,9 @@ from typing import Any
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count, checked_seed
-from lvae_jax.data.example import Example
-from lvae_jax.data.held_out import Row, SplitBy
+from lvae_jax.data.example import Example, errors_with_origins
+from lvae_jax.data.held_out import RowTexts, SplitBy
 from lvae_jax.data.sources import Data, data_name, has_columns, read_examples
-from lvae_jax.data.unreadable import naming_origins
 from lvae_jax.models.bottlenecks.attributes import Dictionary
 from lvae_jax.runtime.evaluation.autoencoder import AutoencoderScorer, baseline_scores
 from lvae_jax.runtime.evaluation.rows import select_rows, should_truncate
@@ -75,7 +74,7 @@ def evaluate(
         known = read_examples(baseline, column=column if has_columns(baseline) else None)
         if chosen.split == "held-out":  # the training file has them too, and would copy them all
             known = _without(known, examples, "word" if is_dictionary else "text")
-    with naming_origins(examples):
+    with errors_with_origins(examples):
         if isinstance(model, DefinitionModel):
             entries = None if known is None else (known, data_name(baseline))
             backbone = MOVER_BACKBONE if mover_score else None
@@ -92,8 +91,8 @@ def evaluate(
 
 
 def _without(known: Sequence[Example], scored: Sequence[Example], by: SplitBy) -> list[Example]:
-    keys = {Row(Row.of(example, by).key).rank for example in scored}
-    return [example for example in known if Row(Row.of(example, by).key).rank not in keys]
+    keys = {RowTexts(RowTexts.of(example, by).key).rank for example in scored}
+    return [example for example in known if RowTexts(RowTexts.of(example, by).key).rank not in keys]
 
 
 def _of_features(model: FeatureModel, texts: Sequence[str]) -> dict[str, float]:

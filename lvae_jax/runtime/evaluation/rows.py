@@ -15,19 +15,23 @@ from flax import nnx
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.data.entries import entries_of
-from lvae_jax.data.example import Example
-from lvae_jax.data.files.records import plain_name
-from lvae_jax.data.held_out import HeldOut, Row, SplitBy, split_groups
-from lvae_jax.data.on_disk import DiskTexts
-from lvae_jax.data.other_tfds import TfdsName
-from lvae_jax.data.pairs import Group
-from lvae_jax.data.prompts import prompt_of
-from lvae_jax.data.seen import DataHash, SeenRows, sha256_over
-from lvae_jax.data.sources import Data, corpus_and_split, data_name, stream_examples
-from lvae_jax.data.training_text import split_text
-from lvae_jax.data.trees import COLUMNS
-from lvae_jax.data.unreadable import Unreadable
+from lvae_jax.data.annotations import TREE_COLUMNS, dictionary_entries
+from lvae_jax.data.example import Example, UnreadableText
+from lvae_jax.data.held_out import (
+    DataHash,
+    HeldOutRule,
+    RowTexts,
+    SplitBy,
+    TrainingRowFilter,
+    sha256_of_weights_and_data,
+    split_groups,
+    split_text,
+)
+from lvae_jax.data.inference import prompt_of
+from lvae_jax.data.pairs import SentenceGroup
+from lvae_jax.data.records import normalize_name
+from lvae_jax.data.sources import Data, TfdsName, corpus_and_split, data_name, stream_examples
+from lvae_jax.data.streaming import DiskTexts
 from lvae_jax.models.bottlenecks.attributes import AttributeBottleneck
 from lvae_jax.models.config import Config
 from lvae_jax.models.losses.term import SupervisedTerm
@@ -77,7 +81,7 @@ def select_rows(
     first = list(itertools.islice(rows, most))
     found = (
         _by_filter(record, first, name, is_named)
-        if isinstance(record, SeenRows)
+        if isinstance(record, TrainingRowFilter)
         else _by_hash(model, record, first, name, is_named)
         for model, record in records
     )
@@ -107,15 +111,15 @@ def select_rows(
     return RowSelection(itertools.chain([one], held_out), "held-out")
 
 
-def _records(model: object) -> Sequence[SeenRows | DataHash]:
+def _records(model: object) -> Sequence[TrainingRowFilter | DataHash]:
     """A codec of the user's own has none."""
     return origin_of(model).runner.spec.seen if isinstance(model, TrainedModel) else ()
 
 
 def _by_filter(
-    record: SeenRows, examples: Sequence[Example], name: str, is_named: bool
+    record: TrainingRowFilter, examples: Sequence[Example], name: str, is_named: bool
 ) -> IsNew | None:
-    ranks = (Row.of(example, record.by).rank for example in examples)
+    ranks = (RowTexts.of(example, record.by).rank for example in examples)
     share = record.share_seen(set(filter(record.covers, ranks)))
     if share and is_named and share < _MOST_OF_A_SPLIT:
         log.info(
@@ -123,7 +127,7 @@ def _by_filter(
             "published split, so it is scored whole"
         )
         return None
-    return (lambda example: record.is_new(Row.of(example, record.by))) if share else None
+    return (lambda example: record.is_new(RowTexts.of(example, record.by))) if share else None
 
 
 def _by_hash(
@@ -131,7 +135,7 @@ def _by_hash(
 ) -> IsNew | None:
     if record.sha256 and (found := recover_training_rows(model, record.sha256, examples, is_named)):
         by, ranks = found[0], {row.rank for row in found[1]}
-        return lambda example: Row.of(example, by).rank not in ranks
+        return lambda example: RowTexts.of(example, by).rank not in ranks
     if not is_named:
         log.info(
             f"the model has no record of its training rows, so any that are in {name} are scored"
@@ -141,15 +145,15 @@ def _by_hash(
 
 def recover_training_rows(
     model: Any, sha256: str, examples: Sequence[Example], is_named: bool
-) -> tuple[SplitBy, list[Row]] | None:
+) -> tuple[SplitBy, list[RowTexts]] | None:
     """What the run was split by and the rows that it trained on, if this is its data.
 
     Nothing was held out of a corpus that `is_named` and has its own validation split.
     """
     by = _split_by(model)
     try:
-        rows = [Row.of(example, by) for example in examples]
-        for held in [HeldOut()] * is_named + [_rule(model, rows, examples)]:
+        rows = [RowTexts.of(example, by) for example in examples]
+        for held in [HeldOutRule()] * is_named + [_rule(model, rows, examples)]:
             train = [x for x, row in zip(examples, rows, strict=True) if row not in held]
             if sha256 in _hashes(model, examples, train):
                 return by, [row for row in rows if row not in held]
@@ -166,10 +170,10 @@ def _split_by(model: Any) -> SplitBy:
     return "word" if isinstance(model, DefinitionModel) else "text"
 
 
-def _rule(model: Any, rows: Sequence[Row], examples: Sequence[Example]) -> HeldOut:
+def _rule(model: Any, rows: Sequence[RowTexts], examples: Sequence[Example]) -> HeldOutRule:
     if isinstance(model, PairModel):
         return split_groups(_groups(model, examples), legacy_split=True)[0]
-    return HeldOut.of(rows, legacy_split=True)
+    return HeldOutRule.of(rows, legacy_split=True)
 
 
 def _groups(model: Any, examples: Sequence[Example]) -> Any:
@@ -191,7 +195,9 @@ def _hashes(model: Any, examples: Sequence[Example], train: Sequence[Example]) -
         saved = {
             x: flow.base.weights[x] for x in flow.base.spec.module.shapes(nnx.Param, FittedWeight)
         }
-        yield sha256_over(flow.layout.fetch(saved), _over_base(model, examples, train))
+        yield sha256_of_weights_and_data(
+            flow.layout.fetch(saved), _over_base(model, examples, train)
+        )
 
 
 def _annotations(spec: ModelSpec[Config]) -> list[str] | None:
@@ -203,7 +209,11 @@ def _annotations(spec: ModelSpec[Config]) -> list[str] | None:
     layers = sorted({part.layer for parts in readers for part in parts if part})
     names = [name for layer in layers for name in GIVEN_BY[layer]]
     if isinstance(syntax := config.syntax, SyntaxGroup):
-        names += [*COLUMNS.values(), *map(plain_name, syntax.meaning_columns), *syntax.form_columns]
+        names += [
+            *TREE_COLUMNS.values(),
+            *map(normalize_name, syntax.meaning_columns),
+            *syntax.form_columns,
+        ]
     return names
 
 
@@ -213,7 +223,9 @@ def _over_base(model: StackedModel, examples: Sequence[Example], train: Sequence
         return [example.text for example in train]
     trained, column = set(map(id, train)), model.config.target.vectors
     in_order = sorted(examples, key=lambda example: id(example) not in trained)
-    texts, words, _, vectors = entries_of(in_order, None if column == BY_ENCODER else column, "")
+    texts, words, _, vectors = dictionary_entries(
+        in_order, None if column == BY_ENCODER else column, ""
+    )
     return [texts, words, None if vectors is None else vectors.sum(axis=1).tolist()]
 
 
@@ -227,7 +239,7 @@ def should_truncate(data: Data, asked: bool) -> bool:
 
 def unreadable_examples(
     spec: ModelSpec[Config], examples: Sequence[Example]
-) -> dict[int, Unreadable]:
+) -> dict[int, UnreadableText]:
     """By row, those whose sentence or prompt does not fit an autoencoder."""
     found = spec.unreadable([example.text for example in examples])
     if prompted := spec.config.prompted:
@@ -236,7 +248,9 @@ def unreadable_examples(
     return found
 
 
-def unreadable_groups(spec: ModelSpec, groups: Sequence[Group]) -> dict[int, Unreadable]:
+def unreadable_groups(
+    spec: ModelSpec, groups: Sequence[SentenceGroup]
+) -> dict[int, UnreadableText]:
     """By row, the pairs or triplets with a sentence that does not fit."""
     rows = [row for row, group in enumerate(groups) for _ in group.sentences]
     found = spec.unreadable([text for group in groups for text in group.sentences])

@@ -10,16 +10,19 @@ import numpy as np
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.data.cleaning import plain_number
-from lvae_jax.data.entries import Entries, entries_of
+from lvae_jax.data.annotations import DictionaryEntries, dictionary_entries
+from lvae_jax.data.cleaning import normalize_number
 from lvae_jax.data.example import Example
-from lvae_jax.data.on_disk import row_blocks
-from lvae_jax.data.pairs import NEEDS, Group, groups_for
-from lvae_jax.data.steps import Step, steps_of
-from lvae_jax.data.task import Conclusion, Task
+from lvae_jax.data.inference import Conclusion, InferenceStep, TaskFormat, steps_of
+from lvae_jax.data.pairs import REQUIRED_COLUMNS, SentenceGroup, groups_for
+from lvae_jax.data.streaming import row_blocks
 from lvae_jax.data.tokens import Tokens
-from lvae_jax.metrics.definitions import definition_scores, lookup_scores, mover_score
-from lvae_jax.metrics.text import reconstruction_scores
+from lvae_jax.metrics.text import (
+    definition_scores,
+    lookup_scores,
+    mover_score,
+    reconstruction_scores,
+)
 from lvae_jax.models.bottlenecks.per_token import Codebook
 from lvae_jax.models.config import TaskConfig, Training
 from lvae_jax.models.encoders import Encoder
@@ -56,7 +59,7 @@ MAIN_SCORE = {"regression": "spearman", "classification": "accuracy", "triplet":
 
 def evaluate_pairs(model: PairModel, examples: Sequence[Example], name: str) -> dict[str, float]:
     """Every score that both the model and the data allow."""
-    possible = list(NEEDS) if isinstance(model, SentenceEncoder) else []
+    possible = list(REQUIRED_COLUMNS) if isinstance(model, SentenceEncoder) else []
     possible = possible or ["classification" if model.labels else "regression"]
     possible = [x for x in possible if model.labels or x != "classification"]
     scores: dict[str, float] = {}
@@ -68,14 +71,14 @@ def evaluate_pairs(model: PairModel, examples: Sequence[Example], name: str) -> 
             else:
                 scores |= pair_scores(model, objective, groups)
     if not scores:
-        needs = f"{name}: to score this model it needs {NEEDS[possible[0]]}"
+        needs = f"{name}: to score this model it needs {REQUIRED_COLUMNS[possible[0]]}"
         raise InputError(obstacles[0] if obstacles else needs)
     for obstacle in obstacles:
         log.warning(obstacle)
     return {"examples": len(examples), **scores}
 
 
-def _obstacle(model: PairModel, objective: str, groups: Sequence[Group]) -> str | None:
+def _obstacle(model: PairModel, objective: str, groups: Sequence[SentenceGroup]) -> str | None:
     """Why a score would say nothing of the model."""
     targets = {group.target for group in groups}
     if objective == "regression" and len(targets) < 2:
@@ -87,28 +90,30 @@ def _obstacle(model: PairModel, objective: str, groups: Sequence[Group]) -> str 
 
 
 def _plain(labels: Iterable[str]) -> set[str]:
-    return set(map(plain_number, labels))
+    return set(map(normalize_number, labels))
 
 
-def complete_groups(objective: str, examples: Sequence[Example], name: str) -> list[Group]:
+def complete_groups(objective: str, examples: Sequence[Example], name: str) -> list[SentenceGroup]:
     """None if no example suits the objective. If some do, all must."""
     groups = groups_for(objective, examples)
     if None in groups and any(groups):
         row = groups.index(None)
         place = f"{origin}:" if (origin := examples[row].origin) else f"{name}: example {row + 1:,}"
-        raise InputError(f"{place} needs {NEEDS[objective]}")
+        raise InputError(f"{place} needs {REQUIRED_COLUMNS[objective]}")
     return [group for group in groups if group]
 
 
-def pair_scores(model: PairModel, objective: str, groups: Sequence[Group]) -> dict[str, float]:
+def pair_scores(
+    model: PairModel, objective: str, groups: Sequence[SentenceGroup]
+) -> dict[str, float]:
     first, second, *third = zip(*(group.sentences for group in groups), strict=True)
     targets = [group.target for group in groups]
     if objective == "regression":
         return _correlations(model.similarity(first, second), np.array(targets))
     if objective == "classification":
         chosen = model.classify(first, second).argmax(axis=1)
-        said = [plain_number(model.labels[number]) for number in chosen]
-        return {"accuracy": float(np.mean(np.array(said) == [*map(plain_number, targets)]))}
+        said = [normalize_number(model.labels[number]) for number in chosen]
+        return {"accuracy": float(np.mean(np.array(said) == [*map(normalize_number, targets)]))}
     near, far = np.split(model.similarity(first + first, second + third[0]), 2)
     return {"triplet_accuracy": float(np.mean(near > far))}
 
@@ -134,9 +139,9 @@ def evaluate_steps(
     return {"examples": len(steps), **step_scores(runner, steps), "truncated": truncated}
 
 
-def steps_for(task: Task, examples: Sequence[Example], name: str) -> list[Step]:
+def steps_for(task: TaskFormat, examples: Sequence[Example], name: str) -> list[InferenceStep]:
     """As a trained model reads them."""
-    steps = [Step((example.text,), example.text) for example in examples]
+    steps = [InferenceStep((example.text,), example.text) for example in examples]
     if task.source == "premises":
         steps = list(steps_of(examples, task.type_column if task.types else None, name))
     if (most := max(len(step.premises) for step in steps)) > task.premises:
@@ -147,7 +152,7 @@ def steps_for(task: Task, examples: Sequence[Example], name: str) -> list[Step]:
     return steps
 
 
-def step_scores(runner: SequenceRunner, steps: Sequence[Step]) -> dict[str, float]:
+def step_scores(runner: SequenceRunner, steps: Sequence[InferenceStep]) -> dict[str, float]:
     """Only a model with the type as its encoder's prefix is told it. Others must find it."""
     spec, task = runner.spec, runner.spec.config.task
     types = [step.type for step in steps]  # one that the model does not know counts as missed
@@ -158,7 +163,7 @@ def step_scores(runner: SequenceRunner, steps: Sequence[Step]) -> dict[str, floa
     for block in row_blocks(len(steps)):
         latents = runner.latents(source_tokens(spec, steps[block]))
         targets = target_tokens(spec, steps[block])
-        said += map(task.parsed, runner.decode(latents, Decoding(), 0))
+        said += map(task.parse_output, runner.decode(latents, Decoding(), 0))
         nll, tokens = nll + float(runner.nll(targets, latents).sum()), tokens + len(targets.ids)
         if counts is not None:
             counts += np.bincount(np.concatenate(latents), minlength=len(counts))
@@ -166,7 +171,7 @@ def step_scores(runner: SequenceRunner, steps: Sequence[Step]) -> dict[str, floa
     scores = reconstruction_scores([x.text for x in said], wanted)
     scores |= {"nll": nll / len(steps), "nll_per_token": nll / tokens}
     named = [x.type == own for x, own in zip(said, types, strict=True) if own]
-    if task.says_type and named:
+    if task.generates_type and named:
         scores["type_accuracy"] = float(np.mean(named))
     if task.source == "premises":
         longer = [max(step.premises, key=len) for step in steps]
@@ -241,13 +246,13 @@ def _readable_entries(model: DefinitionModel, known: NamedExamples) -> NamedExam
     spec, (examples, name) = runner_of(model).spec, known
     found = spec.unreadable([example.text for example in examples])
     if model.config.target.vectors == BY_ENCODER:
-        found |= spec.unreadable(entries_of(examples, None, name).words)
+        found |= spec.unreadable(dictionary_entries(examples, None, name).words)
     return readable_baseline(examples, found), name
 
 
-def _read_entries(model: DefinitionModel, data: NamedExamples) -> tuple[Entries, Vectors]:
+def _read_entries(model: DefinitionModel, data: NamedExamples) -> tuple[DictionaryEntries, Vectors]:
     column = model.config.target.vectors
-    entries = entries_of(data[0], None if column == BY_ENCODER else column, data[1])
+    entries = dictionary_entries(data[0], None if column == BY_ENCODER else column, data[1])
     vectors = model.encode(entries.words) if entries.vectors is None else entries.vectors
     if (width := vectors.shape[1]) != vector_width(model):
         raise InputError(

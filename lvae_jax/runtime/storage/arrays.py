@@ -22,7 +22,7 @@ from etils import epath
 from jaxtyping import UInt64
 
 from lvae_jax.base.errors import InputError, first_line
-from lvae_jax.base.notices import quieted
+from lvae_jax.base.notices import quiet_logger
 from lvae_jax.nn import hosts
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.storage.run_folder import is_bucket
@@ -126,7 +126,7 @@ def without_tracebacks() -> Iterator[None]:
             report(found)
 
     sys.unraisablehook = unless_abandoned
-    with quieted("absl", below=logging.CRITICAL):
+    with quiet_logger("absl", below=logging.CRITICAL):
         yield
     sys.unraisablehook = report  # not after a failure, whose abandoned writes end later
 

@@ -17,7 +17,7 @@ import orbax.checkpoint as ocp
 from etils import epath
 
 from lvae_jax.base.errors import InputError, TrainingError
-from lvae_jax.base.notices import quieted
+from lvae_jax.base.notices import quiet_logger
 from lvae_jax.nn import hosts
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.storage import arrays
@@ -144,7 +144,7 @@ def _failures_named(folder: epath.Path, remedy: Callable[[], str]) -> Iterator[N
 @contextlib.contextmanager
 def _unreadable_named(folder: epath.Path) -> Iterator[None]:
     try:
-        with quieted("absl"):
+        with quiet_logger("absl"):
             yield
     except (InputError, TrainingError):
         raise
@@ -266,7 +266,7 @@ class CheckpointWriter:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
-        with self._failures_named(), hosts.waiting("saving a checkpoint"), quieted("absl"):
+        with self._failures_named(), hosts.waiting("saving a checkpoint"), quiet_logger("absl"):
             yield
 
     @contextlib.contextmanager

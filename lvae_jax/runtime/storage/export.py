@@ -16,7 +16,7 @@ from flax import nnx
 
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError, first_line
-from lvae_jax.base.files import PathLike, new_folder, output_folder, write_text, writing
+from lvae_jax.base.files import PathLike, atomic_folder, output_folder, write_errors, write_text
 from lvae_jax.base.notices import log
 from lvae_jax.models.config import (
     Config,
@@ -82,7 +82,7 @@ def export(
 def model_destination(out: PathLike, *, force: bool) -> Path:
     """`out`, if a model folder may be written there. `force` never costs a run or other files."""
     folder = output_folder(out)
-    with writing(folder):
+    with write_errors(folder):
         if not folder.exists() or not any(folder.iterdir()):
             return folder
     if not is_model_folder(folder):
@@ -137,7 +137,7 @@ def write_model_folder(
     stored: StoredModel, out: Path, *, with_backbones: bool = False, force: bool = False
 ) -> None:
     spec, weights, origin, step = stored
-    with new_folder(out, replace=force) as folder:
+    with atomic_folder(out, replace=force) as folder:
         if isinstance(spec.config, TaskConfig):
             write_encoder(folder, spec, weights | frozen_weights(spec, Layout.local()))
         if spec.base:  # where its base lay is not for others to know

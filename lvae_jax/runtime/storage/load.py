@@ -139,7 +139,7 @@ def read_stored(path: PathLike, layout: Layout, checkpoint: Checkpoint = "latest
         _check_latest(path, checkpoint)
         autoencoder, arrays = read_shipped(shipped)
         return StoredModel(autoencoder, layout.place_weights(arrays), shipped)
-    home = RunDirectory(path if is_bucket(path) else hub.folder_of(path, _HUB_FILES))
+    home = RunDirectory(path if is_bucket(path) else hub.local_folder(path, _HUB_FILES))
     folder = home.folder
     if not home.is_described and has_sentence_pipeline(folder) and checkpoint == "latest":
         return untrained_encoder(str(path), layout)

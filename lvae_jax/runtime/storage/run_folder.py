@@ -25,7 +25,7 @@ import tensorstore
 
 from lvae_jax.base.errors import InputError, TrainingError, first_line
 from lvae_jax.base.files import PathLike, is_url, read_json, write_text
-from lvae_jax.data.seen import read_seen
+from lvae_jax.data.held_out import read_data_records
 from lvae_jax.models.config import (
     AnyConfig,
     Config,
@@ -150,7 +150,7 @@ class ModelDescription:
             copies = {backbones[side].sha256: x for side, x in places.items() if x.is_dir()}
             rest = saved["precision"], backbones, tokenizers, copies
             spec = _with_stacked(ModelSpec(config, *rest), saved)
-            spec = dataclasses.replace(spec, seen=read_seen(saved))
+            spec = dataclasses.replace(spec, seen=read_data_records(saved))
             return cls(spec, saved["data_sha256"], version)
 
     def check_same(self, config: AnyConfig, data_sha256: str | None, folder: Path | str) -> None:

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from lvae_jax.base.notices import log
-from lvae_jax.data.buckets import BucketedOrder, Format1Order
+from lvae_jax.data.annotations import tags_in
 from lvae_jax.data.example import Example
-from lvae_jax.data.on_disk import DiskArray, DiskTokens
-from lvae_jax.data.prompts import prompt_column, prompt_of
+from lvae_jax.data.held_out import TrainingText, read_training_text
+from lvae_jax.data.inference import prompt_column, prompt_of
 from lvae_jax.data.sources import Data, data_name
-from lvae_jax.data.tags import tags_in
-from lvae_jax.data.training_text import TrainingText, read_training_text
+from lvae_jax.data.streaming import BucketedOrder, DiskArray, DiskTokens, Format1Order
 from lvae_jax.models.bottlenecks.attributes import AttributeBottleneck
 from lvae_jax.models.conditions import PromptCondition
 from lvae_jax.models.config import Config
@@ -153,7 +152,9 @@ class AutoencoderTask:
                 if stored is not None and rows is not None:
                     stored.append(rows)
         attributes = self.config.attributes
-        values = attributes.taught(self._examples(text.train)) if attributes.values else None
+        values = (
+            attributes.training_labels(self._examples(text.train)) if attributes.values else None
+        )
         return BatchAnnotations(labels, roles, prompt, values)
 
     def _examples(self, texts: Iterable[str]) -> list[Example]:
@@ -176,7 +177,7 @@ def _with_columns(config: Config, examples: Sequence[Example], where: str) -> Co
     if isinstance(config.condition, PromptCondition):
         column = prompt_column(examples, config.condition.column, where)
         return config.with_settings({"condition.column": column})
-    attributes = config.attributes.found_in(examples, where, needed=True)
+    attributes = config.attributes.with_values_from(examples, where, needed=True)
     return config.with_settings({"attributes": attributes})
 
 

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from lvae_jax.data.buckets import Rows
-from lvae_jax.data.on_disk import DiskArray, DiskTokens
+from lvae_jax.data.streaming import DiskArray, DiskTokens, RowIndices
 from lvae_jax.models.batch import Batch, Blend
 from lvae_jax.models.bottlenecks.semantic import SemanticSpace
 from lvae_jax.training.batches import TextBatches
@@ -61,7 +60,7 @@ class Blender:
     features: DiskArray
     tokens: DiskTokens
     rewrites: Rewrites
-    neighbours: Rows
+    neighbours: RowIndices
     """The rows that may be the ends of a path, with their `meanings` of length 1."""
     meanings: Float[np.ndarray, "neighbours features"]
     holders: "sparse.csr_array"
@@ -70,7 +69,7 @@ class Blender:
     word_starts: Bool[np.ndarray, " vocab"]
     odds: Float[np.ndarray, " vocab"]
 
-    def __call__(self, rows: Rows, random: np.random.Generator) -> Blend:
+    def __call__(self, rows: RowIndices, random: np.random.Generator) -> Blend:
         space, count = self.space, len(rows)
         kinds = np.array([self._kind(row, random) for row in rows])
         between = np.flatnonzero(kinds == "between")
@@ -154,7 +153,7 @@ class Blender:
         word = random.choice(len(chances), p=chances / chances.sum())
         return np.split(ids, edges[word : word + 2])
 
-    def _ends(self, rows: Rows, random: np.random.Generator) -> list[list[_Summand]]:
+    def _ends(self, rows: RowIndices, random: np.random.Generator) -> list[list[_Summand]]:
         """For each row, two sentences that have it between them, or nothing if none are found.
 
         They are unlike each other, and each has some of the row's rare words.
@@ -164,7 +163,7 @@ class Blender:
         ceilings = 0.55 + 0.35 * random.random(len(rows)) ** 3
         allowed = np.where(closeness < ceilings[:, None], closeness, np.float32(-9))
 
-        def completing(others: Rows | None) -> Rows:
+        def completing(others: RowIndices | None) -> RowIndices:
             scores = allowed + _COVERAGE_BONUS * self._coverage(rows, others)
             if others is not None:
                 scores -= _SIMILARITY_PENALTY * self.meanings[others] @ self.meanings.T
@@ -185,7 +184,9 @@ class Blender:
             for a, b, share, is_found in ends
         ]
 
-    def _coverage(self, rows: Rows, others: Rows | None) -> Float[np.ndarray, "rows neighbours"]:
+    def _coverage(
+        self, rows: RowIndices, others: RowIndices | None
+    ) -> Float[np.ndarray, "rows neighbours"]:
         """The share of each row's rare words that a neighbour has and the row's other end lacks.
 
         No more than a half counts, so that the other end is left some.

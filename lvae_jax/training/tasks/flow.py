@@ -15,13 +15,13 @@ import numpy as np
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.data.buckets import Rows
-from lvae_jax.data.cleaning import folded
-from lvae_jax.data.entries import Entries, entries_of
-from lvae_jax.data.example import Example, plain_tag
-from lvae_jax.data.seen import Seen
+from lvae_jax.data.annotations import DictionaryEntries, dictionary_entries
+from lvae_jax.data.cleaning import fold_case
+from lvae_jax.data.example import Example, normalize_tag
+from lvae_jax.data.held_out import TrainingDataRecords
 from lvae_jax.data.sources import Data, corpus_and_split, data_name, read_examples
-from lvae_jax.data.splits import wording
+from lvae_jax.data.splits import wording_key
+from lvae_jax.data.streaming import RowIndices
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import FlowConfig
 from lvae_jax.models.losses.flow_targets import (
@@ -73,7 +73,7 @@ class FlowDataset(Protocol):
 
 class FlowTask:
     def __init__(
-        self, config: FlowConfig, base: FrozenBase, dataset: FlowDataset, seen: Seen
+        self, config: FlowConfig, base: FrozenBase, dataset: FlowDataset, seen: TrainingDataRecords
     ) -> None:
         self.config = config.with_settings({"target": dataset.target})
         self._base, self._dataset, self._seen = base, dataset, seen
@@ -89,7 +89,7 @@ class FlowTask:
         found = self._dataset.material(self._base.opened(layout), training.seed)
         count = len(found.train[0])
 
-        def examples(rows: Rows, length: int) -> Batch:
+        def examples(rows: RowIndices, length: int) -> Batch:
             return Batch(*jax.tree.map(lambda x: x[rows], found.train))
 
         start = fit_flow(
@@ -164,7 +164,7 @@ class _ClusterDataset:
     def __init__(
         self, target: ClusterTarget, split: ExampleSplit, tests: Sequence[Example], name: str
     ) -> None:
-        role, examples = plain_tag(target.role), [*split[0], *split[1]]
+        role, examples = normalize_tag(target.role), [*split[0], *split[1]]
         tagged = zip(examples, word_tags("roles", examples), strict=True)
         found = [role_head_words(x.text, tags) if tags else {} for x, tags in tagged]
         counts = Counter(own[role] for own in found[: len(split[0])] if role in own)
@@ -188,7 +188,7 @@ class _ClusterDataset:
             [[examples[n] for n in own if found[n].get(role) == x] for x in contents]
             for own in rows
         ]
-        self._barred = {wording(x.text) for x in (*examples, *tests)}
+        self._barred = {wording_key(x.text) for x in (*examples, *tests)}
 
     def identity(self) -> list[list[str]]:
         return [[example.text for example in members] for members in self._members[0]]
@@ -221,7 +221,7 @@ class _DictionaryDataset:
     def __init__(self, target: DefinitionTarget, split: ExampleSplit, name: str) -> None:
         column = None if target.vectors == BY_ENCODER else target.vectors
         self.target, self._trained = target, len(split[0])
-        self._entries: Entries = entries_of([*split[0], *split[1]], column, name)
+        self._entries: DictionaryEntries = dictionary_entries([*split[0], *split[1]], column, name)
         self._first_rows = {word: row for row, word in reversed([*enumerate(self._entries.words)])}
         self._words = np.frombuffer(json.dumps([*self._first_rows]).encode(), np.uint8)
 
@@ -298,8 +298,10 @@ def new_sentences(
     kept, seen = list[str](), set[str]()
     while len(kept) < wanted and attempts < MOST_ATTEMPTS * wanted:
         count = min(max(wanted - len(kept), 64), MOST_ATTEMPTS * wanted - attempts)
-        said = {folded(x): x for x in base.decode(neighbour_latents(z, count, target.step, random))}
-        new = [x for key, x in said.items() if key not in seen and wording(x) not in barred]
+        said = {
+            fold_case(x): x for x in base.decode(neighbour_latents(z, count, target.step, random))
+        }
+        new = [x for key, x in said.items() if key not in seen and wording_key(x) not in barred]
         new = [text for text in new if content in stems(text)]  # which spares the labeller
         labelled = zip(new, label_roles(new), strict=True)
         kept += [

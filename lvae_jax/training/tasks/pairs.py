@@ -13,15 +13,13 @@ from flax import nnx
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.data.buckets import Rows, usual_room
-from lvae_jax.data.cleaning import folded
+from lvae_jax.data.cleaning import fold_case
 from lvae_jax.data.example import Example
-from lvae_jax.data.held_out import HeldOut, Row, split_groups
-from lvae_jax.data.on_disk import row_blocks
-from lvae_jax.data.pairs import NEEDS, Group
-from lvae_jax.data.seen import SeenRows
-from lvae_jax.data.sources import Data, data_name, own_validation, read_examples
+from lvae_jax.data.held_out import HeldOutRule, RowTexts, TrainingRowFilter, split_groups
+from lvae_jax.data.pairs import REQUIRED_COLUMNS, SentenceGroup
+from lvae_jax.data.sources import Data, data_name, read_examples, validation_split_of
 from lvae_jax.data.splits import stable_sample
+from lvae_jax.data.streaming import RowIndices, row_blocks, usual_packed_length
 from lvae_jax.data.tokens import Tokens
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import TaskConfig
@@ -52,9 +50,9 @@ class PairTask:
             raise InputError("encoder.backbone must be a transformer, not lstm")
         self._examples, self._legacy_split = read_examples(data, column=column), legacy_split
         self._objective, groups = _objective_and_groups(head, self._examples, data_name(data))
-        if own := own_validation(data):
+        if own := validation_split_of(data):
             validation = complete_groups(self._objective, read_examples(own, column=column), own)
-            self._held, self._train = HeldOut(), groups
+            self._held, self._train = HeldOutRule(), groups
         else:
             self._held, self._train, validation = split_groups(groups, legacy_split)
         self._validation = _validation_sample(validation, config)
@@ -63,8 +61,10 @@ class PairTask:
         self.sha256 = hashlib.sha256(json.dumps(self._train).encode()).hexdigest()
 
     def resolve_spec(self) -> ModelSpec[TaskConfig]:
-        rows = (Row.of(example, "first_sentence") for example in self._examples)
-        seen = SeenRows.of((x for x in rows if x not in self._held), "first_sentence", self._held)
+        rows = (RowTexts.of(example, "first_sentence") for example in self._examples)
+        seen = TrainingRowFilter.of(
+            (x for x in rows if x not in self._held), "first_sentence", self._held
+        )
         spec = resolve(self.config, [x for own, _ in self._train for x in own])
         spec = dataclasses.replace(spec, seen=(seen,))
         if not spec.module.shapes(nnx.Param):
@@ -85,14 +85,14 @@ class PairTask:
         lengths, padded = self._tokens(spec, train)
         targets, rooms = self._targets(train), dict[int, int]()
 
-        def examples(rows: Rows, length: int) -> Batch:
+        def examples(rows: RowIndices, length: int) -> Batch:
             tokens = padded(rows, length)
             return Batch(tokens.packed_into(rooms[length]) if rooms else tokens, targets[rows])
 
         batches = TaskBatches(examples, lengths.max(axis=1), self.config.training, layout, parts)
         if spec.wide_sides and layout.mesh.size == parts == 1:
             for length, rows in batches.order.samples().items():
-                rooms[length] = usual_room(lengths[rows].sum(axis=1), batches.size)
+                rooms[length] = usual_packed_length(lengths[rows].sum(axis=1), batches.size)
         if self._head.labels:
             log.info(f"the labels are {textwrap.shorten(', '.join(self._head.labels), 200)}")
         scored = validation or _validation_sample(train, self.config)
@@ -104,16 +104,16 @@ class PairTask:
             held_out=bool(validation),
         )
 
-    def _readable(self, spec: ModelSpec[TaskConfig]) -> RowFilter[Group]:
+    def _readable(self, spec: ModelSpec[TaskConfig]) -> RowFilter[SentenceGroup]:
         noun = "triplets" if self._objective == "triplet" else "pairs"
         return RowFilter(functools.partial(unreadable_groups, spec), noun, self._legacy_split)
 
-    def _blocks(self) -> Iterator[list[Group]]:
+    def _blocks(self) -> Iterator[list[SentenceGroup]]:
         return (self._train[block] for block in row_blocks(len(self._train)))
 
     def _tokens(
-        self, spec: ModelSpec[TaskConfig], train: Sequence[Group]
-    ) -> tuple[np.ndarray, Callable[[Rows, int], Tokens]]:
+        self, spec: ModelSpec[TaskConfig], train: Sequence[SentenceGroup]
+    ) -> tuple[np.ndarray, Callable[[RowIndices, int], Tokens]]:
         """For each example the lengths of its texts, and what pads some examples to a length."""
         if isinstance(self._head, CrossEncoderHead):
             first, second = zip(*(group.sentences for group in train), strict=True)
@@ -122,13 +122,13 @@ class PairTask:
         tokens = spec.tokenize([text for group in train for text in group.sentences], "encoder")
         numbers = np.arange(len(tokens)).reshape(len(train), -1)
 
-        def side_by_side(rows: Rows, length: int) -> Tokens:
+        def side_by_side(rows: RowIndices, length: int) -> Tokens:
             ids, mask, *_ = tokens.padded(numbers[rows].ravel(), length)
             return Tokens(ids.reshape(len(rows), -1), mask.reshape(len(rows), -1))
 
         return tokens.lengths[numbers], side_by_side
 
-    def _targets(self, train: Sequence[Group]) -> np.ndarray:
+    def _targets(self, train: Sequence[SentenceGroup]) -> np.ndarray:
         if self._objective == "classification":
             return np.array([self._head.labels.index(x.target) for x in train], np.int32)
         return np.array([x.target for x in train], np.float32) / (self._head.top_score or 1)
@@ -137,7 +137,7 @@ class PairTask:
         self,
         spec: ModelSpec[TaskConfig],
         layout: Layout,
-        groups: Sequence[Group],
+        groups: Sequence[SentenceGroup],
         weights: Weights,
         progress: float,
     ) -> dict[str, float]:
@@ -149,25 +149,29 @@ class PairTask:
 
 def _objective_and_groups(
     head: PairHead, examples: Sequence[Example], name: str
-) -> tuple[str, list[Group]]:
-    tried = [x for x in NEEDS if x != "triplet" or not isinstance(head, CrossEncoderHead)]
+) -> tuple[str, list[SentenceGroup]]:
+    tried = [
+        x for x in REQUIRED_COLUMNS if x != "triplet" or not isinstance(head, CrossEncoderHead)
+    ]
     for objective in (tried := tried if head.objective == "auto" else [head.objective]):
         if groups := complete_groups(objective, examples, name):
             return objective, groups
-    raise InputError(f"{name}: " + "; ".join(f"{x} needs {NEEDS[x]}" for x in tried))
+    raise InputError(f"{name}: " + "; ".join(f"{x} needs {REQUIRED_COLUMNS[x]}" for x in tried))
 
 
-def _validation_sample(groups: Sequence[Group], config: TaskConfig) -> list[Group]:
+def _validation_sample(groups: Sequence[SentenceGroup], config: TaskConfig) -> list[SentenceGroup]:
     most = config.training.validation_examples
     return stable_sample(groups, most, lambda group: " ".join(group.sentences))
 
 
-def _head_for_data(head: PairHead, objective: str, groups: Sequence[Group], name: str) -> PairHead:
+def _head_for_data(
+    head: PairHead, objective: str, groups: Sequence[SentenceGroup], name: str
+) -> PairHead:
     """With what it leaves to the data."""
     found = sorted({group.target for group in groups})
     settings: dict[str, Any] = {"objective": objective, "labels": (), "top_score": None}
     if objective == "classification":
-        labels = settings["labels"] = [folded(label) for label in head.labels] or found
+        labels = settings["labels"] = [fold_case(label) for label in head.labels] or found
         if strange := set(found) - set(labels):
             raise InputError(f"{name}: the label {min(strange)!r} is not among head.labels")
         if not 2 <= len(labels) <= MOST_LABELS:

@@ -12,11 +12,10 @@ from flax import nnx
 from jaxtyping import Float, Int
 
 from lvae_jax.base.notices import log
-from lvae_jax.data.buckets import Rows
-from lvae_jax.data.on_disk import DiskArray, DiskTokens, row_blocks
+from lvae_jax.data.held_out import TrainingText
 from lvae_jax.data.sources import Data
+from lvae_jax.data.streaming import DiskArray, DiskTokens, RowIndices, row_blocks
 from lvae_jax.data.tokens import TokenRows
-from lvae_jax.data.training_text import TrainingText
 from lvae_jax.models.bottlenecks.semantic import FORMS, INFLECTIONS, PLACE_DECAYS, SemanticSpace
 from lvae_jax.models.config import Config
 from lvae_jax.models.spec import ModelSpec
@@ -180,7 +179,7 @@ def _space(runner: AutoencoderRunner) -> SemanticSpace:
     return nnx.clone(runner.bottleneck)
 
 
-def _evenly_spaced(count: int, most: int) -> Rows:
+def _evenly_spaced(count: int, most: int) -> RowIndices:
     return np.arange(0, count, -(-count // most))
 
 

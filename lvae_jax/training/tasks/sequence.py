@@ -15,15 +15,18 @@ from jaxtyping import Float, Int
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.data.held_out import HeldOut, Row, SplitBy
-from lvae_jax.data.on_disk import DiskTexts, DiskTokens
-from lvae_jax.data.seen import SeenRows
-from lvae_jax.data.sources import Data, data_name, own_validation, stream_examples
+from lvae_jax.data.held_out import (
+    HeldOutRule,
+    RowTexts,
+    SplitBy,
+    TrainingRowFilter,
+    read_training_text,
+)
+from lvae_jax.data.inference import TYPE_COLUMN, InferenceStep, TaskFormat, has_premises, steps_of
+from lvae_jax.data.sources import Data, data_name, stream_examples, validation_split_of
 from lvae_jax.data.splits import stable_rank, stable_sample
-from lvae_jax.data.steps import TYPE_COLUMN, Step, has_premises, steps_of
-from lvae_jax.data.task import Task
+from lvae_jax.data.streaming import DiskTexts, DiskTokens
 from lvae_jax.data.tokens import TokenRows
-from lvae_jax.data.training_text import read_training_text
 from lvae_jax.models.bottlenecks.per_token import Quantizer
 from lvae_jax.models.config import FeatureConfig, SequenceConfig
 from lvae_jax.models.networks.sequence import BOTTLENECK
@@ -59,13 +62,13 @@ MOST_TYPES = 100
 class _DiskSteps:
     """On disk, and read as often as need be."""
 
-    def __init__(self, steps: Iterable[Step]) -> None:
+    def __init__(self, steps: Iterable[InferenceStep]) -> None:
         self.lines = DiskTexts(step.to_line() for step in steps)
 
-    def blocks(self) -> Iterator[list[Step]]:
-        return (list(map(Step.from_line, block)) for block in self.lines.blocks())
+    def blocks(self) -> Iterator[list[InferenceStep]]:
+        return (list(map(InferenceStep.from_line, block)) for block in self.lines.blocks())
 
-    def __iter__(self) -> Iterator[Step]:
+    def __iter__(self) -> Iterator[InferenceStep]:
         return itertools.chain.from_iterable(self.blocks())
 
 
@@ -74,11 +77,15 @@ class SequenceTask:
         self, config: SequenceConfig, data: Data, column: str | None, legacy_split: bool = False
     ) -> None:
         task, steps = _read_steps(config.task, data, column)
-        self._held, self._legacy_split, row = HeldOut(), legacy_split, functools.partial(_row, task)
-        if own := own_validation(data):
+        self._held, self._legacy_split, row = (
+            HeldOutRule(),
+            legacy_split,
+            functools.partial(_row, task),
+        )
+        if own := validation_split_of(data):
             self._train, validation = steps, list(_read_steps(task, own, column)[1])
         else:
-            self._held = HeldOut.of(map(row, steps), legacy_split)
+            self._held = HeldOutRule.of(map(row, steps), legacy_split)
             self._train = _DiskSteps(x for x in steps if row(x) not in self._held)
             validation = [x for x in steps if row(x) in self._held]
         self._validation = stable_sample(
@@ -94,7 +101,7 @@ class SequenceTask:
             x for step in self._train for x in (*task.inputs(step), task.target(step))
         )
         by: SplitBy = "premises" if task.source == "premises" else "text"
-        seen = SeenRows.of((_row(task, step) for step in self._train), by, self._held)
+        seen = TrainingRowFilter.of((_row(task, step) for step in self._train), by, self._held)
         spec = dataclasses.replace(resolve(self.config, texts), seen=(seen,))
         self._readable(spec).check(self._train.blocks())
         return spec
@@ -120,12 +127,12 @@ class SequenceTask:
             started=_initial_codes(runner, source) if context.is_new else {},
         )
 
-    def _readable(self, spec: ModelSpec[SequenceConfig]) -> RowFilter[Step]:
+    def _readable(self, spec: ModelSpec[SequenceConfig]) -> RowFilter[InferenceStep]:
         noun = "sentences" if self.config.task.source == "text" else "steps of inference"
         return RowFilter(functools.partial(unreadable_steps, spec), noun, self._legacy_split)
 
     def _tokenized(
-        self, spec: ModelSpec[SequenceConfig], steps: list[Step]
+        self, spec: ModelSpec[SequenceConfig], steps: list[InferenceStep]
     ) -> dict[Side, TokenRows]:
         dropped = round(1000 * self.config.task.type_dropout)
         read = [
@@ -134,19 +141,19 @@ class SequenceTask:
         return {"encoder": source_tokens(spec, read), "decoder": target_tokens(spec, steps)}
 
 
-def _row(task: Task, step: Step) -> Row:
-    return Row(step.premises, (step.conclusion,) if task.source == "premises" else ())
+def _row(task: TaskFormat, step: InferenceStep) -> RowTexts:
+    return RowTexts(step.premises, (step.conclusion,) if task.source == "premises" else ())
 
 
-def _premises_key(step: Step) -> str:
+def _premises_key(step: InferenceStep) -> str:
     return " ".join(sorted(step.premises))
 
 
-def _read_steps(task: Task, data: Data, column: str | None) -> tuple[Task, _DiskSteps]:
+def _read_steps(task: TaskFormat, data: Data, column: str | None) -> tuple[TaskFormat, _DiskSteps]:
     examples = stream_examples(data, column=column)
     examples, name = itertools.chain([first := next(examples)], examples), data_name(data)
     if task.source == "text" or (task.source == "auto" and not has_premises(first)):
-        steps = _DiskSteps(Step((example.text,), example.text) for example in examples)
+        steps = _DiskSteps(InferenceStep((example.text,), example.text) for example in examples)
         return task.with_settings({"source": "text"}), steps
     typed = task.type_as != "none"
     steps = _DiskSteps(steps_of(examples, task.type_column if typed else None, name))
@@ -161,7 +168,7 @@ def _read_steps(task: Task, data: Data, column: str | None) -> tuple[Task, _Disk
     return task.with_settings({"source": "premises"}), steps
 
 
-def _with_types(task: Task, steps: _DiskSteps, name: str) -> Task:
+def _with_types(task: TaskFormat, steps: _DiskSteps, name: str) -> TaskFormat:
     counts = Counter(step.type for step in steps if step.type)
     if len(counts) > MOST_TYPES:
         raise InputError(f"{name}: has {len(counts):,} types, but the limit is {MOST_TYPES}")
@@ -184,7 +191,7 @@ def _initial_codes(runner: SequenceRunner, tokens: DiskTokens) -> Weights:
 def _validate_sequences(
     spec: ModelSpec[SequenceConfig],
     layout: Layout,
-    steps: Sequence[Step],
+    steps: Sequence[InferenceStep],
     weights: Weights,
     progress: float,
 ) -> dict[str, float]:

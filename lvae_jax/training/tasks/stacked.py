@@ -10,14 +10,19 @@ import numpy as np
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.data.attributes import FREE
-from lvae_jax.data.example import Example
-from lvae_jax.data.held_out import HeldOut, Row, SplitBy
-from lvae_jax.data.on_disk import row_blocks
-from lvae_jax.data.seen import Seen, SeenRows, sha256_over
-from lvae_jax.data.sources import Data, data_name, own_validation, read_examples
+from lvae_jax.data.attributes import UNSPECIFIED
+from lvae_jax.data.example import Example, UnreadableText
+from lvae_jax.data.held_out import (
+    HeldOutRule,
+    RowTexts,
+    SplitBy,
+    TrainingDataRecords,
+    TrainingRowFilter,
+    sha256_of_weights_and_data,
+)
+from lvae_jax.data.sources import Data, data_name, read_examples, validation_split_of
 from lvae_jax.data.splits import stable_sample
-from lvae_jax.data.unreadable import Unreadable
+from lvae_jax.data.streaming import row_blocks
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import Config, SamplerConfig, StackedConfig
 from lvae_jax.models.networks.stacked import BASE, StackedNetwork
@@ -38,7 +43,7 @@ from lvae_jax.training.tasks.task import RunContext, TrainingData
 class ExampleSplit(NamedTuple):
     train: list[Example]
     validation: list[Example]
-    seen: Seen
+    seen: TrainingDataRecords
 
 
 class FrozenBase:
@@ -61,7 +66,7 @@ class FrozenBase:
 
     def sha256(self, data: Any) -> str:
         """Of its weights, and of JSON that differs for different data."""
-        return sha256_over(self.weights, data)
+        return sha256_of_weights_and_data(self.weights, data)
 
     def opened(self, layout: Layout) -> Model:
         model = open_stored(
@@ -74,20 +79,22 @@ class FrozenBase:
         self, data: Data, column: str | None, by: SplitBy = "text", encodes_words: bool = False
     ) -> ExampleSplit:
         """A corpus's own parts, or a file less a fixed part. Unreadable rows are left out."""
-        train, held = read_examples(data, column=column), HeldOut()
-        if own := own_validation(data):
+        train, held = read_examples(data, column=column), HeldOutRule()
+        if own := validation_split_of(data):
             validation = read_examples(own, column=column)
         else:
-            held = HeldOut.of((Row.of(example, by) for example in train), self.legacy_split)
-            validation = [example for example in train if Row.of(example, by) in held]
-            train = [example for example in train if Row.of(example, by) not in held]
+            held = HeldOutRule.of(
+                (RowTexts.of(example, by) for example in train), self.legacy_split
+            )
+            validation = [example for example in train if RowTexts.of(example, by) in held]
+            train = [example for example in train if RowTexts.of(example, by) not in held]
 
-        def unreadable(examples: Sequence[Example]) -> dict[int, Unreadable]:
-            words = [Row.of(example, by).key[0] for example in examples if encodes_words]
+        def unreadable(examples: Sequence[Example]) -> dict[int, UnreadableText]:
+            words = [RowTexts.of(example, by).key[0] for example in examples if encodes_words]
             return self.spec.unreadable(words) | unreadable_examples(self.spec, examples)
 
         readable = RowFilter(unreadable, "sentences", self.legacy_split)
-        seen = SeenRows.of((Row.of(example, by) for example in train), by, held)
+        seen = TrainingRowFilter.of((RowTexts.of(example, by) for example in train), by, held)
         return ExampleSplit(
             list(readable.training(train[block] for block in row_blocks(len(train)))),
             readable.validation(validation),
@@ -116,13 +123,13 @@ class SamplerTask:
         train, held, self._seen = self._base.split(data, column)
         self._train = stable_sample(train, config.examples, lambda x: x.text)
         self._held = stable_sample(held, config.training.validation_examples, lambda x: x.text)
-        attributes = config.attributes.found_in(
+        attributes = config.attributes.with_values_from(
             self._train, data_name(data), needed=sampler.needs_attributes
         )
         self.config = config.with_settings({"attributes": attributes})
-        self._values = attributes.taught(self._train)
+        self._values = attributes.training_labels(self._train)
         if not sampler.reads_unlabelled:
-            rows = np.flatnonzero((self._values != FREE).any(axis=1))
+            rows = np.flatnonzero((self._values != UNSPECIFIED).any(axis=1))
             self._train, self._values = [self._train[row] for row in rows], self._values[rows]
         self.sha256 = self._base.sha256([[x.text for x in self._train], self._values.tolist()])
         log.info(f"attributes: {', '.join(attributes.columns) or 'none'}")

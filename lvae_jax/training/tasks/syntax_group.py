@@ -9,14 +9,18 @@ import numpy as np
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.data.buckets import Rows
+from lvae_jax.data.annotations import TREE_COLUMNS, TreeRows, commonest_labels, has_tree, trees_of
 from lvae_jax.data.example import Example
-from lvae_jax.data.files.records import plain_name
-from lvae_jax.data.on_disk import DiskTokens
-from lvae_jax.data.partners import FORM_COLUMNS, Classes, by_columns, by_content
+from lvae_jax.data.held_out import TrainingText
+from lvae_jax.data.pairs import (
+    FORM_COLUMNS,
+    EquivalenceClasses,
+    classes_by_columns,
+    classes_by_content,
+)
+from lvae_jax.data.records import normalize_name
 from lvae_jax.data.sources import Data, data_name
-from lvae_jax.data.training_text import TrainingText
-from lvae_jax.data.trees import COLUMNS, TreeRows, commonest_labels, has_tree, trees_of
+from lvae_jax.data.streaming import DiskTokens, RowIndices
 from lvae_jax.models.batch import Batch, Partners, Source
 from lvae_jax.models.config import Config
 from lvae_jax.models.spec import ModelSpec
@@ -35,8 +39,8 @@ class PartnerIndex(NamedTuple):
 
     syntax: SyntaxGroup
     trees: TreeRows | None
-    meanings: Classes
-    forms: Classes
+    meanings: EquivalenceClasses
+    forms: EquivalenceClasses
     with_paraphrase: bool
     """Whether a term needs one for each sentence."""
 
@@ -74,7 +78,7 @@ class PartnerBatches(TextBatches):
         lengths = self._lengths(slice(None))
         return {length: int(needed[lengths <= length].max()) for length in self.order.boundaries}
 
-    def _sentences(self, rows: Rows) -> Source:
+    def _sentences(self, rows: RowIndices) -> Source:
         if isinstance(self._source, DiskTokens):
             return self._source[rows].padded(np.arange(len(rows)), self._source.longest)
         return np.asarray(self._source[rows])
@@ -89,9 +93,11 @@ class SyntaxGroupTask(AutoencoderTask):
         syntax = config.syntax
         assert isinstance(syntax, SyntaxGroup)
         is_auto = syntax.form_columns == ("auto",)
-        meaning = list(map(plain_name, syntax.meaning_columns))
-        form = list(FORM_COLUMNS if is_auto else map(plain_name, syntax.form_columns))
-        super().__init__(config, data, column, legacy_split, [*COLUMNS.values(), *meaning, *form])
+        meaning = list(map(normalize_name, syntax.meaning_columns))
+        form = list(FORM_COLUMNS if is_auto else map(normalize_name, syntax.form_columns))
+        super().__init__(
+            config, data, column, legacy_split, [*TREE_COLUMNS.values(), *meaning, *form]
+        )
         # Before any parsing, since a sentence that is too long may have too large a tree.
         self._used = self._text if legacy_split else super()._used_text(self._found)
         scored = validation_text(self._used, config.training.validation_examples)
@@ -114,8 +120,10 @@ class SyntaxGroupTask(AutoencoderTask):
         self._partners = PartnerIndex(
             self._syntax,
             trees=self._rows(own) if used else None,
-            meanings=by_columns(train, meaning) if meaning else by_content(train),
-            forms=Classes(map(str, own)) if by_template else by_columns(train, form),
+            meanings=classes_by_columns(train, meaning) if meaning else classes_by_content(train),
+            forms=EquivalenceClasses(map(str, own))
+            if by_template
+            else classes_by_columns(train, form),
             with_paraphrase=any(term.needs_paraphrases for term in config.terms),
         )
         self.config = config.with_settings({"syntax": self._syntax})
@@ -140,6 +148,6 @@ class SyntaxGroupTask(AutoencoderTask):
 
 def _trees(examples: Sequence[Example], syntax: SyntaxGroup) -> list[Tree]:
     if not any(has_tree(x, syntax.tree_kind) for x in examples):
-        log.info(f"the data has no {COLUMNS[syntax.tree_kind]}, so ours are used")
+        log.info(f"the data has no {TREE_COLUMNS[syntax.tree_kind]}, so ours are used")
     parsed = with_trees(examples, syntax.tree_kind, syntax.max_nodes)
     return list(trees_of(parsed, syntax.tree_kind, syntax.max_nodes))

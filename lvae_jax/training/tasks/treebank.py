@@ -8,10 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.base.notices import Tally, log
-from lvae_jax.data.buckets import Rows
-from lvae_jax.data.on_disk import DiskArray, row_blocks
-from lvae_jax.metrics.structures import bracket_scores, span_scores
+from lvae_jax.base.notices import ProgressLogger, log
+from lvae_jax.data.streaming import DiskArray, RowIndices, row_blocks
+from lvae_jax.metrics.text import bracket_scores, span_scores
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.config import TaskConfig
 from lvae_jax.models.spec import ModelSpec
@@ -54,7 +53,7 @@ class TreebankTask:
         lengths = np.array([len(x.roles.words) for x in self._train])
         starts = lengths.cumsum() - lengths
 
-        def examples(rows: Rows, length: int) -> Batch:
+        def examples(rows: RowIndices, length: int) -> Batch:
             features = [stored[starts[row] : starts[row] + lengths[row]] for row in rows]
             random = np.random.default_rng(rows)  # which differ from epoch to epoch
             gold = [self._train[row] for row in rows]
@@ -87,7 +86,7 @@ class TreebankTask:
 
 def _word_features(labeller: Labeller, sentences: Sequence[Sequence[str]]) -> DiskArray:
     """One row a word, in float16."""
-    spec, tally = labeller.runner.spec, Tally("encoded", len(sentences))
+    spec, tally = labeller.runner.spec, ProgressLogger("encoded", len(sentences))
     encoder = spec.module.abstract.encoder
     facts = [*encoder_identity(spec), spec.tokenizers["encoder"].to_json(), sentences]
     return cached_rows(

@@ -6,7 +6,7 @@ from flax import nnx
 import lvae_jax as lvae
 from lvae_jax.control import Request, edit_many
 from lvae_jax.data.corpora import grammar
-from lvae_jax.data.corpora.grammar_parser import parse
+from lvae_jax.data.corpora.grammar import parse
 from lvae_jax.models.bottlenecks.role_groups import LAYOUT_UNIT, RoleGroups
 from tests.codecs import grammar_roles
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import log_softmax
 
 import lvae_jax as lvae
-from lvae_jax.data.tags import PAST_END, UNKNOWN
+from lvae_jax.data.annotations import PADDING_TAG, UNKNOWN_TAG
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.conditions import GivenTags, PredictedTags
 from lvae_jax.runtime.text_rows import role_ids
@@ -81,7 +81,7 @@ def test_the_supervised_loss_counts_each_word_once_and_no_padding(plain):
 def test_tags_become_ids_that_stored_models_rely_on():
     spec = untrained(small_config(condition=GivenTags(), max_length=5)).spec
     rows = role_ids(spec, [["B-arg0", "V", "ARGM-TMP", "odd"], None, ["O"] * 9])
-    assert rows.tolist() == [[5, 4, 28, 2, PAST_END], [UNKNOWN] * 5, [3] * 5]
+    assert rows.tolist() == [[5, 4, 28, 2, PADDING_TAG], [UNKNOWN_TAG] * 5, [3] * 5]
     assert GivenTags(layer="definition").ids(["B-supertype", "accessory-quality"], 2) == [4, 14]
 
 

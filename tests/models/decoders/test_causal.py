@@ -109,7 +109,7 @@ def test_cached_steps_equal_one_teacher_forced_pass(decoder, kinds):
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_packed_tokens_have_the_same_likelihood(decoder):
     model, packed = steered(decoder, KINDS), TARGETS.packed_into(17)
-    assert packed.room == 17
+    assert packed.packed_length == 17
     found = jax.jit(lambda model: model.decoder.nll(packed, model.steer(Z)))(model)
     np.testing.assert_allclose(found, both_ways(model, Z)[2], rtol=1e-4)
 

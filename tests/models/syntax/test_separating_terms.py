@@ -5,7 +5,7 @@ import pytest
 from flax import nnx
 
 import lvae_jax as lvae
-from lvae_jax.data.trees import TreeRows, commonest_labels, trees_of
+from lvae_jax.data.annotations import TreeRows, commonest_labels, trees_of
 from lvae_jax.models.batch import Batch, Partners
 from lvae_jax.models.losses.syntax import Discriminative
 from lvae_jax.models.losses.term import Outputs

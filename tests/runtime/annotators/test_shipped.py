@@ -6,7 +6,7 @@ import pytest
 from flax import nnx
 
 import lvae_jax as lvae
-from lvae_jax.metrics.structures import bracket_scores, span_scores
+from lvae_jax.metrics.text import bracket_scores, span_scores
 from lvae_jax.nn.backbones.tensor_files import list_tensors, read_own_metadata
 from lvae_jax.nn.backbones.tokenizer import learn_tokenizer
 from lvae_jax.runtime.annotators import labeller

@@ -9,10 +9,14 @@ import pytest
 
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
-from lvae_jax.data.held_out import HeldOut, Row
-from lvae_jax.data.seen import DataHash, SeenRows
-from lvae_jax.data.splits import wording
-from lvae_jax.data.training_text import read_training_text
+from lvae_jax.data.held_out import (
+    DataHash,
+    HeldOutRule,
+    RowTexts,
+    TrainingRowFilter,
+    read_training_text,
+)
+from lvae_jax.data.splits import wording_key
 from lvae_jax.runtime.evaluation.rows import select_rows
 from lvae_jax.runtime.model import Model
 from lvae_jax.runtime.pair_models import SentenceEncoder
@@ -112,12 +116,12 @@ def test_an_exported_model_of_a_small_list_gives_training_scores_as_such(run, tm
 
 def test_the_record_is_small_and_coarse_and_still_knows_a_part_of_a_large_corpus(text):
     record = text.seen()
-    passing = sum(not record.is_new(Row((f"dogs {n}",))) for n in range(1000))
+    passing = sum(not record.is_new(RowTexts((f"dogs {n}",))) for n in range(1000))
     assert 30 < passing < 90  # one in 16
-    rows = [Row((f"row {n}",)) for n in range(60_000)]
-    saved = SeenRows.of(rows, "text", HeldOut()).to_json()
+    rows = [RowTexts((f"row {n}",)) for n in range(60_000)]
+    saved = TrainingRowFilter.of(rows, "text", HeldOutRule()).to_json()
     assert len(json.dumps(saved)) < 25_000
-    record = SeenRows.from_json(saved)
+    record = TrainingRowFilter.from_json(saved)
     assert not any(map(record.is_new, rows[:500]))
     assert record.share_seen({x.rank for x in rows[:100] if record.covers(x.rank)}) == 1
 
@@ -138,7 +142,7 @@ def test_punctuation_case_and_spacing_do_not_cross_the_split(run):
     texts = [form.format(n) for n in range(200) for form in VARIANTS]
     text, over = read_training_text(texts, None, 1000), FrozenBase(str(run))
     over.spec = dataclasses.replace(over.spec, config=small_config(max_length=64))
-    assert len(set(map(wording, texts))) == 200
+    assert len(set(map(wording_key, texts))) == 200
     for held in (text.validation, [x.text for x in over.split(texts, None).validation]):
         numbers = {"".join(filter(str.isdigit, x)) for x in held}
         assert (len(numbers), len(held)) == (10, 40)

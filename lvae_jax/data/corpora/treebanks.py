@@ -1,17 +1,38 @@
-"""PropBank's module files for the English Web Treebank: trees and roles, without the words."""
+"""Corpora with gold structures: the English Web Treebank, and The Little Prince in AMR.
+
+The treebank's words come from Universal Dependencies. Its trees and roles come from PropBank's
+skeleton files, which leave the words out.
+"""
 
 import concurrent.futures
 import hashlib
+import re
 import tarfile
 import urllib.error
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
-from lvae_jax.data.corpora.builder import Row
-from lvae_jax.data.corpora.pinned import download, github, local_copy, pin
+from lvae_jax.data.corpora.builder import (
+    NESTED,
+    NO_LICENCE,
+    TEXT,
+    TEXTS,
+    Corpus,
+    CorpusRow,
+    PinnedFile,
+    Splits,
+    download,
+    github_url,
+    local_copy,
+    pin_files,
+    split_three_ways,
+)
+from lvae_jax.data.example import SPLITS
+from lvae_jax.data.files.formats import read_conllu
+from lvae_jax.data.files.text import Lines
 
-RELEASE = github("propbank/propbank-release", "4abade0b53ce4a181e1d98b3518101c1a44d395a")
-LISTS = pin(
+RELEASE = github_url("propbank/propbank-release", "4abade0b53ce4a181e1d98b3518101c1a44d395a")
+LISTS = pin_files(
     "ewt/propbank",
     RELEASE + "docs/evaluation/",
     {
@@ -27,11 +48,11 @@ _ARCHIVE = "ewt/propbank/ewt_gold_skel.tar.gz"
 _POS, _TREE, _ROLESET, _FIRST_FRAME = 4, 5, 7, 8
 _BRACKETS = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
 
-Skeleton = list[list[str]]
+PropBankSkeleton = list[list[str]]
 """The columns of each token of a sentence."""
 
 
-def read_skeletons() -> dict[str, list[Skeleton]]:
+def read_skeletons() -> dict[str, list[PropBankSkeleton]]:
     """The sentences of each document, by the name that Universal Dependencies gives it."""
     listed = [x.strip().removesuffix(".conllu") for file in LISTS.values() for x in file.lines()]
     paths = [f"data/google/ewt/{name}.gold_skel" for name in listed]
@@ -71,7 +92,7 @@ def _download_if_present(path: str) -> bytes:
         raise
 
 
-def annotate(words: list[str], module: Skeleton) -> Row:
+def annotate(words: list[str], module: PropBankSkeleton) -> CorpusRow:
     """The sentence with its parts of speech, its tree and one frame for each predicate."""
     pieces = (
         row[_TREE].replace("*", f"({row[_POS]} {word.translate(_BRACKETS)})")
@@ -102,3 +123,74 @@ def _tags(column: tuple[str, ...]) -> list[str]:
         if cell.endswith(")"):
             role = ""
     return tags
+
+
+EWT_FILES = pin_files(
+    "ewt/ud",
+    github_url("UniversalDependencies/UD_English-EWT", "6e064999a75b9c941c515ce1be98352e6f9831e0"),
+    {
+        "en_ewt-ud-train.conllu": "74001b5c55bc997fc63394c46ed36207f0107d83e0e57c89699733b5dc999eae",
+        "en_ewt-ud-dev.conllu": "9e0340da5b4ede956b52c4ad2b6ce2a3192c1c7e14d5addbd2f0679a41864432",
+        "en_ewt-ud-test.conllu": "849d1814228f7b124daf22c1a1bd7428fcf6d2f3337698f714fe2ea7f0b7e600",
+    },
+)
+
+
+class LvaeEwt(Corpus):
+    """Web text with the LDC's gold trees and the PropBank project's gold roles."""
+
+    HOMEPAGE = "https://github.com/propbank/propbank-release"
+    CITATION = "Silveira et al. (2014); the PropBank project, University of Colorado; the LDC"
+    LICENCE = "Annotations: CC BY-SA 4.0. The texts keep their owners' rights."
+    FIELDS = {"id": TEXT, "pos": TEXTS, "tree": TEXT, "frames": NESTED}
+
+    @classmethod
+    def splits(cls) -> Splits:
+        documents = read_skeletons()
+        return {
+            s: _join(file, documents) for s, file in zip(SPLITS, EWT_FILES.values(), strict=True)
+        }
+
+
+def _join(file: PinnedFile, documents: dict[str, list[PropBankSkeleton]]) -> list[CorpusRow]:
+    """Leaves out the sentences that PropBank lacks, and one that it splits into other words."""
+    rows = []
+    for example in read_conllu(Lines(str(file.fetch()))):
+        name, words = example.annotations["id"], example.annotations["words"]
+        document, _, number = name.rpartition("-")
+        if document in documents and len(module := documents[document][int(number) - 1]) == len(
+            words
+        ):
+            rows.append({"id": name, **annotate(words, module)})
+    return rows
+
+
+AMR_FILES = pin_files(
+    "amr",
+    github_url("flipz357/AMR-World", "e088f76b928661a6028632dc7b0a4a0c419ba08a")
+    + "data/reference_amrs/",
+    {
+        "amr-bank-struct-v1.6-training.txt": "6e1a444c4b0391e879e7749b33d8f9de59de178bf91ff360a4b8f6673370ba73",
+    },
+)
+
+
+class LvaeAmr(Corpus):
+    """Sentences with the AMR project's graphs, in PENMAN notation."""
+
+    HOMEPAGE = "https://github.com/flipz357/AMR-World"
+    CITATION = "Banarescu et al. (2013)"
+    LICENCE = NO_LICENCE
+    FIELDS = {"id": TEXT, "amr": TEXT}
+
+    @classmethod
+    def splits(cls) -> Splits:
+        [file] = AMR_FILES.values()
+        rows = []
+        for block in file.text().split("\n\n"):
+            if said := dict(re.findall(r"^# ::(id|snt) (.*)", block, re.MULTILINE)):
+                graph = " ".join(x.strip() for x in block.split("\n") if not x.startswith("#"))
+                rows.append(
+                    {"text": said["snt"].strip(), "id": said["id"].split()[0], "amr": graph.strip()}
+                )
+        return split_three_ways(rows, 125)

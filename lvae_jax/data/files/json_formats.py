@@ -1,16 +1,94 @@
-"""A JSON array of objects or strings, read an element at a time whatever its lines' length."""
+"""JSON Lines and JSON arrays, of objects or strings. An array is read an element at a time."""
 
+import json
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from lvae_jax.base.errors import InputError
+from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.data.cleaning import check_printable
 from lvae_jax.data.example import Example
-from lvae_jax.data.files.json_lines import read_json_lines
-from lvae_jax.data.files.json_values import json_examples, value_end
-from lvae_jax.data.files.lines import Lines
-from lvae_jax.data.files.raw import RawFile
-from lvae_jax.data.files.text import TextFile, opening_text, text_before
+from lvae_jax.data.files.text import Lines, RawFile, TextFile, opening_text, text_before
+from lvae_jax.data.records import check_distinct, normalize_name, text_column, to_example
+
+MAX_NESTING = 32
+
+_NEXT_STRING_OR_BRACKET = re.compile(r'[^"\[\]{}]*+("(?:[^"\\]++|\\.)*+"|[\[\]{}])', re.DOTALL)
+_DEPTH_CHANGE = {"[": 1, "{": 1, "]": -1, "}": -1}
+
+
+def value_end(text: str, start: int, stop: int, where: str) -> int | None:
+    """Where the string or bracket that opens at `start` closes, if it does so by `stop`.
+
+    It also refuses deep nesting, on which Python's parser would run out of stack.
+    """
+    depth = 0
+    while token := _NEXT_STRING_OR_BRACKET.match(text, start, stop):
+        depth, start = depth + _DEPTH_CHANGE.get(token[1], 0), token.end()
+        if depth > MAX_NESTING:
+            raise InputError(f"{where}: nested deeper than the limit of {MAX_NESTING}")
+        if depth <= 0:
+            return start
+    return None
+
+
+def json_examples(pieces: Iterable[tuple[str, str]], column: str | None) -> Iterator[Example]:
+    """A piece is a place to name in errors, and text that has been through `value_end`."""
+    for where, text in pieces:
+        value = _parse(text, where)
+        if isinstance(value, str):
+            yield to_example({"text": value}, "text", where)
+        elif isinstance(value, dict):
+            names = [normalize_name(name) for name in value]
+            check_distinct(names, where)
+            column = text_column(names, column, where)  # the first object decides for all
+            yield to_example(dict(zip(names, value.values(), strict=True)), column, where)
+        else:
+            raise InputError(f"{where}: expected an object or a string")
+
+
+def _parse(text: str, where: str) -> Any:
+    def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        check_distinct([name for name, _ in pairs], where)
+        return dict(pairs)
+
+    try:
+        return json.loads(
+            text, object_pairs_hook=distinct, parse_float=_number, parse_constant=_number
+        )
+    except InputError:
+        raise
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{where}: not valid JSON at character {error.pos + 1} ({error.msg})"
+        ) from error
+    except ValueError as error:  # an integer of thousands of digits
+        raise InputError(f"{where}: {first_line(error)}") from error
+
+
+def _number(text: str) -> float | None:
+    """Python writes a missing number as NaN, which JSON itself does not have."""
+    return number if math.isfinite(number := float(text)) else None
+
+
+def read_json_lines(lines: Lines, column: str | None) -> Iterator[Example]:
+    return json_examples(_values(lines), column)
+
+
+def _values(lines: Lines) -> Iterator[tuple[str, str]]:
+    for number, line in lines:
+        if not line.strip():
+            continue
+        where = lines.at(number)
+        if line.lstrip().startswith("["):
+            raise InputError(
+                f"{where}: starts a JSON array; expected one object on each line "
+                "(a file that is one array needs --format json, or a name that ends in .json)"
+            )
+        value_end(line, 0, len(line), where)  # for its limit on nesting
+        yield where, line
+
 
 MAX_ELEMENT_CHARACTERS = 1_000_000
 
@@ -25,7 +103,7 @@ def read_json(file: RawFile, column: str | None) -> Iterator[Example]:
     """Many programs give JSON Lines the suffix `.json` too, so the first character decides."""
     opening = opening_text(file)
     if _ARRAY_START.match(opening):
-        return json_examples(_Elements(file), column)
+        return json_examples(_ArrayElements(file), column)
     if _INDENTED_OBJECT_START.match(opening):
         raise InputError(
             f"{file.label}: starts with an object that spans lines; "
@@ -34,12 +112,12 @@ def read_json(file: RawFile, column: str | None) -> Iterator[Example]:
     return read_json_lines(Lines(file), column)
 
 
-class _Elements(TextFile):
+class _ArrayElements(TextFile):
     """Opening it finds the end of every element, so a file that was cut short fails at once."""
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
         """Each element's place, counted from 1, and its text."""
-        window = _Window(block for block, _ in self._decoded())
+        window = _TextBuffer(block for block, _ in self._decoded())
         where = self._at(number := 1)
         try:
             window.skip(_ARRAY_START)
@@ -67,7 +145,7 @@ class _Elements(TextFile):
             pass
 
 
-class _Window:
+class _TextBuffer:
     """The text from `position` on, of which enough is held for the longest element."""
 
     def __init__(self, blocks: Iterator[str]) -> None:
@@ -108,7 +186,7 @@ class _Window:
         return len(self.text) - self.position > held
 
 
-def _take_element(window: _Window, where: str) -> str:
+def _take_element(window: _TextBuffer, where: str) -> str:
     if (first := window.peek()) not in ("{", '"'):
         raise _unexpected(first, "an object or a string", where)
     start, stop = window.position, window.position + MAX_ELEMENT_CHARACTERS

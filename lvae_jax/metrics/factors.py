@@ -15,17 +15,17 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_seed
 from lvae_jax.metrics.arrays import dense_ranks
 
-FEWEST_ROWS = 12
-MOST_COLUMNS = 2048
+MIN_ROWS = 12
+MAX_COLUMNS = 2048
 TRACED_COLUMNS = 256
 """The room for factors whose values cannot be counted, because `jax.jit` hides them."""
 COLUMN_BLOCK = 32
 
-Scores = dict[str, Float[Array, " draws"]]
+ScoreDraws = dict[str, Float[Array, " draws"]]
 """By name, a score on the rows themselves and then on each bootstrap draw of them."""
 
 
-class Labels(NamedTuple):
+class FactorLabels(NamedTuple):
     columns: Int[Array, "rows factors"]
     member: Bool[Array, "columns factors"]
     """Which factor each column belongs to; a spare column belongs to none."""
@@ -50,13 +50,13 @@ class Labels(NamedTuple):
     def one_hot(self) -> Float[Array, "rows columns"]:
         return (self.columns[:, self.owner] == jnp.arange(len(self.member))).astype(jnp.float32)
 
-    def of(self, rows: slice) -> "Labels":
+    def of(self, rows: slice) -> "FactorLabels":
         return self._replace(columns=self.columns[rows])
 
 
-class Trial(NamedTuple):
+class FactorData(NamedTuple):
     codes: Float[Array, "rows latent"]
-    labels: Labels
+    labels: FactorLabels
     resampled: Int[Array, "draws rows"]
     """First the rows in order; then draws with replacement, within the training and test parts."""
     key: PRNGKeyArray
@@ -78,41 +78,45 @@ class Trial(NamedTuple):
         return jax.vmap(count)(self.resampled).astype(jnp.float32)
 
 
-def prepare(codes: Any, factors: Any, seed: Any, *, varying: int, bootstrap: int = 0) -> Trial:
+def prepare_factor_data(
+    codes: Any, factors: Any, seed: Any, *, varying: int, bootstrap: int = 0
+) -> FactorData:
     """`varying` is how many factors must take more than one value."""
-    codes, factors = _table(codes, "codes"), _table(factors, "factors")
+    codes, factors = _as_matrix(codes, "codes"), _as_matrix(factors, "factors")
     if len(codes) != len(factors):
         raise InputError(f"codes have {len(codes):,} rows, but factors have {len(factors):,}")
-    if len(codes) < FEWEST_ROWS:
-        raise InputError(f"codes have {len(codes)} rows, but at least {FEWEST_ROWS} are needed")
+    if len(codes) < MIN_ROWS:
+        raise InputError(f"codes have {len(codes)} rows, but at least {MIN_ROWS} are needed")
     if isinstance(codes, np.ndarray):
         codes = _finite(codes)
     columns, found = TRACED_COLUMNS, factors.shape[1]
     if isinstance(factors, np.ndarray):
-        factors = _renumbered(factors)
+        factors = _renumber(factors)
         sizes = factors.max(axis=0) + 1
-        columns, found = _room_for(sizes, len(codes)), int((sizes > 1).sum())
+        columns, found = _padded_columns(sizes, len(codes)), int((sizes > 1).sum())
     if found < varying:
         raise InputError(f"factors: {found} of them vary, but this needs at least {varying}")
-    return _trial(codes, factors, _key(seed), columns, bootstrap)
+    return _shuffle_and_resample(codes, factors, _key(seed), columns, bootstrap)
 
 
-def labels_of(factors: Int[Array, "rows factors"], columns: int) -> Labels:
+def factor_labels(factors: Int[Array, "rows factors"], columns: int) -> FactorLabels:
     ranks = dense_ranks(factors)
     ends = jnp.cumsum(sizes := ranks.max(axis=0) + 1)
     index = jnp.arange(columns)[:, None]
-    return Labels(ranks + ends - sizes, (index >= ends - sizes) & (index < ends))
+    return FactorLabels(ranks + ends - sizes, (index >= ends - sizes) & (index < ends))
 
 
 @functools.partial(jax.jit, static_argnums=(3, 4))
-def _trial(codes: Array, factors: Array, key: PRNGKeyArray, columns: int, bootstrap: int) -> Trial:
+def _shuffle_and_resample(
+    codes: Array, factors: Array, key: PRNGKeyArray, columns: int, bootstrap: int
+) -> FactorData:
     order_key, draw_key, key = jax.random.split(key, 3)
     rows, cut = jnp.arange(len(codes)), _training_rows(len(codes))
-    order, labels = jax.random.permutation(order_key, rows), labels_of(factors, columns)
+    order, labels = jax.random.permutation(order_key, rows), factor_labels(factors, columns)
     bounds = jnp.where(rows < cut, 0, cut), jnp.where(rows < cut, cut, len(rows))
     drawn = jax.random.randint(draw_key, (bootstrap, len(rows)), *bounds)
     valid = jnp.isfinite(codes).all() & (labels.columns.max() < columns)
-    return Trial(
+    return FactorData(
         jnp.nan_to_num(codes[order].astype(jnp.float32), posinf=0, neginf=0),
         labels._replace(columns=labels.columns[order]),
         jnp.concatenate([rows[None], drawn]),
@@ -125,7 +129,7 @@ def _training_rows(rows: int) -> int:
     return rows * 2 // 3
 
 
-def _table(values: Any, name: str) -> Any:
+def _as_matrix(values: Any, name: str) -> Any:
     """A NumPy matrix or, under a transformation, the tracer of one."""
     try:
         values = np.asarray(values)
@@ -148,7 +152,7 @@ def _finite(codes: np.ndarray) -> Float[np.ndarray, "rows latent"]:
     return codes
 
 
-def _renumbered(factors: np.ndarray) -> Int[np.ndarray, "rows factors"]:
+def _renumber(factors: np.ndarray) -> Int[np.ndarray, "rows factors"]:
     if factors.dtype.kind not in "biu":
         factors = factors.astype(np.float64)
         if not (whole := np.isfinite(factors) & (factors == factors.round())).all():
@@ -159,11 +163,11 @@ def _renumbered(factors: np.ndarray) -> Int[np.ndarray, "rows factors"]:
     return np.stack(numbers, axis=1).astype(np.int32)
 
 
-def _room_for(sizes: Int[np.ndarray, " factors"], rows: int) -> int:
+def _padded_columns(sizes: Int[np.ndarray, " factors"], rows: int) -> int:
     if sizes.max() == rows:
         raise InputError(f"factors: no two rows share a value in column {sizes.argmax() + 1}")
-    if (total := int(sizes.sum())) > MOST_COLUMNS:
-        raise InputError(f"factors take {total:,} values in all; the limit is {MOST_COLUMNS:,}")
+    if (total := int(sizes.sum())) > MAX_COLUMNS:
+        raise InputError(f"factors take {total:,} values in all; the limit is {MAX_COLUMNS:,}")
     step = 16 if total <= COLUMN_BLOCK else COLUMN_BLOCK  # few sizes, so few compilations
     return -(-total // step) * step
 
