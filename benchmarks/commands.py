@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from benchmarks.turns import turn
 
 
-class Ran(NamedTuple):
+class CommandResult(NamedTuple):
     output: str
     seconds: float
 
 
-def lvae(*arguments: Any, environment: dict[str, str] | None = None) -> Ran:
+def lvae(*arguments: Any, environment: dict[str, str] | None = None) -> CommandResult:
     command = [sys.executable, "-m", "lvae_jax", *map(str, arguments)]
     with turn():
         began = time.perf_counter()
@@ -22,4 +22,4 @@ def lvae(*arguments: Any, environment: dict[str, str] | None = None) -> Ran:
     if done.returncode:
         print(done.stderr, end="", file=sys.stderr)
         sys.exit(done.returncode)
-    return Ran(done.stdout, seconds)
+    return CommandResult(done.stdout, seconds)

@@ -37,7 +37,7 @@ def race(
     with contextlib.ExitStack() as stack:
 
         def start(name: str, python: Path | str, module: str, job: dict[str, Any]) -> Worker:
-            say(f"{recipe}: starting {name}")
+            report(f"{recipe}: starting {name}")
             log = options.out / f"{recipe}-{name}.log"
             return stack.enter_context(Worker(python, module, job, log))
 
@@ -46,20 +46,20 @@ def race(
         theirs = ours("job_for_peers", f"{scratch}/new.safetensors") | {"compile": options.compile}
         for peer in peers:
             sides[peer] = start(peer, python_of(peer), f"benchmarks.peers.{peer}_side", theirs)
-        loads = [{task: BatchCost(*x) for task, x in batch.items()} for batch in ours("loads")]
-        usual = nearest_the_mean([batch["train"] for batch in loads])
-        chosen = [usual] if options.quick else list(range(len(loads)))
+        costs = [{task: BatchCost(*x) for task, x in batch.items()} for batch in ours("costs")]
+        usual = nearest_the_mean([batch["train"] for batch in costs])
+        chosen = [usual] if options.quick else list(range(len(costs)))
         losses = {name: sides[name]("loss", usual) for name in sides if name != "langvae"}
         found: dict[str, Any] = {name: {} for name in sides}
         peaks = []
         for task in tasks:
-            say(f"{recipe}: warming up to {task}")
+            report(f"{recipe}: warming up to {task}")
             choices = {name: side("prepare", task, usual) for name, side in sides.items()}
             check_losses(losses, {choice["precision"] for choice in choices.values()})
             first = {name: side("warm_up", task, chosen) for name, side in sides.items()}
             times, own_peaks = take_turns(sides, task, chosen, options.rounds)
             for name in sides:
-                work = [loads[batch][task] for batch in chosen]
+                work = [costs[batch][task] for batch in chosen]
                 found[name][task] = (
                     throughput(work, first[name], times[name], own_peaks) | choices[name]
                 )
@@ -74,14 +74,14 @@ def race(
             "sides": found,
             "loss": losses,
             "peak_flops_per_second": statistics.median(peaks),
-            "batches": [loads[batch]["train"]._asdict() for batch in chosen],
+            "batches": [costs[batch]["train"]._asdict() for batch in chosen],
             "machine": ours("machine"),
         }
 
 
-def nearest_the_mean(loads: list[BatchCost]) -> int:
-    mean = sum(load.share * load.tokens for load in loads)
-    return min(range(len(loads)), key=lambda batch: abs(loads[batch].tokens - mean))
+def nearest_the_mean(costs: list[BatchCost]) -> int:
+    mean = sum(cost.share * cost.tokens for cost in costs)
+    return min(range(len(costs)), key=lambda batch: abs(costs[batch].tokens - mean))
 
 
 def take_turns(
@@ -91,7 +91,7 @@ def take_turns(
     times = {name: [[] for _ in range(rounds)] for name in sides}
     peaks = []
     for number in range(rounds):
-        say(f"{task}: round {number + 1} of {rounds}")
+        report(f"{task}: round {number + 1} of {rounds}")
         for batch in batches:
             for name in list(sides)[:: -1 if number % 2 else 1]:
                 times[name][number].append(sides[name]("timed", task, batch))
@@ -111,7 +111,7 @@ def check_losses(losses: dict[str, float], precisions: set[str]) -> None:
         sys.exit(f"the sides are not the same model: their losses are {losses}")
 
 
-def say(message: str) -> None:
+def report(message: str) -> None:
     print(message, file=sys.stderr)
 
 
@@ -150,7 +150,7 @@ def main(arguments: list[str] | None = None) -> None:
         charts.save_comparison(found, options.out)  # whatever becomes of the next part
         if "pytorch" in peers and not options.quick:
             found["optimus"] = race(job | {"recipe": "optimus"}, ["pytorch"], ("train",), options)
-    say(charts.save_comparison(found, options.out))
+    report(charts.save_comparison(found, options.out))
     print(json.dumps(found))
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 import safetensors.numpy
+from lvae_jax.runtime.resolve import resolve
 
 from benchmarks.workers import Side, serve
 from lvae_jax.data.sources import read_texts
@@ -14,6 +15,7 @@ from lvae_jax.nn.distributions import DiagonalGaussian
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.sharding import Layout
 from lvae_jax.recipes.catalog import recipe_named
+from lvae_jax.runtime.text_rows import tokenized_rows
 from lvae_jax.training import timing
 from lvae_jax.training.bench import Workload
 
@@ -26,11 +28,12 @@ class Ours(Side):
         config = recipe_named(job["recipe"])(encoder=job["encoder"], decoder=job["decoder"])
         config = config.with_settings(COMMON).with_training(precision=job["precision"])
         layout = Layout.parse("data=1")  # as many devices as the peers use
-        self.subject = Workload(config, read_texts(job["data"]), layout, Execution())
-        self.spec, self.batches = self.subject.spec, self.subject.batches
+        texts = read_texts(job["data"])
+        self.workload = Workload(resolve(config, texts), texts, layout, Execution())
+        self.spec, self.batches = self.workload.spec, self.workload.batches
 
     def job_for_peers(self, weights_file: str) -> dict[str, Any]:
-        weights = self.subject.runner.weights
+        weights = self.workload.runner.weights
         new = weights.keys() - self.spec.pretrained_names
         safetensors.numpy.save_file({name: np.asarray(weights[name]) for name in new}, weights_file)
         config = self.spec.config
@@ -49,32 +52,32 @@ class Ours(Side):
             "learning_rate": config.training.learning_rate,
             "clip_norm": config.training.clip_norm,
             "new_weights": weights_file,
-            "batches": [lot.texts for lot in self.batches],
+            "batches": [timed.texts for timed in self.batches],
         }
 
-    def loads(self) -> list[dict[str, Any]]:
-        return [self.subject.loads(lot) for lot in self.batches]
+    def costs(self) -> list[dict[str, Any]]:
+        return [self.workload.costs(timed) for timed in self.batches]
 
     def loss(self, batch: int) -> float:
         """At the posterior's mean, with beta at its height and without dropout."""
-        runner, texts = self.subject.runner, self.batches[batch].texts
-        posterior = runner.evidence(self.spec.tokenize(texts, "encoder"))
-        nll = runner.nll(self.spec.tokenize(texts, "decoder"), posterior.mean)
+        runner, texts = self.workload.runner, self.batches[batch].texts
+        rows = tokenized_rows(self.spec, texts, targets=True)
+        posterior = runner.evidence(rows)
+        nll = runner.nll(rows, posterior.mean)
         kl = posterior.kl(DiagonalGaussian.standard(posterior.mean.shape[1]))
-        ones, term = np.ones_like(nll), self.spec.config.terms[1]
-        outputs = Outputs(posterior, posterior.mean, kl, nll, ones, ones)
+        term, outputs = self.spec.config.terms[1], Outputs(kl=kl, weights=np.ones_like(nll))
         return float(nll.mean() + term.beta * term.penalty(outputs))
 
     def prepare(self, task: str, usual: int) -> dict[str, Any]:
         if task != "train":
-            self.subject.stop_training()
+            self.workload.stop_training()
         return {"precision": self.spec.precision}
 
     def run(self, task: str, batch: int) -> None:
-        getattr(self.subject, task)(self.batches[batch])
+        getattr(self.workload, task)(self.batches[batch])
 
     def peak_flops(self) -> float:
-        return timing.peak_flops(self.spec.precision, self.subject.layout)
+        return timing.peak_flops(self.spec.precision, self.workload.layout)
 
     def machine(self) -> dict[str, Any]:
         return timing.machine()

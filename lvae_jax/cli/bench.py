@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from typer import Option
 
 import lvae_jax as lvae
-from lvae_jax.cli import options
 from lvae_jax.cli.options import (
     Backbone,
     BatchSize,
@@ -37,26 +36,26 @@ _MOST_SENTENCES = 100_000
 
 
 def bench(
-    recipe: options.Recipe = "default",
+    recipe: Recipe = "default",
     data: Data = "grammar",
     column: Column = None,
     format: Format = None,
     encoding: Encoding = None,
-    encoder: options.Backbone = None,
-    decoder: options.Backbone = None,
-    base: options.ExampleBase = None,
-    batch_size: options.BatchSize = None,
-    precision: options.Precision = None,
-    settings: options.Settings = None,
+    encoder: Backbone = None,
+    decoder: Backbone = None,
+    base: ExampleBase = None,
+    batch_size: BatchSize = None,
+    precision: Precision = None,
+    settings: Settings = None,
     rounds: Annotated[int, Option(min=1, metavar="N", help="Time each batch N times.")] = 3,
     random_weights: Annotated[
         bool, Option("--random-weights", help="Of the backbones' sizes; nothing is downloaded.")
     ] = False,
     mesh: Mesh = None,
-    micro_batches: options.MicroBatches = 1,
-    scan: options.Scan = None,
-    remat: options.Remat = None,
-    fused_attention: options.FusedAttention = False,
+    micro_batches: MicroBatches = 1,
+    scan: Scan = None,
+    remat: Remat = None,
+    fused_attention: FusedAttention = False,
     coordinator: Coordinator = None,
     processes: Processes = None,
     rank: Rank = None,
@@ -64,7 +63,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Measure how fast a recipe trains, encodes and decodes here."""
-    config = options.config_of(recipe, encoder, decoder, settings, base)
+    config = config_of(recipe, encoder, decoder, settings, base)
     config = config.with_training(batch_size=batch_size, precision=precision)
     from lvae_jax.data.sources import read_texts
     from lvae_jax.nn.execution import Execution

@@ -42,6 +42,8 @@ _NO_ANNOTATIONS = BatchAnnotations()
 
 
 class StepBatches(abc.ABC):
+    """A run's batches. Each is a function of its step alone, so a resumed run sees the same."""
+
     def __init__(
         self,
         lengths: LengthReader,
@@ -86,6 +88,8 @@ class StepBatches(abc.ABC):
 
 
 class TaskBatches(StepBatches):
+    """Batches whose rows a task makes itself, such as pairs, latents or treebank sentences."""
+
     def __init__(
         self,
         examples: Callable[[RowIndices, int], Batch],
@@ -104,7 +108,7 @@ class TaskBatches(StepBatches):
 
 
 class TextBatches(StepBatches):
-    """An autoencoder's."""
+    """Batches of tokenized text, with its annotations."""
 
     def __init__(
         self,
@@ -125,14 +129,16 @@ class TextBatches(StepBatches):
             self._tokens["encoder"] = source
 
         super().__init__(self._lengths, len(target), training, layout, micro_batches, order)
-        whole = layout.mesh.size == micro_batches == 1  # or tokens would move between the parts
+        is_unsplit = (
+            layout.mesh.size == micro_batches == 1
+        )  # or tokens would move between the parts
         self._rooms = {
             side: {
                 length: usual_packed_length(tokens[rows].lengths, self.size)
                 for length, rows in self.order.samples().items()
             }
             for side, tokens in self._tokens.items()
-            if whole and side in packable
+            if is_unsplit and side in packable
         }
 
     def of(self, real: RowIndices, length: int) -> Batch:

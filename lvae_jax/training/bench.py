@@ -69,7 +69,12 @@ _ENCODING = ("encoder/", "bottleneck/", "syntax/", "head/")
 
 
 def flops(spec: ModelSpec, task: str, sentences: int, tokens: dict[Side, int]) -> int:
-    """Of `train`, `encode` or `decode`. Training takes a frozen encoder's output from a cache."""
+    """Counts the FLOPs of `train`, `encode` or `decode`, from the shapes of the model's matrices.
+
+    A matrix costs two FLOPs a weight for each token or sentence that passes through it. Padding,
+    recomputation, the optimiser and attention's own small products are not counted. Training takes
+    a frozen encoder's output from a cache.
+    """
     module, config = spec.module, spec.config
     if spec.base:
         own = 2 * sentences * sum(x.size for x in module.shapes(nnx.Param).values() if x.ndim > 1)
@@ -87,16 +92,12 @@ def flops(spec: ModelSpec, task: str, sentences: int, tokens: dict[Side, int]) -
         if name.endswith("/kernel") or name == f"decoder/backbone/{head}/table"
     }
     uses = {name: name for name in sizes}
-    if (
-        isinstance(config, Config) and config.encoder.shared
-    ):  # one set of weights, which both sides run
+    if isinstance(config, Config) and config.encoder.shared:  # both sides run one set of weights
         uses |= {_other_side(name): name for name in sizes if "/backbone/blocks/" in name}
     if (code := "bottleneck/token/kernel") in sizes:  # the decoder subtracts and matches tokens
         uses |= {f"injections/remainder/{use}": code for use in ("left", "likeness")}
-    negatives, table = (
-        config.decoder.negatives if has_decoder else 0,
-        f"decoder/backbone/{head}/table",
-    )
+    negatives = config.decoder.negatives if has_decoder else 0
+    table = f"decoder/backbone/{head}/table"
     if (
         task == "train"
         and negatives
@@ -131,11 +132,14 @@ class TimedBatch(NamedTuple):
     batch: Batch
     lengths: dict[Side, Rows]
     share: float
-    """Of an epoch's batches that are like this one."""
+    """The share of an epoch's batches that have its shape."""
 
 
 class Workload:
-    """It runs what `lvae train`, `encode` and `decode` run. Each method waits for its result."""
+    """Runs what `lvae train`, `encode` and `decode` run, on one batch from each bucket.
+
+    Each method waits for its result, so that it can be timed.
+    """
 
     def __init__(
         self,
@@ -167,7 +171,7 @@ class Workload:
 
     @property
     def runner(self) -> Any:
-        """With the weights as they are now."""
+        """A runner with the weights as they are now."""
         if self._runner is None:
             weights, rows = self._state.trained | self._fixed, self.spec.config.training.batch_size
             self._runner = runner_for(self.spec, weights, self.layout, rows)
@@ -217,15 +221,15 @@ class Workload:
         tokenizer = spec.tokenizers["decoder"]
         return tokenizer.decode(np.where(ids < 0, tokenizer.end or 0, ids))
 
-    def loads(self, timed: TimedBatch) -> dict[str, BatchCost]:
-        count, loads = len(timed.texts), {}
+    def costs(self, timed: TimedBatch) -> dict[str, BatchCost]:
+        count, costs = len(timed.texts), {}
         for task in self.tasks:
             copies = sentences_per_example(self.spec.config) if task == "train" else 1
             tokens = {side: copies * int(x.sum()) for side, x in timed.lengths.items()}
             counted = tokens["encoder" if task == "encode" else "decoder"]
             work = flops(self.spec, task, copies * count, tokens)
-            loads[task] = BatchCost(timed.share, copies * count, counted, work)
-        return loads
+            costs[task] = BatchCost(timed.share, copies * count, counted, work)
+        return costs
 
     @property
     def _text_runner(self) -> Any:
@@ -301,6 +305,7 @@ def bench(
     rounds: int,
     random_weights: bool,
 ) -> dict[str, Any]:
+    """Times each task in turn. `base` is the autoencoder under a flow or sampler that has none."""
     connect()
     layout = Layout.parse(mesh)
     use_compilation_cache()
@@ -317,7 +322,7 @@ def bench(
             times.append([seconds_of(work, batch) for batch in batches])
             peaks.append(peak_flops(precision, layout))
         found[task] = throughput(
-            [workload.loads(batch)[task] for batch in batches], first, times, peaks
+            [workload.costs(batch)[task] for batch in batches], first, times, peaks
         )
         every_peak += peaks
         workload.stop_training()

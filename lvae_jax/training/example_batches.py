@@ -12,7 +12,8 @@ from lvae_jax.base.errors import InputError
 from lvae_jax.data.annotations import TreeRows
 from lvae_jax.data.attributes import UNSPECIFIED
 from lvae_jax.data.tokens import Tokens
-from lvae_jax.models.batch import Batch, Partners
+from lvae_jax.models.batch import Batch, Blend, Partners
+from lvae_jax.models.bottlenecks.semantic import Semantic
 from lvae_jax.models.config import AnyConfig, Config, SamplerConfig, StackedConfig, TaskConfig
 from lvae_jax.models.heads import PairHead
 from lvae_jax.models.losses.flow_targets import TargetGaussians
@@ -23,6 +24,7 @@ from lvae_jax.runtime.initialization import outline, resolve
 from lvae_jax.runtime.storage.load import read_stored
 from lvae_jax.runtime.text_rows import TextRows, prompt_ids, role_ids
 from lvae_jax.semantics.trees import Tree
+from lvae_jax.training.tasks.blends import SUMMANDS
 
 _PLACEHOLDER_LABELS = ("first", "second", "third")
 
@@ -78,6 +80,12 @@ def example_batch(spec: ModelSpec, sentences: Batch) -> Batch:
         batch = batch._replace(
             attributes=np.full((rows, len(config.attributes.counts)), UNSPECIFIED, np.int32)
         )
+    if isinstance(config.bottleneck, Semantic):
+        pooled, ids, mask = (
+            np.repeat(x[:, None], SUMMANDS, axis=1) for x in (source, *sentences.target[:2])
+        )
+        shares = np.full((rows, SUMMANDS, network.bottleneck.size), 1 / SUMMANDS, np.float32)
+        batch = batch._replace(blend=Blend(pooled, ids, mask, shares, np.zeros_like(shares[:, 0])))
     if isinstance(syntax := config.syntax, SyntaxGroup):
         partners = Partners(
             meaning=source if syntax.paraphrases else None,

@@ -28,9 +28,18 @@ from lvae_jax.runtime.storage.run_folder import RunDirectory
 from lvae_jax.training.monitoring import ProgressBar, RunLog, StepProfiler, diagnose
 from lvae_jax.training.step import TrainState, TrainStep, named_leaves
 
+T = TypeVar("T")
+
+_COMPILING = "/jax/core/compile/"  # tracing, lowering, and compiling or reading from the cache
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_CHECKPOINTS_PER_RUN = 4
+_MOST_SECONDS_UNSAVED = 600
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunOptions:
+    """How a run is carried out. All but `start_from` may change when it resumes."""
+
     checkpoint_every: int | None = None
     keep: int = 2
     mesh: str | None = None
@@ -46,13 +55,11 @@ class RunOptions:
             output_folder(self.profile)
 
 
-T = TypeVar("T")
-
-_COMPILING = "/jax/core/compile/"  # tracing, lowering, and compiling or reading from the cache
-
-
 class TrainingClock:
-    """Runs inside its `with` block, from the `seconds` that a resumed run has already spent."""
+    """Counts the time spent on steps, which is what `training.minutes` limits.
+
+    It runs inside its `with` block, from the `seconds` that a resumed run has already spent.
+    """
 
     def __init__(self, seconds: float) -> None:
         self._zero, self._compiled = time.monotonic() - seconds, False
@@ -76,24 +83,23 @@ class TrainingClock:
             self._zero += time.monotonic() - began
         return result
 
-    def _note(self, event: str, duration_secs: float, **details: str | int) -> None:
+    def _on_event(self, event: str, duration_secs: float, **details: str | int) -> None:
         self._compiled |= event.startswith(_COMPILING)
 
     def __enter__(self) -> Self:
-        jax.monitoring.register_event_duration_secs_listener(self._note)
+        jax.monitoring.register_event_duration_secs_listener(self._on_event)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        jax.monitoring.unregister_event_duration_listener(self._note)
-
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+        jax.monitoring.unregister_event_duration_listener(self._on_event)
 
 
 @contextlib.contextmanager
 def stop_requests() -> Iterator[list[int]]:
-    """Yields the signals received. A second signal acts as it did before, and so does the first
-    once the block has ended."""
+    """Turns Ctrl-C and SIGTERM into entries of the list that it yields, so that a run can save.
+
+    A second signal acts as it did before, and so does the first once the block has ended.
+    """
     received: list[int] = []
     if threading.current_thread() is not threading.main_thread():
         yield received
@@ -120,10 +126,6 @@ def stop_requests() -> Iterator[list[int]]:
             with hosts.waiting("stopping"):
                 jax.distributed.shutdown()  # a host that just vanished would crash the others
         signal.raise_signal(received[0])
-
-
-_CHECKPOINTS_PER_RUN = 4
-_MOST_SECONDS_UNSAVED = 600
 
 
 @dataclasses.dataclass(frozen=True)
@@ -155,14 +157,14 @@ class TrainLoop:
     training: Training
     budget: Budget
     options: RunOptions
-    home: RunDirectory
+    directory: RunDirectory
 
     def run(self, state: TrainState, start: TrainProgress, stop: list[int]) -> None:
-        """Until the budget is spent, or `stop` holds a signal on any host."""
+        """Trains until the budget is spent, or `stop` holds a signal on any host."""
         fixed, position, saved = self.frozen | self.fitted, start, start
         steps_left = self.budget.steps and self.budget.steps - start.step
         with (
-            CheckpointWriter(self.home.root, self.options.keep) as writer,
+            CheckpointWriter(self.directory.root, self.options.keep) as writer,
             self._log(start) as run_log,
             ProgressBar(start.seconds) as bar,
             StepProfiler(self.options.profile, steps_left) as profile,
@@ -178,34 +180,34 @@ class TrainLoop:
                 bar.update(at.step, at.seconds, self.budget.progress(at), values)
 
             def take_step() -> tuple[TrainState, Logs]:
-                when = np.int32(position.step), np.float32(self.budget.progress(position))
-                return self.step(state, fixed, next(batches), *when)
+                schedule = np.int32(position.step), np.float32(self.budget.progress(position))
+                return self.step(state, fixed, next(batches), *schedule)
 
             # Each decision rests on these alone, so that all hosts make it at the same step.
-            agreed, warned = hosts.DelayedMaximum(start.seconds, 0), set[str]()
-            unread: tuple[TrainProgress, Logs] | None = None
+            largest, warned = hosts.DelayedMaximum(start.seconds, 0), set[str]()
+            unlogged: tuple[TrainProgress, Logs] | None = None
             signal = 0.0
             while not (position.finished or signal):
                 with hosts.waiting(f"taking step {position.step + 1}"):
                     with clock.paused():
                         profile.before_step(state)
                     state, logs = clock.run_step(take_step)
-                    if unread:  # one step late, so that the devices never wait for the host
-                        record(*unread)
-                    seconds, signal = agreed(clock.seconds, max(stop, default=0))
+                    if unlogged:  # one step late, so that the devices never wait for the host
+                        record(*unlogged)
+                    seconds, signal = largest(clock.seconds, max(stop, default=0))
                     position = dataclasses.replace(
                         position, step=position.step + 1, seconds=seconds
                     )
                     position = dataclasses.replace(
                         position, finished=self.budget.progress(position) >= 1
                     )
-                    unread, due = (
+                    unlogged, due = (
                         (position, logs),
                         position.finished or self._is_due(position, saved),
                     )
                     if due or signal:
-                        record(*unread)
-                        unread = None
+                        record(*unlogged)
+                        unlogged = None
                 writer.check()
                 if not (due or signal):
                     continue
@@ -214,12 +216,12 @@ class TrainLoop:
                         log.info("saving before stopping; interrupt again to stop at once")
                     if due:
                         weights = state.trained | fixed
-                        position = self._validated(weights, position, saved, run_log, warned)
+                        position = self._validate(weights, position, saved, run_log, warned)
                     else:  # a machine that is being taken away has no time to validate
                         with hosts.waiting("checking the weights"):
                             _check_finite({"weights": float(_norm(state.trained))}, position, saved)
                     hosts.run_on_all(
-                        self.home.publish if run_log else lambda: None, "saving the log"
+                        self.directory.publish if run_log else lambda: None, "saving the log"
                     )
                     writer.save(
                         position, state.trained | self.fitted, named_leaves(state.optimizer)
@@ -232,10 +234,12 @@ class TrainLoop:
 
     def _log(self, start: TrainProgress) -> AbstractContextManager[RunLog | None]:
         return (
-            RunLog(self.home.folder, start.step) if hosts.is_first() else contextlib.nullcontext()
+            RunLog(self.directory.folder, start.step)
+            if hosts.is_first()
+            else contextlib.nullcontext()
         )
 
-    def _validated(
+    def _validate(
         self,
         weights: Weights,
         now: TrainProgress,
@@ -243,7 +247,7 @@ class TrainLoop:
         run_log: RunLog | None,
         warned: set[str],
     ) -> TrainProgress:
-        """It comes before saving, since it shows whether the last update broke the weights."""
+        """Runs before saving, since it shows whether the last update broke the weights."""
         scores = self.validate(weights, self.budget.progress(now))
         _check_finite(scores, now, saved)
         if run_log:

@@ -25,7 +25,10 @@ from lvae_jax.runtime.storage.run_folder import LOG, ModelDescription, last_scor
 
 
 class RunLog:
-    """Opening it at a step forgets what was logged after that step, which a resumed run repeats."""
+    """Writes a run's scalars as JSON lines and as TensorBoard events.
+
+    Opening it at a step drops what was logged after that step, which a resumed run repeats.
+    """
 
     def __init__(self, run: Path, step: int) -> None:
         self._path, records = run / LOG, read_records(run)
@@ -72,6 +75,8 @@ _STEPS_AVERAGED = 50
 
 
 class ProgressBar:
+    """A bar on standard error, or a plain line now and then where that is no terminal."""
+
     def __init__(self, seconds: float = 0.0) -> None:
         console = Console(stderr=True)
         self._live = console.is_terminal and log.isEnabledFor(logging.INFO)
@@ -117,25 +122,28 @@ _SKIPPED_STEPS, _TRACED_STEPS = 10, 5
 
 
 class StepProfiler:
-    """Does nothing without a `folder`. `steps_left` is None in a timed run."""
+    """Writes a JAX trace of a few steps into `folder`. `steps_left` is None in a timed run."""
 
     def __init__(self, folder: PathLike | None, steps_left: int | None) -> None:
         self._folder = None if folder is None else Path(folder).expanduser()
-        self._tracing, self._seen = False, 0
+        self._tracing, self._steps_seen = False, 0
         self._first = min(
             _SKIPPED_STEPS, (steps_left or 2 * _SKIPPED_STEPS) // 2
         )  # the first steps compile
 
     def before_step(self, pending: Any) -> None:
         """`pending` is what the steps so far are still computing."""
-        if self._folder is not None and self._seen in (self._first, self._first + _TRACED_STEPS):
+        if self._folder is not None and self._steps_seen in (
+            self._first,
+            self._first + _TRACED_STEPS,
+        ):
             jax.block_until_ready(pending)
             if self._tracing:
                 self._stop()
             else:
                 jax.profiler.start_trace(str(self._folder), create_perfetto_trace=True)
                 self._tracing = True
-        self._seen += 1
+        self._steps_seen += 1
 
     def _stop(self) -> None:
         self._tracing = False
@@ -148,7 +156,7 @@ class StepProfiler:
     def __exit__(self, *exception: object) -> None:
         if self._tracing:
             self._stop()
-        elif self._folder is not None and self._seen <= self._first:
+        elif self._folder is not None and self._steps_seen <= self._first:
             log.warning(f"no trace was written: it begins after {self._first} steps")
 
 
@@ -161,7 +169,7 @@ _TRAIN_LONGER = "train into a new folder with more --steps, --epochs or --minute
 def diagnose(
     scores: Mapping[str, Any], step: int, progress: float, training: Training
 ) -> str | None:
-    """What is wrong, if anything, by the validation `scores` at a step."""
+    """Explains, from validation `scores`, why a run has not learned; None if it has."""
     if scores.get("exact_match", 0) > 0.5:  # whatever else they say, it has learned
         return None
     finished = progress >= 1

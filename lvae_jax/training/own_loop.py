@@ -63,7 +63,9 @@ def init(
     frozen = frozen_weights(spec, layout)
     found = task.prepare(RunContext(spec, weights | frozen, layout, Execution(), is_new=True))
     del frozen  # they are read again in the precision that the model computes in
-    return open_stored(StoredModel(spec, weights | found.fitted | found.started, None), layout)
+    return open_stored(
+        StoredModel(spec, weights | found.fitted | found.initial_values, None), layout
+    )
 
 
 def batches(

@@ -26,12 +26,12 @@ from lvae_jax.training.step import TrainState, make_step, optimizer_of
 
 
 class Chip(NamedTuple):
-    """Google's published peaks."""
+    """A TPU chip, with the peak rates that Google publishes for it."""
 
     accelerator_type: str
     memory: float
     flops: float
-    """A second, in bfloat16."""
+    """FLOP/s in bfloat16."""
     memory_speed: float
     link_speed: float
     """Bytes a second to all its neighbours, one way."""
@@ -54,7 +54,7 @@ def chip_of(topology: str) -> Chip:
 
 
 def topology_devices(topology: str) -> list[Any]:
-    """They can be compiled for, but run nothing. It must be called before JAX is first used."""
+    """A pod's devices, which can be compiled for but run nothing. Call it before using JAX."""
     import jax
     from jax.experimental import topologies
 
@@ -102,6 +102,11 @@ class HloInstruction(NamedTuple):
 
 
 class HloProgram:
+    """Counts a program's matrix products and collective traffic from its HLO text.
+
+    XLA's own cost analysis counts the body of a loop once, however often it runs.
+    """
+
     def __init__(self, text: str) -> None:
         self._computations: dict[str, dict[str, HloInstruction]] = defaultdict(dict)
         name = self._entry = ""
@@ -115,7 +120,7 @@ class HloProgram:
                 self._entry = name if found[1] else self._entry
 
     def flops(self) -> int:
-        """Of the matrix products, in a program that has not been optimised yet."""
+        """The FLOPs of the matrix products, in a program that has not been optimised yet."""
         total = 0
         for times, step, scope in self._executed(self._entry, 1):
             if step.opcode == "dot":
@@ -145,7 +150,7 @@ class HloProgram:
     def _executed(
         self, name: str, times: int
     ) -> Iterator[tuple[int, HloInstruction, dict[str, HloInstruction]]]:
-        """Of a conditional's branches, the first stands for all."""
+        """Each instruction with how often it runs. A conditional's first branch stands for all."""
         for step in (scope := self._computations[name]).values():
             yield times, step, scope
             if called := _CALLED.search(step.rest):
@@ -177,6 +182,8 @@ def _numbers(text: str) -> tuple[int, ...]:
 
 
 class AbstractStep(NamedTuple):
+    """A recipe's real training step, with shapes in place of its weights and its data."""
+
     step: Any
     arguments: tuple[Any, ...]
     rows: int
@@ -239,7 +246,7 @@ def plan(
     found = abstract_step(config, base, layout, execution)
     lowered, (state, fixed, *_) = found.step.lower(*found.arguments), found.arguments
     flops = HloProgram(lowered.as_text(dialect="hlo")).flops()
-    held = {
+    sizes = {
         "trained_bytes": _bytes_per_device(state.trained),
         "optimizer_bytes": _bytes_per_device(state.optimizer),
         "frozen_bytes": _bytes_per_device(fixed),
@@ -251,9 +258,9 @@ def plan(
         "rows": found.rows,
         "tokens_per_row": found.length,
         "fits": False,
-        "bytes_per_device": sum(held.values()),
+        "bytes_per_device": sum(sizes.values()),
         "capacity_bytes": int(chip.memory),
-        **held,
+        **sizes,
         "flops_per_step": flops,
         "logits_bytes": 4 * found.rows * found.length * found.vocabulary,
     }
@@ -264,11 +271,11 @@ def plan(
             raise
         if used := _OUT_OF_MEMORY_SIZE.search(str(error)):
             needed = int(float(used[1]) * 1024 ** ("KMGT".index(used[2]) + 1))
-            report["bytes_per_device"] = max(needed, sum(held.values()))
+            report["bytes_per_device"] = max(needed, sum(sizes.values()))
         return report
     memory = compiled.memory_analysis()
     # Weights that the step never reads, such as a cached encoder's, are on the device too.
-    total = max(sum(held.values()), memory.argument_size_in_bytes) + memory.temp_size_in_bytes
+    total = max(sum(sizes.values()), memory.argument_size_in_bytes) + memory.temp_size_in_bytes
     total += memory.output_size_in_bytes - memory.alias_size_in_bytes
     passes = _FLOAT32_PASSES if config.training.precision == "float32" or not config.sides else 1
     return {
@@ -282,7 +289,7 @@ def plan(
 
 
 def _roofline(program: HloProgram, chip: Chip, flops: float, resident: int) -> dict[str, Any]:
-    """A floor: each resource at its peak, and all of them at once."""
+    """A lower bound on the step's time, with compute, memory and network all at their peaks."""
     traffic = program.traffic()
     moved = sum(traffic.values()) + traffic.get("all-reduce", 0)  # which goes round twice
     seconds = {

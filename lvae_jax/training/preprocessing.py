@@ -29,9 +29,13 @@ from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
 
 T = TypeVar("T")
 
+_CACHE_VERSION = 2
+
 
 @dataclasses.dataclass(frozen=True)
 class RowFilter(Generic[T]):
+    """Leaves out of a run the rows that its model cannot read whole, and counts them."""
+
     unreadable: Callable[[Sequence[T]], Mapping[int, UnreadableText]]
     noun: str
     """What the rows are, in the plural."""
@@ -59,9 +63,8 @@ class RowFilter(Generic[T]):
             "read in part, as when this run began" if self.legacy_split else "left out of training"
         )
         for too_long, count in counts.items():
-            log.warning(
-                f"{count:,} of {total:,} {self.noun} are {fate}; {_describe_unreadable(first[too_long])}"
-            )
+            cause = _describe_unreadable(first[too_long])
+            log.warning(f"{count:,} of {total:,} {self.noun} are {fate}; {cause}")
 
     def validation(self, rows: Sequence[T]) -> list[T]:
         if found := {} if self.legacy_split else self.unreadable(rows):
@@ -72,9 +75,9 @@ class RowFilter(Generic[T]):
         return [x for row, x in enumerate(rows) if row not in found]
 
 
-def filter_text(text: TrainingText, readable: RowFilter[str]) -> TrainingText:
-    train = DiskTexts(readable.training(text.train.blocks()))
-    return text._replace(train=train, validation=readable.validation(text.validation))
+def filter_text(text: TrainingText, row_filter: RowFilter[str]) -> TrainingText:
+    train = DiskTexts(row_filter.training(text.train.blocks()))
+    return text._replace(train=train, validation=row_filter.validation(text.validation))
 
 
 def validation_text(text: TrainingText, most: int) -> list[str]:
@@ -88,9 +91,6 @@ def _describe_unreadable(first: UnreadableText) -> str:
     if first.cause.startswith("the prompt"):
         advice = "raise it with --set condition.length=N"
     return f"in the first, {start!r}, {first.cause} ({advice})"
-
-
-_CACHE_VERSION = 2
 
 
 def tokenize_to_disk(spec: ModelSpec, texts: DiskTexts) -> dict[Side, DiskTokens]:
@@ -111,7 +111,7 @@ def store_tokens(
 
 
 def pooled_features(runner: AutoencoderRunner, tokens: DiskTokens) -> DiskArray:
-    """Of the encoder as it is before training. They are kept in the cache for other runs."""
+    """The untrained encoder's pooled output for each row, which is cached for other runs."""
     shape = len(tokens), runner.spec.module.abstract.encoder.pooled_width
     tally = ProgressLogger("encoded", len(tokens))
     blocks = (runner.pooled(tokens[block], tally) for block in row_blocks(len(tokens)))
@@ -136,7 +136,7 @@ def cached_rows(
 
 
 def encoder_identity(spec: ModelSpec) -> list[Any]:
-    """All but the text that decides what an untrained encoder gives."""
+    """Everything that decides an untrained encoder's output, apart from the text."""
     encoder = spec.module.abstract.encoder
     settings = encoder.config.to_json()
     # The same files may lie elsewhere, and the others do not touch an untrained encoder's output.

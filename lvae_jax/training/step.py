@@ -35,12 +35,12 @@ def optimizer_of(spec: ModelSpec) -> optax.GradientTransformation:
 
 
 def make_optimizer(
-    training: Training, pretrained: Collection[str], tracked: Collection[str] = ()
+    training: Training, pretrained: Collection[str], running_stats: Collection[str] = ()
 ) -> optax.GradientTransformation:
     """Gives updates for a learning rate of 1. The step scales them, since a run may be timed."""
 
     def group(name: str, weight: Array) -> str:
-        if name in tracked:
+        if name in running_stats:
             return "tracked"
         if name in pretrained:
             return "pretrained"

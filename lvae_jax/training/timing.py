@@ -23,10 +23,10 @@ TASKS = ("train", "encode", "decode")
 
 
 class BatchCost(NamedTuple):
-    """What one batch asks for."""
+    """How much work one batch is."""
 
     share: float
-    """Of an epoch's batches that are like it."""
+    """The share of an epoch's batches that have its shape."""
     sentences: int
     tokens: int
     flops: int
@@ -39,20 +39,21 @@ def seconds_of(work: Callable[..., Any], *arguments: Any) -> float:
 
 
 def throughput(
-    loads: Sequence[BatchCost],
+    costs: Sequence[BatchCost],
     first: Sequence[float],
     rounds: Sequence[Sequence[float]],
     peaks: Sequence[float],
 ) -> dict[str, Any]:
-    """Of an epoch. `first` and each round have a time a batch; `peaks` has FLOP/s a round.
+    """The rates of a whole epoch, from the seconds that one batch of each shape took.
 
+    `first` and each of `rounds` have a time for each batch, and `peaks` has FLOP/s for each round.
     `first` includes compiling, and may leave out the later batches.
     """
 
     def typical(values: Sequence[float]) -> float:
-        return sum(load.share * value for load, value in zip(loads, values, strict=True))
+        return sum(cost.share * value for cost, value in zip(costs, values, strict=True))
 
-    _, sentences, tokens, flops = map(typical, zip(*loads, strict=True))
+    _, sentences, tokens, flops = map(typical, zip(*costs, strict=True))
     seconds = [typical(times) for times in rounds]
     each = [sentences / x for x in seconds]
     usual = map(statistics.median, zip(*rounds, strict=True))

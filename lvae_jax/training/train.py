@@ -55,9 +55,14 @@ from lvae_jax.training.step import (
 from lvae_jax.training.tasks.catalog import make_task
 from lvae_jax.training.tasks.task import RunContext, TrainingTask
 
+_FUSED_ATTENTION_SUPPORT = (("gpu", "bfloat16"), ("tpu", "bfloat16"))
+
 
 class StartingPoint:
-    """Nothing is fitted again, so a frozen encoder's vectors stay what they were."""
+    """The trained autoencoder that a new run goes on from.
+
+    Nothing is fitted again, so a frozen encoder's vectors stay what they were.
+    """
 
     def __init__(self, name: PathLike) -> None:
         spec, weights, *_ = read_stored(name, Layout.local())
@@ -66,11 +71,11 @@ class StartingPoint:
         self.name, self.spec, self.weights = name, spec, jax.device_get(weights)
 
     def sha256(self, data_sha256: str) -> str:
-        """So that a run cannot be resumed as if it had begun elsewhere."""
+        """Hashes its weights with the data, so that a run cannot resume from another start."""
         return sha256_of_weights_and_data(self.weights, data_sha256)
 
-    def continued(self, new: ModelSpec) -> ModelSpec[Config]:
-        """With this model's own tokenizers, and a record of the rows that either run has seen."""
+    def continued_spec(self, new: ModelSpec) -> ModelSpec[Config]:
+        """The new run's spec, with this model's tokenizers and the rows that either has seen."""
         old, asked = self.spec.config.flat(), new.config.flat()
         for key in old | asked:
             if not key.startswith("training.") and old.get(key) != asked.get(key):
@@ -80,9 +85,6 @@ class StartingPoint:
                 )
         seen = (*new.seen, *self.spec.seen)
         return dataclasses.replace(self.spec, config=new.config, precision=new.precision, seen=seen)
-
-
-_FUSED_ATTENTION_SUPPORT = (("gpu", "bfloat16"), ("tpu", "bfloat16"))
 
 
 def train(
@@ -107,12 +109,47 @@ def train(
     fused_attention: bool = False,
     profile: PathLike | None = None,
 ) -> Model | Any:
-    """Trains into the folder `out` and returns what `load` would. The same call again resumes.
+    """Trains a model into the folder `out`. The same call again resumes an unfinished run.
 
-    `data` is a corpus name, a list of strings or a file, whose text `column` may be named. The
-    arguments from `steps` to `precision` replace the config's `training` settings of those names.
-    Those after them, such as `mesh` (`"data=2,fsdp=4"`), may change between resumptions.
-    `start_from` is a trained model to go on from, whose config differs only in `training`.
+    The arguments from `steps` to `precision` replace the config's `training` settings of those
+    names, so a run resumes only with the same values. Those after them may change.
+
+    Args:
+        config: From `lvae.recipes`, with any changes.
+        data: A corpus name, a file or a list of strings.
+        out: The run's folder, or `gs://BUCKET/FOLDER`. It gets checkpoints and logs.
+        column: The text column, if `data` is a table.
+        start_from: A trained autoencoder to go on from, as for `load`. The run takes its weights,
+            tokenizers and fitted tables, so `config` may differ from its own only in `training`.
+        steps: The length of the run in steps. Give at most one of this, `epochs` and `minutes`.
+        epochs: The length in passes over the data.
+        minutes: The length in minutes of steps, without compiling, validating and saving.
+        seed: Decides the first weights, the order of the batches and the noise.
+        batch_size: Rows a step, over all devices.
+        precision: `"float32"`, `"bfloat16"`, or `"auto"` for whichever is faster here.
+        checkpoint_every: Validates and saves every so many steps. By default it does so after
+            each quarter of the run, and at least every 10 minutes.
+        mesh: How to split the work over the devices, such as `"data=2,fsdp=4"`. By default the
+            batch is split over all of them.
+        keep: How many of the last checkpoints to keep, beside the best one.
+        micro_batches: The network takes each batch in this many parts, to save memory.
+        scan: Compiles one transformer layer and loops over it. None decides by the model's size.
+        remat: Recomputes a layer's activations for its gradient. None decides as for `scan`.
+        fused_attention: Uses the fused kernel of a GPU or a TPU, which needs bfloat16.
+        profile: A folder for a JAX trace of five steps.
+
+    Returns:
+        The trained model, as `load(out)` gives it.
+
+    Raises:
+        InputError: If the config or the data is bad, or `out` holds a different run.
+        TrainingError: If the loss stops being finite, or a checkpoint cannot be saved.
+
+    Example:
+        ```python
+        model = lvae.train(lvae.recipes.langvae(), "worldtree", "runs/first", minutes=10)
+        model.reconstruct(["animals require food"])
+        ```
     """
     if not isinstance(config, AnyConfig):
         raise InputError(f"expected a config, such as recipes.default(), not {config!r}")
@@ -142,12 +179,12 @@ def train_folder(
 ) -> RunDirectory:
     """As `train`, without opening the result."""
     also_written = [WHOLE_ENCODER] if isinstance(config, TaskConfig) else []
-    home = run_task(
+    directory = run_task(
         lambda: make_task(config, data, column, _uses_legacy_split(out)), out, options, also_written
     )
-    if also_written and isinstance(home.root, Path):
-        _complete_encoder(home.root, Layout.parse(options.mesh))
-    return home
+    if also_written and isinstance(directory.root, Path):
+        _complete_encoder(directory.root, Layout.parse(options.mesh))
+    return directory
 
 
 def _uses_legacy_split(out: PathLike) -> bool:
@@ -156,11 +193,8 @@ def _uses_legacy_split(out: PathLike) -> bool:
     Such a run splits by case and spacing alone, and cuts long sentences. It can only be resumed
     on the same batches.
     """
-    seen = (
-        ModelDescription.read(home.folder).spec.seen
-        if (home := RunDirectory(out)).is_described
-        else ()
-    )
+    directory = RunDirectory(out)
+    seen = ModelDescription.read(directory.folder).spec.seen if directory.is_described else ()
     return bool(seen) and isinstance(seen[0], DataHash)
 
 
@@ -179,34 +213,38 @@ def run_task(
     options: RunOptions,
     also_written: Sequence[str] = (),
 ) -> RunDirectory:
+    """Trains the task that `read` makes. A new run refuses a folder that has `also_written`."""
     connect()
     layout = Layout.parse(options.mesh)
     use_compilation_cache()
     starting_point = None if options.start_from is None else StartingPoint(options.start_from)
-    home, task, run = hosts.run_on_all(
+    directory, task, run = hosts.run_on_all(
         lambda: _open_run(read, out, also_written, starting_point), "reading the data"
     )
     run, config, execution = agree_on_run(run, options), task.config, options.execution
     spec, training = run.spec, config.training
     frozen = frozen_weights(spec, layout)
     initial = None
-    if hosts.exchange(checkpoints.latest_step(home.root), "starting")[0] is None:
+    if hosts.exchange(checkpoints.latest_step(directory.root), "starting")[0] is None:
         initial = (
             initial_trained_weights(spec, layout),
             initial_fitted_weights(spec, layout),
         )
         if starting_point:
-            taken = layout.place_weights(starting_point.weights)
-            initial = {x: taken[x] for x in initial[0]}, {x: taken[x] for x in initial[1]}
+            start_weights = layout.place_weights(starting_point.weights)
+            initial = (
+                {x: start_weights[x] for x in initial[0]},
+                {x: start_weights[x] for x in initial[1]},
+            )
 
     with contextlib.ExitStack() as claim:  # only now, so that bad input leaves nothing behind
-        start = claim_run_directory(home, run, config, claim)
+        start = claim_run_directory(directory, run, config, claim)
         if start.finished:
-            verify_weights(home.root, start.step, spec, layout)
-            log.info(f"{home.root} has already finished training, at step {start.step}")
-            if problem := final_warning(home.folder):
+            verify_weights(directory.root, start.step, spec, layout)
+            log.info(f"{directory.root} has already finished training, at step {start.step}")
+            if problem := final_warning(directory.folder):
                 log.warning(problem)
-            return home
+            return directory
 
         for side in config.sides:
             log.info(spec.describe(side))
@@ -214,8 +252,8 @@ def run_task(
         if not start.step and initial is not None:
             state, fitted = init_train_state(initial[0], optimizer, layout), initial[1]
         else:
-            log.info(f"resuming {home.root} from step {start.step}")
-            state, fitted = _resume(spec, home.root, start.step, optimizer, layout)
+            log.info(f"resuming {directory.root} from step {start.step}")
+            state, fitted = _resume(spec, directory.root, start.step, optimizer, layout)
         weights = state.trained | fitted | frozen
         is_new = not (start.step or starting_point)
         data = task.prepare(RunContext(spec, weights, layout, execution, is_new, run.version))
@@ -241,11 +279,11 @@ def run_task(
             training=training,
             budget=_budget(training, data.batches.steps_per_epoch),
             options=options,
-            home=home,
+            directory=directory,
         )
         with stop_requests() as stop, claim:  # the claim ends before a signal ends the process
-            loop.run(state._replace(trained=state.trained | data.started), start, stop)
-    return home
+            loop.run(state._replace(trained=state.trained | data.initial_values), start, stop)
+    return directory
 
 
 def _open_run(
@@ -254,19 +292,16 @@ def _open_run(
     also_written: Sequence[str],
     starting_point: StartingPoint | None,
 ) -> tuple[RunDirectory, TrainingTask, ModelDescription]:
-    home, task = RunDirectory(out), read()
+    directory, task = RunDirectory(out), read()
     sha256 = starting_point.sha256(task.sha256) if starting_point else task.sha256
-    if not home.is_described:
-        check_usable(home.folder, *also_written)
+    if not directory.is_described:
+        check_usable(directory.folder, *also_written)
         spec = task.resolve_spec()
-        return (
-            home,
-            task,
-            ModelDescription(starting_point.continued(spec) if starting_point else spec, sha256),
-        )
-    run = ModelDescription.read(home.folder)
-    run.check_same(task.config, sha256, home.root)
-    return home, task, run
+        spec = starting_point.continued_spec(spec) if starting_point else spec
+        return directory, task, ModelDescription(spec, sha256)
+    run = ModelDescription.read(directory.folder)
+    run.check_same(task.config, sha256, directory.root)
+    return directory, task, run
 
 
 def _resume(
@@ -290,7 +325,10 @@ def _budget(training: Training, steps_per_epoch: int) -> Budget:
 
 
 def agree_on_run(run: ModelDescription, options: RunOptions) -> ModelDescription:
-    """With host 0's precision, which each host may have measured otherwise."""
+    """Checks that all hosts were given the same run, and gives it host 0's precision.
+
+    With `precision=auto`, each host may have measured another one as the faster.
+    """
     if not hosts.is_multi_host():
         return run
     spec = run.spec
@@ -309,32 +347,38 @@ def agree_on_run(run: ModelDescription, options: RunOptions) -> ModelDescription
 
 
 def claim_run_directory(
-    home: RunDirectory, run: ModelDescription, config: AnyConfig, claim: contextlib.ExitStack
+    directory: RunDirectory, run: ModelDescription, config: AnyConfig, claim: contextlib.ExitStack
 ) -> TrainProgress:
-    """Where the run stands. The folder is ours until `claim` is closed."""
+    """Locks the folder until `claim` is closed, and returns how far the run has come."""
 
     def describe() -> None:
-        claim.enter_context(home.locked())
-        home.refresh()
-        if home.is_described:
-            ModelDescription.read(home.folder).check_same(config, run.data_sha256, home.root)
-        elif checkpoints.saved_steps(home.root):
+        claim.enter_context(directory.locked())
+        directory.refresh()
+        if directory.is_described:
+            ModelDescription.read(directory.folder).check_same(
+                config, run.data_sha256, directory.root
+            )
+        elif checkpoints.saved_steps(directory.root):
             raise InputError(
-                f"{home.root} holds another program's checkpoints; choose another folder"
+                f"{directory.root} holds another program's checkpoints; choose another folder"
             )
         else:
-            run.write_first(home.folder, home.root)
-            home.publish()
+            run.write_first(directory.folder, directory.root)
+            directory.publish()
 
     def position() -> TrainProgress:
-        home.refresh()
-        if not home.is_described:
-            raise InputError(f"{home.root}: not shared by the hosts; use a network folder or gs://")
-        step = checkpoints.latest_step(home.root)
-        return TrainProgress() if step is None else checkpoints.read_progress(home.root, step)
+        directory.refresh()
+        if not directory.is_described:
+            raise InputError(
+                f"{directory.root}: not shared by the hosts; use a network folder or gs://"
+            )
+        step = checkpoints.latest_step(directory.root)
+        return TrainProgress() if step is None else checkpoints.read_progress(directory.root, step)
 
     hosts.run_on_all(describe if hosts.is_first() else lambda: None, "claiming the folder")
     start = hosts.run_on_all(position, "reading the folder")
     if len(set(hosts.exchange(start.step, "reading the folder"))) > 1:
-        raise InputError(f"{home.root}: the hosts see different checkpoints; is it one folder?")
+        raise InputError(
+            f"{directory.root}: the hosts see different checkpoints; is it one folder?"
+        )
     return start

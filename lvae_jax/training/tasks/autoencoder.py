@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,15 @@ from lvae_jax.training.preprocessing import (
 from lvae_jax.training.tasks.task import RunContext, TrainingData
 
 
+class EncodedText(NamedTuple):
+    """The sentences that are trained on, in each form that fitting and batching read."""
+
+    text: TrainingText
+    tokens: Mapping[Side, DiskTokens]
+    features: DiskArray | None
+    """The untrained encoder's pooled output, if the run needs it."""
+
+
 class AutoencoderTask:
     def __init__(
         self,
@@ -57,48 +66,54 @@ class AutoencoderTask:
         layers = sorted({part.layer for part in readers})
         kept = [*(name for layer in layers for name in GIVEN_BY[layer]), *also_kept]
         parts = config.bottleneck, config.condition
-        searches = any(isinstance(part, AttributeBottleneck | PromptCondition) for part in parts)
+        finds_columns = any(
+            isinstance(part, AttributeBottleneck | PromptCondition) for part in parts
+        )
         self._text = read_training_text(
             data,
             column,
             config.training.validation_examples,
-            None if searches else kept,
+            None if finds_columns else kept,
             legacy_split,
         )
-        if searches:
+        if finds_columns:
             self.config = _with_columns(config, self._examples(self._text.train), data_name(data))
         self.sha256 = self._text.sha256
-        self._lacking = missing_layers(list(self._text.annotated.values()), layers)
-        for layer in self._lacking:
-            open_labeller(
-                LABELLED_BY[layer]
-            )  # now, so that a failed download leaves no folder behind
+        self._missing_layers = missing_layers(list(self._text.annotated.values()), layers)
+        for layer in self._missing_layers:  # now, so that a failed download leaves no folder
+            open_labeller(LABELLED_BY[layer])
 
     def resolve_spec(self) -> ModelSpec[Config]:
-        spec = dataclasses.replace(self._found, config=self.config, seen=(self._text.seen(),))
+        spec = dataclasses.replace(self._resolved, config=self.config, seen=(self._text.seen(),))
         spec.module.shapes()  # so that parts that do not fit are named before any is saved
-        self._readable(spec).check(self._text.train.blocks())
+        self._row_filter(spec).check(self._text.train.blocks())
         return spec
 
     def prepare(self, context: RunContext) -> TrainingData:
         spec, layout = context.spec, context.layout
-        text = self._used_text(spec)
+        text = self._filtered_text(spec)
         spec = spec.with_truncation() if self._legacy_split else spec
         tokens = tokenize_to_disk(spec, text.train)
         runner = AutoencoderRunner(spec, context.weights, layout)
-        fitted = self._fitted(runner, tokens) if context.is_new else {}
-        runner = dataclasses.replace(runner, weights=runner.weights | fitted)
-        source: DiskTokens | DiskArray = tokens["encoder"]
-        if spec.module.abstract.reads_features:
-            source = pooled_features(runner, tokens["encoder"])
-        order = Format1Order if context.format_version == 1 else BucketedOrder
-        parts, wide = context.execution.micro_batches, spec.wide_sides
-        training, annotations = self.config.training, self._annotations(spec, text)
+        needs_features = spec.module.abstract.reads_features or (
+            context.is_new and self.config.encoder.whiten
+        )
+        features = pooled_features(runner, tokens["encoder"]) if needs_features else None
+        training = self.config.training
+        fitted, batches = self._fit_and_batch(
+            runner,
+            EncodedText(text, tokens, features),
+            context.is_new,
+            training=training,
+            layout=layout,
+            order=Format1Order if context.format_version == 1 else BucketedOrder,
+            micro_batches=context.execution.micro_batches,
+            packable=spec.wide_sides,
+            annotations=self._annotations(spec, text),
+        )
         scored = validation_text(text, training.validation_examples)
         return TrainingData(
-            batches=self._batches(
-                runner, source, tokens["decoder"], training, layout, order, parts, wide, annotations
-            ),
+            batches=batches,
             examples=f"{len(text.train):,} sentences",
             validate=Validator(spec, layout, scored, self._validation_rows(spec, scored)),
             criterion="nll",
@@ -107,27 +122,35 @@ class AutoencoderTask:
         )
 
     @functools.cached_property
-    def _found(self) -> ModelSpec[Config]:
-        """Its backbones and tokenizers."""
+    def _resolved(self) -> ModelSpec[Config]:
+        """Resolved once, since that reads the backbones and may learn tokenizers."""
         return resolve(self.config, self._text.train)
 
-    def _readable(self, spec: ModelSpec[Config]) -> RowFilter[str]:
+    def _row_filter(self, spec: ModelSpec[Config]) -> RowFilter[str]:
         return RowFilter(
             lambda texts: unreadable_examples(spec, self._examples(texts)),
             "sentences",
             self._legacy_split,
         )
 
-    def _used_text(self, spec: ModelSpec[Config]) -> TrainingText:
-        return filter_text(self._text, self._readable(spec))
+    def _filtered_text(self, spec: ModelSpec[Config]) -> TrainingText:
+        return filter_text(self._text, self._row_filter(spec))
 
-    def _fitted(self, runner: AutoencoderRunner, tokens: Mapping[Side, DiskTokens]) -> Weights:
-        return _whitening(runner, tokens["encoder"]) if self.config.encoder.whiten else {}
+    def _fit_and_batch(
+        self, runner: AutoencoderRunner, encoded: EncodedText, is_new: bool, **batching: Any
+    ) -> tuple[Weights, TextBatches]:
+        """Fits a new run's tables, and makes the batches. `batching` goes to `TextBatches`."""
+        _, tokens, features = encoded
+        fitted: Weights = {}
+        if is_new and self.config.encoder.whiten:
+            assert features is not None
+            fitted = _whitening(runner, features)
+        is_cached = features is not None and runner.spec.module.abstract.reads_features
+        source = features if is_cached else tokens["encoder"]
+        return fitted, self._batches(source, tokens["decoder"], **batching)
 
-    def _batches(
-        self, runner: AutoencoderRunner, source: Any, target: DiskTokens, *more: Any
-    ) -> TextBatches:
-        return TextBatches(source, target, *more)
+    def _batches(self, source: Any, target: DiskTokens, **batching: Any) -> TextBatches:
+        return TextBatches(source, target, **batching)
 
     def _validation_rows(self, spec: ModelSpec[Config], texts: Sequence[str]) -> TextRows:
         if not (spec.config.encodes_tags or spec.config.prompted):
@@ -141,8 +164,8 @@ class AutoencoderTask:
             None if x is None else DiskArray(np.int32, x.shape[1:])
             for x in (empty.roles, empty.prompt)
         )
-        if self._lacking:
-            log.info(f"the data has no {' or '.join(self._lacking)}, so ours are used")
+        if self._missing_layers:
+            log.info(f"the data has no {' or '.join(self._missing_layers)}, so ours are used")
         is_needed = labels or roles is not None or prompt is not None
         for texts in text.train.blocks() if is_needed else ():
             found = self._conditions(spec, examples := self._annotated(texts))
@@ -161,7 +184,7 @@ class AutoencoderTask:
         return [self._text.annotated.get(text) or Example(text) for text in texts]
 
     def _annotated(self, texts: Sequence[str]) -> list[Example]:
-        return with_layers(self._examples(texts), self._lacking)
+        return with_layers(self._examples(texts), self._missing_layers)
 
     def _conditions(self, spec: ModelSpec[Config], examples: Sequence[Example]) -> TextRows:
         if prompted := spec.config.prompted:
@@ -181,15 +204,17 @@ def _with_columns(config: Config, examples: Sequence[Example], where: str) -> Co
     return config.with_settings({"attributes": attributes})
 
 
-def _whitening(runner: AutoencoderRunner, tokens: DiskTokens) -> Weights:
+def _whitening(runner: AutoencoderRunner, features: DiskArray) -> Weights:
     width = runner.spec.module.abstract.encoder.width
-    found = fit_whitening(pooled_features(runner, tokens), width)
+    found = fit_whitening(features, width)
     return runner.layout.place_weights(
         {f"encoder/whitening/{name}": hosts.broadcast_from_first(x) for name, x in found.items()}
     )
 
 
 class Validator:
+    """Scores an autoencoder on held-out sentences during a run."""
+
     def __init__(
         self,
         spec: ModelSpec[Config],
@@ -197,11 +222,11 @@ class Validator:
         texts: Sequence[str],
         known: TextRows = NO_TEXT,
     ) -> None:
-        self._blueprint, self._layout, self._texts = spec, layout, texts
+        self._spec, self._layout, self._texts = spec, layout, texts
         self._known = known
 
     def __call__(self, weights: Weights, progress: float) -> dict[str, float]:
-        runner = AutoencoderRunner(self._blueprint, weights, self._layout)
+        runner = AutoencoderRunner(self._spec, weights, self._layout)
         scores = AutoencoderScorer(runner, self._texts, known=self._known).summary()
         log.info(
             f"{progress:4.0%}  scores on {len(self._texts)} sentences: bleu1 {scores['bleu1']:.3f}"

@@ -1,6 +1,6 @@
 """The vectors that a semantic decoder learns from: a sentence's own, and those that users make.
 
-A decoder that has seen only encoded sentences says nonsense everywhere else. So each sentence is
+A decoder that has seen only encoded sentences writes nonsense everywhere else. So each sentence is
 the target of a vector of one of these kinds, drawn anew in each epoch.
 """
 
@@ -24,10 +24,9 @@ Ids = Int[np.ndarray, " tokens"]
 KINDS = {"own": 0.07, "noisy": 0.07, "near": 0.03, "gist": 0.1, "between": 0.63, "analogy": 0.1}
 """`near` has a little of another sentence, and `gist` has no wording."""
 
-_SUMMANDS = 3
-_LONG_SENTENCE = (
-    26  # tokens; so much cannot be told from a meaning, so these rows mostly teach order
-)
+SUMMANDS = 3
+"""The most sentences whose vectors are summed in one blend."""
+_LONG_SENTENCE = 26  # tokens; a meaning cannot determine so many, so these rows teach order
 _PAIRS_PER_DIRECTION = 20
 _SIMILARITY_PENALTY = 0.85  # how much a pair of ends loses by being alike
 _COVERAGE_BONUS = (
@@ -46,6 +45,8 @@ class Rewrites(NamedTuple):
 
 
 class _Summand(NamedTuple):
+    """A sentence in a blend, with its share in each group of the latent."""
+
     row: int
     """Whose meaning it has."""
     ids: Ids
@@ -56,6 +57,8 @@ class _Summand(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Blender:
+    """Draws, for some target rows, the blends of vectors that they are decoded from."""
+
     space: SemanticSpace
     features: DiskArray
     tokens: DiskTokens
@@ -63,7 +66,7 @@ class Blender:
     neighbours: RowIndices
     """The rows that may be the ends of a path, with their `meanings` of length 1."""
     meanings: Float[np.ndarray, "neighbours features"]
-    holders: "sparse.csr_array"
+    occurrences: "sparse.csr_array"
     """For each lemma, which of the `neighbours` have it."""
     lemmas: Int[np.ndarray, " vocab"]
     word_starts: Bool[np.ndarray, " vocab"]
@@ -74,24 +77,24 @@ class Blender:
         kinds = np.array([self._kind(row, random) for row in rows])
         between = np.flatnonzero(kinds == "between")
         ends = dict(zip(between, self._ends(rows[between], random), strict=True))
-        # Ends that say little of their target would teach the decoder to ignore them.
+        # Ends that reveal little of their target would teach the decoder to ignore them.
         for place in (place for place in between if not ends[place]):
             kinds[place] = random.choice(["gist", "gist", "noisy"])
-        sources = np.zeros((count, _SUMMANDS), np.int64)
-        tokens = np.zeros((count, _SUMMANDS, self.tokens.longest), np.int32)
+        sources = np.zeros((count, SUMMANDS), np.int64)
+        tokens = np.zeros((count, SUMMANDS, self.tokens.longest), np.int32)
         mask = np.zeros(tokens.shape, bool)
-        shares = np.zeros((count, _SUMMANDS, space.size), np.float32)
+        shares = np.zeros((count, SUMMANDS, space.size), np.float32)
         shift = np.zeros((count, space.size), np.float32)
         for index, (row, kind) in enumerate(zip(rows, kinds, strict=True)):
-            terms = ends[index] if kind == "between" else self._terms(row, kind, random)
-            for slot, term in enumerate(terms):
-                ids = term.ids[-tokens.shape[2] :]
-                sources[index, slot] = term.row
+            summands = ends[index] if kind == "between" else self._summands(row, kind, random)
+            for slot, summand in enumerate(summands):
+                ids = summand.ids[-tokens.shape[2] :]
+                sources[index, slot] = summand.row
                 tokens[index, slot, : len(ids)], mask[index, slot, : len(ids)] = ids, True
                 for group, span in space.groups.items():
-                    shares[index, slot, span] = getattr(term, group)
+                    shares[index, slot, span] = getattr(summand, group)
             shift[index] = self._shift(row, kind, random)
-        pooled = self.features[sources.ravel()].reshape(count, _SUMMANDS, -1)
+        pooled = self.features[sources.ravel()].reshape(count, SUMMANDS, -1)
         return Blend(pooled, tokens, mask, shares, shift)
 
     def _kind(self, row: int, random: np.random.Generator) -> str:
@@ -101,15 +104,15 @@ class Blender:
             return "own"
         return str(random.choice(list(KINDS), p=list(KINDS.values())))
 
-    def _terms(self, row: int, kind: str, random: np.random.Generator) -> list[_Summand]:
+    def _summands(self, row: int, kind: str, random: np.random.Generator) -> list[_Summand]:
         if kind == "rewrite":
-            return [self._whole(self.rewrites.sources[row - len(self.features)])]
+            return [self._sentence(self.rewrites.sources[row - len(self.features)])]
         if kind == "near":
             share = random.uniform(0, 0.22)
-            return [self._whole(row, 1 - share), self._whole(self._any(random), share)]
+            return [self._sentence(row, 1 - share), self._sentence(self._random_row(random), share)]
         if kind == "gist":
             return [_Summand(row, self._ids(row), wording=0)]
-        return self._analogy(row, random) if kind == "analogy" else [self._whole(row)]
+        return self._analogy(row, random) if kind == "analogy" else [self._sentence(row)]
 
     def _shift(self, row: int, kind: str, random: np.random.Generator) -> np.ndarray:
         space = self.space
@@ -130,10 +133,10 @@ class Blender:
         Encoding the three would cost as much as the step. So the meaning is the target's own,
         blurred by the difference of two other sentences'.
         """
-        context, donor = self._any(random), self._any(random)
-        before, word, after = self._split(row, random)
-        left, _, right = self._split(context, random)
-        _, other, _ = self._split(donor, random)
+        context, donor = self._random_row(random), self._random_row(random)
+        before, word, after = self._split_at_word(row, random)
+        left, _, right = self._split_at_word(context, random)
+        _, other, _ = self._split_at_word(donor, random)
         blur = random.uniform(0.1, 0.4)
         return [
             _Summand(row, np.concatenate([before, other, after])),
@@ -141,7 +144,7 @@ class Blender:
             _Summand(donor, np.concatenate([left, word, right]), blur),
         ]
 
-    def _split(self, row: int, random: np.random.Generator) -> list[Ids]:
+    def _split_at_word(self, row: int, random: np.random.Generator) -> list[Ids]:
         """The tokens before one word, its own, and those after it. Rare words are preferred."""
         ids = self._ids(row)
         is_common = self.odds[ids] > -3  # so that a word is taken without its punctuation
@@ -180,7 +183,7 @@ class Blender:
         shares = np.where(random.random(len(rows)) < 0.4, (shares + 0.5) / 2, shares)
         ends = zip(self.neighbours[first], self.neighbours[second], shares, is_between, strict=True)
         return [
-            [self._whole(a, share), self._whole(b, 1 - share)] if is_found else []
+            [self._sentence(a, share), self._sentence(b, 1 - share)] if is_found else []
             for a, b, share, is_found in ends
         ]
 
@@ -200,16 +203,16 @@ class Blender:
             if others is not None:
                 taken = self.lemmas[self._ids(self.neighbours[others[index]])]
                 shares[np.isin(lemmas, taken)] = 0
-            coverage[index] = shares[shares > 0] @ self.holders[lemmas[shares > 0]]
+            coverage[index] = shares[shares > 0] @ self.occurrences[lemmas[shares > 0]]
         return np.minimum(coverage, 0.5)
 
-    def _whole(self, row: int, share: float = 1.0) -> _Summand:
+    def _sentence(self, row: int, share: float = 1.0) -> _Summand:
         return _Summand(row, self._ids(row), share, share, share)
 
     def _ids(self, row: int) -> Ids:
         return self.tokens[np.array([row])].ids
 
-    def _any(self, random: np.random.Generator) -> int:
+    def _random_row(self, random: np.random.Generator) -> int:
         return int(random.integers(len(self.features)))
 
 
@@ -218,8 +221,8 @@ def unit_rows(x: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "rows 
 
 
 class BlendBatches(TextBatches):
-    def __init__(self, blender: Blender, seed: int, *arguments: Any) -> None:
-        super().__init__(blender.features, blender.tokens, *arguments)
+    def __init__(self, blender: Blender, seed: int, **batching: Any) -> None:
+        super().__init__(blender.features, blender.tokens, **batching)
         self._blender, self._seed = blender, seed
 
     def read(self, step: int) -> Batch:

@@ -44,6 +44,10 @@ from lvae_jax.training.batches import TaskBatches
 from lvae_jax.training.tasks.stacked import ExampleSplit, FrozenBase, validation_losses
 from lvae_jax.training.tasks.task import RunContext, TrainingData
 
+_FEWEST_IN_A_CLUSTER = 2
+_LEAST_VARIANCE = 1e-3
+_MOST_ATTEMPTS = 3  # for each sentence that a cluster lacks
+
 FlowPairs = tuple[Latents, TargetGaussians]
 
 
@@ -52,7 +56,7 @@ class FlowData(NamedTuple):
     validation: FlowPairs | None
     goal_moments: np.ndarray
     tables: dict[str, np.ndarray]
-    facts: dict[str, float]
+    logs: dict[str, float]
     """Logged with each validation."""
 
 
@@ -61,14 +65,14 @@ class FlowDataset(Protocol):
 
     @property
     def target(self) -> Target:
-        """With all that the data decides filled in."""
+        """The config's target, with the settings that come from the data filled in."""
 
     def identity(self) -> Any:
-        """JSON that differs for different data."""
+        """JSON that identifies the data, so that a run cannot resume on other rows."""
 
     def tables(self, latent: int) -> Tables: ...
 
-    def material(self, base: Model, seed: int) -> FlowData: ...
+    def encode(self, base: Model, seed: int) -> FlowData: ...
 
 
 class FlowTask:
@@ -86,7 +90,7 @@ class FlowTask:
 
     def prepare(self, context: RunContext) -> TrainingData:
         spec, layout, training = context.spec, context.layout, self.config.training
-        found = self._dataset.material(self._base.opened(layout), training.seed)
+        found = self._dataset.encode(self._base.to_model(layout), training.seed)
         count = len(found.train[0])
 
         def examples(rows: RowIndices, length: int) -> Batch:
@@ -115,12 +119,8 @@ def _validate_flow(
     batch = Batch(x, goals, np.ones(len(x), np.float32))
     return (
         validation_losses(runner, batch, progress, inverse_error=runner.inverse_error(x))
-        | found.facts
+        | found.logs
     )
-
-
-_FEWEST_IN_A_CLUSTER = 2
-_LEAST_VARIANCE = 1e-3
 
 
 def flow_task(config: FlowConfig, data: Data, column: str | None, base: FrozenBase) -> FlowTask:
@@ -154,10 +154,10 @@ class _SentenceDataset:
     def tables(self, latent: int) -> Tables:
         return {}
 
-    def material(self, base: Model, seed: int) -> FlowData:
-        train, held = (_with_goals(encode_examples(base, x), 0, 1) for x in self._split[:2])
+    def encode(self, base: Model, seed: int) -> FlowData:
+        train, held_out = (_with_goals(encode_examples(base, x), 0, 1) for x in self._split[:2])
         standard = np.zeros((2, base.latent_size), np.float32)
-        return FlowData(train, held if len(held[0]) else None, standard, {}, {})
+        return FlowData(train, held_out if len(held_out[0]) else None, standard, {}, {})
 
 
 class _ClusterDataset:
@@ -188,7 +188,7 @@ class _ClusterDataset:
             [[examples[n] for n in own if found[n].get(role) == x] for x in contents]
             for own in rows
         ]
-        self._barred = {wording_key(x.text) for x in (*examples, *tests)}
+        self._excluded = {wording_key(x.text) for x in (*examples, *tests)}
 
     def identity(self) -> list[list[str]]:
         return [[example.text for example in members] for members in self._members[0]]
@@ -196,14 +196,14 @@ class _ClusterDataset:
     def tables(self, latent: int) -> Tables:
         return {"centres": ("float32", (len(self.target.contents), latent))}
 
-    def material(self, base: Model, seed: int) -> FlowData:
+    def encode(self, base: Model, seed: int) -> FlowData:
         target = self.target
-        train, held = ([encode_examples(base, x) for x in own] for own in self._members)
+        train, held_out = ([encode_examples(base, x) for x in own] for own in self._members)
         centres = np.array([z.mean(axis=0) for z in train])
         centres += (target.spread - 1) * (centres - centres.mean(axis=0))
-        facts: dict[str, float] = {}
+        logs: dict[str, float] = {}
         if target.fill:
-            train, facts = augment_clusters(base, train, target, self._barred, seed)
+            train, logs = augment_clusters(base, train, target, self._excluded, seed)
         most = max(map(len, train))  # small clusters are repeated, so that all weigh alike
         train = [np.resize(z, (most, z.shape[1])) for z in train]
 
@@ -213,8 +213,8 @@ class _ClusterDataset:
 
         deviation = np.sqrt(centres.var(axis=0) + target.variance)
         goal = np.array([centres.mean(axis=0), np.log(deviation)], np.float32)
-        validation = pairs(held) if any(map(len, held)) else None
-        return FlowData(pairs(train), validation, goal, {"centres": centres}, facts)
+        validation = pairs(held_out) if any(map(len, held_out)) else None
+        return FlowData(pairs(train), validation, goal, {"centres": centres}, logs)
 
 
 class _DictionaryDataset:
@@ -242,7 +242,7 @@ class _DictionaryDataset:
             "mean_losses": ("float32", (2,)),
         }
 
-    def material(self, base: Model, seed: int) -> FlowData:
+    def encode(self, base: Model, seed: int) -> FlowData:
         definitions, words, _, vectors = self._entries
         if vectors is None:
             encoded = dict(zip(self._first_rows, base.encode(list(self._first_rows)), strict=True))
@@ -252,7 +252,7 @@ class _DictionaryDataset:
             np.maximum(deviation**2, _LEAST_VARIANCE),
             tile_vectors(vectors, base.latent_size),
         )
-        train, held = (
+        train, held_out = (
             _with_goals(x[rows], mean[rows], variance[rows])
             for rows in (slice(self._trained), slice(self._trained, None))
         )
@@ -264,12 +264,12 @@ class _DictionaryDataset:
             "mean_losses": np.array([misfit.mean(), x.var(axis=0).mean()], np.float32).clip(1e-6),
         }
         return FlowData(
-            train, held if len(held[0]) else None, moments(np.asarray(goals.mean)), tables, {}
+            train,
+            held_out if len(held_out[0]) else None,
+            moments(np.asarray(goals.mean)),
+            tables,
+            {},
         )
-
-
-MOST_ATTEMPTS = 3
-"""For each sentence that a cluster lacks."""
 
 
 def neighbour_latents(z: Latents, count: int, step: float, random: np.random.Generator) -> Latents:
@@ -287,21 +287,23 @@ def new_sentences(
     z: Latents,
     content: str,
     target: ClusterTarget,
-    barred: Collection[str],
+    excluded: Collection[str],
     random: np.random.Generator,
 ) -> tuple[list[str], int]:
-    """Those that still have the role's content, and the number of attempts.
+    """Decodes latents near `z`, and keeps the sentences whose role still has `content`.
 
-    None has a `wording` that is `barred`.
+    It returns them with the number of attempts. None has a `wording` that is in `excluded`.
     """
     wanted, attempts = max(target.fill - len(z), 0), 0
     kept, seen = list[str](), set[str]()
-    while len(kept) < wanted and attempts < MOST_ATTEMPTS * wanted:
-        count = min(max(wanted - len(kept), 64), MOST_ATTEMPTS * wanted - attempts)
-        said = {
+    while len(kept) < wanted and attempts < _MOST_ATTEMPTS * wanted:
+        count = min(max(wanted - len(kept), 64), _MOST_ATTEMPTS * wanted - attempts)
+        decoded = {
             fold_case(x): x for x in base.decode(neighbour_latents(z, count, target.step, random))
         }
-        new = [x for key, x in said.items() if key not in seen and wording_key(x) not in barred]
+        new = [
+            x for key, x in decoded.items() if key not in seen and wording_key(x) not in excluded
+        ]
         new = [text for text in new if content in stems(text)]  # which spares the labeller
         labelled = zip(new, label_roles(new), strict=True)
         kept += [
@@ -309,7 +311,7 @@ def new_sentences(
             for text, tags in labelled
             if role_head_words(text, tags).get(target.role) == content
         ]
-        seen, attempts = seen | said.keys(), attempts + count
+        seen, attempts = seen | decoded.keys(), attempts + count
     return kept[:wanted], attempts
 
 
@@ -317,13 +319,16 @@ def augment_clusters(
     base: Model,
     clusters: Sequence[Latents],
     target: ClusterTarget,
-    barred: Collection[str],
+    excluded: Collection[str],
     seed: int,
 ) -> tuple[list[Latents], dict[str, float]]:
-    """The new sentences are encoded again, so that each latent is a real sentence's."""
+    """Fills small clusters by geometric augmentation (Zhang et al. 2024).
+
+    The new sentences are encoded again, so that each latent is a real sentence's.
+    """
     random, filled, added, attempts = np.random.default_rng(seed), [], 0, 0
     for content, z in zip(target.contents, clusters, strict=True):
-        texts, tried = new_sentences(base, z, content, target, barred, random)
+        texts, tried = new_sentences(base, z, content, target, excluded, random)
         log.info(
             f"{target.role} {content}: {len(z):,} sentences, {len(texts):,} more in {tried:,} tries"
         )

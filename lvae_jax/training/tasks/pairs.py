@@ -1,4 +1,4 @@
-"""The course of a sentence encoder or a cross-encoder: pairs or triplets."""
+"""The training task of a sentence encoder or a cross-encoder: pairs or triplets."""
 
 import dataclasses
 import functools
@@ -52,9 +52,9 @@ class PairTask:
         self._objective, groups = _objective_and_groups(head, self._examples, data_name(data))
         if own := validation_split_of(data):
             validation = complete_groups(self._objective, read_examples(own, column=column), own)
-            self._held, self._train = HeldOutRule(), groups
+            self._held_out, self._train = HeldOutRule(), groups
         else:
-            self._held, self._train, validation = split_groups(groups, legacy_split)
+            self._held_out, self._train, validation = split_groups(groups, legacy_split)
         self._validation = _validation_sample(validation, config)
         self._head = _head_for_data(head, self._objective, groups, data_name(data))
         self.config = config.with_settings({"head": self._head})
@@ -63,24 +63,20 @@ class PairTask:
     def resolve_spec(self) -> ModelSpec[TaskConfig]:
         rows = (RowTexts.of(example, "first_sentence") for example in self._examples)
         seen = TrainingRowFilter.of(
-            (x for x in rows if x not in self._held), "first_sentence", self._held
+            (x for x in rows if x not in self._held_out), "first_sentence", self._held_out
         )
         spec = resolve(self.config, [x for own, _ in self._train for x in own])
         spec = dataclasses.replace(spec, seen=(seen,))
         if not spec.module.shapes(nnx.Param):
             raise InputError(f"with encoder.tuning=frozen, {self._objective} has nothing to train")
-        self._readable(spec).check(self._blocks())
+        self._row_filter(spec).check(self._blocks())
         return spec
 
     def prepare(self, context: RunContext) -> TrainingData:
-        spec, layout, parts = (
-            context.spec,
-            context.layout,
-            context.execution.micro_batches,
-        )
-        readable = self._readable(spec)
-        train = list(readable.training(self._blocks()))
-        validation = readable.validation(self._validation)
+        spec, layout, parts = context.spec, context.layout, context.execution.micro_batches
+        row_filter = self._row_filter(spec)
+        train = list(row_filter.training(self._blocks()))
+        validation = row_filter.validation(self._validation)
         spec = spec.with_truncation() if self._legacy_split else spec
         lengths, padded = self._tokens(spec, train)
         targets, rooms = self._targets(train), dict[int, int]()
@@ -98,13 +94,13 @@ class PairTask:
         scored = validation or _validation_sample(train, self.config)
         return TrainingData(
             batches=batches,
-            examples=f"{len(train):,} {readable.noun} by {self._objective}",
+            examples=f"{len(train):,} {row_filter.noun} by {self._objective}",
             validate=functools.partial(self._validate, spec, layout, scored),
             criterion="error",
             held_out=bool(validation),
         )
 
-    def _readable(self, spec: ModelSpec[TaskConfig]) -> RowFilter[SentenceGroup]:
+    def _row_filter(self, spec: ModelSpec[TaskConfig]) -> RowFilter[SentenceGroup]:
         noun = "triplets" if self._objective == "triplet" else "pairs"
         return RowFilter(functools.partial(unreadable_groups, spec), noun, self._legacy_split)
 
@@ -114,7 +110,7 @@ class PairTask:
     def _tokens(
         self, spec: ModelSpec[TaskConfig], train: Sequence[SentenceGroup]
     ) -> tuple[np.ndarray, Callable[[RowIndices, int], Tokens]]:
-        """For each example the lengths of its texts, and what pads some examples to a length."""
+        """The lengths of each example's texts, and a function that pads given rows to a length."""
         if isinstance(self._head, CrossEncoderHead):
             first, second = zip(*(group.sentences for group in train), strict=True)
             pairs, segments = tokenize_pairs(spec, first, second)
@@ -167,13 +163,13 @@ def _validation_sample(groups: Sequence[SentenceGroup], config: TaskConfig) -> l
 def _head_for_data(
     head: PairHead, objective: str, groups: Sequence[SentenceGroup], name: str
 ) -> PairHead:
-    """With what it leaves to the data."""
+    """Fills in the objective, and the labels or the top score, from the data."""
     found = sorted({group.target for group in groups})
     settings: dict[str, Any] = {"objective": objective, "labels": (), "top_score": None}
     if objective == "classification":
         labels = settings["labels"] = [fold_case(label) for label in head.labels] or found
-        if strange := set(found) - set(labels):
-            raise InputError(f"{name}: the label {min(strange)!r} is not among head.labels")
+        if unknown := set(found) - set(labels):
+            raise InputError(f"{name}: the label {min(unknown)!r} is not among head.labels")
         if not 2 <= len(labels) <= MOST_LABELS:
             raise InputError(f"{name}: has {len(labels):,} labels, but needs 2 to {MOST_LABELS:,}")
     elif objective == "regression":

@@ -1,4 +1,4 @@
-"""The training task of a semantic autoencoder, and the tables that it fits before the first step."""
+"""The training task of a semantic autoencoder, and the tables that it fits to the text."""
 
 import collections
 import dataclasses
@@ -18,9 +18,7 @@ from lvae_jax.data.streaming import DiskArray, DiskTokens, RowIndices, row_block
 from lvae_jax.data.tokens import TokenRows
 from lvae_jax.models.bottlenecks.semantic import FORMS, INFLECTIONS, PLACE_DECAYS, SemanticSpace
 from lvae_jax.models.config import Config
-from lvae_jax.models.spec import ModelSpec
 from lvae_jax.nn import hosts
-from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.nn.backbones.tokenizer import Tokenizer
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner, Latents
@@ -28,8 +26,7 @@ from lvae_jax.runtime.runner import map_arrays
 from lvae_jax.semantics.conjugation import SimpleClause, Tense, simple_clause, verb_of
 from lvae_jax.semantics.morphology import lexicon_lemmas
 from lvae_jax.training.batches import TextBatches
-from lvae_jax.training.preprocessing import pooled_features
-from lvae_jax.training.tasks.autoencoder import AutoencoderTask
+from lvae_jax.training.tasks.autoencoder import AutoencoderTask, EncodedText
 from lvae_jax.training.tasks.blends import BlendBatches, Blender, Rewrites, unit_rows
 
 _MOST_NEIGHBOURS, _MOST_FOR_PRIOR, _MOST_PARSED = 120_000, 30_000, 300_000
@@ -37,6 +34,10 @@ REWRITE_OF, CHANGE = "rewrite_of", "change"
 """The columns that make a sentence a rewrite of another, and name the kind of change."""
 _DIFFERENCES = 120
 _BLOCK = 256
+
+
+Clauses = Mapping[int, tuple[str, SimpleClause]]
+"""The sentences that are plain clauses, by their row in the training text."""
 
 
 class _Rewrite(NamedTuple):
@@ -48,69 +49,79 @@ class _Rewrite(NamedTuple):
 class SemanticTask(AutoencoderTask):
     """Up to 120,000 meanings, and the plain clauses of 300,000 sentences, are held in memory."""
 
-    _clauses: dict[int, tuple[str, SimpleClause]]
-    """By their rows among the sentences that are trained on."""
-    _given: list[_Rewrite]
-
     def __init__(self, config: Config, data: Data, column: str | None, legacy_split: bool) -> None:
         super().__init__(config, data, column, legacy_split, also_kept=(REWRITE_OF, CHANGE))
 
-    def _used_text(self, spec: ModelSpec[Config]) -> TrainingText:
-        texts = (used := super()._used_text(spec)).train
-        some = itertools.islice(enumerate(texts), 0, None, -(-len(texts) // _MOST_PARSED))
-        self._clauses = {row: (text, x) for row, text in some if (x := simple_clause(text))}
-        self._given = list(_given_rewrites(used))
-        return used
+    def _fit_and_batch(
+        self, runner: AutoencoderRunner, encoded: EncodedText, is_new: bool, **batching: Any
+    ) -> tuple[Weights, TextBatches]:
+        text, tokens, features = encoded
+        assert features is not None
+        clauses, seed = _plain_clauses(text), self.config.training.seed
+        fitted = _fit_tables(runner, features, tokens["decoder"], clauses) if is_new else {}
+        runner = dataclasses.replace(runner, weights=runner.weights | fitted)
+        made = [*_generated_rewrites(clauses, np.random.default_rng(seed)), *_given_rewrites(text)]
+        blender = _blender(runner, features, tokens["decoder"], made)
+        return fitted, BlendBatches(blender, seed, **batching)
 
-    def _fitted(self, runner: AutoencoderRunner, tokens: Mapping[Side, DiskTokens]) -> Weights:
-        source, target = pooled_features(runner, tokens["encoder"]), tokens["decoder"]
-        log.info("fitting the forms and the prior to the text")
-        space, tokenizer = _space(runner), runner.spec.tokenizers["decoder"]
-        words = words_of_tokens(tokenizer, space.code.vocabulary)
-        odds = token_odds(target, len(words))
-        clauses = (clause for _, clause in self._clauses.values())
-        tables = {"token_odds": odds, **form_tables(clauses, tokenizer, words, odds)}
-        for name, table in tables.items():
-            getattr(space, name)[...] = table
-        rows = _evenly_spaced(len(target), _MOST_FOR_PRIOR)
-        tables |= prior_tables(_vectors(space, source[rows], target[rows]), space)
-        named = {f"bottleneck/{name}": table for name, table in tables.items()}
-        named |= {f"pointer/{x}": y for x, y in inflection_tables(words, odds).items()}
-        return runner.layout.place_weights(
-            {x: hosts.broadcast_from_first(y) for x, y in named.items()}
-        )
 
-    def _batches(
-        self, runner: AutoencoderRunner, source: Any, target: DiskTokens, *more: Any
-    ) -> TextBatches:
-        assert isinstance(source, DiskArray)
-        spec, space, seed = runner.spec, _space(runner), self.config.training.seed
-        made = [*_generated_rewrites(self._clauses, np.random.default_rng(seed)), *self._given]
-        unreadable = spec.unreadable([x.text for x in made])
-        made = [x for row, x in enumerate(made) if row not in unreadable]
-        log.info(f"{len(made):,} sentences are also learned as rewrites of others")
-        by_change = collections.defaultdict(list)
-        for rewrite in made:
-            by_change[rewrite.change].append(rewrite)
-        rewrites = Rewrites(
-            np.array([x.source for x in made], np.int64),
-            np.array([list(by_change).index(x.change) for x in made], np.int64),
-            [_differences(runner, space, own, source, target) for own in by_change.values()],
-        )
-        for block in row_blocks(len(made)):
-            target.append(spec.tokenize([x.text for x in made[block]], "decoder"))
-        neighbours = _evenly_spaced(len(source), _MOST_NEIGHBOURS)
-        starts = np.frombuffer(spec.tokenizers["decoder"].word_starts(), bool)
-        lemmas = np.asarray(runner.layout.fetch(runner.weights["pointer/lemmas"]))
-        blender = Blender(
-            *(space, source, target, rewrites, neighbours),
-            meanings=unit_rows(source[neighbours]),
-            holders=_lemma_occurrences(target[neighbours], lemmas),
-            lemmas=lemmas,
-            word_starts=starts,
-            odds=np.asarray(space.token_odds[...]),
-        )
-        return BlendBatches(blender, seed, *more)
+def _plain_clauses(text: TrainingText) -> Clauses:
+    stride = -(-len(text.train) // _MOST_PARSED)
+    sample = itertools.islice(enumerate(text.train), 0, None, stride)
+    return {row: (sentence, x) for row, sentence in sample if (x := simple_clause(sentence))}
+
+
+def _fit_tables(
+    runner: AutoencoderRunner, source: DiskArray, target: DiskTokens, clauses: Clauses
+) -> Weights:
+    log.info("fitting the forms and the prior to the text")
+    space, tokenizer = _space(runner), runner.spec.tokenizers["decoder"]
+    words = words_of_tokens(tokenizer, space.code.vocabulary)
+    odds = token_odds(target, len(words))
+    plain = (clause for _, clause in clauses.values())
+    tables = {"token_odds": odds, **form_tables(plain, tokenizer, words, odds)}
+    for name, table in tables.items():
+        getattr(space, name)[...] = table
+    rows = _evenly_spaced(len(target), _MOST_FOR_PRIOR)
+    tables |= prior_tables(_vectors(space, source[rows], target[rows]), space)
+    named = {f"bottleneck/{name}": table for name, table in tables.items()}
+    named |= {f"pointer/{x}": y for x, y in inflection_tables(words, odds).items()}
+    return runner.layout.place_weights({x: hosts.broadcast_from_first(y) for x, y in named.items()})
+
+
+def _blender(
+    runner: AutoencoderRunner, source: DiskArray, target: DiskTokens, made: Sequence[_Rewrite]
+) -> Blender:
+    """Appends the tokens of the rewrites to `target`, so that batches draw them as rows too."""
+    spec, space = runner.spec, _space(runner)
+    unreadable = spec.unreadable([x.text for x in made])
+    made = [x for row, x in enumerate(made) if row not in unreadable]
+    log.info(f"{len(made):,} sentences are also learned as rewrites of others")
+    by_change = collections.defaultdict(list)
+    for rewrite in made:
+        by_change[rewrite.change].append(rewrite)
+    rewrites = Rewrites(
+        np.array([x.source for x in made], np.int64),
+        np.array([list(by_change).index(x.change) for x in made], np.int64),
+        [_differences(runner, space, own, source, target) for own in by_change.values()],
+    )
+    for block in row_blocks(len(made)):
+        target.append(spec.tokenize([x.text for x in made[block]], "decoder"))
+    neighbours = _evenly_spaced(len(source), _MOST_NEIGHBOURS)
+    starts = np.frombuffer(spec.tokenizers["decoder"].word_starts(), bool)
+    lemmas = np.asarray(runner.layout.fetch(runner.weights["pointer/lemmas"]))
+    return Blender(
+        space=space,
+        features=source,
+        tokens=target,
+        rewrites=rewrites,
+        neighbours=neighbours,
+        meanings=unit_rows(source[neighbours]),
+        occurrences=_lemma_occurrences(target[neighbours], lemmas),
+        lemmas=lemmas,
+        word_starts=starts,
+        odds=np.asarray(space.token_odds[...]),
+    )
 
 
 def _lemma_occurrences(tokens: TokenRows, lemmas: np.ndarray) -> Any:
@@ -122,7 +133,7 @@ def _lemma_occurrences(tokens: TokenRows, lemmas: np.ndarray) -> Any:
 
 
 def _given_rewrites(text: TrainingText) -> Iterator[_Rewrite]:
-    """Those of the data's own pairs whose two sentences are both trained on."""
+    """The rewrites that the data's columns give, where both sentences are trained on."""
     pairs = {
         sentence: (str(own[REWRITE_OF]), str(own[CHANGE]))
         for sentence, example in text.annotated.items()
@@ -135,10 +146,8 @@ def _given_rewrites(text: TrainingText) -> Iterator[_Rewrite]:
             yield _Rewrite(rows[source], sentence, f"given: {change}")
 
 
-def _generated_rewrites(
-    clauses: Mapping[int, tuple[str, SimpleClause]], random: np.random.Generator
-) -> Iterator[_Rewrite]:
-    """Most plain clauses begin with a pronoun, so the others are preferred."""
+def _generated_rewrites(clauses: Clauses, random: np.random.Generator) -> Iterator[_Rewrite]:
+    """Changes the tense, polarity or mood of clauses, and prefers those with a noun as subject."""
     for row, (text, clause) in clauses.items():
         is_pronoun = len(clause.subject) == 1 and len(clause.subject[0]) <= len("they")
         if random.random() > (0.4 if is_pronoun else 0.95):
@@ -167,6 +176,7 @@ def _differences(
     source: DiskArray,
     target: DiskTokens,
 ) -> Latents:
+    """For some of the rewrites, each one's vector less that of its source."""
     some = [rewrites[index] for index in _evenly_spaced(len(rewrites), _DIFFERENCES)]
     texts, rows = [x.text for x in some], np.array([x.source for x in some])
     pooled = runner.pooled(runner.spec.tokenize(texts, "encoder"))

@@ -60,7 +60,7 @@ MOST_TYPES = 100
 
 
 class _DiskSteps:
-    """On disk, and read as often as need be."""
+    """Steps of inference in a temporary file, which can be read any number of times."""
 
     def __init__(self, steps: Iterable[InferenceStep]) -> None:
         self.lines = DiskTexts(step.to_line() for step in steps)
@@ -77,7 +77,7 @@ class SequenceTask:
         self, config: SequenceConfig, data: Data, column: str | None, legacy_split: bool = False
     ) -> None:
         task, steps = _read_steps(config.task, data, column)
-        self._held, self._legacy_split, row = (
+        self._held_out, self._legacy_split, row = (
             HeldOutRule(),
             legacy_split,
             functools.partial(_row, task),
@@ -85,9 +85,9 @@ class SequenceTask:
         if own := validation_split_of(data):
             self._train, validation = steps, list(_read_steps(task, own, column)[1])
         else:
-            self._held = HeldOutRule.of(map(row, steps), legacy_split)
-            self._train = _DiskSteps(x for x in steps if row(x) not in self._held)
-            validation = [x for x in steps if row(x) in self._held]
+            self._held_out = HeldOutRule.of(map(row, steps), legacy_split)
+            self._train = _DiskSteps(x for x in steps if row(x) not in self._held_out)
+            validation = [x for x in steps if row(x) in self._held_out]
         self._validation = stable_sample(
             validation, config.training.validation_examples, _premises_key
         )
@@ -101,16 +101,16 @@ class SequenceTask:
             x for step in self._train for x in (*task.inputs(step), task.target(step))
         )
         by: SplitBy = "premises" if task.source == "premises" else "text"
-        seen = TrainingRowFilter.of((_row(task, step) for step in self._train), by, self._held)
+        seen = TrainingRowFilter.of((_row(task, step) for step in self._train), by, self._held_out)
         spec = dataclasses.replace(resolve(self.config, texts), seen=(seen,))
-        self._readable(spec).check(self._train.blocks())
+        self._row_filter(spec).check(self._train.blocks())
         return spec
 
     def prepare(self, context: RunContext) -> TrainingData:
         spec, layout, training = context.spec, context.layout, self.config.training
-        readable = self._readable(spec)
-        train = _DiskSteps(readable.training(self._train.blocks()))
-        validation, count = readable.validation(self._validation), len(train.lines)
+        row_filter = self._row_filter(spec)
+        train = _DiskSteps(row_filter.training(self._train.blocks()))
+        validation, count = row_filter.validation(self._validation), len(train.lines)
         scored = validation or stable_sample(train, training.validation_examples, _premises_key)
         blocks = (self._tokenized(spec, steps) for steps in train.blocks())
         source, target = store_tokens(self.config.sides, blocks, count).values()
@@ -120,14 +120,14 @@ class SequenceTask:
             batches=TextBatches(
                 source, target, training, layout, micro_batches=parts, packable=wide
             ),
-            examples=f"{count:,} {readable.noun}",
+            examples=f"{count:,} {row_filter.noun}",
             validate=functools.partial(_validate_sequences, spec, layout, scored),
             criterion="nll",
             held_out=bool(validation),
-            started=_initial_codes(runner, source) if context.is_new else {},
+            initial_values=_initial_codes(runner, source) if context.is_new else {},
         )
 
-    def _readable(self, spec: ModelSpec[SequenceConfig]) -> RowFilter[InferenceStep]:
+    def _row_filter(self, spec: ModelSpec[SequenceConfig]) -> RowFilter[InferenceStep]:
         noun = "sentences" if self.config.task.source == "text" else "steps of inference"
         return RowFilter(functools.partial(unreadable_steps, spec), noun, self._legacy_split)
 
@@ -206,25 +206,22 @@ class CodebookFeatureTask:
     def __init__(
         self, config: FeatureConfig, data: Data, column: str | None, legacy_split: bool = False
     ) -> None:
-        most = config.training.validation_examples
-        self._text, self._legacy_split = (
-            read_training_text(data, column, most, (), legacy_split),
-            legacy_split,
-        )
+        most, self._legacy_split = config.training.validation_examples, legacy_split
+        self._text = read_training_text(data, column, most, (), legacy_split)
         self.config, self.sha256 = config, self._text.sha256
 
     def resolve_spec(self) -> ModelSpec[FeatureConfig]:
         spec = resolve(self.config, self._text.train)
         spec = dataclasses.replace(spec, seen=(self._text.seen(),))
         spec.module.shapes()  # so that a layer that is not there is named now
-        self._readable(spec).check(self._text.train.blocks())
+        self._row_filter(spec).check(self._text.train.blocks())
         return spec
 
     def prepare(self, context: RunContext) -> TrainingData:
         spec, layout, training = context.spec, context.layout, self.config.training
-        text = filter_text(self._text, self._readable(spec))
+        text = filter_text(self._text, self._row_filter(spec))
         scored = validation_text(text, training.validation_examples)
-        tokens, started = tokenize_to_disk(spec, text.train)["decoder"], {}
+        tokens, codes = tokenize_to_disk(spec, text.train)["decoder"], {}
         if context.is_new:
             read = FeatureRunner(spec, context.weights, layout).activations
             books = self.config.codebooks
@@ -233,7 +230,7 @@ class CodebookFeatureTask:
                 hosts.broadcast_from_first(found).swapaxes(0, 1) / books.active
             )  # a sum is then a mean
             sites = zip(spec.module.abstract.sites, by_site, strict=True)
-            started = layout.place_weights({f"codebooks/{site}/codes": x for site, x in sites})
+            codes = layout.place_weights({f"codebooks/{site}/codes": x for site, x in sites})
         parts = context.execution.micro_batches
         return TrainingData(
             batches=TextBatches(tokens, tokens, training, layout, micro_batches=parts),
@@ -241,10 +238,10 @@ class CodebookFeatureTask:
             validate=functools.partial(_validate_features, spec, layout, scored),
             criterion="nll",
             held_out=bool(text.validation),
-            started=started,
+            initial_values=codes,
         )
 
-    def _readable(self, spec: ModelSpec[FeatureConfig]) -> RowFilter[str]:
+    def _row_filter(self, spec: ModelSpec[FeatureConfig]) -> RowFilter[str]:
         return RowFilter(spec.unreadable, "sentences", self._legacy_split)
 
 
@@ -285,7 +282,10 @@ def starting_states(
     *,
     with_last: bool = True,
 ) -> Float[np.ndarray, "count ..."]:
-    """`read` gives each row's states, one a token. If there are too few, some come twice."""
+    """Picks `count` hidden states of the text, repeating some if need be, to initialise codes.
+
+    `read` gives each row's states, one a token.
+    """
     drawn = np.random.default_rng(seed).choice(
         len(tokens), min(len(tokens), _MOST_SENTENCES), replace=False
     )

@@ -47,6 +47,8 @@ class ExampleSplit(NamedTuple):
 
 
 class FrozenBase:
+    """The trained autoencoder whose latents a flow or a sampler learns from."""
+
     def __init__(
         self, spec: ModelSpec[Config], weights: Weights, legacy_split: bool = False
     ) -> None:
@@ -65,10 +67,10 @@ class FrozenBase:
         return cls(spec, weights, legacy_split)
 
     def sha256(self, data: Any) -> str:
-        """Of its weights, and of JSON that differs for different data."""
+        """One hash of its weights and of `data`, which is JSON that identifies the rows."""
         return sha256_of_weights_and_data(self.weights, data)
 
-    def opened(self, layout: Layout) -> Model:
+    def to_model(self, layout: Layout) -> Model:
         model = open_stored(
             StoredModel(self.spec, layout.place_weights(self.weights), None), layout
         )
@@ -78,26 +80,26 @@ class FrozenBase:
     def split(
         self, data: Data, column: str | None, by: SplitBy = "text", encodes_words: bool = False
     ) -> ExampleSplit:
-        """A corpus's own parts, or a file less a fixed part. Unreadable rows are left out."""
-        train, held = read_examples(data, column=column), HeldOutRule()
+        """Takes a corpus's own split, or holds out part of a file. Unreadable rows are dropped."""
+        train, held_out = read_examples(data, column=column), HeldOutRule()
         if own := validation_split_of(data):
             validation = read_examples(own, column=column)
         else:
-            held = HeldOutRule.of(
+            held_out = HeldOutRule.of(
                 (RowTexts.of(example, by) for example in train), self.legacy_split
             )
-            validation = [example for example in train if RowTexts.of(example, by) in held]
-            train = [example for example in train if RowTexts.of(example, by) not in held]
+            validation = [example for example in train if RowTexts.of(example, by) in held_out]
+            train = [example for example in train if RowTexts.of(example, by) not in held_out]
 
         def unreadable(examples: Sequence[Example]) -> dict[int, UnreadableText]:
             words = [RowTexts.of(example, by).key[0] for example in examples if encodes_words]
             return self.spec.unreadable(words) | unreadable_examples(self.spec, examples)
 
-        readable = RowFilter(unreadable, "sentences", self.legacy_split)
-        seen = TrainingRowFilter.of((RowTexts.of(example, by) for example in train), by, held)
+        row_filter = RowFilter(unreadable, "sentences", self.legacy_split)
+        seen = TrainingRowFilter.of((RowTexts.of(example, by) for example in train), by, held_out)
         return ExampleSplit(
-            list(readable.training(train[block] for block in row_blocks(len(train)))),
-            readable.validation(validation),
+            list(row_filter.training(train[block] for block in row_blocks(len(train)))),
+            row_filter.validation(validation),
             # A dictionary is scored on new words. Any other scores are the base model's too.
             (seen,) if by == "word" else (seen, *self.spec.seen),
         )
@@ -120,9 +122,11 @@ class SamplerTask:
         self, config: SamplerConfig, data: Data, column: str | None, base: FrozenBase
     ) -> None:
         self._base, sampler = base, config.sampler
-        train, held, self._seen = self._base.split(data, column)
+        train, validation, self._seen = self._base.split(data, column)
         self._train = stable_sample(train, config.examples, lambda x: x.text)
-        self._held = stable_sample(held, config.training.validation_examples, lambda x: x.text)
+        self._validation = stable_sample(
+            validation, config.training.validation_examples, lambda x: x.text
+        )
         attributes = config.attributes.with_values_from(
             self._train, data_name(data), needed=sampler.needs_attributes
         )
@@ -140,8 +144,8 @@ class SamplerTask:
 
     def prepare(self, context: RunContext) -> TrainingData:
         spec, layout, values = context.spec, context.layout, self._values
-        base = self._base.opened(layout)
-        z, checked = encode_examples(base, self._train), self._held or self._train
+        base = self._base.to_model(layout)
+        z, checked = encode_examples(base, self._train), self._validation or self._train
         validation = Batch(
             source=encode_examples(base, checked),
             attributes=self.config.attributes.of(checked),
@@ -160,7 +164,7 @@ class SamplerTask:
             examples=f"{len(z):,} latents",
             validate=functools.partial(_validate_sampler, spec, layout, validation),
             criterion="loss",
-            held_out=bool(self._held),
+            held_out=bool(self._validation),
             fitted=layout.place_weights(fitted) if context.is_new else {},
         )
 

@@ -26,7 +26,6 @@ from lvae_jax.models.config import Config
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.models.syntax import SyntaxGroup
 from lvae_jax.runtime.annotators.examples import with_trees
-from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
 from lvae_jax.runtime.text_rows import TextRows
 from lvae_jax.semantics.trees import Tree
 from lvae_jax.training.batches import TextBatches
@@ -35,7 +34,7 @@ from lvae_jax.training.tasks.autoencoder import AutoencoderTask
 
 
 class PartnerIndex(NamedTuple):
-    """Of the training sentences."""
+    """Which training sentences share a meaning or a form, and so can be each other's partners."""
 
     syntax: SyntaxGroup
     trees: TreeRows | None
@@ -46,8 +45,10 @@ class PartnerIndex(NamedTuple):
 
 
 class PartnerBatches(TextBatches):
-    def __init__(self, index: PartnerIndex, seed: int, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    """Batches in which each group of the latent may come from another sentence."""
+
+    def __init__(self, index: PartnerIndex, seed: int, *tokens: Any, **batching: Any) -> None:
+        super().__init__(*tokens, **batching)
         self._index, self._seed = index, seed
 
     def read(self, step: int) -> Batch:
@@ -72,7 +73,7 @@ class PartnerBatches(TextBatches):
 
     @functools.cached_property
     def _nodes(self) -> dict[int, int]:
-        """By padded length, the most that a batch can need: trees add no shapes of their own."""
+        """The most tree nodes for each padded length, so that trees add no batch shapes."""
         assert self._index.trees is not None
         needed = self._index.forms.largest(self._index.trees.labels.lengths)
         lengths = self._lengths(slice(None))
@@ -99,10 +100,10 @@ class SyntaxGroupTask(AutoencoderTask):
             config, data, column, legacy_split, [*TREE_COLUMNS.values(), *meaning, *form]
         )
         # Before any parsing, since a sentence that is too long may have too large a tree.
-        self._used = self._text if legacy_split else super()._used_text(self._found)
-        scored = validation_text(self._used, config.training.validation_examples)
-        examples = self._examples([*self._used.train, *scored])
-        train = examples[: len(self._used.train)]
+        self._filtered = self._text if legacy_split else super()._filtered_text(self._resolved)
+        scored = validation_text(self._filtered, config.training.validation_examples)
+        examples = self._examples([*self._filtered.train, *scored])
+        train = examples[: len(self._filtered.train)]
         present = {name for example in examples for name in example.annotations}
         form = [name for name in form if name in present or not is_auto]
         if missing := [name for name in (*meaning, *form) if name not in present]:
@@ -116,7 +117,7 @@ class SyntaxGroupTask(AutoencoderTask):
         trees = _trees(examples, syntax) if used or by_template else []
         own = trees[: len(train)]
         self._syntax = syntax.with_settings({"form_columns": form, "labels": commonest_labels(own)})
-        self._held_out = self._rows(trees[len(train) :]) if syntax.reads_trees else None
+        self._validation_trees = self._rows(trees[len(train) :]) if syntax.reads_trees else None
         self._partners = PartnerIndex(
             self._syntax,
             trees=self._rows(own) if used else None,
@@ -136,14 +137,16 @@ class SyntaxGroupTask(AutoencoderTask):
     def _rows(self, trees: Sequence[Tree]) -> TreeRows:
         return TreeRows.of(trees, self._syntax.labels, self._syntax.max_nodes)
 
-    def _used_text(self, spec: ModelSpec[Config]) -> TrainingText:
-        return super()._used_text(spec) if self._legacy_split else self._used
+    def _filtered_text(self, spec: ModelSpec[Config]) -> TrainingText:
+        return super()._filtered_text(spec) if self._legacy_split else self._filtered
 
     def _validation_rows(self, spec: ModelSpec[Config], texts: Sequence[str]) -> TextRows:
-        return dataclasses.replace(super()._validation_rows(spec, texts), tree=self._held_out)
+        return dataclasses.replace(
+            super()._validation_rows(spec, texts), tree=self._validation_trees
+        )
 
-    def _batches(self, runner: AutoencoderRunner, *arguments: Any) -> TextBatches:
-        return PartnerBatches(self._partners, self.config.training.seed, *arguments)
+    def _batches(self, source: Any, target: DiskTokens, **batching: Any) -> TextBatches:
+        return PartnerBatches(self._partners, self.config.training.seed, source, target, **batching)
 
 
 def _trees(examples: Sequence[Example], syntax: SyntaxGroup) -> list[Tree]:

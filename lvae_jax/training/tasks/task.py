@@ -15,14 +15,20 @@ from lvae_jax.training.batches import StepBatches
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainingData:
+    """All that the loop needs from a task."""
+
     batches: StepBatches
     examples: str
     """How many of what, as in "12,000 sentences"."""
     validate: Callable[[Weights, float], dict[str, float]]
+    """Scores all the weights, at a given progress."""
     criterion: str
+    """The score of which the best checkpoint has the lowest."""
     held_out: bool
+    """False if there was too little data, so that `validate` scores training rows."""
     fitted: Weights = dataclasses.field(default_factory=dict)
-    started: Weights = dataclasses.field(default_factory=dict)
+    """Tables that were fitted to the data, and that training leaves as they are."""
+    initial_values: Weights = dataclasses.field(default_factory=dict)
     """First values of trained weights that come from the data."""
 
 

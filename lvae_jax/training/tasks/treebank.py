@@ -1,4 +1,4 @@
-"""The course of a tagger or a parser: a treebank, read once by a frozen backbone."""
+"""The training task of a tagger or a parser: a treebank, read once by a frozen backbone."""
 
 import functools
 import hashlib
