@@ -33,7 +33,7 @@ from lvae_jax.semantics.roles import phrases_of
 from lvae_jax.semantics.words import normalize_punctuation, word_set
 
 WordNormalizer = Callable[[str], str | None]
-"""The form in which a word is compared, or None if it may come and go."""
+"""The form in which a word is compared, or None if it is ignored."""
 
 _WORD = re.compile(r"(?:-?\.?(?=\d))?\w(?:.*\w)?|\S")
 _NOT_BEFORE_A_HEAD = (
@@ -41,68 +41,77 @@ _NOT_BEFORE_A_HEAD = (
 )
 _MAX_BEFORE_A_HEAD = 2
 
+_MIN_SENTENCES, _MAX_ENCODED, _MAX_CLASSIFIER_ROWS = 5, 500, 5000
+_MAX_PRESERVED, _MAX_PRESERVED_VALUES = 8, 8
+_MARKER_RATIO, _MAX_MUTUAL_INFORMATION, _MIN_CONFIDENCE = 4, 0.05, 0.75
+_AUXILIARIES = frozenset(("be", "do", "have"))
+_TOKEN = r"\w+|\?"
+
 
 class ComparedWord(NamedTuple):
     form: str
-    place: int
-    """The number of its token between spaces or, if it is wanted, of its phrase."""
+    position: int
+    """The index of its token in a decoded text, or of its phrase in the expected one."""
 
 
 class WordMatch(NamedTuple):
-    closeness: float
-    """1 if the words are all right."""
+    """How the words of a decoded sentence compare with those of its goal."""
+
+    similarity: float
+    """From 0 to 1, which it is only if every word is right."""
     added: int
-    """Words, such as an article, before a content that was given as one word."""
-    wanted: list[ComparedWord]
-    said: list[ComparedWord]
+    """How many words, such as articles, were put before a content given as one word."""
+    expected: list[ComparedWord]
+    decoded: list[ComparedWord]
 
 
-def compared_words(parts: Sequence[str], spelling: WordNormalizer) -> list[ComparedWord]:
-    """Capitals and punctuation do not count. A question mark, a sign and a symbol do."""
+def compared_words(parts: Sequence[str], normalize: WordNormalizer) -> list[ComparedWord]:
+    """The words to compare. Case and punctuation are dropped, but not "?", signs or symbols."""
     found = (
-        (spelling(word), place)
-        for place, part in enumerate(parts)
+        (normalize(word), index)
+        for index, part in enumerate(parts)
         for token in fold_case(normalize_punctuation(part)).split()
         for word in _WORD.findall(token)
         if word[1:] or word in "?%&#" or not unicodedata.category(word).startswith(("P", "Sk"))
     )
-    return [ComparedWord(form, place) for form, place in found if form is not None]
+    return [ComparedWord(form, index) for form, index in found if form is not None]
 
 
-def match_words(goal: EditGoal, text: str, spelling: WordNormalizer) -> WordMatch:
-    said = compared_words(text.split(), spelling)
-    wanted = compared_words([phrase.text for phrase in goal.wanted], spelling)
-    for own in _with_words_before_heads(goal, wanted, said):
-        if [x.form for x in own] == [x.form for x in said]:
-            return WordMatch(1.0, len(own) - len(wanted), own, said)
-    return WordMatch(_matcher(wanted, said).ratio(), 0, wanted, said)
+def match_words(goal: EditGoal, text: str, normalize: WordNormalizer) -> WordMatch:
+    decoded = compared_words(text.split(), normalize)
+    expected = compared_words([phrase.text for phrase in goal.wanted], normalize)
+    for own in _with_words_before_heads(goal, expected, decoded):
+        if [x.form for x in own] == [x.form for x in decoded]:
+            return WordMatch(1.0, len(own) - len(expected), own, decoded)
+    return WordMatch(_matcher(expected, decoded).ratio(), 0, expected, decoded)
 
 
 def word_problems(found: WordMatch) -> list[str]:
+    """A message for each run of words that was replaced, added or left out."""
     problems = []
-    for kind, a, b, c, d in _matcher(found.wanted, found.said).get_opcodes():
-        wanted, said = (
-            " ".join(x.form for x in own) for own in (found.wanted[a:b], found.said[c:d])
+    for kind, a, b, c, d in _matcher(found.expected, found.decoded).get_opcodes():
+        expected, decoded = (
+            " ".join(x.form for x in own) for own in (found.expected[a:b], found.decoded[c:d])
         )
         if kind == "replace":
-            problems.append(f"it says {said!r} for {wanted!r}")
+            problems.append(f"it says {decoded!r} for {expected!r}")
         elif kind != "equal":
-            problems.append(f"it adds {said!r}" if said else f"it lacks {wanted!r}")
+            problems.append(f"it adds {decoded!r}" if decoded else f"it lacks {expected!r}")
     return problems
 
 
 def role_problems(goal: EditGoal, found: WordMatch, tags: Sequence[str]) -> list[str]:
-    """Of a sentence whose words are right."""
+    """The phrases that have the wrong role, in a sentence whose words are right."""
 
     def kind(role: str) -> str:  # each verb numbers its arguments in its own way
         return role.rstrip("012345") if "V" in goal.contents else role
 
     problems: dict[int, str] = {}
-    for own, said in zip(found.wanted, found.said, strict=True):
-        if kind(role := goal.wanted[own.place].role) not in ("O", kind(tags[said.place])):
-            seen = "no role" if tags[said.place] == "O" else tags[said.place]
+    for own, decoded in zip(found.expected, found.decoded, strict=True):
+        if kind(role := goal.wanted[own.position].role) not in ("O", kind(tags[decoded.position])):
+            seen = "no role" if tags[decoded.position] == "O" else tags[decoded.position]
             problems.setdefault(
-                own.place, f"{said.form!r} should be {role}, but is labelled {seen}"
+                own.position, f"{decoded.form!r} should be {role}, but is labelled {seen}"
             )
     return list(problems.values())
 
@@ -111,32 +120,36 @@ def grammar_problems(goal: EditGoal, text: str, tags: Sequence[str]) -> list[str
     """A learned attribute lets auxiliaries and endings change, but they must still fit together."""
     if not goal.learned:
         return []
-    said = phrases_of(text.split(), tags)
-    return new_grammar_errors(goal.wanted, said) or doubts_about(goal.wanted, said)
+    decoded = phrases_of(text.split(), tags)
+    return new_grammar_errors(goal.wanted, decoded) or doubts_about(goal.wanted, decoded)
 
 
-def _matcher(wanted: list[ComparedWord], said: list[ComparedWord]) -> difflib.SequenceMatcher[str]:
-    return difflib.SequenceMatcher(None, [x.form for x in wanted], [x.form for x in said], False)
+def _matcher(
+    expected: list[ComparedWord], decoded: list[ComparedWord]
+) -> difflib.SequenceMatcher[str]:
+    return difflib.SequenceMatcher(
+        None, [x.form for x in expected], [x.form for x in decoded], False
+    )
 
 
 def _with_words_before_heads(
-    goal: EditGoal, wanted: list[ComparedWord], said: list[ComparedWord]
+    goal: EditGoal, expected: list[ComparedWord], decoded: list[ComparedWord]
 ) -> Iterator[list[ComparedWord]]:
-    """A content of one word is a head, and the decoder may make a phrase of it."""
+    """Each acceptable wording. The decoder may expand a one-word content into a phrase."""
     roles = [phrase.role for phrase in goal.wanted]
     bare = (
         x for x, content in goal.contents.items() if x in roles and x != "V" and " " not in content
     )
-    last_words = {word.place: index for index, word in enumerate(wanted)}
+    last_words = {word.position: index for index, word in enumerate(expected)}
     heads = sorted(last_words[roles.index(x)] for x in bare if roles.index(x) in last_words)
     for counts in itertools.product(range(_MAX_BEFORE_A_HEAD + 1), repeat=len(heads[:4])):
-        own = list(wanted)
+        own = list(expected)
         for head, count in zip(heads, counts, strict=False):
-            at = head + len(own) - len(wanted)
-            added = [x.form for x in said[at : at + count]]
-            if not _may_precede(added, wanted[head].form):
+            at = head + len(own) - len(expected)
+            added = [x.form for x in decoded[at : at + count]]
+            if not _may_precede(added, expected[head].form):
                 break
-            own[at:at] = [ComparedWord(form, wanted[head].place) for form in added]
+            own[at:at] = [ComparedWord(form, expected[head].position) for form in added]
         else:
             yield own
 
@@ -149,13 +162,6 @@ def _may_precede(added: Sequence[str], head: str) -> bool:
     return not any(x in other_number.get(number_of(head) or "", ()) for x in added)
 
 
-_MIN_SENTENCES, _MAX_ENCODED, _MAX_CLASSIFIER_ROWS = 5, 500, 5000
-_MAX_PRESERVED, _MAX_PRESERVED_VALUES = 8, 8
-_MARKER_RATIO, _MAX_MUTUAL_INFORMATION, _MIN_CONFIDENCE = 4, 0.05, 0.75
-_AUXILIARIES = frozenset(("be", "do", "have"))
-_TOKEN = r"\w+|\?"
-
-
 @functools.lru_cache(maxsize=65536)
 def common_lemma(word: str) -> str:
     """One spelling for all the forms of a noun or a verb."""
@@ -163,6 +169,8 @@ def common_lemma(word: str) -> str:
 
 
 class LearnedAttribute:
+    """An attribute that is known from a column of labels, with a classifier of sentences."""
+
     def __init__(self, name: str, examples: Sequence[Example], where: str) -> None:
         texts: dict[str, set[str]] = defaultdict(set)
         self._labels = column_labels(examples, name)
@@ -177,57 +185,63 @@ class LearnedAttribute:
         }
         if not 2 <= len(self._texts) <= MAX_ATTRIBUTE_VALUES:
             raise InputError(
-                f"{where}: {name} needs from 2 to {MAX_ATTRIBUTE_VALUES} values that each have {_MIN_SENTENCES} "
-                f"sentences, not {len(self._texts)}"
+                f"{where}: {name} needs from 2 to {MAX_ATTRIBUTE_VALUES} values that each have "
+                f"{_MIN_SENTENCES} sentences, not {len(self._texts)}"
             )
         self._means: dict[str, np.ndarray] = {}
-        self._shared: dict[str, float] = {}
+        self._mutual_information: dict[str, float] = {}
 
-    def check(self, value: str) -> None:
+    def check_value(self, value: str) -> None:
         if value not in self._texts:
             raise unknown(self.name, value, self._texts)
 
     def direction(self, codec: Codec, text: str, value: str) -> Float[np.ndarray, " latent"]:
-        """From the mean of the value that the text has, to the mean of `value`."""
-        [(now, _)] = self.judged([text])
-        for own in {now, value} - self._means.keys():
+        """From the mean latent of the value that `text` has to the mean latent of `value`."""
+        [(current, _)] = self.classify([text])
+        for own in {current, value} - self._means.keys():
             with errors_with_origins(self._examples):
                 self._means[own] = np.mean(codec.encode(self._texts[own][:_MAX_ENCODED]), axis=0)
-        return self._means[value] - self._means[now]
+        return self._means[value] - self._means[current]
 
-    def judged(self, texts: Sequence[str]) -> list[tuple[str, float]]:
+    def classify(self, texts: Sequence[str]) -> list[tuple[str, float]]:
         """The likeliest value and its probability, by a classifier of words and word pairs."""
-        values, chances = self._classifier.classes_, self._classifier.predict_proba(texts)
-        return [(str(values[own.argmax()]), float(own.max())) for own in chances]
+        values, probabilities = self._classifier.classes_, self._classifier.predict_proba(texts)
+        return [(str(values[own.argmax()]), float(own.max())) for own in probabilities]
 
-    def is_tied_to(self, other: "LearnedAttribute") -> bool:
-        """As stars are to sentiment: one cannot move while the other stays."""
+    def is_correlated_with(self, other: "LearnedAttribute") -> bool:
+        """Whether one cannot change while the other stays, as with stars and sentiment."""
         from sklearn.metrics import normalized_mutual_info_score
 
-        if other.name not in self._shared:
+        if other.name not in self._mutual_information:
             labels = ([x or "" for x in own._labels] for own in (self, other))
-            self._shared[other.name] = normalized_mutual_info_score(*labels, average_method="min")
-        return self._shared[other.name] > _MAX_MUTUAL_INFORMATION
+            self._mutual_information[other.name] = normalized_mutual_info_score(
+                *labels, average_method="min"
+            )
+        return self._mutual_information[other.name] > _MAX_MUTUAL_INFORMATION
 
-    def spelling(self, word: str) -> str | None:
-        """A telling word may come and go, and a word with a telling form may change its form."""
-        rooted = common_lemma(word)
-        if rooted in _AUXILIARIES or rooted in self._telling_roots:
+    def normalize(self, word: str) -> str | None:
+        """The form in which a word is compared while this attribute changes.
+
+        Auxiliaries and markers of the attribute are ignored, and give None. A word of which only
+        some forms are markers may change its form, and gives its lemma.
+        """
+        base = common_lemma(word)
+        if base in _AUXILIARIES or base in self._marker_lemmas:
             return None
-        return rooted if rooted in self._roots_of_telling_forms else word
+        return base if base in self._lemmas_of_marker_forms else word
 
     @functools.cached_property
-    def _telling_roots(self) -> set[str]:
-        return self._telling(common_lemma)
+    def _marker_lemmas(self) -> set[str]:
+        return self._markers(common_lemma)
 
     @functools.cached_property
-    def _roots_of_telling_forms(self) -> set[str]:
-        return set(map(common_lemma, self._telling(str)))
+    def _lemmas_of_marker_forms(self) -> set[str]:
+        return set(map(common_lemma, self._markers(str)))
 
-    def _telling(self, spelled: Callable[[str], str]) -> set[str]:
+    def _markers(self, normalize: Callable[[str], str]) -> set[str]:
         """The words that are several times as common under one value as under another."""
         counts = [
-            (Counter(map(spelled, re.findall(_TOKEN, fold_case(" ".join(own))))), len(own))
+            (Counter(map(normalize, re.findall(_TOKEN, fold_case(" ".join(own))))), len(own))
             for own in self._texts.values()
         ]
         rates = {
@@ -268,17 +282,17 @@ def attribute_problems(
     source: str,
     texts: Sequence[str],
 ) -> list[list[str]]:
-    """For each text, how it misses the values asked for, or those that `source` has of the rest."""
+    """For each text, the attributes that lack the value asked for, or else that of `source`."""
     problems: list[list[str]] = [[] for _ in texts]
     for name, attribute in attributes.items() if asked else ():
-        if name not in asked and any(attribute.is_tied_to(attributes[x]) for x in asked):
+        if name not in asked and any(attribute.is_correlated_with(attributes[x]) for x in asked):
             continue
-        (before, chance), *judged = attribute.judged([source, *texts])
-        if name not in asked and chance < _MIN_CONFIDENCE:
+        (before, probability), *predictions = attribute.classify([source, *texts])
+        if name not in asked and probability < _MIN_CONFIDENCE:
             continue
-        for own, (value, chance) in zip(problems, judged, strict=True):
+        for own, (value, probability) in zip(problems, predictions, strict=True):
             if value != asked.get(name, before):
                 own.append(f"its {name} is {value}")
-            elif chance < _MIN_CONFIDENCE:
+            elif probability < _MIN_CONFIDENCE:
                 own.append(f"its {name} is unclear")
     return problems

@@ -64,7 +64,10 @@ class _AnalysedSentence:
 def doubts_about(
     source: Sequence[Phrase], result: Sequence[Phrase], asked: Collection[str] = ()
 ) -> list[str]:
-    """`asked` holds "tense" or "negation" if the edit set it, even to the value that it had."""
+    """The reasons why `result` may be ungrammatical, as messages.
+
+    `asked` holds "tense" or "negation" if the edit set it, even to the value that it had.
+    """
     old, new = _AnalysedSentence(source), _AnalysedSentence(result)
     tense = "tense" in asked or old.clause.tense != new.clause.tense
     negation = "negation" in asked or is_negative(old.phrases) != is_negative(new.phrases)
@@ -76,7 +79,7 @@ def doubts_about(
         _agreement_class(a) != _agreement_class(b) for a, b in [(old.subject, new.subject), *pairs]
     )
     found = [
-        *_other_verb_doubts(old, new, tense or negation, agreement, inside=tense),
+        *_other_verb_doubts(old, new, tense or negation, agreement, subordinate=tense),
         *(_main_verb_doubts(old, new) if tense or negation or agreement else ()),
         *_ambiguous_tense_doubts(
             old, new, tense, other=negation or agreement or old.finite != new.finite
@@ -92,17 +95,22 @@ def doubts_about(
 
 
 def new_grammar_errors(source: Sequence[Phrase], result: Sequence[Phrase]) -> list[str]:
-    excused = grammar_errors(split_punctuation(source))
-    return [fault for fault in grammar_errors(split_punctuation(result)) if fault not in excused]
+    """The errors in the main clause of `result` that `source` does not have too."""
+    existing = grammar_errors(split_punctuation(source))
+    return [fault for fault in grammar_errors(split_punctuation(result)) if fault not in existing]
 
 
 def _other_verb_doubts(
-    old: _AnalysedSentence, new: _AnalysedSentence, every: bool, agreement: bool, inside: bool
+    old: _AnalysedSentence,
+    new: _AnalysedSentence,
+    any_form: bool,
+    agreement: bool,
+    subordinate: bool,
 ) -> Iterator[str]:
     # A coordinated verb is known by its likeness to the main one, which may since have changed.
-    kept = [x for x in other_finite_verbs(old.clause, subordinate=inside) if x in new.words]
-    for verb in kept + other_finite_verbs(new.clause, subordinate=inside):
-        if every or (
+    kept = [x for x in other_finite_verbs(old.clause, subordinate=subordinate) if x in new.words]
+    for verb in kept + other_finite_verbs(new.clause, subordinate=subordinate):
+        if any_form or (
             agreement and (verb in ("was", "were") or verb_lemma_and_tag(verb)[1] != "VBD")
         ):
             yield f"{verb!r} may be another verb, and the rules change only the main one"
@@ -183,7 +191,7 @@ def _time_adverbial_doubts(new: _AnalysedSentence) -> Iterator[str]:
 def _replaced_phrase_doubts(
     old: _AnalysedSentence, new: _AnalysedSentence, role: str
 ) -> Iterator[str]:
-    """What went with the replaced phrase: a verb joined to it, and pronouns that refer to it."""
+    """Looks for a verb contracted onto the replaced phrase, and pronouns that refer to it."""
     before, after = old.arguments[role], new.arguments[role]
     if _VERB_CLITIC.search(normalize_punctuation(before)):
         yield f"{before!r} may hold a verb, which goes with it"
@@ -201,7 +209,7 @@ def _replaced_phrase_doubts(
 
 
 def _complement_doubts(old: _AnalysedSentence, new: _AnalysedSentence) -> Iterator[str]:
-    """As in "whales are a mammal"."""
+    """Looks for a complement that no longer agrees, as in "whales are a mammal"."""
 
     def clashing(sentence: _AnalysedSentence) -> str | None:
         clause = sentence.clause
@@ -229,7 +237,7 @@ def _referring_to(phrase: str, surely: bool = False) -> frozenset[str]:
 
 
 def _agreement_class(subject: str) -> str | None:
-    """Equal for subjects that take the same verbs."""
+    """A value that is equal for subjects that take the same verb forms."""
     return "i" if subject.lower() == "i" else number_of(subject)
 
 

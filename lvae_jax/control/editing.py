@@ -38,6 +38,44 @@ from lvae_jax.semantics.roles import Phrase, phrases_of
 
 ROUNDS, MAX_WORDS = 4, 200
 
+Item = TypeVar("Given")
+Result = TypeVar("Made")
+
+
+class RowErrors:
+    """Runs a step over many rows, so that a row which raises `InputError` does not stop the rest.
+
+    Items and results are dictionaries by row. A row that fails has no result, but is in `errors`.
+    """
+
+    def __init__(self) -> None:
+        self.errors: dict[int, InputError] = {}
+
+    def map_rows(
+        self, step: Callable[[Item], Result], items: Mapping[int, Item]
+    ) -> dict[int, Result]:
+        results = {}
+        for row, item in items.items():
+            try:
+                results[row] = step(item)
+            except InputError as error:
+                self.errors[row] = error
+        return results
+
+    def map_batch(
+        self, step: Callable[[Sequence[Item]], Sequence[Result]], items: Mapping[int, Item]
+    ) -> dict[int, Result]:
+        """Calls `step` on all rows. An error names no row, so the batch is halved to find it."""
+        rows = list(items.items())
+        try:
+            return dict(zip(items, step(list(items.values())), strict=True)) if rows else {}
+        except InputError as error:
+            if len(rows) == 1:
+                self.errors[rows[0][0]] = error
+                return {}
+        first, second = dict(rows[: len(rows) // 2]), dict(rows[len(rows) // 2 :])
+        return self.map_batch(step, first) | self.map_batch(step, second)
+
 
 def edit(
     model: Codec,
@@ -54,10 +92,29 @@ def edit(
     seed: int = 0,
     labeller: RoleTagger | None = None,
 ) -> Edit:
-    """Moves the latent of `text`, decodes candidates, and returns the best with its verdict.
+    """Changes roles or attributes of a sentence by moving its latent, and checks the result.
 
-    `Request` explains the arguments up to `tags`, and `edit_many` the rest. An impossible request
-    raises `InputError`.
+    Args:
+        model: A trained model, or any `Codec`.
+        text: The sentence to change.
+        roles: Each role's new content, as in `{"ARG0": "humans"}`.
+        take: For each role, another sentence whose phrase of that role it gets.
+        attributes: Each attribute's new value, as in `{"tense": "past"}`. An attribute is one of
+            `model.attributes`, or a column of `data`; `tense` and `negation` need neither.
+        tags: The role of each word of `text`. Without them, it is labelled.
+        data, column, method, rounds, seed, labeller: As for `edit_many`.
+
+    Returns:
+        The best candidate. Its `text` may be wrong unless it is `verified`.
+
+    Raises:
+        InputError: The request is impossible, such as one for a role that the sentence lacks.
+
+    Example:
+        ```python
+        edit = lvae.control.edit(model, "cats need water", roles={"ARG0": "a plant"})
+        print(edit.text, edit.verified, edit.problems)
+        ```
     """
     request = Request(
         text, roles=roles or {}, take=take or {}, attributes=attributes or {}, tags=tags
@@ -88,12 +145,29 @@ def edit_many(
     seed: int = 0,
     labeller: RoleTagger | None = None,
 ) -> list[Edit]:
-    """An edit for each request, made in shared batches. An impossible one's has an `error`.
+    """Makes many edits in shared batches. Each gets the result that it would get alone.
 
-    An attribute is one of `model.attributes`, or is learned from its column of `data`; `tense` and
-    `negation` need neither. `method` is `groups`, `splice`, `arithmetic`, `clusters` or
-    `attributes`. Up to `rounds` of 8 more candidates follow the first.
-    `labeller` replaces ours: it gives a role for each word between spaces of each sentence.
+    Args:
+        model: A trained model, or any `Codec`.
+        requests: The sentences, and what to change in each.
+        data: Labelled sentences, with a column for each attribute that is to be learned.
+        column: The column of `data` that holds the sentences.
+        method: How the latent moves: `groups`, `splice`, `arithmetic`, `clusters` or `attributes`.
+            `auto` chooses one that suits the model.
+        rounds: The most rounds of 8 candidates that follow the first candidate.
+        seed: Seeds the noise of the later rounds.
+        labeller: Replaces the built-in role labeller. Given sentences, it returns a role for each
+            word between spaces.
+
+    Returns:
+        An `Edit` for each request, in order. That of an impossible request has an `error`.
+
+    Example:
+        ```python
+        texts = ["cats need water", "plants need light"]
+        requests = [lvae.control.Request(x, attributes={"tense": "future"}) for x in texts]
+        print([edit.text for edit in lvae.control.edit_many(model, requests)])
+        ```
     """
     check_codec(model)
     rounds, seed = checked_count("rounds", rounds, 0, 100), checked_seed(seed)
@@ -103,30 +177,30 @@ def edit_many(
     known = model.attributes if isinstance(model, Model) and data is None else {}
     if method == ATTRIBUTE_METHOD and not known:
         raise InputError(f"the method {ATTRIBUTE_METHOD} needs a model that has some, and no data")
-    mover = None if method == ATTRIBUTE_METHOD else edit_method_for(model, method)
+    edit_method = None if method == ATTRIBUTE_METHOD else edit_method_for(model, method)
     given = dict(enumerate(requests))
     for request in given.values():
         if not isinstance(request, Request):
             raise InputError(f"expected a Request, not {str(request)[:40]}")
-    batch = RowErrors()
-    asked = batch.each(_clean_request, given)
+    failures = RowErrors()
+    asked = failures.map_rows(_clean_request, given)
     own = {row: x for row, x in asked.items() if _uses_model_attributes(known, x, method)}
     edits: dict[int, Edit] = {}
     if isinstance(model, Model):
-        edits |= batch.together(lambda some: edit_model_attributes(model, some, rounds), own)
-    if mover and (rest := {row: x for row, x in asked.items() if row not in own}):
+        edits |= failures.map_batch(lambda some: edit_model_attributes(model, some, rounds), own)
+    if edit_method and (rest := {row: x for row, x in asked.items() if row not in own}):
         labeller = labeller or label_roles
         attributes = _learn_attributes(list(rest.values()), data, column)
         unlabelled = [x.text for x in rest.values() if x.tags is None]
         donors = [text for x in rest.values() for text in x.take.values()]
         phrases = _label_phrases([*unlabelled, *donors], labeller)
-        goals = batch.each(lambda request: _goal(request, phrases, attributes), rest)
+        goals = failures.map_rows(lambda request: _goal(request, phrases, attributes), rest)
         usable = {name: x for name, x in attributes.items() if isinstance(x, LearnedAttribute)}
-        edits |= batch.together(EditSearch(mover, labeller, usable, rounds, seed), goals)
-    name = mover.name if mover else ATTRIBUTE_METHOD
+        edits |= failures.map_batch(EditSearch(edit_method, labeller, usable, rounds, seed), goals)
+    name = edit_method.name if edit_method else ATTRIBUTE_METHOD
     edits |= {
         row: _failed_edit(x, ATTRIBUTE_METHOD if row in own else name)
-        for row, x in batch.errors.items()
+        for row, x in failures.errors.items()
     }
     return [edits[row] for row in given]
 
@@ -134,7 +208,21 @@ def edit_many(
 def roles_of(
     texts: str | Iterable[str], *, labeller: RoleTagger | None = None
 ) -> list[dict[str, str]]:
-    """For each sentence, the roles that an edit can change, with their phrases."""
+    """Finds the roles that an edit can change.
+
+    Args:
+        texts: One sentence or several.
+        labeller: Replaces the built-in role labeller; see `edit_many`.
+
+    Returns:
+        For each sentence, a dictionary from each role of its main predicate to its phrase.
+
+    Example:
+        ```python
+        [roles] = lvae.control.roles_of("cats need water")
+        print(roles)  # {'ARG0': 'cats', 'V': 'need', 'ARG1': 'water'}
+        ```
+    """
     sentences = as_text_list(texts)
     phrases = _label_phrases(sentences, labeller or label_roles)
     return [phrases_by_role(phrases[text]) for text in sentences]
@@ -247,40 +335,6 @@ def _goal(
     for name, value in learned.items():
         if isinstance(attribute := attributes[name], InputError):
             raise attribute
-        attribute.check(value)
+        attribute.check_value(value)
     built_in = {name: x for name, x in request.attributes.items() if name not in learned}
     return goal_of(source, {**request.roles, **contents}, built_in, learned)
-
-
-Item = TypeVar("Given")
-Result = TypeVar("Made")
-
-
-class RowErrors:
-    """Items and results are held by row. A row that fails has no result, and one of `errors`."""
-
-    def __init__(self) -> None:
-        self.errors: dict[int, InputError] = {}
-
-    def each(self, step: Callable[[Item], Result], items: Mapping[int, Item]) -> dict[int, Result]:
-        results = {}
-        for row, item in items.items():
-            try:
-                results[row] = step(item)
-            except InputError as error:
-                self.errors[row] = error
-        return results
-
-    def together(
-        self, step: Callable[[Sequence[Item]], Sequence[Result]], items: Mapping[int, Item]
-    ) -> dict[int, Result]:
-        """A refusal does not say whose it is, so the batch is halved until that row is alone."""
-        rows = list(items.items())
-        try:
-            return dict(zip(items, step(list(items.values())), strict=True)) if rows else {}
-        except InputError as error:
-            if len(rows) == 1:
-                self.errors[rows[0][0]] = error
-                return {}
-        first, second = dict(rows[: len(rows) // 2]), dict(rows[len(rows) // 2 :])
-        return self.together(step, first) | self.together(step, second)

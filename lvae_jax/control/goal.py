@@ -14,42 +14,6 @@ from lvae_jax.semantics import main_clause
 from lvae_jax.semantics.grammatical_number import PREPOSITIONS
 from lvae_jax.semantics.roles import Phrase, join_punctuation, split_punctuation
 
-
-@dataclasses.dataclass(frozen=True)
-class Request:
-    text: str
-    _: dataclasses.KW_ONLY
-    roles: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    """Each role's new content, as in `{"ARG0": "humans"}`."""
-    take: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    """For each role, another sentence whose phrase of that role it gets."""
-    attributes: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    """As in `{"tense": "past"}`."""
-    tags: str | Sequence[str] | None = None
-    """The role of each word of `text`, if it is not to be labelled."""
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Edit:
-    text: str
-    """The best candidate, which may be wrong unless it is verified."""
-    verified: bool
-    """Whether it changed as asked, and kept every other word and role."""
-    problems: list[str]
-    """Why it is not verified."""
-    roles: dict[str, str]
-    """Its phrases, as the labeller sees them. The method `attributes` labels none."""
-    method: str
-    first: str
-    """The first candidate."""
-    candidates: int
-    """How many were decoded."""
-    z: Float[np.ndarray, " latent"] | None = dataclasses.field(repr=False, compare=False)
-    """The latent that decodes to `text`."""
-    error: str | None = None
-    """Why the request is impossible. Then nothing was decoded: `text` is empty and `z` None."""
-
-
 BUILT_IN_ATTRIBUTES = {"tense": main_clause.TENSES, "negation": ("affirmative", "negative")}
 """The attributes that need no labelled data."""
 
@@ -60,13 +24,72 @@ _SYNONYMS = {"yes": "negative", "true": "negative", "no": "affirmative", "false"
 
 
 @dataclasses.dataclass(frozen=True)
+class Request:
+    """One edit to make, for `edit_many`. It needs at least one role or attribute.
+
+    Args:
+        text: The sentence to change.
+        roles: Each role's new content, as in `{"ARG0": "humans"}`.
+        take: For each role, another sentence whose phrase of that role it gets.
+        attributes: Each attribute's new value, as in `{"tense": "past"}`.
+        tags: The role of each word of `text`. Without them, it is labelled.
+
+    Example:
+        ```python
+        request = lvae.control.Request("cats need water", roles={"ARG0": "a plant"})
+        [edit] = lvae.control.edit_many(model, [request])
+        ```
+    """
+
+    text: str
+    _: dataclasses.KW_ONLY
+    roles: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    take: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    attributes: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    tags: str | Sequence[str] | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Edit:
+    """The result of `edit`: the best candidate, and whether it is what was asked for.
+
+    Example:
+        ```python
+        edit = lvae.control.edit(model, "cats need water", attributes={"tense": "past"})
+        print(edit.text if edit.verified else edit.problems)
+        ```
+    """
+
+    text: str
+    """The best candidate, which may be wrong unless it is verified."""
+    verified: bool
+    """Whether it changed as asked, and kept every other word and role."""
+    problems: list[str]
+    """Why it is not verified."""
+    roles: dict[str, str]
+    """Its phrases, as the labeller sees them. The method `attributes` labels none."""
+    method: str
+    """The name of the method that moved the latent."""
+    first: str
+    """The first candidate."""
+    candidates: int
+    """How many candidates were decoded."""
+    z: Float[np.ndarray, " latent"] | None = dataclasses.field(repr=False, compare=False)
+    """The latent that decodes to `text`."""
+    error: str | None = None
+    """Why the request is impossible. Then nothing was decoded: `text` is empty and `z` None."""
+
+
+@dataclasses.dataclass(frozen=True)
 class EditGoal:
+    """A sentence's phrases before an edit, and those that the rules expect after it."""
+
     source: list[Phrase]
     wanted: list[Phrase]
     contents: Mapping[str, str]
-    """By role, the new content."""
+    """The new content of each role that changes."""
     learned: Mapping[str, str]
-    """The attributes that are told from labelled data."""
+    """The new values of the attributes that are learned from labelled data."""
     doubts: list[str]
     """Why `wanted` may itself be wrong. With any, no result is verified."""
 
@@ -80,12 +103,13 @@ def text_of(phrases: Sequence[Phrase]) -> str:
 
 
 def phrases_by_role(phrases: Sequence[Phrase]) -> dict[str, str]:
-    """Of a role that occurs twice, the first phrase."""
+    """The text of each role. A role that occurs twice gives its first phrase."""
     roles = dict.fromkeys(role for role, _ in phrases if role != "O")
     return {role: next(text for own, text in phrases if own == role) for role in roles}
 
 
 def role_index(role: str, phrases: Sequence[Phrase]) -> int:
+    """The index of the first phrase with this role. It is an error if none has it."""
     if (found := phrases_by_role(phrases)).get(normalize_tag(role)) is None:
         listed = ", ".join(f"{name} ({text})" for name, text in found.items())
         has = f"its roles are {listed}" if found else "it has no predicate, and so no roles"
@@ -94,7 +118,7 @@ def role_index(role: str, phrases: Sequence[Phrase]) -> int:
 
 
 def donor_phrase(role: str, donor: Sequence[Phrase]) -> str:
-    """The phrase without what it owes to its sentence: a passive's "by", and closing marks."""
+    """A role's phrase from another sentence, without a passive's "by" or closing punctuation."""
     text = _CLOSING.sub("", donor[role_index(role, donor)].text)
     return re.sub("^by (?=.)", "", text) if normalize_tag(role) == "ARG0" else text
 
@@ -121,7 +145,7 @@ def goal_of(
 
 
 def _fit_to_slot(content: str, place: int, phrases: list[Phrase]) -> str:
-    """It inherits what tied the old phrase to the sentence."""
+    """Gives new content the case, inflection, preposition and punctuation of the old phrase."""
     role, old = phrases[place]
     subject = main_clause.subject_of(phrases)
     is_object = re.fullmatch(r"ARG\d", role) and place != subject

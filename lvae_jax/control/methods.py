@@ -1,4 +1,4 @@
-"""The ways to move a latent towards a goal. Each gives a first step, and then other tries."""
+"""The methods that move a latent towards an edit's goal."""
 
 import difflib
 from collections.abc import Sequence
@@ -38,6 +38,8 @@ class BestCandidate(NamedTuple):
 
 
 class EditMethod:
+    """Gives the first step of a search, and corrections and noise for its later rounds."""
+
     name: ClassVar[str]
     scalable = True
     """Whether a longer or shorter first step means anything."""
@@ -45,30 +47,35 @@ class EditMethod:
     def __init__(self, codec: Codec) -> None:
         self._flow = flow_of(codec) if isinstance(codec, FlowModel) else None
         self.codec = base_of(codec) if isinstance(codec, FlowModel) else codec
-        """The one in whose space the moves are made."""
+        """The codec in whose latent space the steps are taken: for a flow, its base model."""
 
-    def encoded(self, sentences: Sequence[Sequence[Phrase]], truncate: bool = False) -> Latents:
+    def encode_phrases(
+        self, sentences: Sequence[Sequence[Phrase]], truncate: bool = False
+    ) -> Latents:
         texts = list(map(text_of, sentences))
         if not isinstance(self.codec, Model):
             return np.asarray(self.codec.encode(texts))
         spec = runner_of(self.codec).spec
-        is_ours = (
+        reads_roles = (
             spec.config.encodes_tags and getattr(spec.config.tag_reader, "layer", "") == "roles"
         )
-        roles = list(map(_tags, sentences)) if is_ours else None
+        roles = list(map(_tags, sentences)) if reads_roles else None
         return self.codec.encode(texts, roles=roles, truncate=truncate)
 
-    def as_given(self, z: Latents) -> Latents:
-        """In the space of the codec that the user gave."""
+    def to_output_space(self, z: Latents) -> Latents:
+        """Maps latents of `self.codec` into the space of the codec that the user gave."""
         return self._flow.forward(z) if self._flow else z
 
     def steps(self, goals: Sequence[EditGoal], z: Latents) -> Latents:
+        """What to add to the latent of each goal's source sentence."""
         raise NotImplementedError
 
-    def corrections(self, standings: Sequence[BestCandidate]) -> Latents:
-        return np.zeros_like([x.z for x in standings])
+    def corrections(self, best: Sequence[BestCandidate]) -> Latents:
+        """What to add to each best candidate to mend its wrong words; zero by default."""
+        return np.zeros_like([x.z for x in best])
 
-    def jitter(self, z: Float[np.ndarray, " latent"]) -> Float[np.ndarray, " latent"] | float:
+    def noise_scale(self, z: Float[np.ndarray, " latent"]) -> Float[np.ndarray, " latent"] | float:
+        """The standard deviation of the noise that varies a candidate."""
         return 0.2 * float(z.std())
 
 
@@ -80,20 +87,21 @@ class ArithmeticEdit(EditMethod):
     def steps(self, goals: Sequence[EditGoal], z: Latents) -> Latents:
         return self._differences([(text_of(x.source), text_of(x.wanted)) for x in goals])
 
-    def corrections(self, standings: Sequence[BestCandidate]) -> Latents:
+    def corrections(self, best: Sequence[BestCandidate]) -> Latents:
         # A candidate that rambles past the model's length is no fault of the request.
-        pairs = [(x.text, text_of(x.goal.wanted)) for x in standings]
+        pairs = [(x.text, text_of(x.goal.wanted)) for x in best]
         return self._differences(pairs, truncate=True)
 
     def _differences(self, pairs: Sequence[tuple[str, str]], truncate: bool = False) -> Latents:
         masked = [[Phrase("O", x)] for pair in pairs for x in _mask_shared_words(*pair)]
-        return np.diff(self.encoded(masked, truncate).reshape(len(pairs), 2, -1), axis=1)[:, 0]
+        z = self.encode_phrases(masked, truncate).reshape(len(pairs), 2, -1)
+        return z[:, 1] - z[:, 0]
 
 
 class SpliceEdit(EditMethod):
-    """E(new start) + S(z - E(old start)), where a start ends with the last word that changes.
+    """E(new prefix) + S(z - E(old prefix)), where a prefix ends with the last word that changes.
 
-    S moves what is left of an ordered code by as many tokens as the start has grown.
+    E encodes. S shifts the rest of an ordered code by as many tokens as the prefix has grown.
     """
 
     name = "splice"
@@ -102,7 +110,7 @@ class SpliceEdit(EditMethod):
     def __init__(self, codec: Codec) -> None:
         super().__init__(codec)
         if not (isinstance(self.codec, Model) and (layout := _ordered_bottleneck(self.codec))):
-            raise InputError("the method splice needs bottleneck=ordered, as in the default recipe")
+            raise InputError("the method splice needs bottleneck=ordered, as in the ordered recipe")
         self._layout, self._spec = layout, runner_of(self.codec).spec
 
     def steps(self, goals: Sequence[EditGoal], z: Latents) -> Latents:
@@ -128,27 +136,31 @@ class RoleGroupEdit(EditMethod):
 
     def steps(self, goals: Sequence[EditGoal], z: Latents) -> Latents:
         old = z.reshape(len(z), self._layout.groups, -1)
-        held = [{text: x for x, text in self._texts(goal.source).items()} for goal in goals]
+        old_groups = [{text: x for x, text in self._texts(goal.source).items()} for goal in goals]
         wanted = [self._texts(goal.wanted) for goal in goals]
-        fresh = sorted(
-            {x for a, b in zip(wanted, held, strict=True) for x in a.values() if x not in b}
+        new_texts = sorted(
+            {x for a, b in zip(wanted, old_groups, strict=True) for x in a.values() if x not in b}
         )
-        alone = self.encoded([[Phrase("O", text)] for text in fresh])
+        alone = self.encode_phrases([[Phrase("O", text)] for text in new_texts])
         lone_group = self._layout.ids(["O"], 1)[0] - 1
-        vectors = dict(zip(fresh, alone.reshape(-1, *old.shape[1:])[:, lone_group], strict=True))
+        vectors = dict(
+            zip(new_texts, alone.reshape(-1, *old.shape[1:])[:, lone_group], strict=True)
+        )
         new = np.zeros_like(old)
         for row, texts in enumerate(wanted):
             for place, (group, text) in enumerate(texts.items()):
-                new[row, group] = old[row, held[row][text]] if text in held[row] else vectors[text]
+                new[row, group] = (
+                    old[row, old_groups[row][text]] if text in old_groups[row] else vectors[text]
+                )
                 new[row, group, -1] = place * LAYOUT_UNIT
         return new.reshape(z.shape) - z
 
-    def jitter(self, z: Float[np.ndarray, " latent"]) -> Float[np.ndarray, " latent"]:
+    def noise_scale(self, z: Float[np.ndarray, " latent"]) -> Float[np.ndarray, " latent"]:
         layout = self._layout
         return np.tile([layout.deviation] * layout.size + [0, 0], layout.groups)
 
     def _texts(self, phrases: Sequence[Phrase]) -> dict[int, str]:
-        """By group, in the sentence's order."""
+        """The words of each group, by the group's index and in the sentence's order."""
         words, found = text_of(phrases).split(), dict[int, list[str]]()
         for word, number in zip(words, self._layout.ids(_tags(phrases), len(words)), strict=True):
             found.setdefault(number - 1, []).append(word)
@@ -180,7 +192,7 @@ class ClusterEdit(EditMethod):
 
 
 METHODS: dict[str, type[EditMethod]] = {
-    mover.name: mover for mover in (RoleGroupEdit, SpliceEdit, ArithmeticEdit, ClusterEdit)
+    cls.name: cls for cls in (RoleGroupEdit, SpliceEdit, ArithmeticEdit, ClusterEdit)
 }
 
 
@@ -209,7 +221,7 @@ def _ordered_bottleneck(codec: Codec) -> Ordered | None:
 
 
 def _changed_prefixes(old: str, new: str) -> tuple[str, str]:
-    """Each without the words that both end with, and neither empty."""
+    """Both sentences without the words that they both end with. Neither becomes empty."""
     before, after = old.split(), new.split()
     while min(len(before), len(after)) > 1 and before[-1] == after[-1]:
         del before[-1], after[-1]
@@ -221,7 +233,7 @@ def _tags(phrases: Sequence[Phrase]) -> list[str]:
 
 
 def _mask_shared_words(old: str, new: str) -> tuple[str, str]:
-    """The filler keeps each word at its place, in a text of its sentence's length."""
+    """Replaces the words that both have by a filler, so that the others keep their positions."""
     before, after = old.split(), new.split()
     matcher = difflib.SequenceMatcher(None, fold_case(old).split(), fold_case(new).split(), False)
     for first, second, count in matcher.get_matching_blocks():

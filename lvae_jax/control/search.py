@@ -34,23 +34,33 @@ Latent = Float[np.ndarray, " latent"]
 
 _CORRECTION_SCALES = (0.5, 1.0, 0.25, 1.5)
 
+ATTRIBUTE_METHOD = "attributes"
+
+_MIN_CONFIDENCE, _MIN_WORDS_KEPT, _STEP_GROWTH = 0.9, 0.5, 0.125
+_MAX_REPEATS = 3
+
 
 class EditCandidate(NamedTuple):
     text: str
     z: Latent
     match: checking.WordMatch
-    unmet: list[str]
-    """Of the learned attributes, or of the grammar that they disturbed."""
-    mislabelled: list[str] | None = None
+    problems: list[str]
+    """What is wrong with its learned attributes, or with the grammar that they disturbed."""
+    role_problems: list[str] | None = None
     """None until its roles are labelled."""
 
     @property
-    def has_the_words(self) -> bool:
-        return self.match.closeness == 1 and not self.unmet
+    def words_match(self) -> bool:
+        return self.match.similarity == 1 and not self.problems
 
     @property
     def rank(self) -> tuple[float, ...]:
-        return -len(self.unmet), self.match.closeness, self.mislabelled == [], -self.match.added
+        return (
+            -len(self.problems),
+            self.match.similarity,
+            self.role_problems == [],
+            -self.match.added,
+        )
 
 
 @dataclasses.dataclass
@@ -58,9 +68,9 @@ class _SearchState:
     goal: EditGoal
     start: Latent
     step: Latent
-    push: Latent
-    """Towards the learned attributes."""
-    random: np.random.Generator
+    attribute_step: Latent
+    """The sum of the directions towards the learned attributes' new values."""
+    rng: np.random.Generator
     tried: list[EditCandidate] = dataclasses.field(default_factory=list)
 
     @property
@@ -70,120 +80,116 @@ class _SearchState:
 
 @dataclasses.dataclass(frozen=True)
 class EditSearch:
-    mover: EditMethod
+    """Searches for a latent that decodes to each goal, and returns the best one as an `Edit`."""
+
+    method: EditMethod
     labeller: RoleTagger
     attributes: Mapping[str, LearnedAttribute]
     rounds: int
     seed: int
 
     def __call__(self, goals: Sequence[EditGoal]) -> list[Edit]:
-        starts = self.mover.encoded([goal.source for goal in goals])
-        steps = self.mover.steps(goals, starts)
-        trails = [self._trail(*own) for own in zip(goals, starts, steps, strict=True)]
-        going = trails
-        for number in range(self.rounds + 1):
-            self._try(going, self._proposed(going, number))
+        starts = self.method.encode_phrases([goal.source for goal in goals])
+        steps = self.method.steps(goals, starts)
+        states = [self._start(*own) for own in zip(goals, starts, steps, strict=True)]
+        active = states
+        for round_index in range(self.rounds + 1):
+            self._decode_and_check(active, self._propose(active, round_index))
             # Once the words are right, another candidate would be the same sentence.
-            if not (going := [trail for trail in going if not trail.best.has_the_words]):
+            if not (active := [state for state in active if not state.best.words_match]):
                 break
-        best = [trail.best for trail in trails]
+        best = [state.best for state in states]
         tags = checked_tags(self.labeller, [x.text for x in best])
-        latents = self.mover.as_given(np.array([x.z for x in best]))
-        return [self._edit(*own) for own in zip(trails, tags, latents, strict=True)]
+        latents = self.method.to_output_space(np.array([x.z for x in best]))
+        return [self._edit(*own) for own in zip(states, tags, latents, strict=True)]
 
-    def _trail(self, goal: EditGoal, start: Latent, step: Latent) -> _SearchState:
-        text, push = text_of(goal.source), np.zeros_like(start)
+    def _start(self, goal: EditGoal, start: Latent, step: Latent) -> _SearchState:
+        text, attribute_step = text_of(goal.source), np.zeros_like(start)
         for name, value in goal.learned.items():
-            push += self.attributes[name].direction(self.mover.codec, text, value)
+            attribute_step += self.attributes[name].direction(self.method.codec, text, value)
         # Its own stream, so that an edit does not depend on the others in its batch.
-        random = np.random.default_rng([self.seed, zlib.crc32(text.encode())])
-        return _SearchState(goal, start, step, push, random)
+        rng = np.random.default_rng([self.seed, zlib.crc32(text.encode())])
+        return _SearchState(goal, start, step, attribute_step, rng)
 
-    def _proposed(
-        self, trails: Sequence[_SearchState], number: int
-    ) -> Float[np.ndarray, "edits tries latent"]:
-        if number == 0:
-            return np.array([[x.start + x.step + x.push] for x in trails])
-        standings = [BestCandidate(x.goal, (best := x.best).z, best.text) for x in trails]
-        corrections = self.mover.corrections(standings)
+    def _propose(
+        self, states: Sequence[_SearchState], round_index: int
+    ) -> Float[np.ndarray, "edits candidates latent"]:
+        """The latents of one round: first the step, then multiples of it, then corrections."""
+        if round_index == 0:
+            return np.array([[x.start + x.step + x.attribute_step] for x in states])
+        best_so_far = [BestCandidate(x.goal, x.best.z, x.best.text) for x in states]
+        corrections = self.method.corrections(best_so_far)
         proposed = []
-        for trail, standing, correction in zip(trails, standings, corrections, strict=True):
-            if number == 1 and (self.mover.scalable or trail.goal.learned):
+        for state, best, correction in zip(states, best_so_far, corrections, strict=True):
+            if round_index == 1 and (self.method.scalable or state.goal.learned):
                 scales = np.array(STEP_SCALES)[:, None]
-                step = trail.step * (scales if self.mover.scalable else 1)
-                proposed.append(trail.start + step + scales * trail.push)
+                step = state.step * (scales if self.method.scalable else 1)
+                proposed.append(state.start + step + scales * state.attribute_step)
                 continue
-            along = trail.push / 2 if trail.goal.learned else correction
-            noise = trail.random.standard_normal(
-                (CANDIDATES_PER_ROUND, len(along))
-            ) * self.mover.jitter(standing.z)
-            noise[: len(_CORRECTION_SCALES)] *= not along.any() or number > 2
-            proposed.append(
-                standing.z
-                + np.resize(_CORRECTION_SCALES, (CANDIDATES_PER_ROUND, 1)) * along
-                + noise
-            )
-        return np.array(proposed, trails[0].start.dtype)
+            along = state.attribute_step / 2 if state.goal.learned else correction
+            noise = state.rng.standard_normal((CANDIDATES_PER_ROUND, len(along)))
+            noise *= self.method.noise_scale(best.z)
+            noise[: len(_CORRECTION_SCALES)] *= not along.any() or round_index > 2
+            scales = np.resize(_CORRECTION_SCALES, (CANDIDATES_PER_ROUND, 1))
+            proposed.append(best.z + scales * along + noise)
+        return np.array(proposed, states[0].start.dtype)
 
-    def _try(
-        self, trails: Sequence[_SearchState], points: Float[np.ndarray, "edits tries latent"]
+    def _decode_and_check(
+        self, states: Sequence[_SearchState], points: Float[np.ndarray, "edits candidates latent"]
     ) -> None:
-        said = iter(self.mover.codec.decode(points.reshape(-1, points.shape[-1])))
+        decoded = iter(self.method.codec.decode(points.reshape(-1, points.shape[-1])))
         found = [
-            self._judged(trail.goal, [next(said) for _ in own], own)
-            for trail, own in zip(trails, points, strict=True)
+            self._check_texts(state.goal, [next(decoded) for _ in own], own)
+            for state, own in zip(states, points, strict=True)
         ]
-        passing = sorted({x.text for own in found for x in own if x.has_the_words})
+        passing = sorted({x.text for own in found for x in own if x.words_match})
         tags = dict(zip(passing, checked_tags(self.labeller, passing), strict=True))
-        for trail, own in zip(trails, found, strict=True):
+        for state, own in zip(states, found, strict=True):
             for candidate in own:
-                if candidate.has_the_words:
-                    goal, own_tags = trail.goal, tags[candidate.text]
+                if candidate.words_match:
+                    goal, own_tags = state.goal, tags[candidate.text]
                     candidate = candidate._replace(
-                        unmet=checking.grammar_problems(goal, candidate.text, own_tags),
-                        mislabelled=checking.role_problems(goal, candidate.match, own_tags),
+                        problems=checking.grammar_problems(goal, candidate.text, own_tags),
+                        role_problems=checking.role_problems(goal, candidate.match, own_tags),
                     )
-                trail.tried.append(candidate)
+                state.tried.append(candidate)
 
-    def _judged(self, goal: EditGoal, texts: list[str], points: Latents) -> list[EditCandidate]:
-        def spelling(word: str) -> str | None:
-            forms = {self.attributes[name].spelling(word) for name in goal.learned} - {word}
+    def _check_texts(
+        self, goal: EditGoal, texts: list[str], points: Latents
+    ) -> list[EditCandidate]:
+        def normalize(word: str) -> str | None:
+            forms = {self.attributes[name].normalize(word) for name in goal.learned} - {word}
             return None if None in forms else next(iter(forms), word)
 
         missed = attribute_problems(self.attributes, goal.learned, text_of(goal.wanted), texts)
         rows = zip(texts, points, missed, strict=True)
         return [
-            EditCandidate(x, z, checking.match_words(goal, x, spelling), own) for x, z, own in rows
+            EditCandidate(x, z, checking.match_words(goal, x, normalize), own) for x, z, own in rows
         ]
 
-    def _edit(self, trail: _SearchState, tags: Sequence[str], z: Latent) -> Edit:
-        best = trail.best
-        problems = [*best.unmet, *checking.word_problems(best.match), *(best.mislabelled or ())]
-        problems = list(dict.fromkeys([*trail.goal.doubts, *problems]))
+    def _edit(self, state: _SearchState, tags: Sequence[str], z: Latent) -> Edit:
+        best = state.best
+        problems = best.problems + checking.word_problems(best.match) + (best.role_problems or [])
+        problems = list(dict.fromkeys([*state.goal.doubts, *problems]))
         return Edit(
             text=best.text,
             verified=not problems,
             problems=problems,
             roles=phrases_by_role(phrases_of(best.text.split(), tags)),
-            method=self.mover.name,
-            first=trail.tried[0].text,
-            candidates=len(trail.tried),
+            method=self.method.name,
+            first=state.tried[0].text,
+            candidates=len(state.tried),
             z=z,
         )
 
 
-ATTRIBUTE_METHOD = "attributes"
-
-_MIN_CONFIDENCE, _MIN_WORDS_KEPT, _STEP_GROWTH = 0.9, 0.5, 0.125
-_MAX_REPEATS = 3
-
-
 class _AttributeCandidate(NamedTuple):
     missed: list[str]
-    """Of the attributes that were asked for."""
+    """A problem for each attribute that was asked for and not reached."""
     lost: list[str]
-    """Of the other attributes, and the words."""
+    """A problem for each other attribute that changed, and one if too many words did."""
     doubt: float
+    """The probability that the missed attributes lack, summed."""
     text: str
     z: Float[np.ndarray, " latent"]
 
@@ -193,50 +199,48 @@ class _AttributeCandidate(NamedTuple):
 
 
 def edit_model_attributes(model: Model, requests: Sequence[Request], rounds: int) -> list[Edit]:
-    """A candidate is judged by the model's own classifier, once it has been encoded again."""
+    """Edits a model's own attributes. Its classifier checks each candidate, encoded again."""
     if any(request.roles or request.take for request in requests):
         raise InputError(f"the method {ATTRIBUTE_METHOD} cannot change a role")
-    steerer, texts = controller_of(model), [request.text for request in requests]
-    wanted = np.array([steerer.asked(request.attributes) for request in requests])
-    starts, known = model.encode(texts), steerer.attributes.by_name
-    moves, before = steerer.moved(starts, wanted) - starts, steerer.probabilities(starts)
-    had = np.transpose(
+    controller, texts = controller_of(model), [request.text for request in requests]
+    wanted = np.array([controller.asked(request.attributes) for request in requests])
+    starts, known = model.encode(texts), controller.attributes.by_name
+    moves, before = controller.moved(starts, wanted) - starts, controller.probabilities(starts)
+    original = np.transpose(
         [np.where(x.max(axis=1) >= _MIN_CONFIDENCE, x.argmax(axis=1), UNSPECIFIED) for x in before]
     )
     tried: list[list[_AttributeCandidate]] = [[] for _ in requests]
-    going = list(range(len(requests)))
-    for number in range(rounds + 1):
-        steps = (
-            np.arange(CANDIDATES_PER_ROUND * (number - 1), CANDIDATES_PER_ROUND * number) + 1
-            if number
-            else np.zeros(1)
-        )
-        rows, stretches = (
-            np.repeat(going, len(steps)),
-            np.tile(1 + _STEP_GROWTH * steps, len(going)),
-        )
-        points = (starts[rows] + stretches[:, None] * moves[rows]).astype(np.float32)
-        said = model.decode(points)
-        chances = zip(*steerer.probabilities(model.with_truncation().encode(said)), strict=True)
-        for row, text, z, own in zip(rows, said, points, chances, strict=True):
-            missed, lost, doubt = _classifier_problems(known, own, wanted[row], had[row])
+    active = list(range(len(requests)))
+    for round_index in range(rounds + 1):
+        last = CANDIDATES_PER_ROUND * round_index
+        steps = np.arange(last - CANDIDATES_PER_ROUND, last) + 1 if round_index else np.zeros(1)
+        rows = np.repeat(active, len(steps))
+        scales = np.tile(1 + _STEP_GROWTH * steps, len(active))
+        points = (starts[rows] + scales[:, None] * moves[rows]).astype(np.float32)
+        decoded = model.decode(points)
+        encoded_again = model.with_truncation().encode(decoded)
+        probabilities = zip(*controller.probabilities(encoded_again), strict=True)
+        for row, text, z, own in zip(rows, decoded, points, probabilities, strict=True):
+            missed, lost, doubt = _classifier_problems(known, own, wanted[row], original[row])
             tried[row].append(
                 _AttributeCandidate(missed, lost + _words_lost(texts[row], text), doubt, text, z)
             )
         # Once the attributes hold, a longer move could only lose more.
-        if not (going := [row for row in going if all(x.missed for x in tried[row])]):
+        if not (active := [row for row in active if all(x.missed for x in tried[row])]):
             break
     return list(map(_best_attribute_edit, texts, tried))
 
 
 def _classifier_problems(
     known: Mapping[str, Sequence[str]],
-    chances: Sequence[np.ndarray],
+    probabilities: Sequence[np.ndarray],
     wanted: np.ndarray,
-    had: np.ndarray,
+    original: np.ndarray,
 ) -> tuple[list[str], list[str], float]:
     missed, lost, doubt = [], [], 0.0
-    for (name, values), own, asked, old in zip(known.items(), chances, wanted, had, strict=True):
+    for (name, values), own, asked, old in zip(
+        known.items(), probabilities, wanted, original, strict=True
+    ):
         likeliest = int(own.argmax())
         problem = f"its {name} is {'unclear' if likeliest == asked else values[likeliest]}"
         if asked != UNSPECIFIED and own[asked] < _MIN_CONFIDENCE:

@@ -1,4 +1,4 @@
-"""Says one sentence in the form of another."""
+"""Syntax transfer: the meaning of one sentence in the syntactic form of another."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -18,10 +18,23 @@ def transfer(
     trees: GivenTrees | None = None,
     **decoding: Any,
 ) -> list[str]:
-    """Decodes each `meaning`'s `semantic` group with its `form`'s `syntax` group.
+    """Decodes the `semantic` group of one sentence with the `syntax` group of another.
 
-    A single sentence on either side goes with all on the other. A model that reads trees parses
-    `form`, unless its `trees` are given. `decoding` is as for `Model.decode`.
+    Args:
+        model: A model with a `syntax` group, such as one of the `graph-vae` recipe.
+        meaning: One sentence or several, whose content is kept.
+        form: The sentences whose syntax is kept. A single sentence on either side is paired with
+            all those on the other.
+        trees: The trees of `form`, for a model that reads trees. Without them, `form` is parsed.
+        **decoding: As for `Model.decode`.
+
+    Returns:
+        A sentence for each pair.
+
+    Example:
+        ```python
+        lvae.control.transfer(model, "the baker sold a ladder", "do cats sleep ?")
+        ```
     """
     if not (isinstance(model, Model) and "syntax" in model.groups):
         raise InputError("transfer needs a model with a syntax group, such as graph-vae")

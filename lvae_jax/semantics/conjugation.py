@@ -1,4 +1,4 @@
-"""Sentences of one plain clause, said in another tense, polarity or mood.
+"""Sentences of one plain clause, rewritten in another tense, polarity or mood.
 
 These rules make training pairs from raw text, hundreds of times as fast as the labellers could.
 They decline every sentence that they are unsure of, and no trained model calls them.
@@ -49,12 +49,14 @@ _LONGEST_SUBJECT = 7
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SimpleClause:
+    """A clause in parts. Replace `tense`, `negative` or `question`, and `text` writes it anew."""
+
     subject: tuple[str, ...]
     plural: bool
     verb: str
     """The dictionary form of the first verb other than "will" and supporting "do"."""
     adverbs: tuple[str, ...]
-    """Those that stand before it."""
+    """The adverbs that stand before that verb."""
     rest: tuple[str, ...]
     tense: Tense | None
     """None after a modal."""
@@ -105,7 +107,7 @@ class SimpleClause:
 
 
 def simple_clause(text: str) -> SimpleClause | None:
-    """A statement, or a yes-no question about a pronoun."""
+    """Parses a statement, or a yes-no question about a pronoun. None if the rules are unsure."""
     if not _PLAIN_SENTENCE.fullmatch(text):
         return None
     words, question = _expand_contractions(text[:-1].split()), text.endswith("?")
@@ -128,7 +130,7 @@ def simple_clause(text: str) -> SimpleClause | None:
         if (plural := _is_plural(words[:end])) is None:
             continue
         if clause := _parse_predicate(tuple(words[:end]), plural, words[end:], question):
-            # A wrong guess of the subject's number shows when the sentence is said again.
+            # A wrong guess of the subject's number shows when the sentence is written out again.
             is_same = sorted(_expand_contractions(clause.text()[:-1].lower().split())) == sorted(
                 map(str.lower, words)
             )
@@ -150,7 +152,7 @@ def _expand_contractions(words: Sequence[str]) -> list[str]:
 
 
 def _is_plural(subject: Sequence[str]) -> bool | None:
-    """None unless the words are a noun phrase."""
+    """Whether the subject is plural; None if the words are not a noun phrase."""
     lower = [word.lower() for word in subject]
     if len(lower) == 1 and lower[0] in _PRONOUNS | {"this", "that", "these", "those"}:
         return lower[0] in _PLURAL

@@ -42,10 +42,39 @@ ROLES = (
 )
 """With `-particle` after it, each also names the detached piece of a phrasal verb."""
 
+_MANY = "several|various|numerous|many|two|three|four|five|certain"
+_GROUP = "an? ([a-z]+ )?(number|variety|group|class|family|pair|series) of"
+_DETERMINER = (
+    rf"(any|one|either|each|some|all) (one )?of( the)?( ({_MANY}|{_GROUP}))?"
+    r"|any|some|several|various|certain"
+)
+_EMPTY_HEAD = "((kind|type|sort|form|breed)s?|variety|species) of|(terms?|names?|slang) for"
+_NOT_ESSENTIAL = (
+    "well ?- ?known|famous|noted|popular|common|rare|important|familiar|former|obsolete|notable|"
+    "influential|prominent|beautiful|handsome|attractive|valuable|celebrated|notorious|showy"
+)
+_PRONOUNS = frozenset({"someone", "somebody", "something", "anything", "anyone", "one", "those"})
+
+_PARTICLES = "up|down|out|off|away|back|apart|together|over|around|forth"
+
+# In a gloss these seldom follow a singular noun that has no article.
+_AFTER_A_VERB = "an?|the|to|or|with|in|into|by|on|as|under|more|,"
+
 
 @dataclasses.dataclass(frozen=True)
 class Definition(TaggedWords):
-    """The words of a gloss, each tagged `B-role`, `I-role` or `O`."""
+    """A dictionary gloss with a definition role for each word, such as `supertype`.
+
+    Args:
+        words: The words of the gloss.
+        tags: For each word, `B-` or `I-` and its role, or `O`.
+
+    Example:
+        ```python
+        [gloss] = lvae.annotate("definition", "a flat boat for fishing")
+        print([(span.role, gloss.text(span)) for span in gloss.spans])
+        ```
+    """
 
     words: tuple[str, ...]
     tags: tuple[str, ...]
@@ -66,9 +95,33 @@ class Definition(TaggedWords):
 
     @classmethod
     def from_json(cls, value: Any, words: Sequence[str]) -> "Definition":
+        """Reads what `to_json` wrote.
+
+        Args:
+            value: The list of tags.
+            words: The words of the gloss, which the JSON leaves out.
+
+        Returns:
+            The definition.
+
+        Example:
+            ```python
+            gloss = lvae.semantics.Definition.from_json(["O", "B-supertype"], ["a", "boat"])
+            ```
+        """
         return cls(tuple(words), value)
 
     def to_json(self) -> list[str]:
+        """Writes the definition as a JSON value.
+
+        Returns:
+            The list of tags, without the words.
+
+        Example:
+            ```python
+            json.dumps({"words": gloss.words, "definition": gloss.to_json()})
+            ```
+        """
         return list(self.tags)
 
 
@@ -105,7 +158,7 @@ def _label_gloss(words: GlossWords) -> LabelledRuns:
 def _rules_for(
     words: GlossWords,
 ) -> tuple[Callable[[GlossWords], bool], Callable[[GlossWords], LabelledRuns]]:
-    """How to tell a second definition of the same word, and how to label either."""
+    """A test for another definition of the same word class, and the rule that labels either."""
     if is_verb_gloss(words):
         return is_verb_gloss, label_verb_gloss
     return (
@@ -143,21 +196,8 @@ def _label_modifier_gloss(words: GlossWords) -> LabelledRuns:
         yield from label_differentiae(words)
 
 
-_MANY = "several|various|numerous|many|two|three|four|five|certain"
-_GROUP = "an? ([a-z]+ )?(number|variety|group|class|family|pair|series) of"
-_DETERMINER = (
-    rf"(any|one|either|each|some|all) (one )?of( the)?( ({_MANY}|{_GROUP}))?"
-    r"|any|some|several|various|certain"
-)
-_EMPTY_HEAD = "((kind|type|sort|form|breed)s?|variety|species) of|(terms?|names?|slang) for"
-_NOT_ESSENTIAL = (
-    "well ?- ?known|famous|noted|popular|common|rare|important|familiar|former|obsolete|notable|"
-    "influential|prominent|beautiful|handsome|attractive|valuable|celebrated|notorious|showy"
-)
-_PRONOUNS = frozenset({"someone", "somebody", "something", "anything", "anyone", "one", "those"})
-
-
 def label_noun_gloss(words: GlossWords) -> LabelledRuns:
+    """A noun's gloss is a determiner, qualities, the supertype and then the differentiae."""
     if determiner := accessory_determiner(words):
         yield words[:determiner], "accessory-determiner"
     words = _without_article(words[determiner:])
@@ -185,6 +225,7 @@ def label_noun_gloss(words: GlossWords) -> LabelledRuns:
 
 
 def accessory_determiner(words: GlossWords) -> int:
+    """How many opening words form a determiner such as "any of several"."""
     length = match_length(_DETERMINER, words)
     return length if length < len(words) else 0
 
@@ -271,12 +312,6 @@ def _qualities(words: GlossWords) -> LabelledRuns:
         words = words[length:]
 
 
-_PARTICLES = "up|down|out|off|away|back|apart|together|over|around|forth"
-
-# In a gloss these seldom follow a singular noun that has no article.
-_AFTER_A_VERB = "an?|the|to|or|with|in|into|by|on|as|under|more|,"
-
-
 def is_verb_gloss(words: GlossWords) -> bool:
     """A parser that expects sentences often takes the bare verb for a noun or an adjective."""
     verb, *after = words[_verb_position(words) :]
@@ -298,6 +333,7 @@ def _verb_position(words: GlossWords) -> int:
 
 
 def label_verb_gloss(words: GlossWords) -> LabelledRuns:
+    """A verb's gloss is the verbs that are its supertypes, their particles and the manner."""
     position = _verb_position(words)
     if position and words[position - 1].is_a("RB"):
         yield words[position - 1 : position], "differentia-quality"

@@ -9,6 +9,36 @@ from typing import NamedTuple, TypeAlias
 
 from lvae_jax.semantics.trees import Tree
 
+_REGION = re.compile(
+    r"(region|area|water|sea|ocean|coast|island|forest|wood|woodland|desert|mountain|river|lake|"
+    r"stream|tropic|hemisphere|climate|plain|swamp|marshe?|field|soil|world|zone|pond|shore)s?"
+)
+_PERIOD = re.compile(
+    r"(night|day|dusk|dawn|morning|evening|noon|spring|summer|autumn|fall|winter|season|year|"
+    r"month|week|time|period|era|age|war|birth|childhood|pregnancy|[12][0-9]{3})s?|centur(y|ies)"
+)
+_COMPASS = re.compile(r"(north|south|east|west)\w*|central|(sub)?tropical|temperate|old|new")
+_OF_A_PLACE = re.compile(r"[A-Z]\w+(an|ese|ish|i|atic|ench|eek|utch|elsh|wiss|ine)|United|World")
+_OF_A_FAITH = frozenset({"christian", "jewish", "anglican", "lutheran", "presbyterian", "sunni"})
+_TAXON = re.compile(r"genus|genera|\w*(family|order|class|phylum)|\w+(idae|aceae|ales|inae)")
+
+DEGREE = "very|more|most|less|least|too|quite|rather|somewhat|[a-z]+ly"
+_ASIDE = (
+    "especially|esp\\.?|usually|often|sometimes|formerly|once|now|also|typically|originally|"
+    "e\\.g\\.?|such as|as (in|by|of|for|with|from|when)|for example"
+)
+_MEANT_FOR = (
+    "((that|which) (is|are) )?"
+    "([a-z]+ly )?(used|designed|intended|employed|serving|meant) ([a-z]+ly )?(to|for|in|as)"
+)
+_IN_ORDER = "so as to|in order to|so that|for use|for the purpose"
+_AT = "in|at|on|near|along|under|throughout|within|inside|around|among|across"
+# A parser hangs these on the nearest noun, but in a gloss they mostly describe the supertype.
+_NEW_PHRASE = f"having|native to|{_MEANT_FOR}|{_IN_ORDER}|especially|usually|who"
+
+RoleMatch = tuple[int, str] | None
+"""How many words a rule takes, and their role."""
+
 
 class GlossWord(NamedTuple):
     position: int
@@ -98,20 +128,6 @@ def unit_length(words: GlossWords, start: int = 0) -> int:
     return end - start
 
 
-_REGION = re.compile(
-    r"(region|area|water|sea|ocean|coast|island|forest|wood|woodland|desert|mountain|river|lake|"
-    r"stream|tropic|hemisphere|climate|plain|swamp|marshe?|field|soil|world|zone|pond|shore)s?"
-)
-_PERIOD = re.compile(
-    r"(night|day|dusk|dawn|morning|evening|noon|spring|summer|autumn|fall|winter|season|year|"
-    r"month|week|time|period|era|age|war|birth|childhood|pregnancy|[12][0-9]{3})s?|centur(y|ies)"
-)
-_COMPASS = re.compile(r"(north|south|east|west)\w*|central|(sub)?tropical|temperate|old|new")
-_OF_A_PLACE = re.compile(r"[A-Z]\w+(an|ese|ish|i|atic|ench|eek|utch|elsh|wiss|ine)|United|World")
-_OF_A_FAITH = frozenset({"christian", "jewish", "anglican", "lutheran", "presbyterian", "sunni"})
-_TAXON = re.compile(r"genus|genera|\w*(family|order|class|phylum)|\w+(idae|aceae|ales|inae)")
-
-
 def _is_name(word: GlossWord) -> bool:
     return word.text[0].isupper() and not word.is_a("JJ")
 
@@ -131,7 +147,7 @@ def object_length(words: GlossWords) -> int:
 
 
 def is_place(phrase: GlossWords) -> bool:
-    """Of a preposition with its object."""
+    """Whether a preposition and its object name a place."""
     head = phrase[-1]
     if len(phrase) < 2 or any(_TAXON.fullmatch(word.lower) for word in phrase) or is_time(phrase):
         return False
@@ -139,7 +155,7 @@ def is_place(phrase: GlossWords) -> bool:
 
 
 def is_time(phrase: GlossWords) -> bool:
-    """Of a preposition with its object."""
+    """Whether a preposition and its object name a time."""
     if match_length("during|after|before|until|when|while", phrase):
         return True
     is_period = len(phrase) > 1 and _PERIOD.fullmatch(phrase[-1].lower)
@@ -159,31 +175,13 @@ def origin_length(words: GlossWords) -> int:
     return length
 
 
-DEGREE = "very|more|most|less|least|too|quite|rather|somewhat|[a-z]+ly"
-_ASIDE = (
-    "especially|esp\\.?|usually|often|sometimes|formerly|once|now|also|typically|originally|"
-    "e\\.g\\.?|such as|as (in|by|of|for|with|from|when)|for example"
-)
-_MEANT_FOR = (
-    "((that|which) (is|are) )?"
-    "([a-z]+ly )?(used|designed|intended|employed|serving|meant) ([a-z]+ly )?(to|for|in|as)"
-)
-_IN_ORDER = "so as to|in order to|so that|for use|for the purpose"
-_AT = "in|at|on|near|along|under|throughout|within|inside|around|among|across"
-# A parser hangs these on the nearest noun, but in a gloss they mostly describe the supertype.
-_NEW_PHRASE = f"having|native to|{_MEANT_FOR}|{_IN_ORDER}|especially|usually|who"
-
-RoleMatch = tuple[int, str] | None
-"""How many words a rule takes, and their role."""
-
-
 def label_differentiae(words: GlossWords, *, of_a_verb: bool = False) -> LabelledRuns:
     rules = _VERB_RULES if of_a_verb else _NOUN_RULES
     while words:
         if words[0].is_punctuation or words[0].is_a("CC"):
             words = words[1:]
             continue
-        length, role = next(claim for rule in rules if (claim := rule(words)))
+        length, role = next(match for rule in rules if (match := rule(words)))
         if role == "differentia-event":
             yield from _with_circumstances(strip_punctuation(words[:length]))
         else:
@@ -270,9 +268,9 @@ def _with_circumstances(event: GlossWords) -> LabelledRuns:
     """Cuts the time and the place off the end of an event."""
     for start in range(1, len(event)):
         found, position = [], start
-        while position < len(event) and (claim := _circumstance(event[position:])):
-            found.append((event[position : position + claim[0]], claim[1]))
-            position += claim[0]
+        while position < len(event) and (match := _circumstance(event[position:])):
+            found.append((event[position : position + match[0]], match[1]))
+            position += match[0]
         if position >= len(event):
             yield event[:start], "differentia-event"
             yield from found

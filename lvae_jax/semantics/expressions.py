@@ -47,10 +47,10 @@ def read_operators(text: str) -> Tree:
 
 
 def parse_latex(text: str) -> Tree:
-    """Of sums, products, fractions, powers, roots, common functions and one equation."""
+    """The operator tree of sums, products, fractions, powers, roots, functions and one equation."""
     parser = _LatexParser(_LATEX.findall(_IGNORED.sub(" ", _SURROUNDING_TEXT.sub("", text))))
     tree = parser.sum()
-    if parser.took("="):
+    if parser.accept("="):
         tree = Tree("Equality", (tree, parser.sum()))
     parser.expect("")
     return tree
@@ -79,13 +79,13 @@ class _LatexParser:
     def __init__(self, tokens: list[str]) -> None:
         self._tokens, self._depth = ["", *reversed(tokens)], 0
 
-    def took(self, *tokens: str) -> bool:
+    def accept(self, *tokens: str) -> bool:
         if found := self._tokens[-1] in tokens:
             self._tokens.pop()
         return found
 
     def expect(self, token: str) -> None:
-        if not self.took(token):
+        if not self.accept(token):
             raise self._unexpected()
 
     def sum(self) -> Tree:
@@ -95,17 +95,17 @@ class _LatexParser:
         return _flatten("Add", terms)
 
     def _term(self) -> Tree:
-        self.took("+")
-        factors = [_INTEGER] * self.took("-") + [self._raised(self._atom())]
+        self.accept("+")
+        factors = [_INTEGER] * self.accept("-") + [self._power(self._atom())]
         while self._tokens[-1] not in _ENDS_A_TERM:
-            divides = self.took("/")
-            self.took("*", r"\cdot", r"\times")
-            factor = self._raised(self._atom())
+            divides = self.accept("/")
+            self.accept("*", r"\cdot", r"\times")
+            factor = self._power(self._atom())
             factors += _reciprocals(factor) if divides else [factor]
         return _product(factors)
 
-    def _raised(self, base: Tree) -> Tree:
-        return Tree("Pow", (base, self._atom())) if self.took("^") else base
+    def _power(self, base: Tree) -> Tree:
+        return Tree("Pow", (base, self._atom())) if self.accept("^") else base
 
     def _atom(self) -> Tree:
         self._depth += 1
@@ -125,7 +125,7 @@ class _LatexParser:
             self.expect(_CLOSERS[token])
             return inside
         if token in _FUNCTIONS:
-            power = self._atom() if self.took("^") else None
+            power = self._atom() if self.accept("^") else None
             value = Tree(_FUNCTIONS[token], (self._atom(),))
             return Tree("Pow", (value, power)) if power else value
         if token == r"\frac":
@@ -134,7 +134,7 @@ class _LatexParser:
             return _product([above] * (not is_one) + _reciprocals(below))
         if token == r"\sqrt":
             return Tree("Pow", (self._atom(), Tree("Rational", ())))
-        if token == "e" and self.took("^"):
+        if token == "e" and self.accept("^"):
             return Tree("exp", (self._atom(),))
         return _INTEGER if token[0].isdigit() else _SYMBOL
 

@@ -39,11 +39,6 @@ _EITHER_NUMBER = word_set(
 _ADJECTIVES_IN_ING = word_set("living nonliving flowering")
 
 
-def is_plural(noun_phrase: str) -> bool:
-    """Whether it takes "are" rather than "is". A phrase that could take either is singular."""
-    return number_of(noun_phrase) == "plural"
-
-
 def number_of(noun_phrase: str) -> str | None:
     """Either "singular" or "plural"; None if the words do not tell: "the fish", "moving parts"."""
     words = re.findall(r"'s\b|[\w%-]+|[,;/]", _normalize(noun_phrase))

@@ -61,26 +61,6 @@ _FUNCTION_WORDS = frozenset(
 _SENSE = re.compile(r"(?:-[a-z]+)?-\d\d$")  # with the particle of `take-in-01`
 _DERIVATION = re.compile(r"(?<=.{3})(?:ation|ate|ion|ment|ness|ance|ence|ity|al|ly|e)$")
 
-
-def concepts_of(words: Iterable[str]) -> frozenset[str]:
-    """Of the content words, which must be in lower case."""
-    return frozenset(filter(None, map(concept_of, words)))
-
-
-@lru_cache(maxsize=65536)
-def concept_of(word: str) -> str:
-    """Alike for "moves", "movement" and `move-01`. Empty for a function word or punctuation."""
-    if normalize_punctuation(word) in _FUNCTION_WORDS or not any(map(str.isalnum, word)):
-        return ""
-    base = _shortest_lemma(_shortest_lemma(_SENSE.sub("", word) or word))
-    return _DERIVATION.sub("", _DERIVATION.sub("", base))
-
-
-def _shortest_lemma(word: str) -> str:
-    listed = [base for tag in ("NN", "VB", "JJ") for base in lexicon_lemmas(word, tag)]
-    return min(listed, key=len) if listed else lemma(word, "NNS")
-
-
 Concepts = frozenset[str]
 
 _CONJUNCTIONS = ("and", "but", "while", "whereas")
@@ -100,6 +80,27 @@ _MADE_OF = re.compile(
     r"|consists? of) (?P<complement>.+)"
 )
 
+_KEPT_THRESHOLD = 2 / 3
+
+
+def concepts_of(words: Iterable[str]) -> frozenset[str]:
+    """The concepts of the content words, which must be in lower case."""
+    return frozenset(filter(None, map(concept_of, words)))
+
+
+@lru_cache(maxsize=65536)
+def concept_of(word: str) -> str:
+    """One name for "moves", "movement" and `move-01`. Empty for a function word or punctuation."""
+    if normalize_punctuation(word) in _FUNCTION_WORDS or not any(map(str.isalnum, word)):
+        return ""
+    base = _shortest_lemma(_shortest_lemma(_SENSE.sub("", word) or word))
+    return _DERIVATION.sub("", _DERIVATION.sub("", base))
+
+
+def _shortest_lemma(word: str) -> str:
+    listed = [base for tag in ("NN", "VB", "JJ") for base in lexicon_lemmas(word, tag)]
+    return min(listed, key=len) if listed else lemma(word, "NNS")
+
 
 class Link(NamedTuple):
     """The two sides of "is a kind of", "means" or "is made of"."""
@@ -110,9 +111,11 @@ class Link(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Statement:
+    """A sentence of an inference step, reduced to what the rules compare."""
+
     text: str
     concepts: Concepts
-    """From the words, so that one which the parser drops still counts."""
+    """They come from the words, so that a concept which the parser drops still counts."""
     frames: dict[str, Concepts]
     """Each predicate of the graph but a bare participle, with the concepts that it points to."""
     coordinations: tuple[tuple[Concepts, ...], ...]
@@ -128,7 +131,7 @@ class Statement:
 
 
 def statement_of(words: Sequence[str], graph: Amr | None = None) -> Statement:
-    """The words are in lower case. Without a graph, they alone are read."""
+    """Reads a sentence from its lower-case words and, if it is given, its AMR graph."""
     text, concepts = " ".join(words), concepts_of(words)
     frames = _frames(graph, words) if graph else _unambiguous_verbs(words)
     coordinations = (*_conjunction_sides(words), *(_coordinations(graph) if graph else ()))
@@ -143,10 +146,10 @@ def _frames(graph: Amr, words: Sequence[str]) -> dict[str, Concepts]:
     frames, nodes = dict[str, Concepts](), graph.concepts
     # "a fallen leaf" is a noun phrase, while in "food to eat" the verb is uninflected.
     participles = [x for x, verb in _BARE_MODIFIER.findall(graph.text) if verb not in words]
-    spoken = concepts_of(words)
+    in_words = concepts_of(words)
     for variable, node in nodes.items():
         name = concept_of(node)
-        if _PREDICATE.fullmatch(node) and variable not in participles and name in spoken:
+        if _PREDICATE.fullmatch(node) and variable not in participles and name in in_words:
             targets = [nodes.get(x.target, "") for x in graph.triples if x.source == variable]
             frames[name] = frames.get(name, frozenset()) | concepts_of(targets) - {name}
     return frames
@@ -200,7 +203,6 @@ def _link(match: re.Match[str] | None) -> Link | None:
     return Link(concepts_of(match["subject"].split()), concepts_of(match["complement"].split()))
 
 
-_KEPT_THRESHOLD = 2 / 3
 _LIGHT_VERBS = concepts_of(["cause", "occur", "happen", "have", "become", "use", "mean", "make"])
 """Verbs that a writer adds or drops to make the borrowed parts fit."""
 
@@ -287,14 +289,14 @@ def _inherits(whole: Statement, fact: Statement, conclusion: Statement) -> bool:
     if not whole.made_of or fact.made_of or conclusion.made_of:
         return False
     thing, material = whole.made_of
-    spoken_of = fact.link.subject if fact.link else fact.concepts
-    replaced = (material & spoken_of) - (conclusion.concepts - thing)
+    topic = fact.link.subject if fact.link else fact.concepts
+    replaced = (material & topic) - (conclusion.concepts - thing)
     inherited = (fact.concepts & conclusion.concepts) - whole.concepts
     return bool(replaced and inherited and (thing & conclusion.concepts) - fact.concepts)
 
 
 def _similarity_key(premise: Statement, conclusion: Statement) -> tuple[float, int, str]:
-    """The host is the premise most like the conclusion. Its text settles a tie."""
+    """Ranks premises by likeness to the conclusion. The first is the host, the other the donor."""
     kept = premise.concepts & conclusion.concepts
     likeness = len(kept) / len(premise.concepts | conclusion.concepts)
     return likeness, len(kept & premise.frames.keys()), premise.text

@@ -23,6 +23,20 @@ _NEGATION_SUFFIX = re.compile(rf"(?<=\w)n't$|(?<=^can)not$|(?:{_AFTER_STEM})nt$"
 # The tables list these as dictionary forms, but they are nearly always the past of another verb.
 _USUALLY_PAST = {"found", "saw", "fell", "felt", "bore", "bound", "ground", "wound", "consisted"}
 
+TENSES = ("past", "present", "future")
+
+_WILL, _NOT = Word("ARGM-MOD", "will"), Word("ARGM-NEG", "not")
+
+_ALWAYS_FINITE = word_set("am is are was were has does did") | MODALS
+_DETERMINERS = word_set("a an the my your his her its our their no every each some")
+_OBJECT_OPENERS = _DETERMINERS | word_set("me him it us them")
+_COORDINATORS = word_set("and or but nor then yet , ;")
+_SUBJECTS = word_set("that which who what i he she we they you")
+_CLAUSE_OPENERS = _SUBJECTS | word_set(
+    "whom whose when whenever where while why how if unless whether because although though since"
+    " until after before once"
+)
+
 
 class MainClause:
     """Where the verbs and the subject are. `subject` counts phrases; other indices count words."""
@@ -42,6 +56,7 @@ class MainClause:
         self.after_finite = (span[-1] if self.is_inverted else self.finite) + 1
 
     def base(self, i: int) -> str:
+        """The dictionary form of the verb at word `i`."""
         return verb_lemma_and_tag(self.plain[i])[0]
 
     def is_auxiliary(self, i: int) -> bool:
@@ -77,7 +92,7 @@ class MainClause:
 
     @property
     def negations(self) -> list[int]:
-        """A "not" with no role counts only beside the verbs: elsewhere it is another clause's."""
+        """The indices of its "not" and "never". One with no role counts only beside the verbs."""
         near = range(self.finite - 1, max([self.after_finite, *self.verbs]) + 1)
         return [
             i
@@ -154,11 +169,6 @@ def verb_lemma_and_tag(word: str) -> tuple[str, str]:
         is_participle = inflect(lemma(word, "VBN"), "VBN") == word
         tag = "VBN" if is_participle and inflect(lemma(word, "VBN"), "VBD") != word else "VBD"
     return lemma(word, tag), tag
-
-
-TENSES = ("past", "present", "future")
-
-_WILL, _NOT = Word("ARGM-MOD", "will"), Word("ARGM-NEG", "not")
 
 
 def verb_lemmas(word: str) -> frozenset[str]:
@@ -323,19 +333,11 @@ def _expand_contractions(phrases: Sequence[Phrase]) -> list[Word]:
     return words
 
 
-_ALWAYS_FINITE = word_set("am is are was were has does did") | MODALS
-_DETERMINERS = word_set("a an the my your his her its our their no every each some")
-_OBJECT_OPENERS = _DETERMINERS | word_set("me him it us them")
-_COORDINATORS = word_set("and or but nor then yet , ;")
-_SUBJECTS = word_set("that which who what i he she we they you")
-_CLAUSE_OPENERS = _SUBJECTS | word_set(
-    "whom whose when whenever where while why how if unless whether because although though since"
-    " until after before once"
-)
-
-
 def other_finite_verbs(clause: MainClause, *, subordinate: bool) -> list[str]:
-    """Those that are coordinated with the main verb and, if asked, those of subordinate clauses."""
+    """The words that may be finite verbs coordinated with the main one, or subordinate to it.
+
+    They are found from word lists alone. Subordinate clauses count only if `subordinate` is true.
+    """
     found: list[str] = []
     main = verb_lemma_and_tag(clause.plain[clause.finite])[1] if clause.verbs else ""
     has_auxiliary = len(clause.verbs) > 1

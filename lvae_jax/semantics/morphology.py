@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from lvae_jax.semantics.words import normalize_punctuation
+from lvae_jax.semantics.words import normalize_punctuation, word_set
 
 _WORD_CLASSES = {"NN": "NOUN", "VB": "VERB", "JJ": "ADJ", "RB": "ADV"}
 _ENDINGS = {
@@ -27,6 +27,22 @@ _CONTRACTIONS = {
 }
 _SILENT_E = re.compile(r"([cuv]|[^aeiou]l|[aeiou][sz]|[dr]g|[^aeiou](at|[aiou][dkm]|[aiu]r))$")
 _ONE_SHORT_SYLLABLE = re.compile(r"[^aeiou]*[aeiou][^aeiouwxy]")
+
+STOP_WORDS = word_set(
+    "a an the this that these those of to in on at by for from with as into and or but"
+    " if than so is are was were be been being am do does did has have had will would can it its"
+    " he she they we you i his her their our your my"
+)
+FUNCTION_WORDS = STOP_WORDS | word_set(
+    "about above across after against around before behind below between during inside near"
+    " not over through under when where which while who without"
+)
+_GRAMMATICAL_WORDS = word_set(
+    "a an the is are was were be been being am do does did has have had will not"
+    " i you he she it we they"
+)
+_PLURAL = re.compile(r"(?<=..[^aeiou])ies$|(?:(?<=ss)|(?<=[cs]h)|(?<=x))es$|(?<=..[^siu])s$")
+_WORD = re.compile(r"\w+(?:[-']\w+)*")
 
 
 @lru_cache(maxsize=65536)
@@ -133,22 +149,8 @@ def _match_case(model: str, word: str) -> str:
     return model[:shared] + word[shared:]
 
 
-_STOP_WORDS = """a an the this that these those of to in on at by for from with as into and or but
-    if than so is are was were be been being am do does did has have had will would can it its
-    he she they we you i his her their our your my"""
-STOP_WORDS = frozenset(_STOP_WORDS.split())
-_CONNECTIVES = """about above across after against around before behind below between during inside near
-    not over through under when where which while who without"""
-FUNCTION_WORDS = STOP_WORDS | frozenset(_CONNECTIVES.split())
-_GRAMMATICAL = """a an the is are was were be been being am do does did has have had will not
-    i you he she it we they"""
-_GRAMMATICAL_WORDS = frozenset(_GRAMMATICAL.split())
-_PLURAL = re.compile(r"(?<=..[^aeiou])ies$|(?:(?<=ss)|(?<=[cs]h)|(?<=x))es$|(?<=..[^siu])s$")
-_WORD = re.compile(r"\w+(?:[-']\w+)*")
-
-
 def stem(word: str) -> str:
-    """In lower case, without an English -s. "Is" and "are" stay apart, as in the tutorial."""
+    """The word in lower case, without an English -s. "Is" and "are" stay apart."""
     return _PLURAL.sub(lambda ending: "y" * (ending[0] == "ies"), word.lower())
 
 
@@ -186,7 +188,7 @@ def role_head_words(text: str, tags: Sequence[str]) -> dict[str, str]:
 
 
 def is_content_word(stemmed: str, role: str = "") -> bool:
-    """A function word is not, unless it is the verb."""
+    """Whether a stem is a content word. A function word counts only if it is the verb."""
     return role == "V" or stemmed not in _STOP_STEMS
 
 

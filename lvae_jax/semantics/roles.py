@@ -13,6 +13,11 @@ from typing import Any, NamedTuple, overload
 from lvae_jax.base.errors import InputError
 from lvae_jax.semantics.drawing import spans_svg
 
+_PUNCTUATION_ROLE = "."
+"""The role of punctuation while it is apart from its word."""
+
+_CLOSING = re.compile(r"(?<=\w)[.,;:!?\u2026)\]\"\u201d]++$")
+
 
 class Span(NamedTuple):
     """The words from `start` up to but excluding `end`, and the role that they play."""
@@ -64,9 +69,23 @@ class TaggedWords:
 
     @property
     def spans(self) -> list[Span]:
+        """The labelled spans, from left to right."""
         return spans_of(self.tags)
 
     def text(self, span: Span) -> str:
+        """Gives the words of a span.
+
+        Args:
+            span: One of `spans`.
+
+        Returns:
+            The words, joined by spaces.
+
+        Example:
+            ```python
+            print({span.role: frame.text(span) for span in frame.spans})
+            ```
+        """
         return " ".join(self.words[span.start : span.end])
 
     def __str__(self) -> str:
@@ -82,7 +101,19 @@ class TaggedWords:
 
 @dataclasses.dataclass(frozen=True)
 class Frame(TaggedWords):
-    """One predicate, by its word's index, and the role of every word towards it."""
+    """One predicate of a sentence, and the semantic role of every word towards it.
+
+    Args:
+        words: The words of the sentence.
+        predicate: The index of the predicate's word.
+        tags: A PropBank role for each word, plain or with `B-` and `I-`; `O` for none.
+
+    Example:
+        ```python
+        frame = lvae.semantics.Frame(["bees", "make", "honey"], 1, ["ARG0", "V", "ARG1"])
+        print(frame)  # [ARG0 bees] [V make] [ARG1 honey]
+        ```
+    """
 
     words: tuple[str, ...]
     predicate: int
@@ -102,11 +133,35 @@ class Frame(TaggedWords):
 
     @classmethod
     def from_json(cls, value: Any, words: Sequence[str]) -> "Frame":
+        """Reads what `to_json` wrote.
+
+        Args:
+            value: A dictionary with `predicate` and `tags`.
+            words: The words of the sentence, which the JSON leaves out.
+
+        Returns:
+            The frame.
+
+        Example:
+            ```python
+            assert lvae.semantics.Frame.from_json(frame.to_json(), frame.words) == frame
+            ```
+        """
         if not isinstance(value, dict) or not {"predicate", "tags"} <= value.keys():
             raise InputError('a frame must be an object with "predicate" and "tags"')
         return cls(_strings(words, "a frame's words"), value["predicate"], value["tags"])
 
     def to_json(self) -> dict[str, Any]:
+        """Writes the frame as a JSON value.
+
+        Returns:
+            A dictionary with `predicate` and `tags`, but not the words.
+
+        Example:
+            ```python
+            json.dumps({"words": frame.words, **frame.to_json()})
+            ```
+        """
         return {"predicate": self.predicate, "tags": list(self.tags)}
 
     @property
@@ -117,7 +172,19 @@ class Frame(TaggedWords):
 
 @dataclasses.dataclass(frozen=True)
 class Roles(Sequence[Frame]):
-    """The frames of one sentence, one for each predicate."""
+    """The semantic roles of one sentence: a sequence with a `Frame` for each predicate.
+
+    Args:
+        words: The words of the sentence.
+        frames: Frames over those same words.
+
+    Example:
+        ```python
+        [roles] = lvae.annotate("roles", "bees make honey in hives")
+        for frame in roles:
+            print(frame.words[frame.predicate], frame.arguments)
+        ```
+    """
 
     words: tuple[str, ...]
     frames: tuple[Frame, ...]
@@ -130,12 +197,36 @@ class Roles(Sequence[Frame]):
 
     @classmethod
     def from_json(cls, value: Any, words: Sequence[str]) -> "Roles":
+        """Reads what `to_json` wrote.
+
+        Args:
+            value: A list of frames, each as `Frame.to_json` writes it.
+            words: The words of the sentence, which the JSON leaves out.
+
+        Returns:
+            The sentence's roles.
+
+        Example:
+            ```python
+            assert lvae.semantics.Roles.from_json(roles.to_json(), roles.words) == roles
+            ```
+        """
         if not isinstance(value, list | tuple):
             raise InputError(f"roles must be a list of frames, not {type(value).__name__}")
         sentence = _strings(words, "a sentence's words")
         return cls(sentence, tuple(Frame.from_json(frame, sentence) for frame in value))
 
     def to_json(self) -> list[dict[str, Any]]:
+        """Writes the frames as a JSON value.
+
+        Returns:
+            A list with the `Frame.to_json` of each.
+
+        Example:
+            ```python
+            json.dumps({"words": roles.words, "roles": roles.to_json()})
+            ```
+        """
         return [frame.to_json() for frame in self.frames]
 
     def __len__(self) -> int:
@@ -159,18 +250,16 @@ class Roles(Sequence[Frame]):
         return spans_svg(self.words, [frame.spans for frame in self.frames])
 
 
-_PUNCTUATION_ROLE = "."
-"""The role of punctuation while it is apart from its word."""
-
-_CLOSING = re.compile(r"(?<=\w)[.,;:!?\u2026)\]\"\u201d]++$")
-
-
 class Phrase(NamedTuple):
+    """Neighbouring words that have one role."""
+
     role: str
     text: str
 
 
 class Word(NamedTuple):
+    """A word, with its role and the phrase that it came from."""
+
     role: str
     text: str
     phrase: int | None = None

@@ -18,7 +18,20 @@ _ESCAPES = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Tree:
-    """A phrase over smaller trees, or a preterminal: a part of speech over one word."""
+    """A constituency tree: a phrase over smaller trees, or a part of speech over one word.
+
+    Trees are immutable and hashable. `str` gives the brackets, and a notebook draws the tree.
+
+    Args:
+        label: The phrase's category or the part of speech, without spaces or brackets.
+        children: Either trees, or a single word.
+
+    Example:
+        ```python
+        tree = lvae.semantics.Tree.parse("(S (NP (NNS bees)) (VP (VBP fly)))")
+        print(tree.words, tree.tags)  # ['bees', 'fly'] ['NNS', 'VBP']
+        ```
+    """
 
     label: str
     children: tuple["Tree | str", ...]
@@ -41,7 +54,20 @@ class Tree:
 
     @classmethod
     def parse(cls, text: str) -> "Tree":
-        """Reads `(S (NP (NNS bees)) (VP (VBP fly)))`. A root without a label becomes TOP."""
+        """Reads Penn Treebank brackets.
+
+        Args:
+            text: One tree. A root without a label becomes TOP. In a word, `-LRB-` and `-RRB-`
+                stand for round brackets.
+
+        Returns:
+            The tree.
+
+        Example:
+            ```python
+            tree = lvae.semantics.Tree.parse("(S (NP (NNS bees)) (VP (VBP fly)))")
+            ```
+        """
         if not isinstance(text, str):
             raise InputError(f"a tree must be a string of brackets, not {type(text).__name__}")
         return _parse_brackets(text)
@@ -50,7 +76,23 @@ class Tree:
     def from_spans(
         cls, words: Sequence[str], tags: Sequence[str], spans: Iterable[tuple[int, int, str]]
     ) -> "Tree":
-        """The inverse of `spans`. Any order will do, but equal extents come outermost first."""
+        """Builds a tree from labelled spans; the inverse of `spans`.
+
+        Args:
+            words: The words of the sentence.
+            tags: The part of speech of each word.
+            spans: The start, exclusive end and label of each phrase, one of which covers all the
+                words. Any order will do, but of equal extents the outermost comes first.
+
+        Returns:
+            The tree.
+
+        Example:
+            ```python
+            spans = [(0, 2, "S"), (0, 1, "NP"), (1, 2, "VP")]
+            tree = lvae.semantics.Tree.from_spans(["bees", "fly"], ["NNS", "VBP"], spans)
+            ```
+        """
         if len(words) != len(tags):
             raise InputError(f"{len(words)} words have {len(tags)} parts of speech")
         leaves = [cls(tag, (word,)) for word, tag in zip(words, tags, strict=True)]
@@ -58,13 +100,37 @@ class Tree:
 
     @classmethod
     def from_json(cls, value: str) -> "Tree":
+        """Reads what `to_json` wrote.
+
+        Args:
+            value: The brackets.
+
+        Returns:
+            The tree.
+
+        Example:
+            ```python
+            assert lvae.semantics.Tree.from_json(tree.to_json()) == tree
+            ```
+        """
         return cls.parse(value)
 
     def to_json(self) -> str:
+        """Writes the tree as a JSON value.
+
+        Returns:
+            The brackets, on one line.
+
+        Example:
+            ```python
+            json.dumps({"tree": tree.to_json()})
+            ```
+        """
         return str(self)
 
     @property
     def is_preterminal(self) -> bool:
+        """Whether this is a part of speech over one word."""
         return len(self.children) == 1 and isinstance(self.children[0], str)
 
     @property
@@ -74,6 +140,7 @@ class Tree:
 
     @property
     def words(self) -> list[str]:
+        """The words, from left to right."""
         return [str(node.children[0]) for node in self.subtrees() if node.is_preterminal]
 
     @property
@@ -87,11 +154,30 @@ class Tree:
         return self._brackets(with_words=False)
 
     def subtrees(self) -> Iterator["Tree"]:
-        """Every node, this one first and parents before children."""
+        """Walks the tree in pre-order.
+
+        Returns:
+            Every node, this one first and parents before children.
+
+        Example:
+            ```python
+            noun_phrases = [node.words for node in tree.subtrees() if node.label == "NP"]
+            ```
+        """
         return (node for node, entering in self._walk() if entering)
 
     def spans(self) -> list[tuple[int, int, str]]:
-        """Start, exclusive end and label of each node above the parts of speech, in pre-order."""
+        """Lists the phrases, which are the nodes above the parts of speech.
+
+        Returns:
+            The start, exclusive end and label of each, in pre-order.
+
+        Example:
+            ```python
+            tree = lvae.semantics.Tree.parse("(S (NP (NNS bees)) (VP (VBP fly)))")
+            print(tree.spans())  # [(0, 2, 'S'), (0, 1, 'NP'), (1, 2, 'VP')]
+            ```
+        """
         spans: list[tuple[int, int, str]] = []
         unfinished, position = [], 0
         for node, entering in self._walk():
@@ -106,7 +192,19 @@ class Tree:
         return spans
 
     def pretty(self, width: int = 60) -> str:
-        """Indented brackets that `parse` reads. A phrase that fits `width` stays on one line."""
+        """Writes the brackets with indentation.
+
+        Args:
+            width: A phrase that fits in this many characters stays on one line.
+
+        Returns:
+            Text that `parse` reads.
+
+        Example:
+            ```python
+            print(tree.pretty(width=20))
+            ```
+        """
         return self._indented("", width)
 
     def __str__(self) -> str:
@@ -116,10 +214,12 @@ class Tree:
         return f"Tree.parse({str(self)!r})"
 
     def __eq__(self, other: object) -> bool:
-        return self._outline() == other._outline() if isinstance(other, Tree) else NotImplemented
+        return (
+            self._structure() == other._structure() if isinstance(other, Tree) else NotImplemented
+        )
 
     def __hash__(self) -> int:
-        return hash(self._outline())
+        return hash(self._structure())
 
     def __reduce__(self) -> tuple[object, tuple[str]]:
         return Tree.parse, (str(self),)  # copying node by node overflows the stack on deep trees
@@ -138,7 +238,7 @@ class Tree:
         below = [branch._indented(margin + "  ", width) for branch in self.branches]
         return "\n".join([f"{margin}({self.label}", *below]) + ")"
 
-    def _outline(self) -> tuple[tuple[str, object], ...]:
+    def _structure(self) -> tuple[tuple[str, object], ...]:
         return tuple(
             (node.label, node.children[0] if node.is_preterminal else len(node.children))
             for node in self.subtrees()
@@ -195,7 +295,11 @@ def _parse_brackets(text: str) -> Tree:
             tree = stack.pop().closed()
             if stack:
                 stack[-1].children.append(tree)
-        elif stack and (held := stack[-1].children) and (token != "(" or isinstance(held[0], str)):
+        elif (
+            stack
+            and (siblings := stack[-1].children)
+            and (token != "(" or isinstance(siblings[0], str))
+        ):
             raise _malformed(position, "a node holds either one word or only trees")
         elif token != "(":
             stack[-1].children.append(token.replace("-LRB-", "(").replace("-RRB-", ")"))
@@ -241,7 +345,10 @@ def _tree_from_spans(leaves: list[Tree], spans: list[tuple[int, int, str]]) -> T
 
 
 def tree_distance(first: Tree, second: Tree) -> int:
-    """The fewest nodes to insert, delete or relabel."""
+    """The edit distance of ordered trees (Zhang and Shasha 1989), which ignores the words.
+
+    It is the fewest nodes to insert, delete or relabel.
+    """
     (labels_a, lefts_a), (labels_b, lefts_b) = _post_order(first), _post_order(second)
     trees, roots_b = [[0] * len(labels_b) for _ in labels_a], _key_roots(lefts_b)
     for root_a in _key_roots(lefts_a):

@@ -92,7 +92,7 @@ def word_table(**groups: str) -> dict[str, str]:
 
 
 def normalize_punctuation(text: str) -> str:
-    """With the ASCII apostrophe and minus sign for whatever was typed as one. The length stays."""
+    """Replaces look-alikes of the apostrophe and the minus sign by ASCII. The length stays."""
     return _MINUS.sub("-", _APOSTROPHE.sub("'", text))
 
 

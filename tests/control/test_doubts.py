@@ -5,7 +5,7 @@ import pytest
 from lvae_jax.control.goal import BUILT_IN_ATTRIBUTES, goal_of, text_of
 from lvae_jax.data.corpora.grammar import FACTORS, realize
 from lvae_jax.semantics.roles import phrases_of
-from tests.semantics.test_verb_forms import sentence
+from tests.semantics.test_main_clause import sentence
 
 
 def goal(notation, change):

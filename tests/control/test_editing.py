@@ -66,7 +66,7 @@ def test_when_no_candidate_passes_it_says_why(codec):
 
 
 @pytest.mark.parametrize(
-    ("said", "problem"),
+    ("decoded", "problem"),
     [
         ("the child sells tools", "it lacks 'in town'"),
         ("the child sold tools in town", "it says 'sold' for 'sells'"),
@@ -75,14 +75,14 @@ def test_when_no_candidate_passes_it_says_why(codec):
         ("", "it lacks 'the child sells tools in town'"),
     ],
 )
-def test_a_change_to_anything_else_is_not_verified(codec, said, problem):
-    codec.decode = lambda z: [said] * len(z)
+def test_a_change_to_anything_else_is_not_verified(codec, decoded, problem):
+    codec.decode = lambda z: [decoded] * len(z)
     found = edited(codec, roles={"ARG0": "the child"})
     assert (found.verified, found.problems[0]) == (False, problem)
 
 
 @pytest.mark.parametrize(
-    ("contents", "said", "verified"),
+    ("contents", "decoded", "verified"),
     [
         ({"ARG1": "boxes"}, "the king sells the old boxes in town", True),
         ({"ARG1": "boxes"}, "the king sells no boxes in town", False),
@@ -94,12 +94,12 @@ def test_a_change_to_anything_else_is_not_verified(codec, said, problem):
         ({"ARG1": "5% more"}, "the king sells 5 more in town", False),
     ],
 )
-def test_a_sign_or_a_word_before_a_head_counts(codec, contents, said, verified):
+def test_a_sign_or_a_word_before_a_head_counts(codec, contents, decoded, verified):
     def labeller(texts):
         objects = (["ARG1"] * (len(text.split()) - 5) for text in texts)
         return [["ARG0", "ARG0", "V", *own, "ARGM-LOC", "ARGM-LOC"] for own in objects]
 
-    codec.decode = lambda z: [said] * len(z)
+    codec.decode = lambda z: [decoded] * len(z)
     assert edited(codec, roles=contents, labeller=labeller, rounds=0).verified == verified
 
 
@@ -195,11 +195,11 @@ def test_an_attribute_is_learned_from_a_column(tmp_path):
     frame = pd.DataFrame(rows).rename(columns={"text": "said"}).assign(note="a b c d e f g")
     in_frame = options | {"data": frame, "column": "said"}
     assert edit(codec, "the tea was fine", attributes={"mood": "sad"}, **in_frame) == found
-    for said, problem in [
+    for decoded, problem in [
         ("the tea was lovely", "its mood is glad"),
         ("the soup was awful", "'soup'"),
     ]:
-        codec.decode = lambda z, said=said: [said] * len(z)
+        codec.decode = lambda z, decoded=decoded: [decoded] * len(z)
         [only] = edit(codec, "the tea was fine", attributes={"mood": "sad"}, **options).problems
         assert problem in only
     for asked, message in [({"mood": "sadd"}, "did you mean 'sad'"), ({"moods": "sad"}, "'mood'")]:
@@ -208,7 +208,7 @@ def test_an_attribute_is_learned_from_a_column(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("said", "problem"),
+    ("decoded", "problem"),
     [
         ("the kings sell tools in town", None),
         ("the kings sold tools in town", "its tense is past"),
@@ -217,11 +217,11 @@ def test_an_attribute_is_learned_from_a_column(tmp_path):
         ("the kings sell tool in town", "it says 'tool' for 'tools'"),
     ],
 )
-def test_the_other_labels_stay_while_a_learned_one_moves(codec, said, problem, tmp_path):
+def test_the_other_labels_stay_while_a_learned_one_moves(codec, decoded, problem, tmp_path):
     rows = [{"text": x.text, **{name: x.annotations[name] for name in FEW}} for x in EXAMPLES]
     rows = [row | {"count": row["number"]} for row in rows]  # which cannot stay
     data = write_rows(tmp_path / "rows.jsonl", rows)
-    codec.decode = lambda z: [said] * len(z)
+    codec.decode = lambda z: [decoded] * len(z)
     found = edited(codec, attributes={"number": "plural"}, data=data, rounds=0)
     assert found.problems[:1] == [problem] * bool(problem)
 

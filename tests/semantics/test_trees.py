@@ -4,11 +4,12 @@ from xml.etree import ElementTree
 
 import nltk
 import pytest
+from apted import APTED, Config
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lvae_jax.base.errors import InputError
-from lvae_jax.semantics.trees import MAX_DEPTH, Tree
+from lvae_jax.semantics.trees import MAX_DEPTH, Tree, tree_distance
 
 BEES = "(TOP (S (NP (PRP$ our) (NNS bees)) (VP (VBP make) (NP (NN honey)))))"
 
@@ -121,3 +122,24 @@ def test_everything_works_at_the_nesting_limit_and_nothing_passes_it():
     assert len(ElementTree.fromstring(tree._repr_svg_()).findall("{*}text")) == MAX_DEPTH + 1
     with pytest.raises(InputError, match="nested"):
         Tree("X", (tree,))
+
+
+WORDLESS_TREES = st.recursive(
+    st.builds(Tree, st.sampled_from("ABC"), st.just(())),
+    lambda below: st.builds(Tree, st.sampled_from("ABC"), st.lists(below, min_size=1, max_size=3)),
+    max_leaves=10,
+).map(lambda tree: Tree.parse(str(tree)))
+
+
+class ByLabel(Config):
+    def rename(self, first, second):
+        return int(first.label != second.label)
+
+
+@given(WORDLESS_TREES, WORDLESS_TREES)
+def test_it_agrees_with_apted(first, second):
+    assert tree_distance(first, second) == APTED(first, second, ByLabel()).compute_edit_distance()
+
+
+def test_words_do_not_count():
+    assert tree_distance(Tree.parse("(NP (NN cat))"), Tree.parse("(NP (DT a) (NN dog))")) == 1

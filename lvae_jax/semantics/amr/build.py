@@ -38,6 +38,36 @@ from lvae_jax.semantics.words import word_table
 
 _CLAUSES = frozenset({"S", "SQ", "SINV", "SBARQ", "VP", "FRAG", "TOP"})
 
+_MODALS = word_table(
+    possible_01="can could may might", obligate_01="must", recommend_01="should ought"
+)
+_RELATIONS = {"location": "be-located-at-91", "likeness": "resemble-01"}
+_AUXILIARIES = frozenset({"be", "have", "do", "get"})
+
+_OPENERS = {
+    "and": ("and", "op2"),
+    **dict.fromkeys(("but", "yet", "however"), ("contrast-01", "ARG2")),
+    **dict.fromkeys(("so", "therefore", "thus"), ("cause-01", "ARG1")),
+    **dict.fromkeys(("perhaps", "maybe"), ("possible-01", "ARG1")),
+    "for": ("cause-01", "ARG0"),
+}
+
+_MODIFIERS = {
+    "ARGM-TMP": "time",
+    "ARGM-LOC": "location",
+    "ARGM-MNR": "manner",
+    "ARGM-PRP": "purpose",
+    "ARGM-PNC": "purpose",
+    "ARGM-CAU": "cause",
+    "ARGM-DIR": "direction",
+    "ARGM-GOL": "beneficiary",
+    "ARGM-COM": "accompanier",
+    "ARGM-EXT": "degree",
+}
+_CORE = re.compile(r"ARG[0-5]")
+# A frame's label covers each of these, which the words have already told apart.
+_FINER_ROLES = frozenset({"duration", "frequency", "likeness", "source", "destination", "path"})
+
 
 def amr_of(roles: Roles, tree: Tree) -> Amr:
     """One connected graph; `(a / amr-empty)` if no word has a meaning of its own."""
@@ -90,13 +120,6 @@ def _phrase_meaning(phrase: Constituent) -> Subgraph | None:
     return modifiers.plain_phrase(children)
 
 
-_MODALS = word_table(
-    possible_01="can could may might", obligate_01="must", recommend_01="should ought"
-)
-_RELATIONS = {"location": "be-located-at-91", "likeness": "resemble-01"}
-_AUXILIARIES = frozenset({"be", "have", "do", "get"})
-
-
 def clause(phrase: Constituent, children: Sequence[Constituent]) -> Subgraph | None:
     """A sentence or a verb phrase. Its arguments get the roles that their places suggest."""
     children = _join_listed_verbs(phrase, children)
@@ -147,9 +170,9 @@ def _join_listed_verbs(
     phrase: Constituent, children: Sequence[Constituent]
 ) -> Sequence[Constituent]:
     """Verb phrases with only commas between them are conjuncts too."""
-    spoken = [child for child in children if child.meaning]
-    is_list = phrase.is_a("VP") and len(spoken) > 1 and all(x.is_a("VP") for x in spoken)
-    return [conjoin("and", spoken)] if is_list else children
+    meaningful = [child for child in children if child.meaning]
+    is_list = phrase.is_a("VP") and len(meaningful) > 1 and all(x.is_a("VP") for x in meaningful)
+    return [conjoin("and", meaningful)] if is_list else children
 
 
 def _subject(children: Sequence[Constituent]) -> Constituent | None:
@@ -274,21 +297,12 @@ def _under_modal(name: str, meaning: Subgraph) -> Subgraph:
     )
 
 
-_OPENERS = {
-    "and": ("and", "op2"),
-    **dict.fromkeys(("but", "yet", "however"), ("contrast-01", "ARG2")),
-    **dict.fromkeys(("so", "therefore", "thus"), ("cause-01", "ARG1")),
-    **dict.fromkeys(("perhaps", "maybe"), ("possible-01", "ARG1")),
-    "for": ("cause-01", "ARG0"),
-}
-
-
 def opener_of(phrase: Constituent, children: Sequence[Constituent]) -> Constituent | None:
     """A first word such as "but" or "perhaps", which takes the whole clause as its argument."""
-    spoken = [child for child in children if child.meaning or child.is_a("CC", "IN")]
-    if len(spoken) < 2 or phrase.is_a("VP") or spoken[0].end - spoken[0].start != 1:
+    meaningful = [child for child in children if child.meaning or child.is_a("CC", "IN")]
+    if len(meaningful) < 2 or phrase.is_a("VP") or meaningful[0].end - meaningful[0].start != 1:
         return None
-    return spoken[0] if spoken[0].first_leaf.lemma in _OPENERS else None
+    return meaningful[0] if meaningful[0].first_leaf.lemma in _OPENERS else None
 
 
 def with_opener(meaning: Subgraph, opener: Constituent) -> Subgraph:
@@ -341,23 +355,6 @@ def merge_pronouns(pronouns: Sequence[Concept]) -> None:
     known: dict[str, Concept] = {}
     for concept in pronouns:
         concept.merge_into(known.setdefault(concept.name, concept))
-
-
-_MODIFIERS = {
-    "ARGM-TMP": "time",
-    "ARGM-LOC": "location",
-    "ARGM-MNR": "manner",
-    "ARGM-PRP": "purpose",
-    "ARGM-PNC": "purpose",
-    "ARGM-CAU": "cause",
-    "ARGM-DIR": "direction",
-    "ARGM-GOL": "beneficiary",
-    "ARGM-COM": "accompanier",
-    "ARGM-EXT": "degree",
-}
-_CORE = re.compile(r"ARG[0-5]")
-# A frame's label covers each of these, which the words have already told apart.
-_FINER_ROLES = frozenset({"duration", "frequency", "likeness", "source", "destination", "path"})
 
 
 def apply_frame(frame: Frame, leaf: Constituent, phrases: Sequence[Constituent]) -> None:

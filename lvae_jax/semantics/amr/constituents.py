@@ -10,13 +10,61 @@ from lvae_jax.semantics.morphology import in_lexicon, lemma
 from lvae_jax.semantics.trees import Tree
 from lvae_jax.semantics.words import word_table
 
+PRONOUNS = word_table(
+    i="i me my mine myself",
+    you="you your yours yourself yourselves u",
+    he="he him his himself",
+    she="she her hers herself",
+    it="it its itself",
+    we="we us our ours ourselves 's",
+    they="they them their theirs themselves",
+)
+_SYNONYMS = word_table(
+    this="these", that="those", person="people", ever="never", possible_01="possible able"
+)
+_MODIFIER_ROLES = word_table(
+    degree="very too so quite more most less least rather extremely enough somewhat completely",
+    time="now then today tomorrow yesterday tonight soon always already ever once later early "
+    "sometimes yet finally recently suddenly immediately forever ago before",
+    frequency="often rarely seldom twice",
+    location="here there everywhere somewhere anywhere elsewhere nearby home abroad",
+    direction="away back forward up down ahead",
+    quant="many much few several",
+)
+_EXPRESSIONS = word_table(
+    degree="at-all",
+    time="at-once at-last at-first no-longer",
+    mod="at-least of-course in-fact after-all all-right as-well",
+)
+_WH_ROLES = {"where": "location", "when": "time", "how": "manner", "why": "cause"}
+_FUNCTION_WORDS = frozenset({"a", "an", "the", "not", "'s"})
+_FUNCTION_TAGS = frozenset({"CC", "EX", "HYPH", "IN", "LS", "MD", "NFP", "POS", "TO", "SYM"})
+# Where the commonest sense in the English Web Treebank's PropBank frames is not the first.
+_SENSES = word_table(
+    _02="add address appear apply appreciate ask assume bear bother call consider develop do "
+    "execute fix follow gain go head keep lose make meet miss order pose prepare raise recall save "
+    "set shoot spend suppose taste tend trust worry",
+    _03="book have lead",
+    _04="join reference",
+    _05="pass",
+    _11="leave",
+)
+_VERB_ENDINGS = [
+    *[("ication", "y"), ("ation", "e"), ("ation", ""), ("ition", "e"), ("ssion", "t")],
+    *[("sion", "de"), ("ion", "e"), ("ion", ""), ("ment", ""), ("ance", ""), ("ence", "")],
+    *[("ance", "e"), ("al", "e"), ("ure", ""), ("ery", "er")],
+]
+_SYMBOL = re.compile(r"[^\W_][\w.'&+-]*")
+
 
 @dataclasses.dataclass(frozen=True)
 class Subgraph:
+    """The part of the graph that a constituent stands for."""
+
     top: Concept
-    """What a larger phrase points to."""
+    """The concept that a larger phrase points to."""
     heads: tuple[Concept, ...]
-    """What takes the arguments: each conjunct, or the verb below a modal."""
+    """The concepts that take the arguments: each conjunct, or the verb below a modal."""
     role: str = ""
     """How it modifies a larger phrase, if its own words say so."""
 
@@ -26,7 +74,7 @@ class Subgraph:
 
     @property
     def anchor(self) -> Concept:
-        """What takes the modifiers."""
+        """The concept that takes the modifiers."""
         return self.heads[0] if len(self.heads) == 1 else self.top
 
     def as_role(self, role: str) -> "Subgraph":
@@ -35,6 +83,8 @@ class Subgraph:
 
 @dataclasses.dataclass(eq=False)
 class Constituent:
+    """A node of the tree, with its span, its parent and the subgraph that is its `meaning`."""
+
     label: str
     start: int = 0
     end: int = 0
@@ -102,55 +152,8 @@ def head_of(phrases: Sequence[Constituent], *preferences: tuple[str, ...]) -> Co
     )
 
 
-PRONOUNS = word_table(
-    i="i me my mine myself",
-    you="you your yours yourself yourselves u",
-    he="he him his himself",
-    she="she her hers herself",
-    it="it its itself",
-    we="we us our ours ourselves 's",
-    they="they them their theirs themselves",
-)
-_SYNONYMS = word_table(
-    this="these", that="those", person="people", ever="never", possible_01="possible able"
-)
-_MODIFIER_ROLES = word_table(
-    degree="very too so quite more most less least rather extremely enough somewhat completely",
-    time="now then today tomorrow yesterday tonight soon always already ever once later early "
-    "sometimes yet finally recently suddenly immediately forever ago before",
-    frequency="often rarely seldom twice",
-    location="here there everywhere somewhere anywhere elsewhere nearby home abroad",
-    direction="away back forward up down ahead",
-    quant="many much few several",
-)
-_EXPRESSIONS = word_table(
-    degree="at-all",
-    time="at-once at-last at-first no-longer",
-    mod="at-least of-course in-fact after-all all-right as-well",
-)
-_WH_ROLES = {"where": "location", "when": "time", "how": "manner", "why": "cause"}
-_FUNCTION_WORDS = frozenset({"a", "an", "the", "not", "'s"})
-_FUNCTION_TAGS = frozenset({"CC", "EX", "HYPH", "IN", "LS", "MD", "NFP", "POS", "TO", "SYM"})
-# Where the commonest sense in the English Web Treebank's PropBank frames is not the first.
-_SENSES = word_table(
-    _02="add address appear apply appreciate ask assume bear bother call consider develop do "
-    "execute fix follow gain go head keep lose make meet miss order pose prepare raise recall save "
-    "set shoot spend suppose taste tend trust worry",
-    _03="book have lead",
-    _04="join reference",
-    _05="pass",
-    _11="leave",
-)
-_VERB_ENDINGS = [
-    *[("ication", "y"), ("ation", "e"), ("ation", ""), ("ition", "e"), ("ssion", "t")],
-    *[("sion", "de"), ("ion", "e"), ("ion", ""), ("ment", ""), ("ance", ""), ("ence", "")],
-    *[("ance", "e"), ("al", "e"), ("ure", ""), ("ery", "er")],
-]
-_SYMBOL = re.compile(r"[^\W_][\w.'&+-]*")
-
-
 def word_meaning(leaf: Constituent) -> Subgraph | None:
-    """None for punctuation and for words that only shape the phrase around them."""
+    """The subgraph of one word; None for punctuation and function words."""
     word, tag = leaf.lemma, leaf.label
     if tag.startswith("PRP") and word in PRONOUNS:
         return Subgraph.of(Concept(PRONOUNS[word]), "poss" if tag == "PRP$" else "")

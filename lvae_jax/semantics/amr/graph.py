@@ -1,4 +1,4 @@
-"""AMR graphs: `Amr` reads and writes PENMAN notation, and `Concept` is a node under construction."""
+"""AMR graphs: `Amr` in PENMAN notation, and `Concept` for the nodes of one being built."""
 
 import collections
 import dataclasses
@@ -52,7 +52,20 @@ def deinvert(source: str, role: str, target: str) -> Triple:
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Amr:
-    """A rooted graph. Two are equal if they have the same top and triples, in any layout."""
+    """An Abstract Meaning Representation: a rooted graph of concepts and roles.
+
+    Two graphs are equal if they have the same top and triples, in any layout. `str` gives indented
+    PENMAN notation, and a notebook draws the graph.
+
+    Args:
+        text: The graph in PENMAN notation.
+
+    Example:
+        ```python
+        [graph] = lvae.annotate("amr", "bees make honey")
+        print(graph.concepts[graph.top], graph.triples)
+        ```
+    """
 
     text: str
     """PENMAN notation on one line, without comments or alignments."""
@@ -65,14 +78,49 @@ class Amr:
 
     @classmethod
     def parse(cls, text: str) -> "Amr":
-        """Reads `(m / make-01 :ARG0 (b / bee))`, after any lines that start with `#`."""
+        """Reads PENMAN notation.
+
+        Args:
+            text: One graph, after any comment lines that start with `#`. Alignments are dropped.
+
+        Returns:
+            The graph.
+
+        Example:
+            ```python
+            graph = lvae.semantics.Amr.parse("(m / make-01 :ARG0 (b / bee))")
+            ```
+        """
         return cls(text)
 
     @classmethod
     def from_json(cls, value: str) -> "Amr":
+        """Reads what `to_json` wrote.
+
+        Args:
+            value: PENMAN notation.
+
+        Returns:
+            The graph.
+
+        Example:
+            ```python
+            assert lvae.semantics.Amr.from_json(graph.to_json()) == graph
+            ```
+        """
         return cls(value)
 
     def to_json(self) -> str:
+        """Writes the graph as a JSON value.
+
+        Returns:
+            PENMAN notation, on one line.
+
+        Example:
+            ```python
+            json.dumps({"amr": graph.to_json()})
+            ```
+        """
         return self.text
 
     @property
@@ -158,6 +206,7 @@ def _drawing_node(node: Any, role: str, concepts: dict[str, str]) -> Node:
 
 
 def string_constant(text: str) -> str:
+    """The text as a PENMAN string, in quotes."""
     return '"' + re.sub(r'(["\\])', r"\\\1", text) + '"'
 
 
@@ -172,6 +221,8 @@ class Edge:
 
 @dataclasses.dataclass(eq=False)
 class Concept:
+    """A node of a graph that is being built, with its outgoing edges."""
+
     name: str
     subject_role: str = "domain"
     is_constant: bool = False
@@ -212,7 +263,7 @@ class Concept:
 
 
 def to_amr(top: Concept) -> Amr:
-    """What can be reached from `top`. Breadth first, so a shared node is defined near the root."""
+    """The graph below `top`, breadth first so that a shared node is defined near the root."""
     nodes: dict[Concept, tuple[str, list[Any]]] = {}
     letters: collections.Counter[str] = collections.Counter()
     queue: collections.deque[tuple[Concept, int]] = collections.deque()

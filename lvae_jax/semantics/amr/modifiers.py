@@ -41,6 +41,11 @@ _EXCLAMATIONS = ("oh", "ah", "uh", "um")
 _TIMES = ("date-entity", "temporal-quantity", "time", "moment", "day", "week", "month", "year")
 _RELATIVE_GAPS = {"where": "location", "when": "time", "why": "purpose", "how": "manner"}
 
+_CONCEPTS = {"or": "or", "nor": "or", "but": "contrast-01", "yet": "contrast-01", "so": "cause-01"}
+_CORRELATIVES = frozenset({"neither", "either", "both", ""})  # the "not" of "not only" has no lemma
+_NEGATING = frozenset({"nor", "not", "rather", "instead"})
+_FIRST_ARGUMENT = {"contrast-01": 1, "cause-01": 0}
+
 
 def is_time(meaning: Subgraph) -> bool:
     return meaning.role == "time" or meaning.top.name in _TIMES
@@ -55,7 +60,7 @@ def is_negation(phrase: Constituent) -> bool:
 
 
 def negate(concept: Concept, word: str = "") -> None:
-    """The second negation of "never does not" denies the first. That of "never, never" does not."""
+    """Marks the concept as negative. "Never does not" negates twice, but "never, never" once."""
     own = [edge for edge in concept.edges if edge.role == "polarity"]
     has_never = any(edge.target.name == "ever" for edge in concept.edges)
     if own and (word == "not" or (word == "never" and not has_never)):
@@ -66,7 +71,7 @@ def negate(concept: Concept, word: str = "") -> None:
 
 
 def with_negated_link(children: Sequence[Constituent], meaning: Subgraph | None) -> Subgraph | None:
-    """In "not on a leash" and "not because it rained", it is the first word that is denied."""
+    """Negates the linking word, as in "not on a leash" and "not because it rained"."""
     rest = [child for child in children if not is_negation(child)]
     if not meaning or not rest or len(rest) == len(children) or meaning.top.has("polarity"):
         return meaning
@@ -176,12 +181,6 @@ def gap_role(clause: Constituent, meaning: Subgraph) -> str:
         return _RELATIVE_GAPS.get(cue.lemma, "time")
     verb = meaning.heads[0]
     return "ARG1" if verb.has(verb.subject_role) else verb.subject_role
-
-
-_CONCEPTS = {"or": "or", "nor": "or", "but": "contrast-01", "yet": "contrast-01", "so": "cause-01"}
-_CORRELATIVES = frozenset({"neither", "either", "both", ""})  # the "not" of "not only" has no lemma
-_NEGATING = frozenset({"nor", "not", "rather", "instead"})
-_FIRST_ARGUMENT = {"contrast-01": 1, "cause-01": 0}
 
 
 def join_conjuncts(children: Sequence[Constituent]) -> list[Constituent]:

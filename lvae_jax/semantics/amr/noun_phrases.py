@@ -34,6 +34,10 @@ _BODY_PARTS = word_table(
     part_of="arm body ear eye face finger foot hair hand head heart leg mouth nose"
 )
 
+_PARTITIVES = word_table(
+    quant="many much most few several lot plenty", mod="all some any each both none kind sort"
+)
+
 
 def join_names_and_numbers(children: Sequence[Constituent]) -> list[Constituent]:
     """The children, with one phrase in place of each run of proper nouns or of number words."""
@@ -79,7 +83,7 @@ def number(leaves: Sequence[Constituent]) -> Subgraph | None:
 
 
 def quantity_phrase(phrase: Constituent) -> Subgraph | None:
-    """Read from its words, since parsers bracket the inside of such a phrase in many ways."""
+    """A QP's amount, from its words alone, since parsers bracket its inside in many ways."""
     return _amount(phrase.leaves) or noun_phrase(phrase.children)
 
 
@@ -104,7 +108,7 @@ def _amount(leaves: Sequence[Constituent]) -> Subgraph | None:
 
 
 def _lower(leaves: Sequence[Constituent]) -> list[str]:
-    """Not lemmas, which would make "less" into "little" and "hundreds" into 100."""
+    """The words in lower case. Lemmas would turn "less" into "little" and "hundreds" into 100."""
     return ["not" if x.lemma == "not" else normalize_punctuation(x.word).lower() for x in leaves]
 
 
@@ -139,11 +143,6 @@ def _attach_units(children: Sequence[Constituent]) -> None:
             continue
         if measured := in_unit(amount.meaning.top, sign.lemma):
             amount.meaning = Subgraph.of(measured)
-
-
-_PARTITIVES = word_table(
-    quant="many much most few several lot plenty", mod="all some any each both none kind sort"
-)
 
 
 def _is_of_phrase(phrase: Constituent) -> bool:

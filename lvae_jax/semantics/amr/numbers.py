@@ -26,6 +26,15 @@ _DIGITS = re.compile(
 _MAX_PARTS = 32
 _HALF = Decimal("0.5")
 
+CURRENCIES = word_table(dollar="$ us$", pound="£", euro="€", yen="¥")
+BOUNDS = word_table(
+    less_than="<", more_than=">", at_most="≤", at_least="≥", about="~ ≈", plus_or_minus="±"
+)
+DASHES = frozenset(("-", "--", "\N{EN DASH}", "\N{EM DASH}"))
+_OPEN_ENDS = word_table(at_least="more over above", at_most="less fewer under below")
+_WITH_UNIT = ("percentage-entity", "monetary-quantity")
+_MAX_WORDS = 24
+
 
 def number_value(*words: str) -> str | None:
     """The one number that the words spell, as "two hundred and five" or "-1.5 million" do."""
@@ -87,18 +96,8 @@ def ordinal(word: str) -> int | None:
     return _ORDINALS.split().index(word) + 1 if word in _ORDINALS.split() else None
 
 
-CURRENCIES = word_table(dollar="$ us$", pound="£", euro="€", yen="¥")
-BOUNDS = word_table(
-    less_than="<", more_than=">", at_most="≤", at_least="≥", about="~ ≈", plus_or_minus="±"
-)
-DASHES = frozenset(("-", "--", "\N{EN DASH}", "\N{EM DASH}"))
-_OPEN_ENDS = word_table(at_least="more over above", at_most="less fewer under below")
-_WITH_UNIT = ("percentage-entity", "monetary-quantity")
-_MAX_WORDS = 24
-
-
 def amount_of(words: Sequence[str]) -> Concept | None:
-    """None unless a rule accounts for every word. The words are in lower case."""
+    """The concept for lower-case words such as "about $ 5"; None unless a rule covers them all."""
     if not 0 < len(words) <= _MAX_WORDS:
         return None
     if (value := number_value(*words)) is not None:
@@ -112,7 +111,7 @@ def literal_amount(words: Sequence[str]) -> Concept:
 
 
 def in_unit(amount: Concept, symbol: str) -> Concept | None:
-    """None if the symbol is neither a currency's nor a per cent sign. "-$" negates the amount."""
+    """The amount as money or a percentage; None for any other symbol. "-$" negates the amount."""
     if symbol != "%" and symbol.removeprefix("-") not in CURRENCIES:
         return None
     if any(edge.target.name in _WITH_UNIT for edge in amount.edges):  # "5% to 10" and then "%"
@@ -171,7 +170,7 @@ def _with_scale_of(last: Sequence[str], first: Sequence[str]) -> Sequence[str]:
 
 
 def _is_ascending(first: Sequence[str], last: Sequence[str]) -> bool:
-    """As a range does, and a score or a subtraction such as "5 - 3" does not."""
+    """Whether the second number is larger, as in a range but not in a score such as "5 - 3"."""
     low, high = (
         number_value(*(x for x in words if x not in CURRENCIES and x != "%"))
         for words in (first, last)

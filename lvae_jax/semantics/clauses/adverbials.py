@@ -75,6 +75,43 @@ _HEDGE = re.compile(
     r"|make matters|answer your)\b"
 )
 
+_PREPOSITIONS = cue_table(
+    {
+        "TEMPORAL": "during, after, before",
+        "SPATIAL": "near, beside, behind, beneath, inside, outside",
+        "CAUSE": "because of, due to, owing to, thanks to",
+        "CONTRAST": "despite, in spite of, unlike",
+        "ATTRIBUTION": "according to",
+    }
+)
+_OF_PLACE_OR_TIME = word_set("in on at around throughout within across along under")
+_IN_IDIOMS = word_set(
+    "hand word way case end meantime contrary whole rate event note side sense nutshell respect"
+    " regard opinion view experience top"
+)
+_NEED_A_PLACE = word_set(
+    "appear arrive base be belong believe call concentrate count decide depend drop end engage"
+    " exist fall find focus get go hang have hold include insist interest invest involve keep land"
+    " last lay leave lie live locate look name occur participate place put rely remain reside rest"
+    " result seem set settle sit situate specialize spend stand stay stop store take throw work"
+)
+_HAPPEN_SOMEWHERE = word_set("arrest bear build discover invent kill publish sell sign write")
+_OF_TIME = word_set("ago later earlier recently afterwards yesterday today tomorrow")
+_OF_MANNER = word_set(
+    "abruptly calmly carefully cautiously gently gradually quickly quietly rapidly reluctantly"
+    " silently slowly steadily suddenly swiftly"
+)
+_IN_COMMENTS = word_set(
+    "the however not needless short sorry sure ok okay true worse better best worst important"
+    " prior contrary due"
+)
+_JUDGEMENTS = {
+    "luckily": "lucky",
+    "remarkably": "remarkable",
+    "ironically": "ironic",
+    **{f"{x}ly": x for x in word_set("fortunate unfortunate sad surprising strange interesting")},
+}
+
 
 class _Adverbial(NamedTuple):
     relation: Relation
@@ -133,7 +170,7 @@ def postposed_purpose(clause: Clause) -> Rewrite | None:
 
 
 def _completes_the_verb(verb: str, earlier: list[Tree]) -> bool:
-    """As in "I need you to go", but not in "plants need light to grow"."""
+    """Whether an infinitive is a complement: "I need you to go", not "I need light to read"."""
     if verb in ("need", "require") and earlier and earlier[0].label == "NP":
         return not is_bare(earlier[0]) or (verb == "require" and is_plural(earlier[0]))
     return verb in _TAKE_AN_OBJECT_AND_A_VERB
@@ -230,44 +267,6 @@ def _split_reduced_clause(clause: Clause, candidates: Iterator[_Adverbial]) -> R
     return None
 
 
-_PREPOSITIONS = cue_table(
-    {
-        "TEMPORAL": "during, after, before",
-        "SPATIAL": "near, beside, behind, beneath, inside, outside",
-        "CAUSE": "because of, due to, owing to, thanks to",
-        "CONTRAST": "despite, in spite of, unlike",
-        "ATTRIBUTION": "according to",
-    }
-)
-_OF_PLACE_OR_TIME = word_set("in on at around throughout within across along under")
-_IN_IDIOMS = word_set(
-    "hand word way case end meantime contrary whole rate event note side sense nutshell respect"
-    " regard opinion view experience top"
-)
-_NEED_A_PLACE = word_set(
-    "appear arrive base be belong believe call concentrate count decide depend drop end engage"
-    " exist fall find focus get go hang have hold include insist interest invest involve keep land"
-    " last lay leave lie live locate look name occur participate place put rely remain reside rest"
-    " result seem set settle sit situate specialize spend stand stay stop store take throw work"
-)
-_HAPPEN_SOMEWHERE = word_set("arrest bear build discover invent kill publish sell sign write")
-_OF_TIME = word_set("ago later earlier recently afterwards yesterday today tomorrow")
-_OF_MANNER = word_set(
-    "abruptly calmly carefully cautiously gently gradually quickly quietly rapidly reluctantly"
-    " silently slowly steadily suddenly swiftly"
-)
-_IN_COMMENTS = word_set(
-    "the however not needless short sorry sure ok okay true worse better best worst important"
-    " prior contrary due"
-)
-_JUDGEMENTS = {
-    "luckily": "lucky",
-    "remarkably": "remarkable",
-    "ironically": "ironic",
-    **{f"{x}ly": x for x in word_set("fortunate unfortunate sad surprising strange interesting")},
-}
-
-
 def preposed_prepositional(clause: Clause) -> Rewrite | None:
     """In 1990, the mill closed."""
     for path, node in clause.fronted:
@@ -289,7 +288,7 @@ def set_off_prepositional(clause: Clause) -> Rewrite | None:
     within = [x for x in clause.opening if x not in clause.fronted]
     for path, node in clause.dependents[-1:] + within:
         found = _prepositional_relation(node)
-        optional = clause.verb != "be" or clause.before(path) or path < clause.spine[0][0]
+        optional = clause.verb != "be" or clause.before(path) or path < clause.verb_phrases[0][0]
         if found and found[0] != "UNKNOWN" and optional and is_set_off(clause.tree, path):
             return _detach(clause, path, node, *found)
     return None
@@ -338,7 +337,7 @@ def adverbial_phrase(clause: Clause) -> Rewrite | None:
     """Two years later, the mill closed."""
     ago = [x for x in _final_adjunct(clause) if lower_words(x[1])[-1] == "ago"]
     for path, node in clause.fronted + ago:
-        if node.label != "ADVP" or clause.is_order:
+        if node.label != "ADVP" or clause.is_imperative:
             continue
         word = lower_words(node)[-1]
         if word in _OF_TIME:
@@ -371,14 +370,14 @@ def lead_noun_phrase(clause: Clause) -> Rewrite | None:
 
 
 def _describes(adjective: Tree) -> bool:
-    """Not so "needless to say" or "worse still", which comment on the whole sentence."""
+    """Whether it describes a noun, unlike "needless to say", which comments on the sentence."""
     words = lower_words(adjective)
     return _IN_COMMENTS.isdisjoint(words[:1] + words[-1:])
 
 
 def _final_adjunct(clause: Clause) -> list[tuple[Path, Tree]]:
     """The last dependent, if the clause is still complete and still true without it."""
-    if clause.is_negative or clause.is_general or clause.is_order:
+    if clause.is_negative or clause.has_quantified_subject or clause.is_imperative:
         return []
     return [
         (path, node)

@@ -49,6 +49,16 @@ _PLURAL_WORDS = word_set("we us they them you these those both many several few 
 _VOWEL_SOUND = re.compile(r"(?!uni|u\.|u[sk]\b|us[eu]|eu|one)[aeiou]|hour|honest|honou?r")
 _MODIFIERS = frozenset({"SBAR", "VP", "RRC", "PRN", ",", ":", "-LRB-"})
 
+FINITE = frozenset({"VBZ", "VBP", "VBD", "MD"})
+_NEGATIVE = word_set(
+    "not n't nt never no none nobody nothing nowhere neither nor hardly barely scarcely rarely"
+    " seldom only cannot lack lacks lacked"
+)
+_FLOATING = ("all", "both", "each", "self", "selves")
+
+THIS = phrase("NP", leaf("DT", "this"))
+_CONTRACTIONS = {"'re": "are", "'m": "am", "'ve": "have", "'ll": "will", "'d": "would", "'s": "is"}
+
 
 def base_noun_phrase(noun_phrase: Tree) -> Tree:
     """The innermost phrase that holds the head: "the cat" of "the cat on the mat"."""
@@ -155,14 +165,6 @@ def _without_modifiers(node: Tree) -> Tree:
     return phrase(node.label, *map(_without_modifiers, below))
 
 
-FINITE = frozenset({"VBZ", "VBP", "VBD", "MD"})
-_NEGATIVE = word_set(
-    "not n't nt never no none nobody nothing nowhere neither nor hardly barely scarcely rarely"
-    " seldom only cannot lack lacks lacked"
-)
-_FLOATING = ("all", "both", "each", "self", "selves")
-
-
 def is_verb(tree: Tree) -> bool:
     return tree.is_preterminal and (tree.label.startswith("VB") or tree.label in ("MD", "TO"))
 
@@ -191,12 +193,12 @@ def is_coordination(tree: Tree) -> bool:
 
 
 def is_independent_clause(tree: Tree) -> bool:
-    """Whether this is a statement, an order or a question, and not a fragment of one."""
+    """Whether this is a statement, an imperative or a question, and not a fragment of one."""
     if tree.label != "S":
         return tree.label in QUESTIONS | {"SINV"} and not tree.is_preterminal
     if not any(child.label == "VP" for child in tree.branches):
         return any(map(is_independent_clause, tree.branches))
-    return verb_tag(tree) in FINITE or Clause(tree).is_order
+    return verb_tag(tree) in FINITE or Clause(tree).is_imperative
 
 
 def is_statement(tree: Tree) -> bool:
@@ -209,7 +211,7 @@ def is_statement(tree: Tree) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class Clause:
-    """A view of a tree. What is not an S over a verb phrase has no subject and no dependents."""
+    """A tree read as a clause. Only an S over a verb phrase has a subject and dependents."""
 
     tree: Tree
 
@@ -237,18 +239,18 @@ class Clause:
         return subtree_at(self.tree, self.subject_path) if self.subject_path else None
 
     @property
-    def is_order(self) -> bool:
+    def is_imperative(self) -> bool:
         return verb_tag(self.tree) == "VB" and self.subject is None
 
     @cached_property
     def fronted(self) -> list[tuple[Path, Tree]]:
-        """The phrases before the subject, or before the verb of an order."""
+        """The phrases before the subject, or before the verb of an imperative."""
         if self.subject_path:
             return [x for x in self.opening if x[0] < self.subject_path]
-        return self.opening if self.is_order else []
+        return self.opening if self.is_imperative else []
 
     @cached_property
-    def spine(self) -> list[tuple[Path, Tree]]:
+    def verb_phrases(self) -> list[tuple[Path, Tree]]:
         """The verb phrases from the first auxiliary's down to the main verb's or a coordination."""
         found, path = [], self.predicate_path
         while path:
@@ -263,7 +265,7 @@ class Clause:
         """The phrases that follow the verbs, in order."""
         if not self.predicate_path:
             return []
-        found = [x for path, node in self.spine for x in children_with_paths(node, path)]
+        found = [x for path, node in self.verb_phrases for x in children_with_paths(node, path)]
         found += [x for x in children_with_paths(self.tree) if x[0] > self.predicate_path]
         phrases = [x for x in found if not x[1].is_preterminal and x[1].label != "VP"]
         return sorted(phrases, key=lambda x: x[0])
@@ -271,26 +273,26 @@ class Clause:
     @cached_property
     def verb(self) -> str:
         """The main verb's dictionary form. Of coordinated verbs, the last one's."""
-        node = self.spine[-1][1] if self.spine else None
+        node = self.verb_phrases[-1][1] if self.verb_phrases else None
         while node and (below := [x for x in node.branches if x.label == "VP" or is_verb(x)]):
             node = below[-1]
         return base_form(node) if node and is_verb(node) else ""
 
     @property
     def is_passive(self) -> bool:
-        if len(self.spine) < 2 or verb_tag(self.spine[-1][1]) != "VBN":
+        if len(self.verb_phrases) < 2 or verb_tag(self.verb_phrases[-1][1]) != "VBN":
             return False
-        auxiliary = first_verb(self.spine[-2][1])
+        auxiliary = first_verb(self.verb_phrases[-2][1])
         return auxiliary is not None and base_form(auxiliary) in ("be", "get")
 
     @property
     def is_elliptical(self) -> bool:
         """Whether it breaks off at an auxiliary, as "Ann did not" does, and so needs another."""
         auxiliary = self.verb in ("be", "do", "have") or (
-            bool(self.spine) and verb_tag(self.spine[-1][1]) in ("MD", "TO")
+            bool(self.verb_phrases) and verb_tag(self.verb_phrases[-1][1]) in ("MD", "TO")
         )
-        said = (lower_text(x) for _, x in self.dependents)
-        return auxiliary and all(x in ("too", "never", "not", "so", "either") for x in said)
+        remaining = (lower_text(x) for _, x in self.dependents)
+        return auxiliary and all(x in ("too", "never", "not", "so", "either") for x in remaining)
 
     @cached_property
     def tense(self) -> str:
@@ -304,7 +306,7 @@ class Clause:
         return not _NEGATIVE.isdisjoint(lower_words(*self._own_words(self.tree)))
 
     @property
-    def is_general(self) -> bool:
+    def has_quantified_subject(self) -> bool:
         """Whether the subject is such as "every bee", which a second sentence cannot take up."""
         return self.subject is not None and is_quantified(self.subject)
 
@@ -317,15 +319,11 @@ class Clause:
 
     def before(self, path: Path) -> list[Tree]:
         """The dependents that come between the main verb and the one at `path`."""
-        if not self.spine:
+        if not self.verb_phrases:
             return []
-        main, node = self.spine[-1]
+        main, node = self.verb_phrases[-1]
         start = next((x for x, child in children_with_paths(node, main) if is_verb(child)), main)
         return [child for x, child in self.dependents if start < x < path]
-
-
-THIS = phrase("NP", leaf("DT", "this"))
-_CONTRACTIONS = {"'re": "are", "'m": "am", "'ve": "have", "'ll": "will", "'d": "would", "'s": "is"}
 
 
 def finite_form(verb: str, subject: Tree, tense: str) -> Tree:
@@ -350,7 +348,7 @@ def this_is(clause: Clause, *predicate: Tree) -> Tree:
     if verb and verb.label == "MD" and base_form(verb) in ("will", "shall"):
         future = phrase("VP", leaf("MD", "will"), phrase("VP", leaf("VB", "be"), *predicate))
         return phrase("S", THIS, future)
-    perfect = verb and base_form(verb) == "have" and len(clause.spine) > 1
+    perfect = verb and base_form(verb) == "have" and len(clause.verb_phrases) > 1
     return copular_clause(THIS, "VBD" if perfect else clause.tense, *predicate)
 
 

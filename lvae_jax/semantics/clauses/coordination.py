@@ -59,6 +59,25 @@ _IDIOMATIC = word_set("try go come wait")  # "try and stop me"
 _FIRST = (FINITE | {"VB", "VBN"},)
 _UNDER_AN_AUXILIARY = ({"VB"}, {"VBG", "VBN", "VBD"})
 
+_COLLECTIVE_WORDS = word_set(
+    "together apart respectively between among amongst same similar different alike equal opposite"
+    " identical related jointly mutually combined total etc etc. versus"
+)
+_JOINING = word_set(
+    "add alternate balance blend combine compare compose comprise confuse connect consist"
+    " distinguish divide equal exchange join link marry match merge mix multiply separate split"
+    " swap total unite"
+)
+_RECIPROCAL = _JOINING | word_set(
+    "agree argue attract bond collide compete constitute converge cooperate differ disagree divorce"
+    " fight form gather interact intersect kiss meet overlap react repel share touch"
+)
+_RELATIONAL_NOUNS = word_set(
+    "friend enemy partner brother sister sibling twin cousin neighbour neighbor rival ally"
+    " colleague opposite synonym parent"
+)
+_AS_SUBJECT = {"me": "I", "him": "he", "her": "she", "us": "we", "them": "they", "myself": "I"}
+
 
 class Coordination(NamedTuple):
     """Conjuncts, and the phrases before and after them."""
@@ -125,7 +144,7 @@ def coordinate_clauses(clause: Clause) -> Rewrite | None:
 
 
 def _is_elliptical(conjunct: Tree) -> bool:
-    """As "so was the soup", "Ann did not" and "isn't it?" do."""
+    """Whether it needs another clause, as "so was the soup" and "isn't it?" do."""
     is_tag = (
         conjunct.label == "SQ" and child_labels(conjunct).endswith("NP") and len(conjunct.words) < 4
     )
@@ -153,9 +172,9 @@ def _merge_into_clause(nodes: list[Tree]) -> Tree:
 
 def coordinate_verb_phrases(clause: Clause) -> Rewrite | None:
     """Bees gather nectar and make honey."""
-    if not clause.spine:
+    if not clause.verb_phrases:
         return None
-    path, node = clause.spine[-1]
+    path, node = clause.verb_phrases[-1]
     found = coordination_in(node, lambda x: x.label == "VP") or coordination_in(node, is_verb)
     if found is None:
         return None
@@ -167,9 +186,12 @@ def coordinate_verb_phrases(clause: Clause) -> Rewrite | None:
         shared.is_negative
         or not (found.cue or any(x.label == "," for x in node.branches))
         or not any(
-            forms <= alike for alike in (_UNDER_AN_AUXILIARY if clause.spine[1:] else _FIRST)
+            forms <= alike for alike in (_UNDER_AN_AUXILIARY if clause.verb_phrases[1:] else _FIRST)
         )
-        or (clause.is_general and (found.relation == "DISJUNCTION" or clause.is_negative))
+        or (
+            clause.has_quantified_subject
+            and (found.relation == "DISJUNCTION" or clause.is_negative)
+        )
         or (len(first) == 1 and is_verb(first[0]) and base_form(first[0]) in _IDIOMATIC)
     ):
         return None
@@ -184,26 +206,6 @@ def _flatten(predicate: Tree) -> Tree:
         return predicate
     below = [x for n in predicate.branches for x in (n.branches if n.label == "VP" else [n])]
     return phrase("VP", *below)
-
-
-_COLLECTIVE_WORDS = word_set(
-    "together apart respectively between among amongst same similar different alike equal opposite"
-    " identical related jointly mutually combined total etc etc. versus"
-)
-_JOINING = word_set(
-    "add alternate balance blend combine compare compose comprise confuse connect consist"
-    " distinguish divide equal exchange join link marry match merge mix multiply separate split"
-    " swap total unite"
-)
-_RECIPROCAL = _JOINING | word_set(
-    "agree argue attract bond collide compete constitute converge cooperate differ disagree divorce"
-    " fight form gather interact intersect kiss meet overlap react repel share touch"
-)
-_RELATIONAL_NOUNS = word_set(
-    "friend enemy partner brother sister sibling twin cousin neighbour neighbor rival ally"
-    " colleague opposite synonym parent"
-)
-_AS_SUBJECT = {"me": "I", "him": "he", "her": "she", "us": "we", "them": "they", "myself": "I"}
 
 
 def coordinate_subjects(clause: Clause) -> Rewrite | None:
@@ -266,7 +268,7 @@ def _noun_coordination(clause: Clause, path: Path) -> Coordination | None:
         or any(head(x).label in ("CD", "POS", "FW") or child_labels(x) == "JJ" for x in conjuncts)
         or lower_text(conjuncts[-1]) in ("stuff", "things", "something", "anything", "whatever")
         or any(lower_words(x)[0] in ("its", "their", "not", "more") for x in conjuncts[1:])
-        or (found.relation == "DISJUNCTION" and clause.is_general)
+        or (found.relation == "DISJUNCTION" and clause.has_quantified_subject)
     ):
         return None
     return found

@@ -85,6 +85,19 @@ RULES: tuple[Callable[[Clause], Rewrite | None], ...] = (
     coordinate_nouns.coordinate_objects,
 )
 
+_PHRASES = word_set(
+    "TOP ROOT S SBAR SBARQ SINV SQ FRAG NP NML VP PP ADJP ADVP PRT PRN RRC CONJP INTJ UCP QP"
+    " WHNP WHPP WHADVP WHADJP"
+)
+# Phrases that a parser often omits: the parent, a pattern over its children, and the new label.
+_OMITTED = (
+    ("S", r"(?P<run>(CC )?(NP , )*NP CC NP )VP ", "NP"),
+    ("S", r"(?P<run>NP VP )(, )?CC S ", "S"),
+    ("S", r"S (, )?CC (?P<run>NP VP )", "S"),
+    ("S", r"(`` )?(?P<run>WH\w+ SQ )", "SBARQ"),
+    ("VP", r"(MD|TO|VB\w?) (?P<run>(VP , )*VP (, )?CC VP )$", "VP"),
+)
+
 
 def clauses_of(tree: Tree) -> Clauses:
     """The sentence as at most `MAX_SENTENCES` simple ones. A simple sentence keeps its text."""
@@ -102,8 +115,8 @@ def _has_question(tree: Tree) -> bool:
     return any(node.label in QUESTIONS for node in tree.subtrees())
 
 
-def _split(tree: Tree, text: str, style: SurfaceStyle, room: int) -> Clauses:
-    """`room` is how many simple sentences this one may become. Each part has less, so this ends."""
+def _split(tree: Tree, text: str, style: SurfaceStyle, max_sentences: int) -> Clauses:
+    """Splits recursively. Each part has a smaller `max_sentences`, so the recursion ends."""
     tree = _unwrap(tree)
     if tree.depth > MAX_SPLIT_DEPTH or not is_independent_clause(tree):
         return Clauses(text)
@@ -112,7 +125,7 @@ def _split(tree: Tree, text: str, style: SurfaceStyle, room: int) -> Clauses:
         if (rewrite := rule(clause)) is None:
             continue
         trees = [*rewrite.core, *filter(None, [rewrite.context])]
-        spare, parts = room - len(trees), []
+        spare, parts = max_sentences - len(trees), []
         if spare < 0:
             continue
         for part in map(strip_punctuation, trees):
@@ -131,20 +144,6 @@ def _unwrap(tree: Tree) -> Tree:
             return phrase("S", *tree.branches)
         tree = below[0]
     return tree
-
-
-_PHRASES = word_set(
-    "TOP ROOT S SBAR SBARQ SINV SQ FRAG NP NML VP PP ADJP ADVP PRT PRN RRC CONJP INTJ UCP QP"
-    " WHNP WHPP WHADVP WHADJP"
-)
-# Phrases that a parser often omits: the parent, a pattern over its children, and the new label.
-_OMITTED = (
-    ("S", r"(?P<run>(CC )?(NP , )*NP CC NP )VP ", "NP"),
-    ("S", r"(?P<run>NP VP )(, )?CC S ", "S"),
-    ("S", r"S (, )?CC (?P<run>NP VP )", "S"),
-    ("S", r"(`` )?(?P<run>WH\w+ SQ )", "SBARQ"),
-    ("VP", r"(MD|TO|VB\w?) (?P<run>(VP , )*VP (, )?CC VP )$", "VP"),
-)
 
 
 def repair_tree(tree: Tree) -> Tree:

@@ -32,6 +32,8 @@ Relation = Literal[
 ]
 """What a sentence is to the one that it depends on: its cause, what came before it, and so on."""
 
+_NO_SPLIT = (None, None, "", (), None)
+
 
 class SimpleSentence(NamedTuple):
     """A simple sentence. `depends_on` indexes the list; only the first depends on none."""
@@ -44,14 +46,30 @@ class SimpleSentence(NamedTuple):
 
     @property
     def role(self) -> str:
+        """Either "core" or "context"."""
         return "context" if self.level else "core"
 
 
 @dataclasses.dataclass(frozen=True)
 class Clauses:
-    """A sentence, and the parts that `rule` split it into. A simple sentence has none.
+    """A sentence as a hierarchy of simpler ones. `sentences` is the flat list of the simplest.
 
-    A coordinate split has several `core` parts. A subordinate one has one, and a `context`.
+    `str` gives an outline, and a notebook draws the hierarchy.
+
+    Args:
+        text: The sentence. A simple one has no other argument.
+        rule: The name of the rule that split it.
+        relation: The rhetorical relation between the parts, such as `CAUSE`.
+        cue: The words that linked the parts, such as "because".
+        core: The parts of a coordination, or else the main clause alone.
+        context: The subordinate part, if there is one core part.
+
+    Example:
+        ```python
+        [clauses] = lvae.annotate("clauses", "Ice melts if it is heated.")
+        for sentence in clauses.sentences:
+            print(sentence.role, sentence.relation, sentence.text)
+        ```
     """
 
     text: str
@@ -106,7 +124,20 @@ class Clauses:
 
     @classmethod
     def from_json(cls, value: Any) -> "Clauses":
-        """Reads the hierarchy. The flat list may be left out, but must not contradict it."""
+        """Reads what `to_json` wrote.
+
+        Args:
+            value: A dictionary with a `hierarchy`. Its `sentences` may be left out, but must not
+                contradict the hierarchy.
+
+        Returns:
+            The hierarchy.
+
+        Example:
+            ```python
+            assert lvae.semantics.Clauses.from_json(clauses.to_json()) == clauses
+            ```
+        """
         if not isinstance(value, dict) or "hierarchy" not in value:
             raise InputError('clauses must be an object with a "hierarchy"')
         clauses = _read(value["hierarchy"], MAX_SENTENCES)
@@ -115,6 +146,16 @@ class Clauses:
         return clauses
 
     def to_json(self) -> dict[str, Any]:
+        """Writes the clauses as a JSON value.
+
+        Returns:
+            A dictionary with the flat list as `sentences` and the nested parts as `hierarchy`.
+
+        Example:
+            ```python
+            print([sentence["text"] for sentence in clauses.to_json()["sentences"]])
+            ```
+        """
         sentences = [{"text": x.text, "role": x.role, **x._asdict()} for x in self.sentences]
         return {"sentences": sentences, "hierarchy": self._hierarchy()}
 
@@ -150,11 +191,8 @@ class Clauses:
         return Node(f"{self._heading()}\n{self.rule}", below, edge)
 
 
-_NO_SPLIT = (None, None, "", (), None)
-
-
-def _read(value: Any, levels: int) -> Clauses:
-    if not levels:
+def _read(value: Any, depth_left: int) -> Clauses:
+    if not depth_left:
         raise InputError(f"clauses are nested more than {MAX_SENTENCES} deep")
     if not isinstance(value, dict) or "text" not in value:
         raise InputError('clauses: each part must be an object with a "text"')
@@ -165,8 +203,8 @@ def _read(value: Any, levels: int) -> Clauses:
     if not isinstance(core, list):
         raise InputError('clauses: "core" must be a list')
     parts: dict[str, Any] = {
-        "core": tuple(_read(part, levels - 1) for part in core),
-        "context": None if context is None else _read(context, levels - 1),
+        "core": tuple(_read(part, depth_left - 1) for part in core),
+        "context": None if context is None else _read(context, depth_left - 1),
     }
     return Clauses(**(value | parts))
 

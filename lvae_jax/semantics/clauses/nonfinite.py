@@ -57,6 +57,13 @@ _PREPOSITIONAL = word_set(
     " granted including judging provided regarding speaking"
 )
 
+_JOB_TITLES = word_set(
+    "actor actress ambassador author captain chairman chancellor chef chief coach commander"
+    " composer director doctor editor engineer founder governor judge lawyer leader manager mayor"
+    " minister owner painter physician player poet president professor reporter researcher"
+    " secretary senator singer spokesman spokeswoman teacher writer"
+)
+
 
 def nonrestrictive_participle(clause: Clause) -> Rewrite | None:
     """The bridge, built of stone, still stands."""
@@ -85,7 +92,7 @@ def postposed_participle(clause: Clause) -> Rewrite | None:
 def borrow_subject_and_tense(clause: Clause, body: Tree, *, ongoing: bool = True) -> Tree | None:
     """A clause without subject or tense, given those of `clause`."""
     subject = clause.subject
-    if subject is None or clause.is_general or head(subject).label in ("EX", "DT"):
+    if subject is None or clause.has_quantified_subject or head(subject).label in ("EX", "DT"):
         return None
     if lower_text(subject) == "it" and clause.verb in ("seem", "appear", "be"):
         return None
@@ -133,18 +140,10 @@ def _split_clause_modifier(
         if node.label != "S" or child_labels(node) == "ADJP":
             continue
         if context := borrow_subject_and_tense(clause, node, ongoing=ongoing):
-            perfect = lower_text(node).startswith("having") and len(Clause(node).spine) > 1
+            perfect = lower_text(node).startswith("having") and len(Clause(node).verb_phrases) > 1
             relation = "TEMPORAL_BEFORE" if perfect else relation
             return subordinate(relation, "", remove_phrase(clause.tree, path), context)
     return None
-
-
-_JOB_TITLES = word_set(
-    "actor actress ambassador author captain chairman chancellor chef chief coach commander"
-    " composer director doctor editor engineer founder governor judge lawyer leader manager mayor"
-    " minister owner painter physician player poet president professor reporter researcher"
-    " secretary senator singer spokesman spokeswoman teacher writer"
-)
 
 
 def nonrestrictive_apposition(clause: Clause) -> Rewrite | None:
@@ -174,7 +173,7 @@ def restrictive_apposition(clause: Clause) -> Rewrite | None:
 
 
 def _can_be_equated(first: Tree, second: Tree) -> bool:
-    """Not so a town and its state, a day and its date, a name and an age, or items of a list."""
+    """False for a town and its state, a day and its date, a name and an age, or list items."""
     nouns = head(first).label, head(second).label
     if (
         is_time(first)
@@ -194,10 +193,10 @@ def _can_be_equated(first: Tree, second: Tree) -> bool:
 
 
 def _is_in_a_list(clause: Clause, item: Tree) -> bool:
-    holders = (
+    parents = (
         node for _, node in noun_phrases(clause.tree) if any(x is item for x in node.branches)
     )
-    return any(child_labels(node).split().count("NP") > 2 for node in holders)
+    return any(child_labels(node).split().count("NP") > 2 for node in parents)
 
 
 def _description_and_name(node: Tree) -> tuple[Tree, Tree] | None:

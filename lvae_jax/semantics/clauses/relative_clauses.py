@@ -57,6 +57,31 @@ _LIGHT_NOUNS = word_set(
 _SELECTIVE = word_set("first second last next same very other such more less")
 _INTENSIONAL_VERBS = word_set("want need seek look require prefer wish avoid imagine search")
 
+CATENATIVE_VERBS = word_set(
+    "afford agree aim appear arrange attempt be begin bother care cease choose claim continue dare"
+    " decide decline demand deserve enjoy expect fail finish forget get go happen hate have help"
+    " hesitate hope intend keep learn like love manage mean need offer plan prefer prepare pretend"
+    " promise propose prove refuse remember seek seem start suppose tend threaten try vow wait want"
+    " wish"
+)
+"""Verbs that an infinitive or a gerund can complete."""
+
+_FILLED = "PP-GAP"  # not PP, or another rule would take the noun out again
+_DITRANSITIVE = word_set("give send show tell offer owe lend teach bring sell pay ask hand call")
+_INTRANSITIVE = word_set("be go come arrive live die happen exist stay sleep seem become look")
+
+_PRONOUNS = word_set("who whom which that")
+_ON = DAYS | word_set(
+    "beach coast farm floor hill island land morning night page planet road shelf shore street"
+    " surface table website"
+)
+_AT = word_set(
+    "airport company dawn desk dusk firm hour midnight moment noon party point school site station"
+)
+
+_GapFiller = Callable[[list[Tree], Tree, Tree], Tree | None]
+"""From the words that open a relative clause, its body and its noun, to a sentence."""
+
 
 class NounModifier(NamedTuple):
     """A phrase, the noun that it is about as a new sentence would put it, and the clause left."""
@@ -133,12 +158,12 @@ def _is_specific(clause: Clause, place: Path, noun: Tree) -> bool:
         return True
     if place == clause.subject_path:
         return is_bare(noun) or not clause.is_negative
-    unreal = clause.is_order or clause.tense == "MD" or clause.verb in _INTENSIONAL_VERBS
-    return not (unreal or clause.is_negative or clause.is_general)
+    unreal = clause.is_imperative or clause.tense == "MD" or clause.verb in _INTENSIONAL_VERBS
+    return not (unreal or clause.is_negative or clause.has_quantified_subject)
 
 
 def _may_be_generic(clause: Clause, place: Path, noun: Tree) -> bool:
-    """That snakes which bite are feared does not mean that snakes are, only that some are."""
+    """Whether the noun alone would mean the whole kind, as "snakes" in "snakes are feared"."""
     if place == clause.subject_path:
         return True
     return (
@@ -146,20 +171,6 @@ def _may_be_generic(clause: Clause, place: Path, noun: Tree) -> bool:
         and clause.verb != "be"
         and subtree_at(clause.tree, place[:-1]).label == "VP"
     )
-
-
-CATENATIVE_VERBS = word_set(
-    "afford agree aim appear arrange attempt be begin bother care cease choose claim continue dare"
-    " decide decline demand deserve enjoy expect fail finish forget get go happen hate have help"
-    " hesitate hope intend keep learn like love manage mean need offer plan prefer prepare pretend"
-    " promise propose prove refuse remember seek seem start suppose tend threaten try vow wait want"
-    " wish"
-)
-"""Verbs that an infinitive or a gerund can complete."""
-
-_FILLED = "PP-GAP"  # not PP, or another rule would take the noun out again
-_DITRANSITIVE = word_set("give send show tell offer owe lend teach bring sell pay ask hand call")
-_INTRANSITIVE = word_set("be go come arrive live die happen exist stay sleep seem become look")
 
 
 def lacks_subject(body: Tree) -> bool:
@@ -176,7 +187,7 @@ def with_subject(body: Tree, subject: Tree) -> Tree:
 def with_adverbial(body: Tree, *adverbial: Tree) -> Tree:
     """The clause with a prepositional phrase after its objects and before any further clause."""
     clause = Clause(body)
-    path, node = clause.spine[-1]
+    path, node = clause.verb_phrases[-1]
     places = [
         x
         for x, y in children_with_paths(node, path)
@@ -188,13 +199,13 @@ def with_adverbial(body: Tree, *adverbial: Tree) -> Tree:
 def with_object(body: Tree, filler: Tree) -> Tree | None:
     """The clause with `filler` as the object that a verb or preposition lacks, if one does."""
     clause = Clause(body)
-    if not clause.spine or is_coordination(clause.spine[-1][1]):
+    if not clause.verb_phrases or is_coordination(clause.verb_phrases[-1][1]):
         return None
-    if stranded := _stranded_preposition(body, clause.spine[-1][0]):
+    if stranded := _stranded_preposition(body, clause.verb_phrases[-1][0]):
         return replace_subtree(
             body, stranded, phrase(_FILLED, *subtree_at(body, stranded).branches, filler)
         )
-    main, node = clause.spine[-1]
+    main, node = clause.verb_phrases[-1]
     below = children_with_paths(node, main)
     objects = [path for path, child in below if child.label == "NP" and not is_time(child)]
     for path, child in below:
@@ -231,19 +242,6 @@ def _stranded_preposition(body: Tree, path: Path) -> Path | None:
         ):
             return found
     return None
-
-
-_PRONOUNS = word_set("who whom which that")
-_ON = DAYS | word_set(
-    "beach coast farm floor hill island land morning night page planet road shelf shore street"
-    " surface table website"
-)
-_AT = word_set(
-    "airport company dawn desk dusk firm hour midnight moment noon party point school site station"
-)
-
-_GapFiller = Callable[[list[Tree], Tree, Tree], Tree | None]
-"""From the words that open a relative clause, its body and its noun, to a sentence."""
 
 
 def nonrestrictive_subject(clause: Clause) -> Rewrite | None:
@@ -366,7 +364,7 @@ def _after_preposition(opening: list[Tree], body: Tree, noun: Tree) -> Tree | No
 
 
 def _has_one_predicate(body: Tree) -> bool:
-    return is_statement(body) and bool(Clause(body).spine)
+    return is_statement(body) and bool(Clause(body).verb_phrases)
 
 
 def _nominal(opening: list[Tree], noun: Tree) -> Tree | None:

@@ -38,8 +38,8 @@ _TAKE_A_HEARER = word_set("tell ask warn promise")
 def indirect_speech(clause: Clause) -> Rewrite | None:
     """Ann said that the road was closed."""
     for path, node in clause.dependents[-1:]:
-        if said := _without_that(node):
-            return _split_attribution(said, remove_phrase(clause.tree, path))
+        if quotation := _without_that(node):
+            return _split_attribution(quotation, remove_phrase(clause.tree, path))
     return None
 
 
@@ -54,9 +54,13 @@ def direct_speech(clause: Clause) -> Rewrite | None:
 def speaker_after(clause: Clause) -> Rewrite | None:
     """The road is closed, Ann said."""
     if child_labels(clause.tree) == "S S":  # as a parser may have it
-        said, report = content_children(clause.tree)
+        quotation, report = content_children(clause.tree)
         bare = all(node.label == "NP" for _, node in Clause(report).dependents)
-        return _split_attribution(said, report) if bare and _is_quotable(said, clause) else None
+        return (
+            _split_attribution(quotation, report)
+            if bare and _is_quotable(quotation, clause)
+            else None
+        )
     for path, node in clause.fronted:
         if _is_quotable(node, clause):
             return _split_attribution(node, remove_phrase(clause.tree, path))
@@ -89,7 +93,7 @@ def speaker_within(clause: Clause) -> Rewrite | None:
 
 
 def _is_quotable(node: Tree, clause: Clause) -> bool:
-    """An order or a question counts only in quotes."""
+    """Whether it can be what was said. An imperative or a question must be in quotes."""
     return is_statement(node) or (
         is_independent_clause(node) and not QUOTES.isdisjoint(clause.tree.tags)
     )
@@ -112,7 +116,7 @@ def _without_that(node: Tree) -> Tree | None:
     )
 
 
-def _split_attribution(said: Tree, report: Tree) -> Rewrite | None:
+def _split_attribution(quotation: Tree, report: Tree) -> Rewrite | None:
     """`report` is the reporting clause without what was said."""
     clause = Clause(
         strip_punctuation(phrase("S", *(x for x in report.branches if x.label not in QUOTES)))
@@ -123,7 +127,7 @@ def _split_attribution(said: Tree, report: Tree) -> Rewrite | None:
         or clause.verb not in _REPORTING
         or clause.tense not in FINITE - {"MD"}
         or clause.is_negative
-        or is_coordination(clause.spine[-1][1])
+        or is_coordination(clause.verb_phrases[-1][1])
         or (clause.is_passive and lower_text(clause.subject) == "it")
         or any(_is_object(node, clause.verb) for _, node in clause.dependents)
     ):
@@ -132,7 +136,7 @@ def _split_attribution(said: Tree, report: Tree) -> Rewrite | None:
     below = clause.tree.branches
     what = phrase("SBAR", phrase("WHNP", leaf("WP", "what")), phrase("S", *below[start:]))
     context = phrase("S", *below[:start], *copular_clause(THIS, "VBZ", what).branches)
-    return subordinate("ATTRIBUTION", "", said, context)
+    return subordinate("ATTRIBUTION", "", quotation, context)
 
 
 def _is_object(node: Tree, verb: str) -> bool:

@@ -18,6 +18,12 @@ QUOTES = frozenset({"``", "''"})
 _PAUSES = frozenset({",", ":"})
 _PUNCTUATION = _PAUSES | QUOTES | {".", "-LRB-", "-RRB-", "HYPH", "NFP", "LS"}
 
+_NATIONALITY = re.compile(
+    r".*(ian|ican|pean|ese|i)|English|British|Irish|Scottish|Spanish|Swedish|Danish|Polish|Turkish"
+    r"|Jewish|French|Dutch|German|Greek|Swiss|Roman|Korean|Cuban|Afghan|Arab|Arabic|Muslim|Islamic"
+)
+_CLOSERS = {"``": "''", "-LRB-": "-RRB-"}
+
 
 def leaf(tag: str, word: str) -> Tree:
     return Tree(tag, (word,))
@@ -136,15 +142,10 @@ def strip_punctuation(tree: Tree) -> Tree:
     return without_words(tree, ends)
 
 
-_NATIONALITY = re.compile(
-    r".*(ian|ican|pean|ese|i)|English|British|Irish|Scottish|Spanish|Swedish|Danish|Polish|Turkish"
-    r"|Jewish|French|Dutch|German|Greek|Swiss|Roman|Korean|Cuban|Afghan|Arab|Arabic|Muslim|Islamic"
-)
-_CLOSERS = {"``": "''", "-LRB-": "-RRB-"}
-
-
 @dataclasses.dataclass(frozen=True)
 class SurfaceStyle:
+    """The capitals and the final stop of the input, which its parts get too."""
+
     capital: bool
     all_capitals: bool
     stop: str
@@ -187,7 +188,7 @@ def uncapitalise(tree: Tree) -> Tree:
 
 
 def _drop_stray_punctuation(words: list[Tree]) -> list[Tree]:
-    """Less doubled commas, and quotes and brackets that lost their partners or enclose it all."""
+    """Drops doubled commas, and quotes and brackets that are unpaired or enclose everything."""
     strays, opened = set(), list[int]()
     for index, node in enumerate(words):
         if node.label in _CLOSERS:

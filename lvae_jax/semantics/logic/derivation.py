@@ -30,11 +30,12 @@ class Derivation:
 
     @property
     def type(self) -> Type:
+        """The type of the phrase's term."""
         return self.term.type
 
     @property
     def assumptions(self) -> list[str]:
-        """Those of every step, each once."""
+        """The assumptions of every step, each once."""
         return list(dict.fromkeys(step.assumption for step in self.steps() if step.assumption))
 
     def steps(self) -> Iterator["Derivation"]:
@@ -84,11 +85,11 @@ def derivation_step(term: LambdaTerm, *parts: Derivation, phrase: str = "") -> D
     return Derivation(phrase, rename_bound_variables(beta_reduce(term)), parts)
 
 
-def _read(value: Any, room: int) -> Derivation:
-    if not room:
+def _read(value: Any, depth_left: int) -> Derivation:
+    if not depth_left:
         raise TooLargeError(f"a derivation is nested more than {MAX_DEPTH} deep")
     match {"parts": [], "assumption": "", **value} if isinstance(value, dict) else None:
         case {"phrase": str(phrase), "term": term, "parts": list(parts), "assumption": str(note)}:
-            below = tuple([_read(part, room - 1) for part in parts])
+            below = tuple([_read(part, depth_left - 1) for part in parts])
             return Derivation(phrase, LambdaTerm.from_json(term), below, note)
     raise InputError('a derivation must be an object with "phrase", "term" and a list of "parts"')

@@ -31,6 +31,9 @@ _MAX_VISITS = 20 * MAX_SIZE
 
 _LETTERS: dict[Type, str] = {ENTITY: "xyz", EVENT: "e", QUANTIFIER: "O"}
 
+Facts = Mapping[str, Collection[Hashable]]
+"""What each predicate holds of: single values if it has one place, or else tuples."""
+
 
 def substitute(term: LambdaTerm, variable: Variable, value: LambdaTerm) -> LambdaTerm:
     """`term` with `value` for the free `variable`. Binders that would capture it are renamed."""
@@ -87,16 +90,22 @@ def _fresh_variable(kind: Type, taken: Collection[str]) -> Variable:
     return Variable(next(name for name in names if name not in taken), kind)
 
 
-Facts = Mapping[str, Collection[Hashable]]
-"""What each predicate holds of: single values if it has one place, or else tuples."""
-
-
 @dataclasses.dataclass(frozen=True)
 class World:
-    """Entities, events and the facts about them. A name stands for the entity spelt like it.
+    """A finite model, in which a formula is true or false.
 
-    ◇ asks whether its formula is true of the facts or of one of the `alternatives`, each of which
-    lists only the predicates that differ.
+    Args:
+        entities: The individuals. A name in a formula stands for the entity spelt like it.
+        facts: For each predicate, the values that it holds of, or tuples if it has several places.
+        events: The events that a Davidsonian formula quantifies over.
+        alternatives: Other possible facts, each listing only the predicates that differ. ◇ asks
+            whether its formula is true of `facts` or of one of these.
+
+    Example:
+        ```python
+        facts = {"Bee": {"Maya"}, "Honey": {"jar"}, "Make": {("Maya", "jar")}}
+        world = lvae.semantics.World({"Maya", "jar"}, facts)
+        ```
     """
 
     entities: Collection[Hashable]
@@ -105,7 +114,20 @@ class World:
     alternatives: Sequence[Facts] = ()
 
     def satisfies(self, formula: LambdaTerm) -> bool:
-        """The truth value of a formula without free variables."""
+        """Evaluates a formula in this world.
+
+        Args:
+            formula: A term of type t without free variables. The world must know its constants.
+
+        Returns:
+            Its truth value.
+
+        Example:
+            ```python
+            [logic] = lvae.annotate("logic", "every bee makes honey")
+            print(world.satisfies(logic.montague))
+            ```
+        """
         if not isinstance(formula, LambdaTerm) or formula.type != TRUTH or formula.free:
             raise InputError("only a term of type t without free variables has a truth value")
         for term in formula.subterms():  # first, so that no short cut hides a misspelt name

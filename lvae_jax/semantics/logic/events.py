@@ -36,6 +36,44 @@ from lvae_jax.semantics.trees import Tree
 
 _AUXILIARIES = frozenset(["be", "have", "do", "get", "go"])
 
+CORE_ROLES = ("Agent", "Theme", "Arg2", "Arg3", "Arg4", "Arg5")
+"""PropBank's ARG0 to ARG5. The first two names are approximations."""
+
+_Rewrite = Callable[[Variable, list[LambdaTerm]], list[LambdaTerm]]
+
+_CORE = {f"ARG{number}": name for number, name in enumerate(CORE_ROLES)}
+_ROLE_NAMES = _CORE | {
+    "ARGM-ADJ": "Attribute",
+    "ARGM-ADV": "Adverbial",
+    "ARGM-CAU": "Reason",
+    "ARGM-COM": "Companion",
+    "ARGM-DIR": "Direction",
+    "ARGM-DIS": "Discourse",
+    "ARGM-EXT": "Extent",
+    "ARGM-GOL": "Goal",
+    "ARGM-LOC": "Location",
+    "ARGM-LVB": "LightVerb",
+    "ARGM-MNR": "Manner",
+    "ARGM-MOD": "Modal",
+    "ARGM-PNC": "Purpose",
+    "ARGM-PRD": "Predication",
+    "ARGM-PRP": "Purpose",
+    "ARGM-PRR": "Predication",
+    "ARGM-REC": "Reciprocal",
+    "ARGM-TMP": "Time",
+}
+# Prepositions that say no more than the role does. "Under" or "before" stays with its noun.
+_IMPLIED = {
+    "ARG0": ("by", "of"),
+    "ARG1": ("of",),
+    "ARGM-LOC": ("in", "at"),
+    "ARGM-TMP": ("in", "at", "on"),
+}
+_POSSIBILITY = ("can", "could", "may", "might")
+_CONDITIONS = (["if"], ["unless"])
+_CONTENT_TAGS = ("NN", "VB", "JJ", "CD", "PRP")
+_ARTICLES = ("a", "an", "the")
+
 
 @dataclasses.dataclass(eq=False)
 class Argument:
@@ -59,7 +97,7 @@ class Event:
     def negation(self) -> frozenset[int]:
         return frozenset(i for x in self.arguments if x.role == "ARGM-NEG" for i in x.positions)
 
-    def holders(self) -> Iterator["Event"]:
+    def ancestors(self) -> Iterator["Event"]:
         """The events that it lies within, from the nearest outwards."""
         event = self
         while event.parent:
@@ -83,21 +121,21 @@ def outermost_events(roles: Roles, tags: Sequence[str]) -> list[Event]:
         if not _merge_copula_into_adjective(event, events, roles.words, tags)
     ]
     _place_negations(events, roles.words, tags)
-    holders: dict[int, list[tuple[Event, Argument]]] = {event.predicate: [] for event in events}
+    containing: dict[int, list[tuple[Event, Argument]]] = {event.predicate: [] for event in events}
     for event in events:
         for argument in event.arguments:
-            for position in holders.keys() & argument.positions:
-                holders[position].append((event, argument))
+            for position in containing.keys() & argument.positions:
+                containing[position].append((event, argument))
     for event in events:
-        smallest_first = sorted(holders[event.predicate], key=lambda x: len(x[1].positions))
-        for holder, argument in smallest_first:
+        smallest_first = sorted(containing[event.predicate], key=lambda x: len(x[1].positions))
+        for parent, argument in smallest_first:
             # Two frames may each hold the other's predicate.
-            if event not in (holder, *holder.holders()):
-                event.parent = holder
+            if event not in (parent, *parent.ancestors()):
+                event.parent = parent
                 argument.events.append(event)
                 break
     for event in events:
-        if any(x.negation & event.negation for x in event.holders()):  # one "not" negates once
+        if any(x.negation & event.negation for x in event.ancestors()):  # one "not" negates once
             event.arguments = [x for x in event.arguments if x.role != "ARGM-NEG"]
     return [event for event in events if event.parent is None]
 
@@ -133,7 +171,7 @@ def _place_negations(events: Sequence[Event], words: Sequence[str], tags: Sequen
 def _merge_copula_into_adjective(
     copula: Event, events: Sequence[Event], words: Sequence[str], tags: Sequence[str]
 ) -> bool:
-    """Whether it is a "be" whose adjective's frame says the same. That takes over its modifiers."""
+    """If this "be" repeats an adjective's frame, moves its modifiers there and returns True."""
     if lemma(words[copula.predicate], tags[copula.predicate]) != "be":
         return False
     core = {x.role: set(x.positions) for x in copula.arguments if not x.role.startswith("ARGM")}
@@ -174,12 +212,6 @@ def _event(frame: Frame) -> Event:
             arguments.append(latest[role])
     covered = own.union(index for index, tag in enumerate(frame.tags) if tag != "O")
     return Event(frame.predicate, sorted(own), arguments, frozenset(covered))
-
-
-CORE_ROLES = ("Agent", "Theme", "Arg2", "Arg3", "Arg4", "Arg5")
-"""PropBank's ARG0 to ARG5. The first two names are approximations."""
-
-_Rewrite = Callable[[Variable, list[LambdaTerm]], list[LambdaTerm]]
 
 
 def to_neo_davidsonian(formula: LambdaTerm) -> LambdaTerm:
@@ -245,40 +277,6 @@ def _gather_core_arguments(event: Variable, conjuncts: list[LambdaTerm]) -> list
     return [conjunct for index, conjunct in enumerate(named) if index not in moved]
 
 
-_CORE = {f"ARG{number}": name for number, name in enumerate(CORE_ROLES)}
-_ROLE_NAMES = _CORE | {
-    "ARGM-ADJ": "Attribute",
-    "ARGM-ADV": "Adverbial",
-    "ARGM-CAU": "Reason",
-    "ARGM-COM": "Companion",
-    "ARGM-DIR": "Direction",
-    "ARGM-DIS": "Discourse",
-    "ARGM-EXT": "Extent",
-    "ARGM-GOL": "Goal",
-    "ARGM-LOC": "Location",
-    "ARGM-LVB": "LightVerb",
-    "ARGM-MNR": "Manner",
-    "ARGM-MOD": "Modal",
-    "ARGM-PNC": "Purpose",
-    "ARGM-PRD": "Predication",
-    "ARGM-PRP": "Purpose",
-    "ARGM-PRR": "Predication",
-    "ARGM-REC": "Reciprocal",
-    "ARGM-TMP": "Time",
-}
-# Prepositions that say no more than the role does. "Under" or "before" stays with its noun.
-_IMPLIED = {
-    "ARG0": ("by", "of"),
-    "ARG1": ("of",),
-    "ARGM-LOC": ("in", "at"),
-    "ARGM-TMP": ("in", "at", "on"),
-}
-_POSSIBILITY = ("can", "could", "may", "might")
-_CONDITIONS = (["if"], ["unless"])
-_CONTENT_TAGS = ("NN", "VB", "JJ", "CD", "PRP")
-_ARTICLES = ("a", "an", "the")
-
-
 def event_formula(roles: Roles, tree: Tree, *, nesting: int) -> LambdaTerm | None:
     """None without a predicate. Events inside more than `nesting` others stay as words."""
     writer = _FormulaBuilder(roles.words, tree)
@@ -291,12 +289,12 @@ def event_formula(roles: Roles, tree: Tree, *, nesting: int) -> LambdaTerm | Non
 
 @dataclasses.dataclass
 class _QuantifierScope:
-    """What one block of ∃ binds and says, and the conditions on it."""
+    """The variables and conjuncts of one block of ∃, and the conditions on it."""
 
     negated_from: int = 0
     """The position of its "not", if it has one."""
     beside: list[LambdaTerm] = dataclasses.field(default_factory=list)
-    """What is said of an argument before the "not", and so is not denied."""
+    """Conjuncts about an argument before the "not", which stay outside the negation."""
     variables: list[Variable] = dataclasses.field(default_factory=list)
     conjuncts: list[LambdaTerm] = dataclasses.field(default_factory=list)
     conditions: list[LambdaTerm] = dataclasses.field(default_factory=list)
@@ -316,12 +314,12 @@ class _FormulaBuilder:
             for position in range(start, end)
         }
 
-    def coordinated(self, events: list[Event], room: int) -> LambdaTerm:
+    def coordinated(self, events: list[Event], depth_left: int) -> LambdaTerm:
         """The events side by side, as alternatives where "or" parts them."""
-        groups = [[self._formula(events[0], room)]]
+        groups = [[self._formula(events[0], depth_left)]]
         for event, alternative in zip(events[1:], self._alternatives(events), strict=True):
             groups += [[]] if alternative else []
-            groups[-1].append(self._formula(event, room))
+            groups[-1].append(self._formula(event, depth_left))
         return operate(OR, *(operate(AND, *group) for group in groups))
 
     def _alternatives(self, events: list[Event]) -> list[bool]:
@@ -337,9 +335,9 @@ class _FormulaBuilder:
             answers.append(conjunction == ("and" if under_one_negation else "or"))
         return answers[::-1]
 
-    def _formula(self, event: Event, room: int) -> LambdaTerm:
+    def _formula(self, event: Event, depth_left: int) -> LambdaTerm:
         scope = _QuantifierScope(min(event.negation, default=0))
-        self._describe(event, scope, room)
+        self._describe(event, scope, depth_left)
         formula = bind(EXISTS, scope.variables, operate(AND, *scope.conjuncts))
         if event.negation:
             formula = operate(NOT, formula) if self._is_denied_twice(event) else formula
@@ -354,7 +352,7 @@ class _FormulaBuilder:
         is_listed = not {"CC", ","}.isdisjoint(self.tags[first:last])
         return first < last and lemma(self.words[last], "RB") == "not" and not is_listed
 
-    def _describe(self, event: Event, scope: _QuantifierScope, room: int) -> Variable:
+    def _describe(self, event: Event, scope: _QuantifierScope, depth_left: int) -> Variable:
         variable = Variable(f"e{next(self.numbers)}" if self.numbered else "e", EVENT)
         scope.variables.append(variable)
         name = predicate_name(lemma(self.words[i], self.tags[i]) for i in event.positions)
@@ -363,28 +361,34 @@ class _FormulaBuilder:
             first_word = self.words[argument.positions[0]]
             if argument.role == "ARGM-MOD" and lemma(first_word, "MD") in _POSSIBILITY:
                 own.append(atom("Possible", variable))
-            elif argument.role != "ARGM-NEG" and (value := self._value(argument, scope, room)):
+            elif argument.role != "ARGM-NEG" and (
+                value := self._value(argument, scope, depth_left)
+            ):
                 own.append(atom(_role_name(argument.role), variable, value))
         scope.conjuncts[start:start] = own
         return variable
 
-    def _value(self, argument: Argument, scope: _QuantifierScope, room: int) -> LambdaTerm | None:
+    def _value(
+        self, argument: Argument, scope: _QuantifierScope, depth_left: int
+    ) -> LambdaTerm | None:
         """A formula for a clause, an event for a noun of action, or else the words themselves."""
-        positions, inner = argument.positions, argument.events if room else []
+        positions, inner = argument.positions, argument.events if depth_left else []
         if len(positions) > 1 and self.lower[positions[0]] in _IMPLIED.get(argument.role, ()):
             positions = positions[1:]
         if inner and self._is_clause(argument):
-            return self._clause(argument, scope, room)
+            return self._clause(argument, scope, depth_left)
         if len(inner) == 1 and self._names_event(positions, inner[0]):
-            return self._describe(inner[0], scope, room - 1)
+            return self._describe(inner[0], scope, depth_left - 1)
         if inner:
             place = scope.beside if positions[-1] < scope.negated_from else scope.conjuncts
-            place.append(self.coordinated(inner, room - 1))
+            place.append(self.coordinated(inner, depth_left - 1))
         return entity([self.words[position] for position in positions])
 
-    def _clause(self, argument: Argument, scope: _QuantifierScope, room: int) -> LambdaTerm | None:
+    def _clause(
+        self, argument: Argument, scope: _QuantifierScope, depth_left: int
+    ) -> LambdaTerm | None:
         """None for a condition, which goes before the whole formula."""
-        formula = self.coordinated(argument.events, room - 1)
+        formula = self.coordinated(argument.events, depth_left - 1)
         covered = frozenset[int]().union(*(event.covered for event in argument.events))
         opening = itertools.takewhile(lambda i: i not in covered, argument.positions)
         marker = [self.lower[i] for i in opening if self.tags[i] in ("IN", "WRB", "RB")]
@@ -394,7 +398,7 @@ class _FormulaBuilder:
         return formula if marker in ([], ["that"]) else atom(predicate_name(marker), formula)
 
     def _is_clause(self, argument: Argument) -> bool:
-        """Whether verbs outside any noun phrase of the argument account for what it says."""
+        """Whether the argument is a clause: its content is verbs outside any noun phrase."""
         first, last = argument.positions[0], argument.positions[-1]
         heads = 0
         for event in argument.events:

@@ -17,7 +17,17 @@ from lvae_jax.semantics.trees import Tree
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Logic:
-    """Two event formulas from a sentence's roles, and a derivation from its tree."""
+    """The logical forms of a sentence, from `logic_of` or `lvae.annotate`.
+
+    Two event formulas come from its roles, and a Montague derivation from its tree.
+
+    Example:
+        ```python
+        [logic] = lvae.annotate("logic", "every bee makes honey")
+        print(logic.neo_davidsonian)
+        print(logic.montague or logic.outside_fragment)
+        ```
+    """
 
     davidsonian: LambdaTerm | None
     """None, like `neo_davidsonian`, if the sentence has no predicate."""
@@ -38,6 +48,19 @@ class Logic:
 
     @classmethod
     def from_json(cls, value: Any) -> "Logic":
+        """Reads what `to_json` wrote.
+
+        Args:
+            value: A dictionary with `terms` and `outside_fragment`.
+
+        Returns:
+            The logical forms.
+
+        Example:
+            ```python
+            assert lvae.semantics.Logic.from_json(logic.to_json()) == logic
+            ```
+        """
         match value:
             case {
                 "outside_fragment": str() | None as reason,
@@ -49,7 +72,16 @@ class Logic:
         raise InputError('logic must be an object with "outside_fragment" and its three "terms"')
 
     def to_json(self) -> dict[str, Any]:
-        """The printed formulas, and under "terms" the structure that `from_json` reads."""
+        """Writes the logical forms as a JSON value.
+
+        Returns:
+            A dictionary of the printed formulas, with their structure under `terms`.
+
+        Example:
+            ```python
+            print(logic.to_json()["montague"])
+            ```
+        """
         events = {"davidsonian": self.davidsonian, "neo_davidsonian": self.neo_davidsonian}
         printed = {**events, "montague": self.montague}
         kept = {**events, "derivation": self.derivation}
@@ -81,7 +113,22 @@ class Logic:
 
 
 def logic_of(roles: Roles, tree: Tree) -> Logic:
-    """The logical forms of one sentence, given its role frames and its tree."""
+    """Writes the logical forms of a sentence that already has roles and a tree.
+
+    Args:
+        roles: The sentence's frames, which give the Davidsonian and neo-Davidsonian formulas.
+        tree: Its tree, over the same words, which gives the Montague derivation.
+
+    Returns:
+        The three forms. A sentence outside the Montague fragment has a reason and no derivation.
+
+    Example:
+        ```python
+        tree = lvae.semantics.Tree.parse("(S (NP (NNS bees)) (VP (VBP fly)))")
+        frame = lvae.semantics.Frame(tree.words, 1, ["ARG0", "V"])
+        print(lvae.semantics.logic_of(lvae.semantics.Roles(tree.words, [frame]), tree))
+        ```
+    """
     if not isinstance(roles, Roles) or not isinstance(tree, Tree):
         raise InputError("logical forms need a sentence's Roles and then its Tree")
     if len(roles.words) != len(tree.words):

@@ -42,6 +42,11 @@ _NEGATED_OUTSIDE, _NEGATED_INSIDE = ("can", "could"), ("may", "might")
 _AFTER_AUXILIARY = {"be": ("VBG", "VBN"), "have": ("VBN",), "do": ("VB",)}
 """The forms of the verb that each auxiliary takes."""
 
+_MAX_TREE_DEPTH = 30
+_MAX_WORDS = 100
+_FINITE = ("VBZ", "VBP", "VBD", "MD")
+_RELATIVE_PRONOUNS = ("that", "which", "who", "whom")
+
 
 @dataclasses.dataclass(frozen=True)
 class VerbPhraseRules:
@@ -193,12 +198,6 @@ def _is_verb(node: Tree) -> bool:
 def _is_negation(node: Tree) -> bool:
     leaf = node.branches[0] if node.label == "ADVP" and len(node.branches) == 1 else node
     return leaf.label == "RB" and word_of(leaf) == "not"
-
-
-_MAX_TREE_DEPTH = 30
-_MAX_WORDS = 100
-_FINITE = ("VBZ", "VBP", "VBD", "MD")
-_RELATIVE_PRONOUNS = ("that", "which", "who", "whom")
 
 
 def derive(tree: Tree) -> Derivation:

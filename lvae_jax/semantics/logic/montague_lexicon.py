@@ -55,6 +55,14 @@ INTERSECT = bind(LAMBDA, [_Q, _P, _X], operate(AND, _P(_X), _Q(_X)))
 GAP = Variable("g", ENTITY)
 """The missing object of a relative clause."""
 
+# Trees without function tags bracket "left yesterday" just as they do "left town".
+_ADVERBIAL_NOUNS = word_set(
+    "afternoon day evening friday home hour minute monday month morning night saturday second "
+    "spring summer sunday thursday time today tomorrow tonight tuesday way wednesday week weekend "
+    "winter year yesterday"
+)
+_CLAUSE_TAKING_NOUNS = word_set("belief chance claim evidence fact idea place reason sign theory")
+
 
 def individual(name: LambdaTerm) -> LambdaTerm:
     """The properties that one entity has, which is what a proper name means."""
@@ -134,13 +142,6 @@ _PREPOSITIONS = _word_classes(
 )
 _BY_TAG = {"JJ": _ADJECTIVES, "NN": _NOUNS, "VB": _VERBS, "IN": _PREPOSITIONS}
 
-# Trees without function tags bracket "left yesterday" just as they do "left town".
-_ADVERBIAL_NOUNS = word_set(
-    "afternoon day evening friday home hour minute monday month morning night saturday second "
-    "spring summer sunday thursday time today tomorrow tonight tuesday way wednesday week weekend "
-    "winter year yesterday"
-)
-_CLAUSE_TAKING_NOUNS = word_set("belief chance claim evidence fact idea place reason sign theory")
 _CONSTRUCTIONS = _word_classes(
     {
         "a possessive": "POS PRP$ WP$",

@@ -33,6 +33,15 @@ from lvae_jax.semantics.trees import Tree
 _CONNECTIVES = {"and": AND, "but": AND, "&": AND, "or": OR, "nor": OR}
 _OPENERS = {"both": "and", "either": "or", "neither": "nor"}
 
+NOUN_TAGS = ("NN", "NNS", "NNP", "NNPS")
+
+_INDEFINITE = ("", "a", "an")
+_QUANTIFIER_WORDS = {
+    determiner + ending: (determiner, ending != "thing")
+    for determiner in ("every", "some", "no")
+    for ending in ("thing", "one", "body")
+}
+
 
 @dataclasses.dataclass(frozen=True)
 class ConjunctList:
@@ -71,9 +80,6 @@ def coordination(nodes: Sequence[Tree]) -> ConjunctList | None:
     if word not in _CONNECTIVES or not paired or not re.fullmatch(r"x(?:(?:,?&|,)x)*?,?&x", shape):
         raise outside_fragment("a coordination with shared or unbracketed parts", *nodes)
     return ConjunctList([node for node in listed if node.label not in ("CC", ",")], word)
-
-
-NOUN_TAGS = ("NN", "NNS", "NNP", "NNPS")
 
 
 def adjective(node: Tree) -> Derivation:
@@ -132,14 +138,6 @@ def modified_noun(nodes: Sequence[Tree]) -> Derivation:
 def _is_nominal(node: Tree) -> bool:
     is_word = node.is_preterminal or (node.label == "NML" and bool(node.tags))
     return is_word and all(tag in NOUN_TAGS for tag in node.tags)
-
-
-_INDEFINITE = ("", "a", "an")
-_QUANTIFIER_WORDS = {
-    determiner + ending: (determiner, ending != "thing")
-    for determiner in ("every", "some", "no")
-    for ending in ("thing", "one", "body")
-}
 
 
 @dataclasses.dataclass(frozen=True)

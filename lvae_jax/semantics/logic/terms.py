@@ -14,6 +14,16 @@ from lvae_jax.semantics.words import normalize_punctuation
 
 _MAX_FUNCTIONS = 100  # in a written type, which bounds the recursion that reads it
 
+MAX_DEPTH = 100
+
+LAMBDA, EXISTS, FOR_ALL = BINDERS = ("λ", "∃", "∀")
+NOT, POSSIBLY = _PREFIXES = ("¬", "◇")
+AND, OR = _CHAINS = ("∧", "\N{LOGICAL OR}")
+IMPLIES, IFF, EQUALS = _INFIXES = ("→", "↔", "=")
+
+# Any other name is printed in quotes, so that it passes for neither syntax nor a variable.
+_PLAIN_NAME = re.compile(r"(?![exyzPQO]\d*\Z|λ)\w[\w'-]*")
+
 
 @dataclasses.dataclass(frozen=True)
 class BasicType:
@@ -54,23 +64,22 @@ def read_type(text: str) -> Type:
     raise InputError(f"{text[:40]!r} is not a type; expected e, t, v or <argument,result>")
 
 
-MAX_DEPTH = 100
-
-LAMBDA, EXISTS, FOR_ALL = BINDERS = ("λ", "∃", "∀")
-NOT, POSSIBLY = _PREFIXES = ("¬", "◇")
-AND, OR = _CHAINS = ("∧", "\N{LOGICAL OR}")
-IMPLIES, IFF, EQUALS = _INFIXES = ("→", "↔", "=")
-
-# Any other name is printed in quotes, so that it passes for neither syntax nor a variable.
-_PLAIN_NAME = re.compile(r"(?![exyzPQO]\d*\Z|λ)\w[\w'-]*")
-
-
 class TooLargeError(InputError):
     """A term is, or would become, too large to work with."""
 
 
 class LambdaTerm(abc.ABC):
-    """A variable, constant, application, binding or operation."""
+    """A typed lambda term: a variable, constant, application, binding or operation.
+
+    It is exported as `lvae.semantics.Term`. Terms are immutable, and `str` gives the formula.
+
+    Example:
+        ```python
+        [logic] = lvae.annotate("logic", "every bee makes honey")
+        term = logic.montague
+        print(term, term.type, term.free)
+        ```
+    """
 
     type: Type
     depth: int = 1
@@ -81,33 +90,92 @@ class LambdaTerm(abc.ABC):
 
     @property
     def parts(self) -> tuple["LambdaTerm", ...]:
+        """The terms directly inside this one; none for a variable or a constant."""
         return ()
 
     def with_parts(self, parts: Sequence["LambdaTerm"]) -> "LambdaTerm":
+        """Builds the same kind of term over other parts.
+
+        Args:
+            parts: A replacement for each of `self.parts`.
+
+        Returns:
+            The new term, whose type has been checked.
+
+        Example:
+            ```python
+            assert term.with_parts(term.parts) == term
+            ```
+        """
         return self
 
     def subterms(self) -> Iterator["LambdaTerm"]:
-        """Every node, this one first and parents before their parts."""
+        """Walks the term in pre-order.
+
+        Returns:
+            Every node, this one first and parents before their parts.
+
+        Example:
+            ```python
+            print([str(x) for x in term.subterms() if not x.parts])
+            ```
+        """
         stack = [self]
         while stack:
             yield (term := stack.pop())
             stack.extend(reversed(term.parts))
 
     def __call__(self, *arguments: "LambdaTerm") -> "LambdaTerm":
+        """Applies a function to its arguments, one at a time, without reducing the result.
+
+        Args:
+            *arguments: Terms of the types that the function takes.
+
+        Returns:
+            The application.
+
+        Example:
+            ```python
+            rains = lvae.semantics.Term.from_json(["constant", "Rain", "<v,t>"])
+            print(rains(lvae.semantics.Term.from_json(["variable", "e", "v"])))  # Rain(e)
+            ```
+        """
         return functools.reduce(Application, arguments, self)
 
     @abc.abstractmethod
     def to_json(self) -> list[Any]:
-        """Nested lists, each led by its kind: `["¬", ["constant", "Rain", "t"]]`."""
+        """Writes the term as a JSON value.
+
+        Returns:
+            Nested lists, each led by its kind: `["¬", ["constant", "Rain", "t"]]`.
+
+        Example:
+            ```python
+            json.dumps(term.to_json())
+            ```
+        """
 
     @staticmethod
     def from_json(value: Any) -> "LambdaTerm":
+        """Reads what `to_json` wrote.
+
+        Args:
+            value: Nested lists, each led by its kind.
+
+        Returns:
+            The term, whose type has been checked.
+
+        Example:
+            ```python
+            term = lvae.semantics.Term.from_json(["¬", ["constant", "Rain", "t"]])
+            ```
+        """
         return _term_from_json(value, MAX_DEPTH)
 
     def _repr_svg_(self) -> str:
         return tree_svg(_node(self))
 
-    def _measure(self, kind: Type, bound: Iterable["Variable"] = ()) -> None:
+    def _set_type_and_size(self, kind: Type, bound: Iterable["Variable"] = ()) -> None:
         depth = 1 + max(part.depth for part in self.parts)
         if depth > MAX_DEPTH:
             raise TooLargeError(f"a term is nested more than {MAX_DEPTH} deep")
@@ -156,7 +224,7 @@ class Application(LambdaTerm):
         kind, given = self.function.type, self.argument.type
         if not isinstance(kind, FunctionType) or kind.argument != given:
             raise InputError(f"a term of type {kind} cannot apply to one of type {given}")
-        self._measure(kind.result)
+        self._set_type_and_size(kind.result)
 
     @property
     def parts(self) -> tuple[LambdaTerm, ...]:
@@ -187,7 +255,7 @@ class Binding(LambdaTerm):
         if self.binder != LAMBDA and self.body.type != TRUTH:
             raise InputError(f"{self.binder} needs a body of type t, not {self.body.type}")
         kind = FunctionType(self.variable.type, self.body.type) if self.binder == LAMBDA else TRUTH
-        self._measure(kind, bound=[self.variable])
+        self._set_type_and_size(kind, bound=[self.variable])
 
     @property
     def parts(self) -> tuple[LambdaTerm, ...]:
@@ -222,7 +290,7 @@ class Operation(LambdaTerm):
         if set(kinds) != {kinds[0] if compares else TRUTH}:
             written = " and ".join(dict.fromkeys(map(str, kinds)))
             raise InputError(f"{self.operator} cannot take terms of type {written}")
-        self._measure(TRUTH)
+        self._set_type_and_size(TRUTH)
 
     @property
     def parts(self) -> tuple[LambdaTerm, ...]:
@@ -298,23 +366,23 @@ def _node(term: LambdaTerm) -> Node:
     return Node(label, tuple([_node(part) for part in below]))
 
 
-def _term_from_json(value: Any, room: int) -> LambdaTerm:
-    if not room:
+def _term_from_json(value: Any, depth_left: int) -> LambdaTerm:
+    if not depth_left:
         raise TooLargeError(f"a term is nested more than {MAX_DEPTH} deep")
     match value:
         case ["variable" | "constant" as kind, str(name), str(written)]:
             return (Variable if kind == "variable" else Constant)(name, read_type(written))
         case ["apply", function, argument]:
             return Application(
-                _term_from_json(function, room - 1), _term_from_json(argument, room - 1)
+                _term_from_json(function, depth_left - 1), _term_from_json(argument, depth_left - 1)
             )
         case [str(binder), ["variable", str(name), str(written)], body] if binder in BINDERS:
             return Binding(
-                binder, Variable(name, read_type(written)), _term_from_json(body, room - 1)
+                binder, Variable(name, read_type(written)), _term_from_json(body, depth_left - 1)
             )
         case [str(operator), *operands] if operator in _PREFIXES + _CHAINS + _INFIXES:
             return Operation(
-                operator, tuple([_term_from_json(operand, room - 1) for operand in operands])
+                operator, tuple([_term_from_json(operand, depth_left - 1) for operand in operands])
             )
     raise InputError("not a term: expected a variable, constant, application, binding or operation")
 

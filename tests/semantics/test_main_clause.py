@@ -3,7 +3,7 @@ import random
 import pytest
 
 from lvae_jax.data.corpora.grammar import FACTORS, realize
-from lvae_jax.semantics.grammatical_number import is_plural
+from lvae_jax.semantics.grammatical_number import number_of
 from lvae_jax.semantics.main_clause import (
     agree_with_subject,
     change_polarity,
@@ -81,7 +81,7 @@ def test_agreement_and_new_verbs_match_the_grammar(sample):
     ],
 )
 def test_number_comes_from_the_head(phrases, expected):
-    assert [x for x in phrases.split("|") if is_plural(x) != expected] == []
+    assert [x for x in phrases.split("|") if (number_of(x) == "plural") != expected] == []
 
 
 @pytest.mark.parametrize(
