@@ -49,9 +49,9 @@ def scores(name: str, runs: Path) -> dict:
 def paths(name: str, path: str, runs: Path) -> dict:
     """As `lvae.probes.interpolate` does, with all the pairs decoded together."""
     subject = latent_space_of(opened(name, runs)[0])
-    points = subject.points(shuffled(read_texts("worldtree:test"))[: 2 * PAIRS])
+    points = subject.encode_points(shuffled(read_texts("worldtree:test"))[: 2 * PAIRS])
     ends = zip(points[::2], points[1::2], strict=True)
-    said = subject.say([list(subject.paths[path](a, b, POINTS)) for a, b in ends])
+    said = subject.decode_points([list(subject.paths[path](a, b, POINTS)) for a, b in ends])
     found = [score_path(own, opened("t5vqvae", runs)[0].word_vectors, None) for own in said]
     return {
         measure: mean([value for x in found if (value := getattr(x, measure)) is not None])

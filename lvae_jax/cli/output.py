@@ -57,10 +57,12 @@ _MOST_NAMED = 3
 def warn_if_not_reconstructed(texts: Sequence[str], returned: Sequence[str]) -> None:
     """`returned` holds what each sentence's own vector decodes to."""
     pairs = enumerate(zip(as_text_list(texts), returned, strict=True), start=1)
-    wrong = [(row, text, said) for row, (text, said) in pairs if text.split() != said.split()]
-    for row, text, said in wrong[:_MOST_NAMED]:
+    wrong = [
+        (row, text, decoded) for row, (text, decoded) in pairs if text.split() != decoded.split()
+    ]
+    for row, text, decoded in wrong[:_MOST_NAMED]:
         which = f" sentence {row:,}," if len(texts) > 2 else ""
-        log.warning(one_line(f'the model reads{which} "{text}" as "{said}"'))
+        log.warning(one_line(f'the model reads{which} "{text}" as "{decoded}"'))
     if len(wrong) > _MOST_NAMED:
         log.warning(f"in all, {len(wrong):,} of {len(texts):,} sentences do not come back exactly")
 
@@ -68,7 +70,7 @@ def warn_if_not_reconstructed(texts: Sequence[str], returned: Sequence[str]) -> 
 def check_reconstruction(model: "Codec", texts: Sequence[str]) -> None:
     from lvae_jax.probes.latent_space import latent_space_of
 
-    subject = latent_space_of(model)
+    space = latent_space_of(model)
     with quiet_logger("lvae_jax"):  # the command itself has said what was truncated
-        returned = subject.say(list(subject.points(list(texts))))
+        returned = space.decode_points(list(space.encode_points(list(texts))))
     warn_if_not_reconstructed(texts, returned)

@@ -147,7 +147,7 @@ def traverse(
     if found.dimensions and found.values:
         form = "token {} = code {:5}" if isinstance(found.values[0], int) else "z[{}] = {:5.2f}"
         places = list(map(form.format, found.dimensions, found.values))
-    print_sentences(f"{at}  {said}" for at, said in zip(places, found.sentences, strict=True))
+    print_sentences(f"{at}  {decoded}" for at, decoded in zip(places, found.sentences, strict=True))
 
 
 def arithmetic(
@@ -370,7 +370,7 @@ def _format_case(example: dict[str, Any]) -> str:
     inputs = " | ".join(example["inputs"])
     if "cosine" in example:
         return f"rated {example['rating']:.1f}, cosine {example['cosine']:.2f}: {inputs}"
-    said = "(refused)" if example["sentence"] is None else example["sentence"]
+    decoded = "(refused)" if example["sentence"] is None else example["sentence"]
     kind = f"{example['kind']}: " if "kind" in example else ""
     arrow = " -> " if inputs else ""
-    return f"{'pass' if example['passed'] else 'FAIL'}  {kind}{inputs}{arrow}{said}"
+    return f"{'pass' if example['passed'] else 'FAIL'}  {kind}{inputs}{arrow}{decoded}"

@@ -111,13 +111,13 @@ def train(
         profile=profile,
     )
     join_hosts(coordinator, processes, rank, host_timeout)
-    home = train_folder(
+    run = train_folder(
         config, data_source(data, format, encoding), out, column=column, options=options
     )
-    log.info(f"the model is in {home.root}")
+    log.info(f"the model is in {run.root}")
     # Without --json, the warning is already among the notices.
-    warning = {"warning": final_warning(home.folder)} if as_json else {}
-    print_table({"model": str(home.root), **last_scores(home.folder), **warning}, as_json)
+    warning = {"warning": final_warning(run.folder)} if as_json else {}
+    print_table({"model": str(run.root), **last_scores(run.folder), **warning}, as_json)
 
 
 def evaluate(

@@ -74,10 +74,8 @@ class _PretrainedLanguageModel:
             raise InputError(f"{name}: a language model must be decoder-only, as GPT-2 is")
         self._tokenizer = source.tokenizer(())
         self._longest = architecture.positions - 1
-        self._skeleton = AbstractModule.of(
-            lambda rngs: Transformer(architecture, Adaptation(), rngs)
-        )
-        arrays = source.weights(architecture, self._skeleton.shapes())
+        self._module = AbstractModule.of(lambda rngs: Transformer(architecture, Adaptation(), rngs))
+        arrays = source.weights(architecture, self._module.shapes())
         self._weights = {name: jax.device_put(array) for name, array in arrays}
 
     def __call__(self, texts: Sequence[str]) -> Float[np.ndarray, " sentences"]:
@@ -95,7 +93,7 @@ class _PretrainedLanguageModel:
             batch = Tokens(
                 tokens.padded(filled, length).ids, np.arange(length) < counts[filled, None]
             )
-            nll = _nll(self._skeleton, self._tokenizer.start, self._weights, batch)
+            nll = _nll(self._module, self._tokenizer.start, self._weights, batch)
             losses[rows] = np.asarray(nll)[: len(rows)]
         return losses / counts
 
@@ -105,4 +103,4 @@ def _nll(
     module: AbstractModule[Transformer], start: int, weights: Weights, tokens: Tokens
 ) -> Float[Array, " batch"]:
     decoder = CausalDecoder(Decoder(backbone=""), module.fill(weights), start)
-    return decoder.nll(tokens, lambda said: NO_STEERING)
+    return decoder.nll(tokens, lambda prefix: NO_STEERING)

@@ -62,13 +62,13 @@ class LatentSpace:
     def groups(self) -> dict[str, slice]:
         return self.codec.groups if isinstance(self.codec, Model) else {}
 
-    def points(self, texts: Sequence[str]) -> Points:
+    def encode_points(self, texts: Sequence[str]) -> Points:
         return self.encode(texts)
 
-    def combined(self, points: Points, weights: Sequence[float]) -> np.ndarray:
+    def weighted_sum(self, points: Points, weights: Sequence[float]) -> np.ndarray:
         return np.asarray(np.array(weights, points[0].dtype) @ np.asarray(points))
 
-    def say(self, points: Sequence[Any]) -> Any:
+    def decode_points(self, points: Sequence[Any]) -> Any:
         """As `decode`, from nested lists of points."""
         return self.decode(np.array(points))
 
@@ -85,12 +85,14 @@ class LatentSpace:
     def decode(self, z: Float[np.ndarray, "*rows latent"]) -> Any:
         """Lists of sentences, nested as `z` is, from one call that the codec can batch."""
         points = z.reshape(-1, z.shape[-1])
-        said = list(self.codec.decode(points))
-        if len(said) != len(points) or not all(isinstance(text, str) for text in said):
+        decoded = list(self.codec.decode(points))
+        if len(decoded) != len(points) or not all(isinstance(text, str) for text in decoded):
             raise InputError(f"decode must give one string a row; it was given {len(points)} rows")
-        return np.array(said, object).reshape(z.shape[:-1]).tolist()
+        return np.array(decoded, object).reshape(z.shape[:-1]).tolist()
 
-    def examine(self, texts: Sequence[str], examples: Sequence[Example] = ()) -> EncodedSentences:
+    def encode_in_detail(
+        self, texts: Sequence[str], examples: Sequence[Example] = ()
+    ) -> EncodedSentences:
         """All that one pass of the encoder tells. The texts' `examples` may have their trees."""
         if self._model is None:
             return EncodedSentences(self.encode(texts))
@@ -116,8 +118,8 @@ def positionwise_path(
     mixed = np.stack([path(start[n], end[n], steps) for n in (*range(shared), -1)], axis=1)
     lengths = np.rint(np.linspace(len(start), len(end), steps)).astype(int)
     return [
-        np.concatenate([own[:-1], longer[shared : length - 1], own[-1:]]).astype(start.dtype)
-        for own, length in zip(mixed, lengths, strict=True)
+        np.concatenate([row[:-1], longer[shared : length - 1], row[-1:]]).astype(start.dtype)
+        for row, length in zip(mixed, lengths, strict=True)
     ]
 
 
@@ -149,10 +151,10 @@ def aligned_path(start: States, end: States, steps: int) -> list[States]:
     due = (costs.cumsum() - costs / 2) / (costs.sum() or 1)
     path = []
     for t in np.linspace(0, 1, steps):
-        said = (
+        decoded = (
             end[new] if at < t else start[old] for (old, new, _), at in zip(edits, due, strict=True)
         )
-        path.append(np.concatenate([*said, (end if t > 0.5 else start)[-1:]]))
+        path.append(np.concatenate([*decoded, (end if t > 0.5 else start)[-1:]]))
     return path
 
 
@@ -210,28 +212,30 @@ class TokenCodeSpace(LatentSpace):
         rows = self.codec.encode(texts, indices=True)
         return np.array([self.codec.codebook[row[row >= 0]].mean(axis=0) for row in rows])
 
-    def points(self, texts: Sequence[str]) -> Points:
+    def encode_points(self, texts: Sequence[str]) -> Points:
         return states_of(self.codec, texts)
 
-    def combined(self, points: Points, weights: Sequence[float]) -> np.ndarray:
+    def weighted_sum(self, points: Points, weights: Sequence[float]) -> np.ndarray:
         return positionwise_sum(list(points), weights)
 
-    def say(self, points: Sequence[Any]) -> Any:
+    def decode_points(self, points: Sequence[Any]) -> Any:
         flat, nesting = jax.tree.flatten(list(points))
-        return jax.tree.unflatten(nesting, self.codec.decode([self.chosen(x) for x in flat]))
+        return jax.tree.unflatten(nesting, self.codec.decode([self.quantize(x) for x in flat]))
 
-    def chosen(self, point: np.ndarray) -> Int[np.ndarray, " tokens"]:
+    def quantize(self, point: np.ndarray) -> Int[np.ndarray, " tokens"]:
         return point if point.ndim == 1 else best_codes(self._scorer, point)
 
-    def around(self, states: States, place: int, count: int) -> Int[np.ndarray, "count tokens"]:
+    def nearest_code_variants(
+        self, states: States, place: int, count: int
+    ) -> Int[np.ndarray, "count tokens"]:
         """The sentence's codes, with each of the best for one position in turn."""
         keys, bias = self._scorer
         ranked = np.argsort(-(states[place] @ keys.T + bias), kind="stable")[:count]
-        rows = np.tile(self.chosen(states), (len(ranked), 1))
+        rows = np.tile(self.quantize(states), (len(ranked), 1))
         rows[:, place] = ranked
         return rows
 
-    def telling_places(self, states: Float[np.ndarray, "tokens embed"]) -> list[int]:
+    def distinctive_positions(self, states: Float[np.ndarray, "tokens embed"]) -> list[int]:
         """Farthest from the codebook's mean first, which puts rare words before common ones."""
         distances = np.linalg.norm(states[:-1] - self.codec.codebook.mean(axis=0), axis=1)
         return np.argsort(-distances, kind="stable").tolist() or [0]
@@ -242,4 +246,4 @@ class TokenCodeSpace(LatentSpace):
 
     def _stepwise(self, start: States, end: States, steps: int) -> Points:
         path = functools.partial(stepwise_path, codebook=self.codec.codebook)
-        return positionwise_path(self.chosen(start), self.chosen(end), steps, path)
+        return positionwise_path(self.quantize(start), self.quantize(end), steps, path)

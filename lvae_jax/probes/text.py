@@ -59,13 +59,13 @@ def interpolate(
     An `aligned` path makes the cheapest edits instead.
     """
     steps = checked_count("steps", steps, 2, MOST_STEPS)
-    subject = latent_space_of(model)
+    space = latent_space_of(model)
     if path is None:
-        path = "geodesic" if "geodesic" in subject.paths else "linear"
-    if path not in subject.paths:
-        raise unknown("path", path, subject.paths)
-    start, end = subject.points([first, second])
-    sentences = subject.say(list(subject.paths[path](start, end, steps)))
+        path = "geodesic" if "geodesic" in space.paths else "linear"
+    if path not in space.paths:
+        raise unknown("path", path, space.paths)
+    start, end = space.encode_points([first, second])
+    sentences = space.decode_points(list(space.paths[path](start, end, steps)))
     losses = None if language_model is None else load_language_model(language_model)(sentences)
     return score_path(sentences, word_vectors or getattr(model, "word_vectors", None), losses)
 
@@ -145,18 +145,18 @@ def traverse(
     ]:
         if value is not None and walk not in walks:
             raise InputError(f"{name} applies to the {' or '.join(walks)} walk, not to {walk}")
-    subject = latent_space_of(model)
-    if group is not None and group not in subject.groups:
+    space = latent_space_of(model)
+    if group is not None and group not in space.groups:
         lacking = InputError("group: this model's latent is one group; graph-vae's has two")
-        raise unknown("group", str(group), subject.groups) if subject.groups else lacking
-    if isinstance(subject, TokenCodeSpace):
+        raise unknown("group", str(group), space.groups) if space.groups else lacking
+    if isinstance(space, TokenCodeSpace):
         if walk != "dimension" or scale is not None:
             raise InputError("with one code a token there is only the dimension walk, and no scale")
-        return _traverse_codes(subject, text, dimensions, steps)
-    [start] = subject.encode([text])
+        return _traverse_codes(space, text, dimensions, steps)
+    [start] = space.encode([text])
     swept = values = None
     moving = np.zeros(len(start), bool)
-    moving[subject.groups[group] if group else slice(None)] = True
+    moving[space.groups[group] if group else slice(None)] = True
     if walk == "dimension":
         chosen = _checked_dimensions(
             dimensions, int(np.where(moving, abs(start), -1).argmax()), len(start), steps
@@ -166,7 +166,7 @@ def traverse(
             raise InputError(
                 f"dimension {outside[0]} is not in {group}, which is {first} to {last}"
             )
-        centres, scales = _sweep_range(subject, text, start, scale or "prior")
+        centres, scales = _sweep_range(space, text, start, scale or "prior")
         path = np.concatenate(
             [dimension_sweep(start, d, centres[d], scales[d], steps) for d in chosen]
         )
@@ -179,7 +179,7 @@ def traverse(
         )
         path = np.where(moving, path, start)
     return Traversal(
-        sentences=subject.decode(path),
+        sentences=space.decode(path),
         distances=np.linalg.norm(path - start, axis=1).tolist(),
         dimensions=swept,
         values=values,
@@ -187,14 +187,18 @@ def traverse(
 
 
 def _traverse_codes(
-    subject: TokenCodeSpace, text: str, asked: int | Iterable[int] | None, steps: int
+    space: TokenCodeSpace, text: str, asked: int | Iterable[int] | None, steps: int
 ) -> Traversal:
-    [states], codebook = subject.points([text]), subject.codec.codebook
-    places = _checked_dimensions(asked, subject.telling_places(states)[0], len(states), steps)
-    points = [(place, row) for place in places for row in subject.around(states, place, steps)]
-    own = codebook[subject.chosen(states)]
+    [states], codebook = space.encode_points([text]), space.codec.codebook
+    places = _checked_dimensions(asked, space.distinctive_positions(states)[0], len(states), steps)
+    points = [
+        (place, row)
+        for place in places
+        for row in space.nearest_code_variants(states, place, steps)
+    ]
+    own = codebook[space.quantize(states)]
     return Traversal(
-        sentences=subject.say([row for _, row in points]),
+        sentences=space.decode_points([row for _, row in points]),
         distances=[float(np.linalg.norm(codebook[row] - own)) for _, row in points],
         dimensions=[place for place, _ in points],
         values=[int(row[place]) for place, row in points],
@@ -213,13 +217,13 @@ def _checked_dimensions(
 
 
 def _sweep_range(
-    subject: LatentSpace, text: str, start: np.ndarray, scale: str
+    space: LatentSpace, text: str, start: np.ndarray, scale: str
 ) -> tuple[np.ndarray, np.ndarray]:
     if scale not in SCALES:
         raise unknown("scale", scale, SCALES)
     if scale == "prior":
         return np.zeros(len(start)), np.ones(len(start))
-    if (deviation := subject.examine([text]).deviation) is None:
+    if (deviation := space.encode_in_detail([text]).deviation) is None:
         raise InputError("scale: this codec has no posterior, so use the prior's")
     return start, deviation[0]
 
@@ -256,11 +260,11 @@ def arithmetic(
         raise InputError("give a sentence to add (plus) or to take away (minus)")
     if average and taken:
         raise InputError("average applies to a sum, and cannot go with minus")
-    subject, count = latent_space_of(model), 1 + len(added)
-    points = subject.points([text, *added, *taken])
-    result = subject.combined(points, [1 / count if average else 1] * count + [-1] * len(taken))
+    space, count = latent_space_of(model), 1 + len(added)
+    points = space.encode_points([text, *added, *taken])
+    result = space.weighted_sum(points, [1 / count if average else 1] * count + [-1] * len(taken))
     return Arithmetic(
-        sentences=subject.say([result]),
+        sentences=space.decode_points([result]),
         norm=float(np.linalg.norm(result)),
         input_norms=[float(np.linalg.norm(point)) for point in points],
     )

@@ -123,8 +123,8 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
-def is_exact(said: str | None, expected: str) -> bool:
-    return said is not None and said.split() == expected.split()
+def is_exact(decoded: str | None, expected: str) -> bool:
+    return decoded is not None and decoded.split() == expected.split()
 
 
 def overlap(first: str, second: str) -> float:
@@ -133,23 +133,25 @@ def overlap(first: str, second: str) -> float:
     return len(a & b) / max(len(a | b), 1)
 
 
-def is_new(said: str | None, sources: Sequence[str]) -> bool:
-    return said is not None and all(overlap(said, source) <= MOST_OVERLAP for source in sources)
+def is_new(decoded: str | None, sources: Sequence[str]) -> bool:
+    return decoded is not None and all(
+        overlap(decoded, source) <= MOST_OVERLAP for source in sources
+    )
 
 
 def are_fluent(
-    said: Sequence[str | None], sources: Sequence[Sequence[str]], judges: Judges
+    decoded: Sequence[str | None], sources: Sequence[Sequence[str]], judges: Judges
 ) -> list[bool]:
     """Whether each sentence reads about as well as the worst of those that it was made from."""
     judged = {
         row: [text, *own]
-        for row, (text, own) in enumerate(zip(said, sources, strict=True))
+        for row, (text, own) in enumerate(zip(decoded, sources, strict=True))
         if text is not None
         and _is_plausible(text)
         and len(words(text)) <= MOST_LENGTH_RATIO * max(len(words(source)) for source in own)
     }
     judges.losses([text for texts in judged.values() for text in texts])  # in one call, to batch
-    fluent = [False] * len(said)
+    fluent = [False] * len(decoded)
     for row, texts in judged.items():
         loss, *of_sources = judges.losses(texts)
         fluent[row] = bool(loss <= max(of_sources) + MOST_EXTRA_LOSS)

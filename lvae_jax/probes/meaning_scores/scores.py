@@ -55,7 +55,7 @@ class WeightedSum(NamedTuple):
 class MeaningContext:
     """One codec on one half of the cases."""
 
-    subject: LatentSpace
+    space: LatentSpace
     split: str
     cases: MeaningCases
     judges: Judges
@@ -66,23 +66,23 @@ class MeaningContext:
 
     def points(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
         """What can be added and decoded, for each sentence that the codec accepts."""
-        return self._accepted(self.subject.points, texts)
+        return self._accepted(self.space.encode_points, texts)
 
     def vectors(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
         """As `points`, but one vector even if the codec has a code for each token."""
-        return self._accepted(self.subject.encode, texts)
+        return self._accepted(self.space.encode, texts)
 
     def decode(self, points: Sequence[np.ndarray | None]) -> list[str | None]:
         present = [point for point in points if point is not None]
-        said = iter(self.subject.say(present) if present else ())
-        return [None if point is None else next(said) for point in points]
+        decoded = iter(self.space.decode_points(present) if present else ())
+        return [None if point is None else next(decoded) for point in points]
 
     def decode_sums(self, sums: Sequence[WeightedSum]) -> list[str | None]:
         """None where the codec refuses one of the sentences."""
         points = self.points([text for own in sums for text in own.texts])
         return self.decode(
             [
-                self.subject.combined([points[text] for text in texts], weights)
+                self.space.weighted_sum([points[text] for text in texts], weights)
                 if all(text in points for text in texts)
                 else None
                 for texts, weights in sums
@@ -104,7 +104,7 @@ class MeaningContext:
 
     def _find_refused(self, texts: list[str]) -> None:
         try:
-            self.subject.codec.encode(texts)
+            self.space.codec.encode(texts)
         except _REFUSALS as error:
             if len(texts) == 1:
                 # Our own message numbers the sentence, and here each one is the first.
@@ -123,13 +123,13 @@ NOISE_LEVELS, NOISED_SENTENCES, LEAST_NEARNESS = (0.1, 0.3, 0.5), 50, 0.7
 CaseResults = list[dict[str, Any]]
 
 
-def similarity(trial: MeaningContext) -> MeaningScore:
+def similarity(context: MeaningContext) -> MeaningScore:
     """Spearman's correlation of cosines with people's ratings. A refused pair's cosine is 0."""
-    rated = read_examples(f"stsb:{trial.split}")
-    if trial.limit is not None:  # evenly, since the pairs are ordered by their source
-        rated = rated[:: max(len(rated) // trial.limit, 1)][: trial.limit]
+    rated = read_examples(f"stsb:{context.split}")
+    if context.limit is not None:  # evenly, since the pairs are ordered by their source
+        rated = rated[:: max(len(rated) // context.limit, 1)][: context.limit]
     pairs = [[example.text, example.annotations["other"]] for example in rated]
-    vectors = trial.vectors([text for pair in pairs for text in pair])
+    vectors = context.vectors([text for pair in pairs for text in pair])
     found = [
         float(cosines(np.array([[vectors[a], vectors[b]]]))[0])
         if a in vectors and b in vectors
@@ -147,30 +147,30 @@ def similarity(trial: MeaningContext) -> MeaningScore:
     )
 
 
-def exact(trial: MeaningContext) -> MeaningScore:
+def exact(context: MeaningContext) -> MeaningScore:
     """Sentences that come back word for word, with their capitals and punctuation."""
-    kinds = {"everyday": trial.cases.everyday, "news": trial.cases.news}
-    cases = [(kind, text) for kind, texts in kinds.items() for text in texts[: trial.limit]]
-    points = trial.points([text for _, text in cases])
-    said = trial.decode([points.get(text) for _, text in cases])
+    kinds = {"everyday": context.cases.everyday, "news": context.cases.news}
+    cases = [(kind, text) for kind, texts in kinds.items() for text in texts[: context.limit]]
+    points = context.points([text for _, text in cases])
+    decoded = context.decode([points.get(text) for _, text in cases])
     return _score_by_kind(
         [
             {"kind": kind, **_exact_match_example([text], sentence, text)}
-            for (kind, text), sentence in zip(cases, said, strict=True)
+            for (kind, text), sentence in zip(cases, decoded, strict=True)
         ]
     )
 
 
-def midpoints(trial: MeaningContext) -> MeaningScore:
+def midpoints(context: MeaningContext) -> MeaningScore:
     """Averages of two unrelated sentences that decode to a new, fluent one between them."""
-    cases = trial.cases.midpoints[: trial.limit]
+    cases = context.cases.midpoints[: context.limit]
     ends = [[case.first, case.second] for case in cases]
-    said = trial.decode_sums([WeightedSum(pair, (0.5, 0.5)) for pair in ends])
+    decoded = context.decode_sums([WeightedSum(pair, (0.5, 0.5)) for pair in ends])
     firsts, seconds = [case.first for case in cases], [case.second for case in cases]
-    of_ends = _nearness(trial, firsts, seconds)
-    to_first, to_second = _nearness(trial, said, firsts), _nearness(trial, said, seconds)
-    fluent, examples = are_fluent(said, ends, trial.judges), []
-    for row, (case, sentence) in enumerate(zip(cases, said, strict=True)):
+    of_ends = _nearness(context, firsts, seconds)
+    to_first, to_second = _nearness(context, decoded, firsts), _nearness(context, decoded, seconds)
+    fluent, examples = are_fluent(decoded, ends, context.judges), []
+    for row, (case, sentence) in enumerate(zip(cases, decoded, strict=True)):
         margin = min(to_first[row], to_second[row]) - of_ends[row]
         checks = {
             "new": is_new(sentence, ends[row]),
@@ -190,22 +190,22 @@ def midpoints(trial: MeaningContext) -> MeaningScore:
     return _score_by_kind(examples, _field_means(examples, ("new", "fluent", "between")))
 
 
-def analogies(trial: MeaningContext) -> MeaningScore:
+def analogies(context: MeaningContext) -> MeaningScore:
     """a - b + c that decode to exactly the expected sentence."""
-    cases = trial.cases.analogies[: trial.limit]
-    said = trial.decode_sums([WeightedSum(case[:3], (1, -1, 1)) for case in cases])
+    cases = context.cases.analogies[: context.limit]
+    decoded = context.decode_sums([WeightedSum(case[:3], (1, -1, 1)) for case in cases])
     examples = [
         _exact_match_example(case[:3], sentence, case.expected)
-        for case, sentence in zip(cases, said, strict=True)
+        for case, sentence in zip(cases, decoded, strict=True)
     ]
     return MeaningScore(value=_pass_rate(examples), parts={}, examples=examples)
 
 
-def forms(trial: MeaningContext) -> MeaningScore:
+def forms(context: MeaningContext) -> MeaningScore:
     """Statements that the mean difference of twenty other pairs turns into exactly that form."""
-    rows = trial.cases.forms
-    cases = [(form, row) for form in FORMS for row in range(len(rows))[: trial.limit]]
-    points = trial.points([text for row in rows for text in row.values()])
+    rows = context.cases.forms
+    cases = [(form, row) for form in FORMS for row in range(len(rows))[: context.limit]]
+    points = context.points([text for row in rows for text in row.values()])
 
     def moved(form: str, row: int) -> np.ndarray | None:
         others = [
@@ -217,24 +217,24 @@ def forms(trial: MeaningContext) -> MeaningScore:
             return None
         texts = [rows[row]["statement"], *(x[key] for x in others for key in (form, "statement"))]
         weights = [1.0, *[1 / len(others), -1 / len(others)] * len(others)]
-        return trial.subject.combined([points[text] for text in texts], weights)
+        return context.space.weighted_sum([points[text] for text in texts], weights)
 
-    said = trial.decode([moved(*case) for case in cases])
+    decoded = context.decode([moved(*case) for case in cases])
     return _score_by_kind(
         [
             {
                 "kind": form,
                 **_exact_match_example([rows[row]["statement"]], sentence, rows[row][form]),
             }
-            for (form, row), sentence in zip(cases, said, strict=True)
+            for (form, row), sentence in zip(cases, decoded, strict=True)
         ]
     )
 
 
-def noise(trial: MeaningContext) -> MeaningScore:
+def noise(context: MeaningContext) -> MeaningScore:
     """Sentences that stay fluent and near in meaning when Gaussian noise is added."""
-    texts = trial.cases.everyday[:NOISED_SENTENCES][: trial.limit]
-    points, random = trial.points(texts), np.random.default_rng(trial.seed)
+    texts = context.cases.everyday[:NOISED_SENTENCES][: context.limit]
+    points, random = context.points(texts), np.random.default_rng(context.seed)
     # One direction for all levels, so that a sentence's outputs show how it drifts.
     offsets = {text: random.normal(size=point.shape) for text, point in points.items()}
 
@@ -245,18 +245,18 @@ def noise(trial: MeaningContext) -> MeaningScore:
         return (points[text] + scale * offsets[text]).astype(points[text].dtype)
 
     cases = [(level, text) for text in texts for level in NOISE_LEVELS]
-    said = trial.decode([noised(*case) for case in cases])
-    fluent = are_fluent(said, [[text] for _, text in cases], trial.judges)
-    nearness = _nearness(trial, said, [text for _, text in cases])
+    decoded = context.decode([noised(*case) for case in cases])
+    fluent = are_fluent(decoded, [[text] for _, text in cases], context.judges)
+    nearness = _nearness(context, decoded, [text for _, text in cases])
     examples: CaseResults = [
         {
             "kind": str(level),
             "inputs": [text],
-            "sentence": said[row],
+            "sentence": decoded[row],
             "passed": fluent[row] and nearness[row] >= LEAST_NEARNESS,
             "fluent": fluent[row],
             "nearness": nearness[row],
-            "unchanged": is_exact(said[row], text),
+            "unchanged": is_exact(decoded[row], text),
         }
         for row, (level, text) in enumerate(cases)
     ]
@@ -294,12 +294,14 @@ def _exact_match_example(
 
 
 def _nearness(
-    trial: MeaningContext, said: Sequence[str | None], sources: Sequence[str]
+    context: MeaningContext, decoded: Sequence[str | None], sources: Sequence[str]
 ) -> list[float]:
     """0 where nothing was said."""
-    spoken = {row: text for row, text in enumerate(said) if text and text.strip()}
-    found = np.zeros(len(said))
-    found[list(spoken)] = trial.judges.nearness([*spoken.values()], [sources[x] for x in spoken])
+    non_empty = {row: text for row, text in enumerate(decoded) if text and text.strip()}
+    found = np.zeros(len(decoded))
+    found[list(non_empty)] = context.judges.nearness(
+        [*non_empty.values()], [sources[x] for x in non_empty]
+    )
     return found.tolist()
 
 
@@ -310,24 +312,24 @@ def can_sample(codec: object) -> bool:
     return callable(getattr(codec, "sample", None))
 
 
-def samples(trial: MeaningContext, training_texts: Iterable[str] | None) -> MeaningScore:
+def samples(context: MeaningContext, training_texts: Iterable[str] | None) -> MeaningScore:
     """Samples that are grammatical, repeat no earlier one and are not among `training_texts`."""
-    codec: Any = trial.subject.codec
-    count = min(trial.limit or SAMPLES, SAMPLES)
-    seed = {"seed": trial.seed} if "seed" in inspect.signature(codec.sample).parameters else {}
-    said = list(codec.sample(count, **seed))
-    if len(said) != count or not all(isinstance(text, str) for text in said):
+    codec: Any = context.space.codec
+    count = min(context.limit or SAMPLES, SAMPLES)
+    seed = {"seed": context.seed} if "seed" in inspect.signature(codec.sample).parameters else {}
+    decoded = list(codec.sample(count, **seed))
+    if len(decoded) != count or not all(isinstance(text, str) for text in decoded):
         raise InputError(f"sample must give as many strings as it is asked for, here {count}")
-    keys = [wording_key(text) for text in said]
+    keys = [wording_key(text) for text in decoded]
     checks = {
-        "grammatical": are_grammatical(said, trial.judges),
+        "grammatical": are_grammatical(decoded, context.judges),
         "distinct": [keys.index(key) == row for row, key in enumerate(keys)],
     }
     if training_texts is not None:
         copied = set(keys).intersection(map(wording_key, training_texts))
         checks["new"] = [key not in copied for key in keys]
     examples = []
-    for row, sentence in enumerate(said):
+    for row, sentence in enumerate(decoded):
         own = {name: values[row] for name, values in checks.items()}
         examples.append({"inputs": [], "sentence": sentence, "passed": all(own.values()), **own})
     parts = _field_means(examples, ["passed", *checks])
@@ -397,8 +399,8 @@ def meaning(
     Example:
         `meaning(model, only=["exact", "analogies"]).figures()["exact/news"]`
     """
-    trial = MeaningContext(
-        subject=latent_space_of(model),
+    context = MeaningContext(
+        space=latent_space_of(model),
         split=split,
         cases=read_cases(split),
         judges=judges or Judges(),
@@ -425,25 +427,25 @@ def meaning(
     found = {}
     for name in names:
         began = time.monotonic()
-        found[name] = measures[name](trial)
+        found[name] = measures[name](context)
         log.info(f"{name} took {time.monotonic() - began:.0f} s")
     is_judged = any(name in JUDGED for name in names)
     notes = [
         f"The judge {judge} is also a backbone of this model, which may flatter the judged scores."
-        for judge in (trial.judges.inside(model) if is_judged else ())
+        for judge in (context.judges.inside(model) if is_judged else ())
     ]
-    if trial.refused:
+    if context.refused:
         notes.append(
-            f"The model refused {len(trial.refused):,} of the sentences, and their cases count as "
-            f"failed. The first reason was: {next(iter(trial.refused.values()))}"
+            f"The model refused {len(context.refused):,} of the sentences, and their cases count "
+            f"as failed. The first reason was: {next(iter(context.refused.values()))}"
         )
     if "samples" in names and training_data is None:
         notes.append("No training data was given, so a sample that copies it is not found out.")
     return Meaning(
         split=split,
         scores=found,
-        judges=trial.judges.names if is_judged else {},
-        refused=trial.refused,
+        judges=context.judges.names if is_judged else {},
+        refused=context.refused,
         notes=notes,
     )
 

@@ -79,13 +79,13 @@ def probe(
     """
     codecs = dict(model) if isinstance(model, Mapping) else {"model": model}
     checked_count("the number of models", len(codecs), 1, MOST_MODELS)
-    subjects = {str(name): latent_space_of(codec) for name, codec in codecs.items()}
+    spaces = {str(name): latent_space_of(codec) for name, codec in codecs.items()}
     limit, seed = checked_count("limit", limit, 1, MOST_SENTENCES), checked_seed(seed)
     trials = checked_count("trials", trials, 2, 1000)
     skipped = select_names("probe", skip, PROBES)
-    if only is None and not any(isinstance(x, TokenCodeSpace) for x in subjects.values()):
+    if only is None and not any(isinstance(x, TokenCodeSpace) for x in spaces.values()):
         skipped.append("codes")
-    if only is None and not any(subject.groups for subject in subjects.values()):
+    if only is None and not any(space.groups for space in spaces.values()):
         skipped.append("groups")
     if not (
         probes := [name for name in select_names("probe", only, PROBES) if name not in skipped]
@@ -121,7 +121,7 @@ def probe(
     measures: RetentionMeasures = (
         {**WORD_MATCH, "role_kept": ours.labeller} if ours.labeller else WORD_MATCH
     )
-    study = ProbeSetup(
+    setup = ProbeSetup(
         examples=ours.examples,
         seed=seed,
         trials=trials,
@@ -141,7 +141,7 @@ def probe(
         else "word trigrams of the other sentences",
         measures={"role_kept": labeller} if labeller else measures,
     )
-    _check_names(study)
+    _check_names(setup)
     header = {
         **folder.SIGNATURE,
         "versions": {"lvae_jax": lvae_jax.__version__, "jax": jax.__version__},
@@ -150,18 +150,18 @@ def probe(
         "seed": seed,
         "trials": trials,
     }
-    with ReportWriter(header, probes, target, formats) as draft:
-        for name, subject in subjects.items():
-            run_probes(name, subject, study, probes, draft.update)
-    return draft.results
+    with ReportWriter(header, probes, target, formats) as writer:
+        for name, space in spaces.items():
+            run_probes(name, space, setup, probes, writer.update)
+    return writer.results
 
 
-def _check_names(study: ProbeSetup) -> None:
+def _check_names(setup: ProbeSetup) -> None:
     """Now, rather than minutes into the run."""
-    for text in study.labels:
-        LabelSpec.parse(text, study, "label")
-    for text in study.factors:
-        if LabelSpec.parse(text, study, "factor").wanted:
+    for text in setup.labels:
+        LabelSpec.parse(text, setup, "label")
+    for text in setup.factors:
+        if LabelSpec.parse(text, setup, "factor").wanted:
             raise InputError(f"factor {text!r}: give a name alone; values apply to a label")
 
 

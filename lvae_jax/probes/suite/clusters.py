@@ -25,47 +25,47 @@ MOST_LABELS, MOST_CLASSES, MOST_CONTENTS = 10, 20, 4
 LEAST_ROWS, MOST_ROWS, MOST_POINTS = 6, 480, 600
 
 
-def clusters(case: ProbeContext) -> ProbeResult:
-    study, finding = case.study, ProbeResult()
-    if len(study.texts) < FEWEST_POINTS:
+def clusters(context: ProbeContext) -> ProbeResult:
+    setup, result = context.setup, ProbeResult()
+    if len(setup.texts) < FEWEST_POINTS:
         raise UnsupportedProbeError(f"it needs at least {FEWEST_POINTS} different sentences")
     labelled: dict[str, list[str | None]] = {}
     scored, sizes = [], {}
-    for asked in _label_specs(study):
-        values = asked.values(study)
+    for spec in _label_specs(setup):
+        values = spec.values(setup)
         counts = Counter(values)
-        most = MOST_CONTENTS if asked.is_role else MOST_CLASSES
-        names = list(dict.fromkeys(asked.wanted)) or common_values(values, most, LEAST_ROWS)
+        most = MOST_CONTENTS if spec.is_role else MOST_CLASSES
+        names = list(dict.fromkeys(spec.wanted)) or common_values(values, most, LEAST_ROWS)
         if rare := [name for name in names if counts[name] < LEAST_ROWS]:
-            finding.notes.append(f"{asked.name}: too few sentences have {', '.join(rare)}.")
+            result.notes.append(f"{spec.name}: too few sentences have {', '.join(rare)}.")
         if len(names := [name for name in names if name not in rare]) < 2:
-            finding.notes.append(
-                f"{asked.name} is left out: no two values have {LEAST_ROWS} sentences."
+            result.notes.append(
+                f"{spec.name} is left out: no two values have {LEAST_ROWS} sentences."
             )
             continue
         each = max(min(MOST_ROWS // len(names), *(counts[name] for name in names)), LEAST_ROWS)
         members = [[row for row, x in enumerate(values) if x == name][:each] for name in names]
         rows, classes = np.transpose(members).ravel(), np.tile(np.arange(len(names)), each)
         found = separation_scores(
-            case.codes[rows], case.noise[rows], classes, study.random(asked.name)
+            context.codes[rows], context.noise[rows], classes, setup.random(spec.name)
         )
-        finding.scores |= {f"{asked.name}/{measure}": score for measure, score in found.items()}
-        labelled[asked.name] = [value if value in names else None for value in values]
-        sizes[asked.name] = {
+        result.scores |= {f"{spec.name}/{measure}": score for measure, score in found.items()}
+        labelled[spec.name] = [value if value in names else None for value in values]
+        sizes[spec.name] = {
             "classes": {name: counts[name] for name in names},
             "used_of_each": each,
         }
         scored.append(rows)
     if not scored:
-        finding.notes.append("No scores: they need a label column or roles.")
-    finding.details = {"labels": sizes, "map": _map_details(case, scored, labelled)}
-    return finding
+        result.notes.append("No scores: they need a label column or roles.")
+    result.details = {"labels": sizes, "map": _map_details(context, scored, labelled)}
+    return result
 
 
-def _label_specs(study: ProbeSetup) -> list[LabelSpec]:
-    if study.labels:
-        return [LabelSpec.parse(text, study, "label") for text in study.labels]
-    columns, roles = label_columns(study.examples), study.contents.roles
+def _label_specs(setup: ProbeSetup) -> list[LabelSpec]:
+    if setup.labels:
+        return [LabelSpec.parse(text, setup, "label") for text in setup.labels]
+    columns, roles = label_columns(setup.examples), setup.contents.roles
     core = [role for role in CORE_ROLES if role in roles] or roles[: len(CORE_ROLES)]
     return [LabelSpec(name, False) for name in columns[:MOST_LABELS]] + [
         LabelSpec(r, True) for r in core
@@ -73,16 +73,18 @@ def _label_specs(study: ProbeSetup) -> list[LabelSpec]:
 
 
 def _map_details(
-    case: ProbeContext, scored: list[np.ndarray], labelled: dict[str, list[str | None]]
+    context: ProbeContext, scored: list[np.ndarray], labelled: dict[str, list[str | None]]
 ) -> dict[str, Any]:
     """Of an even share of each label's balanced rows, and then of any others."""
     first = [row for rows in scored for row in rows[: MOST_POINTS // len(scored)].tolist()]
-    rows = list(dict.fromkeys([*first, *range(len(case.codes))]))[:MOST_POINTS]
-    codes, seed = case.codes[rows], case.study.seed
+    rows = list(dict.fromkeys([*first, *range(len(context.codes))]))[:MOST_POINTS]
+    codes, seed = context.codes[rows], context.setup.seed
     return {
-        "sentences": [case.study.texts[row] for row in rows],
+        "sentences": [context.setup.texts[row] for row in rows],
         "labels": {name: [values[row] for row in rows] for name, values in labelled.items()},
-        "points": {name: project_to_plane(name, codes, seed).tolist() for name in case.study.maps},
+        "points": {
+            name: project_to_plane(name, codes, seed).tolist() for name in context.setup.maps
+        },
     }
 
 
@@ -102,10 +104,10 @@ def separation_scores(
     folds = list(StratifiedKFold(FOLDS).split(codes, classes))  # the rows come shuffled
     scores, chance = {}, {"chance": 1 / (classes.max() + 1)}
     for name, classifier in _classifiers().items():
-        said, of_noise = (
+        predicted, of_noise = (
             _cross_validated_predictions(classifier, x, classes, folds) for x in (codes, noise)
         )
-        drawn = bootstrap(macro_scores, random, classes, said)
+        drawn = bootstrap(macro_scores, random, classes, predicted)
         for measure, values, value in zip(
             MEASURES, drawn.T, macro_scores(classes, of_noise), strict=True
         ):
@@ -118,11 +120,11 @@ def separation_scores(
     return scores
 
 
-def macro_scores(truth: Classes, said: Classes) -> tuple[float, ...]:
+def macro_scores(truth: Classes, predicted: Classes) -> tuple[float, ...]:
     """Accuracy, and precision, recall and F1 averaged over the classes."""
-    size = max(truth.max(), said.max()) + 1
+    size = max(truth.max(), predicted.max()) + 1
     hits, wanted, given = (
-        np.bincount(x, minlength=size) for x in (said[said == truth], truth, said)
+        np.bincount(x, minlength=size) for x in (predicted[predicted == truth], truth, predicted)
     )
     seen = wanted + given > 0
     parts = [(hits, given), (hits, wanted), (2 * hits, wanted + given)]
@@ -173,12 +175,12 @@ def _classifiers() -> dict[str, Callable[[], Any]]:
 def _cross_validated_predictions(
     classifier: Callable[[], Any], codes: Codes, classes: Classes, folds: Folds
 ) -> Classes:
-    said, wide = np.zeros_like(classes), codes.astype(np.float64)
+    predicted, wide = np.zeros_like(classes), codes.astype(np.float64)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # codes that never vary divide by zero, and name one class
         for train, test in folds:
-            said[test] = classifier().fit(wide[train], classes[train]).predict(wide[test])
-    return said
+            predicted[test] = classifier().fit(wide[train], classes[train]).predict(wide[test])
+    return predicted
 
 
 FEWEST_POINTS = 5
@@ -199,23 +201,17 @@ def tsne(codes: Codes, seed: int) -> PlanePoints:
     return np.asarray(TSNE(perplexity=perplexity, random_state=seed).fit_transform(codes))
 
 
-MAPS: dict[str, Callable[[Codes, int], PlanePoints]] = {"pca": pca, "tsne": tsne, "umap": umap}
-
-
-def project_to_plane(name: str, codes: Codes, seed: int) -> PlanePoints:
-    wide = np.pad(codes.astype(np.float64), ((0, 0), (0, max(0, 2 - codes.shape[1]))))
-    if not np.ptp(wide, axis=0).any():  # t-SNE crashes on points that are all the same
-        return np.zeros((len(codes), 2))
-    return MAPS[name](wide, seed)
-
-
 UMAP_NEIGHBOURS, LEAST_DISTANCE = 15, 0.1
 _EPOCHS, _NEGATIVES, _LARGEST_MOVE, _EXTENT = 500, 5, 4.0, 10.0
 
 NeighbourGraph = Float[np.ndarray, "rows rows"]
 
 
-def umap(codes: Float[np.ndarray, "rows latent"], seed: int) -> Float[np.ndarray, "rows 2"]:
+def umap(codes: Float[np.ndarray, "rows latent"], seed: int) -> PlanePoints:
+    """UMAP (McInnes et al. 2018) for a few hundred points, with exact neighbours.
+
+    The umap-learn package spends over two minutes compiling itself on its first use on two cores.
+    """
     graph, random, (a, b) = neighbour_graph(codes), np.random.default_rng(seed), umap_curve()
     points = _spectral_layout(graph) + random.normal(0, 1e-2, (len(graph), 2))
     heads, tails = np.nonzero(graph)
@@ -273,3 +269,13 @@ def _spectral_layout(graph: NeighbourGraph) -> Float[np.ndarray, "rows 2"]:
     scale = linked.sum(axis=1) ** -0.5
     points = np.linalg.eigh(scale[:, None] * linked * scale)[1][:, -3:-1]
     return _EXTENT * points / np.maximum(np.ptp(points, axis=0), 1e-12)
+
+
+MAPS: dict[str, Callable[[Codes, int], PlanePoints]] = {"pca": pca, "tsne": tsne, "umap": umap}
+
+
+def project_to_plane(name: str, codes: Codes, seed: int) -> PlanePoints:
+    wide = np.pad(codes.astype(np.float64), ((0, 0), (0, max(0, 2 - codes.shape[1]))))
+    if not np.ptp(wide, axis=0).any():  # t-SNE crashes on points that are all the same
+        return np.zeros((len(codes), 2))
+    return MAPS[name](wide, seed)

@@ -70,8 +70,8 @@ class RoleContents:
         roles = [role for role in CORE_ROLES if role in self.roles] or self.roles
         rows = defaultdict(list)
         for row, (text, found) in enumerate(zip(self._texts, self.heads, strict=True)):
-            held = [(role, found[role]) for role in roles if role in found]
-            for key in held if roles else [(ANY_ROLE, word) for word in sorted({*stems(text)})]:
+            present = [(role, found[role]) for role in roles if role in found]
+            for key in present if roles else [(ANY_ROLE, word) for word in sorted({*stems(text)})]:
                 if is_content_word(key[1]):
                     rows[key].append(row)
         keys = [key for key in rows if len(rows[key]) >= size]
@@ -83,10 +83,10 @@ class RoleContents:
 
 
 def keeps_content(
-    shared: Sequence[SharedContent], said: Sequence[Sequence[str]], labeller: RoleTagger | None
+    shared: Sequence[SharedContent], decoded: Sequence[Sequence[str]], labeller: RoleTagger | None
 ) -> np.ndarray:
     """For each role-content, whether each of its sentences has it; without a labeller, its word."""
-    flat = [(x, text) for x, texts in zip(shared, said, strict=True) for text in texts]
+    flat = [(x, text) for x, texts in zip(shared, decoded, strict=True) for text in texts]
     if labeller is None:
         return np.reshape([x.content in stems(text) for x, text in flat], (len(shared), -1))
     labelled = zip(flat, checked_tags(labeller, [text for _, text in flat]), strict=True)
@@ -141,12 +141,12 @@ class ProbeSetup:
 
 @dataclasses.dataclass(frozen=True)
 class ProbeContext:
-    study: ProbeSetup
-    subject: LatentSpace
+    setup: ProbeSetup
+    space: LatentSpace
 
     @functools.cached_property
     def encoded(self) -> EncodedSentences:
-        found = self.subject.examine(self.study.texts, self.study.examples)
+        found = self.space.encode_in_detail(self.setup.texts, self.setup.examples)
         return found._replace(pooled=None)  # which is large
 
     @property
@@ -156,18 +156,18 @@ class ProbeContext:
     @functools.cached_property
     def noise(self) -> Codes:
         """Random codes, one for each sentence."""
-        return random_codes(self.codes, self.study.random("codes"))
+        return random_codes(self.codes, self.setup.random("codes"))
 
     @functools.cached_property
-    def sides(self) -> tuple[Points, Points]:
+    def points_and_noise(self) -> tuple[Points, Points]:
         """Each sentence's point, and a random one: with a code a token, of others' tokens."""
-        if not isinstance(self.subject, TokenCodeSpace):
+        if not isinstance(self.space, TokenCodeSpace):
             return self.codes, self.noise
-        points, random = self.subject.points(self.study.texts), self.study.random("tokens")
+        points, random = self.space.encode_points(self.setup.texts), self.setup.random("tokens")
         tokens = np.concatenate(points)
         return points, [np.r_[random.choice(tokens, len(x) - 1), x[-1:]] for x in points]
 
-    def mean(
+    def mean_score(
         self,
         values: Any,
         of_noise: Any,
@@ -175,7 +175,7 @@ class ProbeContext:
         controls: dict[str, float] | None = None,
     ) -> Score:
         """The mean of one figure for each independent trial."""
-        drawn = bootstrap(np.mean, self.study.random("mean"), np.asarray(values, np.float64))
+        drawn = bootstrap(np.mean, self.setup.random("mean"), np.asarray(values, np.float64))
         score = Score.of(drawn, np.mean(of_noise) if len(of_noise) else None, bounds, controls)
         if np.ptp(drawn) or not math.isfinite(bounds[1]):
             return score
@@ -221,24 +221,24 @@ class LabelSpec:
     wanted: tuple[str, ...] = ()
 
     @classmethod
-    def parse(cls, text: str, study: ProbeSetup, what: str) -> "LabelSpec":
+    def parse(cls, text: str, setup: ProbeSetup, what: str) -> "LabelSpec":
         """From `tense`, `ARG0` or `ARG0=animal,human`."""
-        columns = _scalar_columns(study.examples)
+        columns = _scalar_columns(setup.examples)
         name, _, listed = (text, "", "") if normalize_name(text) in columns else text.partition("=")
         wanted = tuple(value.strip() for value in listed.split(",") if value.strip())
         if normalize_name(name) in columns:
             return cls(normalize_name(name), False, tuple(map(fold_case, wanted)))
-        if (role := name.strip().upper()) in study.contents.roles:
+        if (role := name.strip().upper()) in setup.contents.roles:
             return cls(role, True, tuple(map(stem, wanted)))
         raise unknown(
-            what, name, [*columns, *study.contents.roles] or ["none, as the data has none"]
+            what, name, [*columns, *setup.contents.roles] or ["none, as the data has none"]
         )
 
-    def values(self, study: ProbeSetup) -> LabelValues:
+    def values(self, setup: ProbeSetup) -> LabelValues:
         return (
-            study.contents.of(self.name)
+            setup.contents.of(self.name)
             if self.is_role
-            else column_values(study.examples, self.name)
+            else column_values(setup.examples, self.name)
         )
 
 
@@ -252,8 +252,8 @@ def column_values(examples: Sequence[Example], name: str) -> LabelValues:
     return [value and fold_case(value) for value in values]
 
 
-def factors_from_roles(study: ProbeSetup, mode: str) -> dict[str, LabelValues]:
-    contents = study.contents
+def factors_from_roles(setup: ProbeSetup, mode: str) -> dict[str, LabelValues]:
+    contents = setup.contents
     if mode == "content":
         return {role: contents.of(role) for role in contents.roles}
     if mode == "presence":

@@ -9,18 +9,26 @@ from lvae_jax.metrics.latent import ACTIVE_VARIANCE
 from lvae_jax.metrics.suite import estimator_settings, information_shares, summary
 from lvae_jax.probes.code_activations import CodeActivations
 from lvae_jax.probes.latent_space import TokenCodeSpace
-from lvae_jax.probes.suite import context
 from lvae_jax.probes.suite.context import (
+    MOST_CONTENTS,
+    MOST_VALUES,
+    ROLE_FACTORS,
+    LabelSpec,
+    LabelValues,
     ProbeContext,
     ProbeResult,
     ProbeSetup,
     UnsupportedProbeError,
+    column_values,
+    common_values,
+    factors_from_roles,
+    label_columns,
 )
 
 
-def dimensions(case: ProbeContext) -> ProbeResult:
-    variance = case.codes.var(axis=0, dtype=np.float64)
-    kl = None if case.encoded.kl is None else case.encoded.kl.mean(axis=0).tolist()
+def dimensions(context: ProbeContext) -> ProbeResult:
+    variance = context.codes.var(axis=0, dtype=np.float64)
+    kl = None if context.encoded.kl is None else context.encoded.kl.mean(axis=0).tolist()
     active = int((variance >= ACTIVE_VARIANCE).sum())
     notes = [
         f"{active} of {len(variance)} dimensions have a variance of at least {ACTIVE_VARIANCE}."
@@ -34,14 +42,14 @@ MOST_FACTORS, FEWEST_ROWS = 16, 30
 _ABSENT, _RARE = "(absent)", "(rare)"
 
 
-def disentanglement(case: ProbeContext) -> ProbeResult:
-    study, notes = case.study, []
-    if len(study.texts) < FEWEST_ROWS:
+def disentanglement(context: ProbeContext) -> ProbeResult:
+    setup, notes = context.setup, []
+    if len(setup.texts) < FEWEST_ROWS:
         raise UnsupportedProbeError(f"it needs {FEWEST_ROWS} different sentences")
     factors: dict[str, list[str]] = {}
-    for source, candidates in _factor_sources(study):
+    for source, candidates in _factor_sources(setup):
         factors, dropped = _usable_factors(
-            candidates, limit=None if study.factors else MOST_FACTORS
+            candidates, limit=None if setup.factors else MOST_FACTORS
         )
         notes = [f"Factors: {source}.", *dropped]
         if len(factors) > 1:
@@ -53,38 +61,36 @@ def disentanglement(case: ProbeContext) -> ProbeResult:
         )
     numbered = np.transpose([np.unique(x, return_inverse=True)[1] for x in factors.values()])
     return ProbeResult(
-        scores=summary(case.codes, numbered, study.seed),
+        scores=summary(context.codes, numbered, setup.seed),
         notes=notes,
         details={
             "factors": {name: dict(Counter(x).most_common()) for name, x in factors.items()},
-            "information": np.asarray(information_shares(case.codes, numbered)).T.tolist(),
+            "information": np.asarray(information_shares(context.codes, numbered)).T.tolist(),
             "settings": estimator_settings(),
         },
     )
 
 
-FactorCandidates = dict[str, tuple[context.LabelValues, bool]]
+FactorCandidates = dict[str, tuple[LabelValues, bool]]
 """Each one's values, and whether it is a role."""
 
 
-def _factor_sources(study: ProbeSetup) -> list[tuple[str, FactorCandidates]]:
+def _factor_sources(setup: ProbeSetup) -> list[tuple[str, FactorCandidates]]:
     """In the order in which they are tried."""
-    mode = study.role_factors or context.ROLE_FACTORS[0]
-    roles = {
-        name: (values, True) for name, values in context.factors_from_roles(study, mode).items()
-    }
-    if study.factors:
-        asked = [context.LabelSpec.parse(name, study, "factor") for name in study.factors]
+    mode = setup.role_factors or ROLE_FACTORS[0]
+    roles = {name: (values, True) for name, values in factors_from_roles(setup, mode).items()}
+    if setup.factors:
+        asked = [LabelSpec.parse(name, setup, "factor") for name in setup.factors]
         chosen = {
-            x.name: roles.get(x.name, (x.values(study), True))
+            x.name: roles.get(x.name, (x.values(setup), True))
             if x.is_role
-            else (x.values(study), False)
+            else (x.values(setup), False)
             for x in asked
         }
         return [("as chosen", chosen)]
-    names = context.label_columns(study.examples)
-    columns = {name: (context.column_values(study.examples, name), False) for name in names}
-    if study.role_factors:
+    names = label_columns(setup.examples)
+    columns = {name: (column_values(setup.examples, name), False) for name in names}
+    if setup.role_factors:
         return [(f"the {mode} of roles", roles)]
     return [("label columns", columns), (f"the {mode} of roles", columns | roles)]
 
@@ -97,9 +103,7 @@ def _usable_factors(
     merged, dropped = [], []
     for name, (values, is_role) in candidates.items():
         least = max(5, len(values) // 100)
-        kept = context.common_values(
-            values, context.MOST_CONTENTS if is_role else context.MOST_VALUES, least
-        )
+        kept = common_values(values, MOST_CONTENTS if is_role else MOST_VALUES, least)
         named = [_ABSENT if x is None else x if x in kept else _RARE for x in values]
         counts = Counter(named)
         varies = sum(count >= least for count in counts.values()) > 1
@@ -116,25 +120,29 @@ def _usable_factors(
 _CODES_SHOWN, LEAST_WORDS = 30, 5
 
 
-def codes(case: ProbeContext) -> ProbeResult:
-    if not isinstance(subject := case.subject, TokenCodeSpace):
+def codes(context: ProbeContext) -> ProbeResult:
+    if not isinstance(space := context.space, TokenCodeSpace):
         raise UnsupportedProbeError("its latent is not discrete")
-    found = CodeActivations(subject.codec, case.study.examples, case.study.contents.tags)
+    found = CodeActivations(space.codec, context.setup.examples, context.setup.contents.tags)
     ranked = found.commonest()
     common = [found.meaning(x) for x in ranked if len(found.places[x]) >= LEAST_WORDS]
-    finding = ProbeResult(
+    result = ProbeResult(
         notes=[
-            f"{len(ranked):,} of {len(subject.codec.codebook):,} codes are used here. The scores "
+            f"{len(ranked):,} of {len(space.codec.codebook):,} codes are used here. The scores "
             f"are means over the {len(common):,} that have at least {LEAST_WORDS} words."
         ],
         details={"codes": [dataclasses.asdict(found.meaning(x)) for x in ranked[:_CODES_SHOWN]]},
     )
     if common:
-        finding.scores["word_purity"] = case.mean([max(x.words.values()) for x in common], [])
+        result.scores["word_purity"] = context.mean_score(
+            [max(x.words.values()) for x in common], []
+        )
     if tagged := [x for x in common if x.roles]:
-        roles = [tag for tags in case.study.contents.tags for tag in tags or ()]
-        random = case.study.random("codes' roles")
+        roles = [tag for tags in context.setup.contents.tags for tag in tags or ()]
+        random = context.setup.random("codes' roles")
         drawn = (Counter(random.choice(roles, x.count)) for x in tagged)
         chance = np.array([max(counts.values()) / counts.total() for counts in drawn])
-        finding.scores["role_purity"] = case.mean([max(x.roles.values()) for x in tagged], chance)
-    return finding
+        result.scores["role_purity"] = context.mean_score(
+            [max(x.roles.values()) for x in tagged], chance
+        )
+    return result

@@ -70,7 +70,7 @@ def _contents(text: str, tags: list[str]) -> dict[str, str]:
     return found
 
 
-def is_correct_edit(change: RoleChange, said: str) -> bool:
+def is_correct_edit(change: RoleChange, decoded: str) -> bool:
     """The same words in the same order, but for the new content in the place of the old.
 
     The old phrase's preposition may stay, a new verb may take any form, and the verbs of a
@@ -83,7 +83,7 @@ def is_correct_edit(change: RoleChange, said: str) -> bool:
         [(role, word) for role, text in side for word in _words(text)]
         for side in (phrases[:place], phrases[place + 1 :])
     )
-    words, wanted = _words(said), _words(change.content)
+    words, wanted = _words(decoded), _words(change.content)
     middle = words[len(before) : len(words) - len(after)]
     if (opening := _words(phrases[place].text)[:1]) == middle[:1] and opening[0] in PREPOSITIONS:
         middle = middle if middle == wanted else middle[1:]
@@ -112,15 +112,15 @@ def _words(text: str) -> list[str]:
 SHOWN, ROUNDS = 8, 2
 
 
-def edits(case: ProbeContext) -> ProbeResult:
-    study, codec = case.study, case.subject.codec
-    if isinstance(case.subject, TokenCodeSpace):
+def edits(context: ProbeContext) -> ProbeResult:
+    setup, codec = context.setup, context.space.codec
+    if isinstance(context.space, TokenCodeSpace):
         raise UnsupportedProbeError("edits move one vector, and this model has a code a token")
-    if not (changes := draw_role_changes(study.examples, 2 * study.trials, study.random("edits"))):
+    if not (changes := draw_role_changes(setup.examples, 2 * setup.trials, setup.random("edits"))):
         raise UnsupportedProbeError("it needs a role that has two different phrases")
-    labeller = study.measures.get("role_kept")
+    labeller = setup.measures.get("role_kept")
     try:
-        made = attempt_edits(codec, changes, labeller, rounds=ROUNDS, seed=study.seed)
+        made = attempt_edits(codec, changes, labeller, rounds=ROUNDS, seed=setup.seed)
     except Exception as error:
         if isinstance(codec, Model):
             raise
@@ -136,27 +136,30 @@ def edits(case: ProbeContext) -> ProbeResult:
         x is not None and is_correct_edit(change, x.first)
         for change, x in zip(changes, made, strict=True)
     ]
-    finding = ProbeResult(
-        scores={"success": case.mean(right, []), "first_success": case.mean(first, [])}
+    result = ProbeResult(
+        scores={
+            "success": context.mean_score(right, []),
+            "first_success": context.mean_score(first, []),
+        }
     )
     if labeller:
         verified = [bool(x and x.verified) for x in made]
-        finding.scores["verified"] = case.mean(verified, [])
+        result.scores["verified"] = context.mean_score(verified, [])
         if wrong := [not own for own, passed in zip(right, verified, strict=True) if passed]:
-            finding.scores["wrongly_verified"] = case.mean(wrong, [])
+            result.scores["wrongly_verified"] = context.mean_score(wrong, [])
     method = next((f", by the method {x.method}" for x in made if x), "")
-    finding.notes.append(f"On {len(changes)} sentences{method}, each given another's phrase.")
+    result.notes.append(f"On {len(changes)} sentences{method}, each given another's phrase.")
     if not labeller:
-        finding.notes.append("With no labeller, the data's roles are used and nothing is verified.")
+        result.notes.append("With no labeller, the data's roles are used and nothing is verified.")
     if missing := made.count(None):
-        finding.notes.append(
+        result.notes.append(
             f"The labeller did not find the role in {missing}, which count as failed."
         )
     shown = [
         _report_example(*own, bool(labeller)) for own in zip(changes, made, right, strict=True)
     ]
-    finding.details["examples"] = [example for example in shown if example][:SHOWN]
-    return finding
+    result.details["examples"] = [example for example in shown if example][:SHOWN]
+    return result
 
 
 def attempt_edits(

@@ -68,8 +68,8 @@ def word_content(examples: Sequence[Example]) -> LabelValues:
     bags = [sorted(set(stems(example.text)) - STOP_WORDS) for example in examples]
     counts = Counter(word for bag in bags for word in bag).most_common()
     targets = {word for word, _ in [x for x in counts if x[1] <= len(bags) / 10][:WORDS]}
-    held = ([word for word in bag if word in targets] for bag in bags)
-    return [words[0] if len(words) == 1 else None for words in held]
+    present = ([word for word in bag if word in targets] for bag in bags)
+    return [words[0] if len(words) == 1 else None for words in present]
 
 
 def _nodes(tree: object) -> Nodes:
@@ -118,10 +118,10 @@ _NEEDS = {
 }
 
 
-def linguistic(case: ProbeContext) -> ProbeResult:
-    parts, finding = split_of_rows(len(case.codes)), ProbeResult(details={"properties": {}})
+def linguistic(context: ProbeContext) -> ProbeResult:
+    parts, result = split_of_rows(len(context.codes)), ProbeResult(details={"properties": {}})
     tasks = {}
-    for name, values in properties(case.study.examples).items():
+    for name, values in properties(context.setup.examples).items():
         if (classes := classes_of(values)) is not None:
             tasks[name] = classes
         else:
@@ -131,16 +131,16 @@ def linguistic(case: ProbeContext) -> ProbeResult:
                 if lacking
                 else f"two classes of {LEAST_ROWS} sentences, and more in all"
             )
-            finding.notes.append(f"{name} is skipped: it needs {needs}.")
+            result.notes.append(f"{name} is skipped: it needs {needs}.")
     if not tasks:
         raise UnsupportedProbeError("there are too few sentences, or they are too much alike")
 
     true = np.transpose(list(tasks.values()))
     shuffled = true.copy()
     for (name, classes), column in zip(tasks.items(), shuffled.T, strict=True):
-        column[classes >= 0] = case.study.random(name).permutation(classes[classes >= 0])
-    trials = [(case.codes, true), (case.noise, true), (case.codes, shuffled)]
-    found, of_noise, of_shuffled = (held_out_predictions(*trial) for trial in trials)
+        column[classes >= 0] = context.setup.random(name).permutation(classes[classes >= 0])
+    runs = [(context.codes, true), (context.noise, true), (context.codes, shuffled)]
+    found, of_noise, of_shuffled = (held_out_predictions(*run) for run in runs)
     for task, (name, classes) in enumerate(tasks.items()):
         known = classes >= 0
         tested = known & (parts == TEST)
@@ -149,16 +149,16 @@ def linguistic(case: ProbeContext) -> ProbeResult:
             "majority": float((classes[tested] == majority).mean()),
             "shuffled_labels": float((of_shuffled[task][0] == shuffled[tested, task]).mean()),
         }
-        guesses, penalty = found[task]
-        right, by_chance = (x == classes[tested] for x in (guesses, of_noise[task][0]))
-        finding.scores[name] = case.mean(right, by_chance, controls=controls)
-        finding.details["properties"][name] = {
+        predictions, penalty = found[task]
+        right, by_chance = (x == classes[tested] for x in (predictions, of_noise[task][0]))
+        result.scores[name] = context.mean_score(right, by_chance, controls=controls)
+        result.details["properties"][name] = {
             "classes": int(classes.max()) + 1,
             "sentences": int(known.sum()),
             "tested": len(right),
             "penalty": penalty,
         }
-    return finding
+    return result
 
 
 def split_of_rows(rows: int) -> Int[np.ndarray, " rows"]:
@@ -180,12 +180,12 @@ def held_out_predictions(
     order = np.argsort(parts := split_of_rows(len(codes)), kind="stable")
     classes, parts = classes[order], parts[order]
     columns = -(-int((classes.max(axis=0) + 1).sum()) // COLUMN_BLOCK) * COLUMN_BLOCK
-    guesses = np.asarray(_predictions(codes[order], classes, int((parts == 0).sum()), columns))
+    predictions = np.asarray(_predictions(codes[order], classes, int((parts == 0).sum()), columns))
     results = []
     for task, known in enumerate(classes.T >= 0):
-        right = guesses[..., task] == classes[:, task]
+        right = predictions[..., task] == classes[:, task]
         best = right[:, known & (parts == 1)].mean(axis=1).argmax()
-        results.append((guesses[best, known & (parts == TEST), task], PENALTIES[best]))
+        results.append((predictions[best, known & (parts == TEST), task], PENALTIES[best]))
     return results
 
 

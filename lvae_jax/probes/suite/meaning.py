@@ -13,12 +13,12 @@ LEAST_EXACT = 0.1
 """Below this share of everyday sentences, the judged scores are not worth their minutes."""
 
 
-def meaning(case: ProbeContext) -> ProbeResult:
-    codec, limit = case.subject.codec, CASES_A_TRIAL * case.study.trials
+def meaning(context: ProbeContext) -> ProbeResult:
+    codec, limit = context.space.codec, CASES_A_TRIAL * context.setup.trials
 
     def measured(*names: str) -> scores.Meaning:
         try:
-            return scores.meaning(codec, only=names, limit=limit, seed=case.study.seed)
+            return scores.meaning(codec, only=names, limit=limit, seed=context.setup.seed)
         except Exception as error:
             if isinstance(codec, Model):
                 raise
@@ -42,14 +42,14 @@ def meaning(case: ProbeContext) -> ProbeResult:
         found = dataclasses.replace(
             found, scores=found.scores | judged.scores, notes=found.notes + judged.notes
         )
-    finding = ProbeResult(notes=notes + found.notes, details={"examples": {}})
+    result = ProbeResult(notes=notes + found.notes, details={"examples": {}})
     for name, score in found.scores.items():
         for key, values in _outcomes(name, score).items():
             bounds = (-1, 1) if key.endswith("nearness") else (0, 1)
-            finding.scores[key] = case.mean(values, [], bounds)
+            result.scores[key] = context.mean_score(values, [], bounds)
         spacing = max(len(score.examples) // SHOWN, 1)  # which reaches each kind of case
-        finding.details["examples"][name] = score.examples[::spacing][:SHOWN]
-    return finding
+        result.details["examples"][name] = score.examples[::spacing][:SHOWN]
+    return result
 
 
 def _outcomes(name: str, score: MeaningScore) -> dict[str, list[float]]:

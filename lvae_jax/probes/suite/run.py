@@ -169,28 +169,28 @@ def as_list(asked: Iterable[str]) -> list[str]:
 
 def run_probes(
     name: str,
-    subject: LatentSpace,
-    study: ProbeSetup,
+    space: LatentSpace,
+    setup: ProbeSetup,
     probes: Iterable[str],
     after_probe: Callable[[dict[str, Any]], None] = lambda results: None,
 ) -> dict[str, Any]:
     """One model's results. `after_probe` is given them as they stand after each probe."""
     # The user's sentences have been checked. STS-B's and those that probes make must not stop it.
-    if isinstance(subject.codec, TrainedModel):
-        subject = latent_space_of(subject.codec.with_truncation())
-    case = ProbeContext(study, subject)
+    if isinstance(space.codec, TrainedModel):
+        space = latent_space_of(space.codec.with_truncation())
+    context = ProbeContext(setup, space)
     results: dict[str, Any] = {
         "name": name,
-        "latent_size": case.codes.shape[1],  # now, so that a bad tree is an error and no skip
-        **({"discrete": True} if isinstance(subject, TokenCodeSpace) else {}),
-        "training": _training_curves(subject.training_log()),
+        "latent_size": context.codes.shape[1],  # now, so that a bad tree is an error and no skip
+        **({"discrete": True} if isinstance(space, TokenCodeSpace) else {}),
+        "training": _training_curves(space.training_log()),
         "probes": {},
         "skipped": {},
     }
     for probe in probes:
         began = time.monotonic()
         try:
-            results["probes"][probe] = PROBES[probe](case).to_json()
+            results["probes"][probe] = PROBES[probe](context).to_json()
             log.info(f"{name}: {probe} took {time.monotonic() - began:.0f} s")
         except (UnsupportedProbeError, TreeError) as error:
             results["skipped"][probe] = str(error)

@@ -43,28 +43,28 @@ def read_stsb() -> list[SentenceGroup]:
         raise UnsupportedProbeError(f"STS-B could not be read ({error})") from error
 
 
-def scored_pairs(case: ProbeContext) -> tuple[np.ndarray, list[str], Int[np.ndarray, "pairs 2"]]:
+def scored_pairs(context: ProbeContext) -> tuple[np.ndarray, list[str], Int[np.ndarray, "pairs 2"]]:
     """People's scores, the distinct sentences, and each pair's two among those."""
-    pairs = case.study.pairs()
-    judged = np.array([pair.target for pair in pairs])
-    if len(pairs) < FEWEST_PAIRS or not np.ptp(judged):
+    pairs = context.setup.pairs()
+    ratings = np.array([pair.target for pair in pairs])
+    if len(pairs) < FEWEST_PAIRS or not np.ptp(ratings):
         raise UnsupportedProbeError(f"it needs {FEWEST_PAIRS} pairs, with scores that vary")
     both = [text for pair in pairs for text in pair.sentences]
     texts = {text: row for row, text in enumerate(dict.fromkeys(both))}
-    return judged, list(texts), np.reshape([texts[x] for x in both], (-1, 2))
+    return ratings, list(texts), np.reshape([texts[x] for x in both], (-1, 2))
 
 
-def similarity(case: ProbeContext) -> ProbeResult:
-    (judged, texts, rows), random = scored_pairs(case), case.study.random("similarity")
-    codes, *_, pooled = case.subject.examine(texts)
-    controls = {"word_overlap": spearman(judged, _overlaps([texts[x] for x in rows.ravel()]))}
+def similarity(context: ProbeContext) -> ProbeResult:
+    (ratings, texts, rows), random = scored_pairs(context), context.setup.random("similarity")
+    codes, *_, pooled = context.space.encode_in_detail(texts)
+    controls = {"word_overlap": spearman(ratings, _overlaps([texts[x] for x in rows.ravel()]))}
     if pooled is not None:
-        controls["encoder"] = spearman(judged, cosines(pooled[rows]))
-    drawn = bootstrap(spearman, random, judged, cosines(codes[rows]))
-    chance = spearman(judged, cosines(random_codes(codes, random)[rows]))
+        controls["encoder"] = spearman(ratings, cosines(pooled[rows]))
+    drawn = bootstrap(spearman, random, ratings, cosines(codes[rows]))
+    chance = spearman(ratings, cosines(random_codes(codes, random)[rows]))
     return ProbeResult(
         scores={"spearman": Score.of(drawn, chance, (-1, 1), controls)},
-        notes=[f"On {len(judged):,} pairs: {case.study.pairs_name}."],
+        notes=[f"On {len(ratings):,} pairs: {context.setup.pairs_name}."],
     )
 
 
