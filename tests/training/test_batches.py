@@ -19,11 +19,8 @@ def batches(**options):
 def test_a_batch_is_packed_unless_it_is_unusually_long():
     made = batches(packable=["decoder"])
     usual, long = (made.of(rows, 20) for rows in (np.arange(10), np.arange(190, 200)))
-    assert (usual.source.packed_length, usual.target.packed_length, long.target.packed_length) == (
-        None,
-        56,
-        None,
-    )
+    lengths = [x.packed_length for x in (usual.source, usual.target, long.target)]
+    assert lengths == [None, 56, None]
 
 
 def test_a_batch_that_is_split_is_not_packed():

@@ -84,7 +84,7 @@ def test_packing_and_micro_batches_leave_the_losses_as_they_are(scored, tmp_path
     assert rooms[0] is not None
 
 
-def test_the_result_is_an_autoencoders_encoder_and_travels_with_it(sbert, tmp_path):
+def test_the_result_is_an_autoencoders_encoder_and_travels_with_it(sbert, unvalidated, tmp_path):
     lvae.export(sbert, shared := tmp_path / "shared")
     vectors = lvae.load(sbert).encode(SENTENCES)
     np.testing.assert_allclose(lvae.load(shared).encode(SENTENCES), vectors, atol=1e-6)
@@ -143,7 +143,6 @@ def test_a_model_of_the_wrong_kind_is_named(sbert, run, scored, cli, tmp_path):
         (("reconstruct", sbert, "a"), "has no decoder"),
         (("probe", sbert, "--data", scored, "--out", tmp_path / "r"), "has no decoder"),
         (("compare", run, "a", "b"), "scores no pairs"),
-        (("bench", "sbert"), "takes an autoencoder's recipe"),
         (("evaluate", sbert, "--data", table(tmp_path / "a.csv", [["text"], ["a"]])), "needs"),
         (("train", "sbert", "--data", scored, "--out", run), "another kind of model"),
         (("train", "sbert", "--data", scored, "--out", tmp_path / "o", "--encoder", run), "only a"),

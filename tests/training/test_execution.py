@@ -37,9 +37,8 @@ def gradients():
 
     def of(packing=False, **execution):
         keeping = optax.trace(0.0)  # its state is the last gradient
-        parts = spec.module, CONFIG.terms, keeping, CONFIG.training, runner.layout
         trained = {name: jnp.copy(runner.weights[name]) for name in names}
-        step = make_step(*parts, Execution(**execution))
+        step = make_step(spec, keeping, runner.layout, Execution(**execution))
         state = TrainState(trained, keeping.init(trained))
         state, _ = step(state, fixed, packed if packing else batch, 0, 0.0)
         return jax.device_get(state.optimizer.trace)

@@ -20,6 +20,10 @@ def clustering(base, **changes):
     return lvae.recipes.inn_cluster(base=base).with_settings(SMALL | settings | changes)
 
 
+def subject_verb_object(texts):
+    return [["ARG0", "V", "ARG1"][: len(text.split())] for text in texts]
+
+
 def flow_weights(model):
     return jax.device_get(flow_of(model).weights)
 
@@ -76,10 +80,13 @@ def test_a_trained_cluster_has_the_variance_that_was_asked_for(run, repeated, mo
     config = clustering(
         run, **{"target.noise": 1.0, "training.batch_size": 16, "training.steps": 400}
     )
-    flow, z = lvae.train(config, repeated, tmp_path, checkpoint_every=400), model.encode(SENTENCES)
+    trained, z = (
+        lvae.train(config, repeated, tmp_path, checkpoint_every=400),
+        model.encode(SENTENCES),
+    )
     noisy = z + z.std(axis=0) * np.random.default_rng(0).standard_normal((60, *z.shape), "f")
-    moved = flow_of(flow).forward(noisy.reshape(-1, 16)).reshape(60, 4, 4, 16)
-    centres = np.array([*centres_of(flow, "ARG0").values()])
+    moved = flow_of(trained).forward(noisy.reshape(-1, 16)).reshape(60, 4, 4, 16)
+    centres = np.array([*centres_of(trained, "ARG0").values()])
     assert np.square(moved - centres[:, None]).mean() == pytest.approx(0.4, abs=0.06)
 
 
@@ -149,7 +156,7 @@ def test_a_neighbour_is_an_average_with_one_coordinate_drawn_anew():
 def test_augmentation_keeps_only_new_sentences_that_have_the_content(monkeypatch):
     class Base:
         def decode(self, z):
-            said = [
+            decoded = [
                 "cats sleep",
                 "Cats eat",
                 "cats eat",
@@ -157,23 +164,25 @@ def test_augmentation_keeps_only_new_sentences_that_have_the_content(monkeypatch
                 "cats purr",
                 "cows moo",
             ]
-            return np.resize(said, len(z)).tolist()
+            return np.resize(decoded, len(z)).tolist()
 
-    monkeypatch.setattr(
-        flow,
-        "label_roles",
-        lambda texts: [["ARG0", "V", "ARG1"][: len(x.split())] for x in texts],
-    )
+    monkeypatch.setattr(flow, "label_roles", subject_verb_object)
     z, random = np.eye(2, dtype="f"), np.random.default_rng(0)
     found = flow.new_sentences(Base(), z, "cat", ClusterTarget(fill=12), {"catssleep"}, random)
     assert found == (["cats eat", "cats purr"], 30)
 
 
-def test_augmentation_is_reported(run, tagged, labellers, tmp_path):
+def test_augmentation_is_reported(run, tagged, tmp_path, monkeypatch, capsys):
+    """Four clusters lack 4 sentences each, and so try 12 times. The last two texts never count."""
+    decoded = ["cats need seeds", "cats eat water", "dogs need cats", "cats sleep", "cows sleep"]
+    monkeypatch.setattr(lvae.Model, "decode", lambda self, z: np.resize(decoded, len(z)).tolist())
+    monkeypatch.setattr(flow, "label_roles", subject_verb_object)
     config = clustering(run, **{"target.fill": 8, "training.steps": 1})
     lvae.train(config, tagged, tmp_path / "run")
-    scores = records(tmp_path / "run", "seen")[-1]
-    assert scores["acceptance_rate"] <= scores["augmented"] / 16 <= 1
+    scores, err = records(tmp_path / "run", "seen")[-1], capsys.readouterr().err
+    assert (scores["augmented"], scores["acceptance_rate"]) == (3, 3 / 48)
+    assert "ARG0 cat: 4 sentences, 2 more in 12 tries" in err
+    assert "on 24 latents" in err  # each cluster is repeated to the size of the largest
 
 
 def test_a_cluster_move_goes_from_centre_to_centre(clustered, labellers):

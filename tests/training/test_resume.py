@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import json
 import os
 import random
 import shutil
@@ -23,7 +24,7 @@ from lvae_jax.runtime.storage.run_folder import lock_folder
 from lvae_jax.training import loop, step
 from lvae_jax.training.batches import TextBatches
 from lvae_jax.training.tasks.autoencoder import Validator
-from tests.support import SENTENCES, records, small_config, weights_of
+from tests.support import ROOT, SENTENCES, records, small_config, weights_of
 
 CONFIG = small_config(
     training__steps=12,
@@ -33,6 +34,7 @@ CONFIG = small_config(
     injections="remainder,memory",
     injections__memory__dropout=0.1,
 )
+ONE_SHAPE = small_config(training__steps=12)
 
 
 class Killed(BaseException):
@@ -43,7 +45,7 @@ def kill():
     raise Killed
 
 
-def train(folder, config=CONFIG, at=None, then=kill, checkpoint_every=4):
+def train(folder, config=CONFIG, at=None, then=kill, checkpoint_every=4, texts=SENTENCES):
     """Trains, and calls `then` once `at` steps are done."""
     open_batches = TextBatches.__call__
 
@@ -60,13 +62,25 @@ def train(folder, config=CONFIG, at=None, then=kill, checkpoint_every=4):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(TextBatches, "__call__", hooked)
-        return lvae.train(config, SENTENCES, folder, checkpoint_every=checkpoint_every)
+        return lvae.train(config, texts, folder, checkpoint_every=checkpoint_every)
+
+
+def wait_for_the_save():
+    for thread in threading.enumerate():
+        if thread.name == "save_finalize":
+            threading.Thread.join(thread)  # its own `join` would raise the save's error here
 
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("unbroken")
-    return folder, weights_of(train(folder))
+    """Its folder, its weights, and the folder as a kill after step 11 would have left it."""
+    folder, killed = tmp_path_factory.mktemp("unbroken"), tmp_path_factory.mktemp("killed")
+
+    def copy():
+        wait_for_the_save()
+        shutil.copytree(folder, killed, dirs_exist_ok=True)
+
+    return folder, weights_of(train(folder, at=11, then=copy)), killed
 
 
 def assert_same(folder, model, unbroken):
@@ -75,8 +89,7 @@ def assert_same(folder, model, unbroken):
 
 
 def test_a_run_killed_in_mid_save_resumes_to_the_same_bits(unbroken, tmp_path):
-    with pytest.raises(Killed):
-        train(tmp_path, at=11)
+    shutil.copytree(unbroken[2], tmp_path, dirs_exist_ok=True)
     checkpoints = tmp_path / "checkpoints"
     (checkpoints / "8").rename(checkpoints / "8.orbax-checkpoint-tmp")
     shutil.rmtree(checkpoints / "8.orbax-checkpoint-tmp" / "weights")
@@ -87,7 +100,7 @@ def test_a_run_killed_in_mid_save_resumes_to_the_same_bits(unbroken, tmp_path):
     assert sorted(path.name for path in checkpoints.iterdir()) == ["12", "8"]
 
 
-def test_ctrl_c_saves_first(unbroken, tmp_path, request):
+def test_ctrl_c_saves_first(unbroken, unvalidated, tmp_path, request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with pytest.raises(KeyboardInterrupt):
@@ -137,6 +150,30 @@ def test_another_config_or_text_in_the_same_folder_is_refused(unbroken):
         lvae.train(CONFIG, SENTENCES[1:], unbroken[0])
 
 
+@pytest.mark.parametrize(
+    ("version", "changes", "message"),
+    [
+        (1, {"encoder.pooling": "own"}, "encoder.pooling was mean, now own"),
+        (2, {"decoder.negatives": 3072}, "decoder.negatives was 0, now 3072"),
+        (2, {"bottleneck": "ordered"}, "bottleneck was gaussian, now ordered"),
+    ],
+)
+def test_a_run_that_began_under_other_defaults_resumes_only_with_its_own_config(
+    version, changes, message, tmp_path, capsys
+):
+    stored = ROOT / "tests" / "runtime" / "storage" / f"format_{version}"
+    folder = shutil.copytree(stored / "run", tmp_path / "run")
+    own, texts = (
+        lvae.load(folder).config,
+        json.loads((stored / "expected.json").read_text())["texts"],
+    )
+    with pytest.raises(lvae.InputError, match=f"different config .*{message}"):
+        lvae.train(own.with_settings(changes), texts, folder)
+    with pytest.raises(Killed):  # as it asks for its next batch
+        train(folder, own, at=100, texts=texts)
+    assert "from step 100" in capsys.readouterr().err
+
+
 def test_a_folder_in_use_or_holding_other_checkpoints_is_refused(tmp_path):
     with lock_folder(tmp_path), pytest.raises(lvae.InputError, match="another run is writing"):
         train(tmp_path)
@@ -153,7 +190,7 @@ def test_a_new_run_leaves_other_tokenizers_alone(tmp_path):
     assert (tmp_path / "tokenizers/decoder.json").read_text() == "mine"
 
 
-def test_a_failed_background_save_is_raised(tmp_path, monkeypatch):
+def test_a_failed_background_save_is_raised(unvalidated, tmp_path, monkeypatch):
     save = CheckpointWriter.save
 
     def full_disk(*args, **kwargs):
@@ -167,33 +204,30 @@ def test_a_failed_background_save_is_raised(tmp_path, monkeypatch):
 
     monkeypatch.setattr(CheckpointWriter, "save", failing_last)
     with pytest.raises(lvae.TrainingError, match=r"step 12 could not be saved \(no space left"):
-        train(tmp_path, checkpoint_every=8)
+        train(tmp_path, ONE_SHAPE, checkpoint_every=8)
     assert latest_step(tmp_path) == 8
     assert lvae.load(tmp_path).encode("cats sleep").shape == (1, 16)
 
 
-def test_a_failed_background_save_stops_the_run_at_its_next_step(tmp_path, monkeypatch):
+def test_a_failed_background_save_stops_the_run_at_its_next_step(
+    unvalidated, tmp_path, monkeypatch
+):
     def full_disk(*args, **kwargs):
         raise OSError(28, "No space left on device")
 
-    def until_the_save_has_ended():
-        for thread in threading.enumerate():
-            if thread.name == "save_finalize":
-                threading.Thread.join(thread)  # its own `join` would raise the error here
-
     monkeypatch.setattr(ocp.CompositeCheckpointHandler, "finalize", full_disk)
     with pytest.raises(lvae.TrainingError, match=r"step 4 could not be saved \(no space left"):
-        train(tmp_path, at=4, then=until_the_save_has_ended)
+        train(tmp_path, ONE_SHAPE, at=4, then=wait_for_the_save)
     assert records(tmp_path)[-1]["step"] == 4
 
 
 def test_sigkill_in_a_step_and_in_a_save(tmp_path):
-    config, draw = kills.small(2), random.Random(0)
-    kills.train(config, kills.TEXTS, tmp_path / "unbroken")
+    config, draw = small_config(training__steps=8 * kills.EVERY), random.Random(0)
+    kills.train(config, SENTENCES, tmp_path / "unbroken")
     for in_save in (False, True):
-        kills.kill_once(config, kills.TEXTS, tmp_path / "killed", in_save, draw)
+        kills.kill_once(config, SENTENCES, tmp_path / "killed", in_save, draw)
     assert not read_progress(tmp_path / "killed", latest_step(tmp_path / "killed")).finished
-    kills.train(config, kills.TEXTS, tmp_path / "killed")
+    kills.train(config, SENTENCES, tmp_path / "killed")
     assert kills.outcome(tmp_path / "killed") == kills.outcome(tmp_path / "unbroken")
 
 

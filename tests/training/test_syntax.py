@@ -66,7 +66,9 @@ def test_the_syntax_group_is_the_trees_and_the_semantic_group_the_sentences(spli
     assert not np.allclose(z[0, 12:], z[1, 12:], atol=0.1)
 
 
-def test_a_resumed_run_and_an_export_equal_the_unbroken_run(split, data, folder, tmp_path):
+def test_a_resumed_run_and_an_export_equal_the_unbroken_run(
+    split, data, folder, unvalidated, tmp_path
+):
     broken = shutil.copytree(folder, tmp_path / "run")
     shutil.rmtree(broken / "checkpoints" / "200")
     resumed = lvae.train(CONFIG, data, broken, checkpoint_every=100)
@@ -169,7 +171,6 @@ def test_formulas_are_read_as_operator_trees(tmp_path):
         ("train graph-vae --data DATA --out OUT --set syntax.form_columns=x", "no column 'x'"),
         ("train graph-vae --data DATA --out OUT --set syntax=none", "needs a syntax group"),
         ("train graph-vae --data DATA --out OUT --set condition=given", "condition=none"),
-        ("bench graph-vae", "without a syntax group"),
     ],
 )
 def test_misuse_gets_one_line(arguments, message, cli, folder, run, data, labellers, tmp_path):

@@ -15,10 +15,11 @@ from lvae_jax.models.config import Training
 from lvae_jax.nn.weights import FrozenWeight
 from lvae_jax.recipes.catalog import RECIPES
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner
-from lvae_jax.training import monitoring
+from lvae_jax.runtime.trained_model import runner_of
+from lvae_jax.training import monitoring, train
 from lvae_jax.training.monitoring import diagnose, final_warning
 from lvae_jax.training.step import learning_rate, make_optimizer, named_leaves
-from tests.support import SENTENCES, records, small_config, untrained, weights_of
+from tests.support import ROOT, SENTENCES, records, small_config, untrained, weights_of
 
 
 def test_logs_hold_every_step_and_agree_with_tensorboard(run):
@@ -37,7 +38,7 @@ def test_logs_hold_every_step_and_agree_with_tensorboard(run):
 
 
 @pytest.mark.parametrize("tuning", ["frozen", "lora", "full"])
-def test_tuning_decides_which_backbone_weights_change(tuning, tmp_path):
+def test_tuning_decides_which_backbone_weights_change(tuning, unvalidated, tmp_path):
     config = small_config(
         encoder__tuning=tuning,
         decoder__tuning=tuning,
@@ -63,17 +64,52 @@ def test_tuning_decides_which_backbone_weights_change(tuning, tmp_path):
             assert changed == adapters
 
 
-def test_a_frozen_encoder_runs_once_and_its_cache_follows_the_text(run, tmp_path, monkeypatch):
+def test_a_frozen_encoder_runs_once_and_its_cache_follows_the_text(
+    run, unvalidated, tmp_path, monkeypatch
+):
     encoded, pooled = [], AutoencoderRunner.pooled
     monkeypatch.setattr(
         AutoencoderRunner,
         "pooled",
         lambda s, rows, tally: encoded.append(len(rows)) or pooled(s, rows),
     )
-    lvae.train(small_config(), SENTENCES, tmp_path / "same", steps=1)
+    lvae.init(small_config(), SENTENCES)
     assert encoded == []
     lvae.train(small_config(), SENTENCES[::-1], tmp_path / "other", steps=1)
     assert encoded == [16]
+
+
+def test_a_run_goes_on_from_a_trained_model(run, model, unvalidated, tmp_path, monkeypatch):
+    given, make_step = {}, train.make_step
+
+    def recording(*arguments):
+        def step(state, fixed, *rest):
+            given.update(jax.tree.map(np.array, state.trained | fixed))
+            return make_step(*arguments)(state, fixed, *rest)
+
+        return step
+
+    monkeypatch.setattr(train, "make_step", recording)
+    config, texts, before = small_config(training__steps=1), SENTENCES[:12], weights_of(model)
+    after = weights_of(lvae.train(config, texts, tmp_path, start_from=run))
+    np.testing.assert_equal(given, before)
+    changed = {name for name in before if not np.array_equal(before[name], after[name])}
+    assert "bottleneck/mean/kernel" in changed
+    fitted = {name for name in before if name.startswith("encoder/whitening/")}
+    assert fitted - changed == fitted != set()  # other text would have given other tables
+
+    for other in (tmp_path, None):
+        with pytest.raises(lvae.InputError, match="different data or starting model"):
+            lvae.train(config, texts, tmp_path, start_from=other)
+
+
+def test_a_start_with_another_network_is_refused(run, tmp_path):
+    with pytest.raises(lvae.InputError, match=r"its decoder\.layers is 1, not 2"):
+        lvae.train(small_config(decoder__layers=2), SENTENCES, tmp_path / "run", start_from=run)
+    encoder = ROOT / "tests/runtime/storage/format_2/sentence_encoder"
+    with pytest.raises(lvae.InputError, match="only an autoencoder can be trained further"):
+        lvae.train(small_config(), SENTENCES, tmp_path / "run", start_from=encoder)
+    assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.large
@@ -202,8 +238,8 @@ def test_gradients_are_clipped_as_optax_clips_them(size):
         np.testing.assert_allclose(state[f"adamw/mu/{name}"], 0.1 * wanted, rtol=1e-5)
 
 
-def test_frozen_weights_have_no_optimiser_state():
-    module = untrained(small_config(), jitter=0.1).spec.module
+def test_frozen_weights_have_no_optimiser_state(model):
+    module = runner_of(model).spec.module
     frozen, trained = module.shapes(FrozenWeight), module.shapes(nnx.Param)
     assert "decoder/backbone/tokens/table" in frozen
     assert not any("backbone" in name and "lora_" not in name for name in trained)

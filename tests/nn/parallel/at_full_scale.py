@@ -32,7 +32,7 @@ CONFIGS = {x.__name__: list(map(x.AT_FULL_SCALE, own)) for x, own in MODELS.item
 
 
 def compiled(config):
-    found = abstract_step(config, Layout.parse("data=2,fsdp=4"), Execution(scan=True))
+    found = abstract_step(config, config, Layout.parse("data=2,fsdp=4"), Execution(scan=True))
     program = found.step.lower(*found.arguments).compile()
     state, fixed, *_ = found.arguments
     weights = jax.tree.leaves((state.trained, fixed))

@@ -10,6 +10,7 @@ import lvae_jax as lvae
 from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime.trained_model import runner_of
 from lvae_jax.training.tasks.autoencoder import Validator
+from tests.nn.parallel import codes_on_a_mesh
 from tests.support import SENTENCES
 
 MESHES = {
@@ -31,6 +32,7 @@ for name, options in MESHES.items():
     found[name] = kernel.addressable_shards[0].data.shape
 found["z"] = model.encode(SENTENCES).tolist()
 found["on_two"] = lvae.load(folder / "mixed", mesh="fsdp=2").encode(SENTENCES).tolist()
+found["ema"] = codes_on_a_mesh.trained("ema", folder / "ema", "data=8")
 placed, place_rows = [], Layout.place_rows
 Layout.place_rows = lambda *given: placed.append(place_rows(*given)) or placed[-1]
 found["walk"] = lvae.probes.traverse(model, SENTENCES[0], walk="ou", steps=16).sentences

@@ -79,20 +79,20 @@ def test_conditions_role_groups_and_flows_train_on_eight_devices_as_on_one(tmp_p
         np.testing.assert_allclose(eight[name]["z"], one["z"], atol=2e-2, err_msg=name)
 
 
-@pytest.mark.parametrize(
-    ("name", "mesh"),
-    [
-        ("ema", "data=8"),
-        *(
-            pytest.param(name, "data=2,fsdp=2,tensor=2", marks=pytest.mark.large)
-            for name in codes_on_a_mesh.CONFIGS
-        ),
-    ],
-)
-def test_all_devices_hold_one_codebook_after_start_up_updates_and_revival(name, mesh, tmp_path):
+def test_all_devices_hold_one_codebook_after_start_up_updates_and_revival(runs, tmp_path):
+    check_codebooks("ema", runs[1]["ema"], tmp_path)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("name", codes_on_a_mesh.CONFIGS)
+def test_codebooks_are_split_over_a_mixed_mesh(name, tmp_path):
+    mesh = "data=2,fsdp=2,tensor=2"
     script = ("-m", "tests.nn.parallel.codes_on_a_mesh", name, tmp_path / "eight", mesh)
-    eight = json.loads(python(*script, JAX_NUM_CPU_DEVICES="8"))
-    one = codes_on_a_mesh.trained(name, tmp_path / "one")
+    check_codebooks(name, json.loads(python(*script, JAX_NUM_CPU_DEVICES="8")), tmp_path)
+
+
+def check_codebooks(name, eight, folder):
+    one = codes_on_a_mesh.trained(name, folder / "one")
     assert eight["agreed"] == [True] * 8 * len(one["agreed"]) != []
     assert name == "features" or sum(record["codes_revived"] for record in eight["log"]) > 0
     losses = [[record["loss"] for record in run["log"]] for run in (eight, one)]

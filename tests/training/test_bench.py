@@ -9,13 +9,21 @@ from flax import nnx
 import lvae_jax as lvae
 from benchmarks import charts, compare, sweep
 from lvae_jax.data.tokens import Tokens
+from lvae_jax.models.batch import Batch
+from lvae_jax.models.functional import Functional, Params
+from lvae_jax.nn.sharding import Layout
+from lvae_jax.recipes.catalog import RECIPES
 from lvae_jax.runtime.initialization import outline
 from lvae_jax.training.bench import flops
 from lvae_jax.training.timing import TASKS, BatchCost, throughput
+from tests.every_recipe import smallest
 from tests.support import SENTENCES
 
-LOADS = [BatchCost(0.75, 10, 100, 1000), BatchCost(0.25, 10, 300, 3000)]
-RATES = throughput(LOADS, [11, 8], [[1, 5], [0.5, 2.5], [2, 10]], [1500, 1500, 3000])
+ONE_OF_EACH_KIND = ("t5vqvae", "codebook-features", "sbert", "inn", "latentops")
+"""Beside the autoencoder of the command's own test."""
+
+COSTS = [BatchCost(0.75, 10, 100, 1000), BatchCost(0.25, 10, 300, 3000)]
+RATES = throughput(COSTS, [11, 8], [[1, 5], [0.5, 2.5], [2, 10]], [1500, 1500, 3000])
 
 
 def test_rates_are_those_of_an_epoch():
@@ -32,8 +40,8 @@ def test_rates_are_those_of_an_epoch():
 
 
 def test_a_quick_comparison_takes_the_batch_of_average_length():
-    loads = [BatchCost(0.5, 1, 5, 0), BatchCost(0.3, 1, 12, 0), BatchCost(0.2, 1, 30, 0)]
-    assert compare.nearest_the_mean(loads) == 1
+    costs = [BatchCost(0.5, 1, 5, 0), BatchCost(0.3, 1, 12, 0), BatchCost(0.2, 1, 30, 0)]
+    assert compare.nearest_the_mean(costs) == 1
 
 
 def test_a_speedup_pairs_the_rounds():
@@ -57,20 +65,21 @@ def test_the_common_job_s_flops_are_the_closed_form():
     }
 
 
-@pytest.mark.parametrize("recipe", ["default", "della"])
+@pytest.mark.parametrize("recipe", ["ordered", "della"])
 def test_forward_flops_are_near_the_compiler_s_count(recipe):
     settings = {"decoder.layers": 2, "training.precision": "float32"}
     spec = outline(getattr(lvae.recipes, recipe)().with_settings(settings), [])
-    module, tokens = spec.module, Tokens(np.zeros((2, 8), "i"), np.ones((2, 8), bool))
+    functional, tokens = (
+        Functional(spec, Layout.parse()),
+        Tokens(np.zeros((2, 8), "i"), np.ones((2, 8), bool)),
+    )
+    batch = Batch(tokens, tokens._replace(ids=tokens.ids + 1))
 
     def forward(weights):
-        network = module.fill(weights)
-        hidden = network.decoder.hidden(
-            tokens, network.steer(network.means(tokens, tokens.ids + 1))
-        )
-        return network.decoder.backbone.logits(hidden)
+        params = Params.split(spec, weights)
+        return functional.logits(params, functional.encode(params, batch), batch)
 
-    counted = jax.jit(forward).lower(module.shapes(nnx.Variable)).cost_analysis()["flops"]
+    counted = jax.jit(forward).lower(spec.module.shapes(nnx.Variable)).cost_analysis()["flops"]
     ours = sum(flops(spec, task, 2, {"encoder": 16, "decoder": 16}) for task in TASKS[1:])
     assert 0.97 * counted < ours <= counted
 
@@ -97,6 +106,26 @@ def test_the_command_times_three_tasks_and_its_results_can_be_drawn(cli, tmp_pat
     table = charts.save_sweeps({"batch": {"4": found}}, tmp_path)
     assert f"| batch | decode | 4 | {found['decode']['sentences_per_second']:,.1f} |" in table
     assert (tmp_path / "sweep.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(x, marks=[pytest.mark.large] * (x not in ONE_OF_EACH_KIND)) for x in RECIPES],
+)
+def test_every_recipe_is_timed_on_plain_sentences(name, run, cli, tmp_path, monkeypatch):
+    (text := tmp_path / "text.txt").write_text("\n".join(SENTENCES))
+    config = smallest(name, run)
+    monkeypatch.setitem(RECIPES, name, lambda: config)
+    monkeypatch.setattr("lvae_jax.training.bench.peak_flops", lambda *arguments: 1e12)
+    status, out, err = cli("bench", name, "--data", text, "--rounds", 1, "--json")
+    assert status == 0, err
+    found = json.loads(out)
+    timed = [task for task in TASKS if found[task]]
+    assert timed == list(TASKS[:2] if name in ("sbert", "cross-encoder") else TASKS)
+    for task in timed:
+        tokens, work = found[task]["tokens_per_second"], found[task]["flops_per_second"]
+        assert 3 <= tokens / found[task]["sentences_per_second"] <= 20
+        assert work > tokens
 
 
 def test_a_sweep_of_length_makes_every_sentence_that_long(tmp_path):

@@ -9,29 +9,22 @@ from lvae_jax.nn.backbones.pretrained import architecture_of
 from lvae_jax.nn.backbones.sources import KNOWN_CONFIGS, architecture_by_name
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.sharding import Layout
-from lvae_jax.recipes.catalog import AUTOENCODERS
+from lvae_jax.recipes.catalog import RECIPES
 from lvae_jax.training.plan import HloProgram, abstract_step
 
-LEAST_ALIKE = (
-    "default",
-    "langvae",
-    "optimus",
-    "llamavae",
-    "della",
-    "role-groups",
-    "graph-vae",
-    "controlled-vae",
-)
+BASE = lvae.recipes.ordered()
+ONE_OF_EACH_KIND = ("ordered", "t5vqvae", "codebook-features", "sbert", "inn", "latentops")
 
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(x, marks=[pytest.mark.large] * (x not in LEAST_ALIKE)) for x in AUTOENCODERS],
+    [pytest.param(x, marks=[pytest.mark.large] * (x not in ONE_OF_EACH_KIND)) for x in RECIPES],
 )
 def test_every_recipes_step_lowers_for_tpu_and_cuda(name):
     """At its real width. One layer a side shows all that more would."""
-    config = AUTOENCODERS[name]().with_settings({"encoder.layers": 1, "decoder.layers": 1})
-    found = abstract_step(config, Layout.parse(), Execution())
+    config = RECIPES[name]()
+    config = config.with_settings({f"{side}.layers": 1 for side in config.sides})
+    found = abstract_step(config, BASE, Layout.parse(), Execution())
     exported = jax.export.export(found.step, platforms=["tpu", "cuda"])(*found.arguments)
     assert exported.platforms == ("tpu", "cuda")
     assert "dot_general" in exported.mlir_module()
@@ -42,7 +35,7 @@ def test_flops_match_the_formula_however_the_layers_loop(scan):
     config = lvae.recipes.langvae().with_settings(
         {"decoder.layers": 3, "injections.memory.slots": 1}
     )
-    found = abstract_step(config, Layout.parse(), Execution(scan=scan))
+    found = abstract_step(config, BASE, Layout.parse(), Execution(scan=scan))
     flops = HloProgram(found.step.lower(*found.arguments).as_text(dialect="hlo")).flops()
     # A frozen matrix costs one product forwards and one backwards.
     assert flops == pytest.approx(4 * (3 * 12 * 768**2 + 50257 * 768) * 50 * 33, rel=0.04)
