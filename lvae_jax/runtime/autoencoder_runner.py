@@ -32,6 +32,11 @@ Latents = Float[np.ndarray, "rows latent"]
 _SHORTEST = 16
 _LEAST_PACKED = 64
 
+AttributeModule = AttributeSpace | SamplerModule
+AttributeValues = Int[np.ndarray, "rows attributes"]
+
+_FEWEST_ATTRIBUTE_ROWS, _MOST_ATTRIBUTE_ROWS = 16, 1024
+
 
 @dataclasses.dataclass(frozen=True)
 class AutoencoderRunner(Runner[Config]):
@@ -42,7 +47,7 @@ class AutoencoderRunner(Runner[Config]):
     def pooled(
         self, tokens: TokenRows, tally: ProgressLogger | None = None
     ) -> Float[np.ndarray, "rows pooled"]:
-        """`tally` counts the progress of a larger job that this is a part of."""
+        """The encoder's features. `tally` counts the progress of a larger job, if there is one."""
         return self.map(
             Functional.apply,
             tokens.lengths,
@@ -61,7 +66,7 @@ class AutoencoderRunner(Runner[Config]):
         return self._encoded(Functional.apply, text, method=Autoencoder.in_detail)
 
     def prior(self, text: TextRows) -> DiagonalGaussian | None:
-        """Each row's, if it depends on the roles or the prompt."""
+        """Each row's prior, or None if it does not depend on roles or a prompt."""
         if (given := text.prompt if text.roles is None else text.roles) is None:
             return None
         lengths = np.zeros(len(given), int)
@@ -161,18 +166,11 @@ def _packed_length(tokens: int) -> int:
     return max(-(-tokens // unit), 1) * unit
 
 
-AttributeValues = Int[np.ndarray, "rows attributes"]
-
-_FEWEST_ROWS, _MOST_ROWS = 16, 1024
-
-
 class AttributeController:
+    """Classifies, draws and moves latents by their attributes, on this host."""
+
     def __init__(
-        self,
-        module: AttributeSpace | SamplerModule,
-        attributes: Attributes,
-        *,
-        composes: bool = True,
+        self, module: AttributeModule, attributes: Attributes, *, composes: bool = True
     ) -> None:
         self.attributes, self._composes, self._module = attributes, composes, nnx.split(module)
 
@@ -183,25 +181,41 @@ class AttributeController:
         return wanted
 
     def probabilities(self, z: Latents) -> list[Float[np.ndarray, "rows values"]]:
-        """Of each attribute."""
-        each = (own - np.logaddexp.reduce(own, 1, keepdims=True) for own in self._all("logits", z))
-        return list(map(np.exp, each))
+        """For each attribute, the probability of each of its values."""
+        logits = self._map(_attribute_logits, z)
+        return [np.exp(own - np.logaddexp.reduce(own, 1, keepdims=True)) for own in logits]
 
     def drawn(self, wanted: AttributeValues, key: jax.Array) -> Latents:
-        return self._all("drawn", wanted, key=key)
+        return self._map(_draw_latents, wanted, key=key)
 
     def moved(self, z: Latents, wanted: AttributeValues) -> Latents:
-        return self._all("moved", z, wanted)
+        return self._map(_move_latents, z, wanted)
 
-    def _all(self, method: str, *inputs: np.ndarray, key: jax.Array | None = None) -> Any:
+    def _map(
+        self, method: Callable[..., Any], *inputs: np.ndarray, key: jax.Array | None = None
+    ) -> Any:
         def compute(block: tuple[np.ndarray, ...], first: int) -> Any:
             keys = [] if key is None else [jax.random.fold_in(key, first)]
             return _call_method(*self._module, method, *block, *keys)
 
-        size = min(max(power_of_two(len(inputs[0])), _FEWEST_ROWS), _MOST_ROWS)
+        size = min(max(power_of_two(len(inputs[0])), _FEWEST_ATTRIBUTE_ROWS), _MOST_ATTRIBUTE_ROWS)
         return map_arrays(compute, inputs, size)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 2))
-def _call_method(graph: nnx.GraphDef[Any], weights: Any, method: str, *inputs: Any) -> Any:
-    return getattr(nnx.merge(graph, weights), method)(*inputs)
+def _call_method(
+    graph: nnx.GraphDef[Any], weights: Any, method: Callable[..., Any], *inputs: Any
+) -> Any:
+    return method(nnx.merge(graph, weights), *inputs)
+
+
+def _attribute_logits(module: AttributeModule, z: jax.Array) -> Any:
+    return module.logits(z)
+
+
+def _draw_latents(module: AttributeModule, wanted: jax.Array, key: jax.Array) -> jax.Array:
+    return module.drawn(wanted, key)
+
+
+def _move_latents(module: AttributeModule, z: jax.Array, wanted: jax.Array) -> jax.Array:
+    return module.moved(z, wanted)

@@ -13,6 +13,21 @@ from lvae_jax.base.files import atomic_file
 
 
 class Codec(Protocol):
+    """The two methods that a probe needs of a model. Any object that has them is a codec.
+
+    Example:
+        ```python
+        class Halved:
+            def encode(self, texts):
+                return model.encode(texts) / 2
+
+            def decode(self, z):
+                return model.decode(z * 2)
+
+        lvae.probes.interpolate(Halved(), "cats sleep", "dogs bark")
+        ```
+    """
+
     def encode(self, texts: Sequence[str], /) -> Float[np.ndarray, "batch latent"]: ...
 
     def decode(self, z: Float[np.ndarray, "batch latent"], /) -> list[str]: ...

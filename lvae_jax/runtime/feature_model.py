@@ -1,4 +1,4 @@
-"""The trained language model with codebook features that users hold."""
+"""A language model whose layers pass on sums of codes, which can be listed and switched on."""
 
 import dataclasses
 import re
@@ -27,12 +27,13 @@ TokenCodes = Int[np.ndarray, "tokens sites active"]
 @dataclasses.dataclass(frozen=True)
 class FeatureRunner(Runner[FeatureConfig]):
     def read(self, tokens: TokenRows) -> tuple[Float[np.ndarray, " rows"], list[TokenCodes]]:
-        found = self._over(FeatureNetwork.read, tokens)
+        """Each sentence's negative log-likelihood, and the active codes of its tokens."""
+        found = self._map_tokens(FeatureNetwork.read, tokens)
         codes = [own[: length - 1] for (_, own), length in zip(found, tokens.lengths, strict=True)]
         return np.array([nll for nll, _ in found]), codes
 
     def activations(self, tokens: TokenRows) -> list[Float[np.ndarray, "padded sites embed"]]:
-        return self._over(FeatureNetwork.activations, tokens)
+        return self._map_tokens(FeatureNetwork.activations, tokens)
 
     def sample(
         self,
@@ -50,7 +51,7 @@ class FeatureRunner(Runner[FeatureConfig]):
             given, np.zeros(count, int), decoding, seed, prefixes=[prompt], **options
         )
 
-    def _over(self, method: Callable[..., Any], tokens: TokenRows) -> list[Any]:
+    def _map_tokens(self, method: Callable[..., Any], tokens: TokenRows) -> list[Any]:
         longest = self.spec.max_length("decoder") + 1
         return self.map_ragged(
             method,
@@ -61,18 +62,43 @@ class FeatureRunner(Runner[FeatureConfig]):
 
 
 class FeatureModel(TrainedModel[FeatureRunner]):
-    """What `codebook-features` trains. A code is named by its codebook and number: `mlp3.17`."""
+    """A language model with codebooks in its layers, from the recipe `codebook-features`.
+
+    A code is named by its codebook and its number, such as `mlp3.17`.
+
+    Example:
+        ```python
+        model = lvae.load("runs/features")
+        print(model.sample(3, prompt="the", codes="mlp3.17"))
+        ```
+    """
 
     @property
     def config(self) -> FeatureConfig:
+        """The settings that it was trained with."""
         return self._runner.spec.config
 
     @property
     def codebooks(self) -> tuple[str, ...]:
+        """The names of its codebooks, such as `mlp3`."""
         return self._runner.spec.module.abstract.sites
 
     def active_codes(self, texts: str | Iterable[str]) -> list[TokenCodes]:
-        """For each sentence, the codes of each token in each of `codebooks`, strongest first."""
+        """Finds the codes that each token activates.
+
+        Args:
+            texts: One sentence or several.
+
+        Returns:
+            For each sentence an array of shape (tokens, codebooks, active codes), which holds the
+            codes' numbers, strongest first. Its second axis follows `codebooks`.
+
+        Example:
+            ```python
+            [codes] = model.active_codes("cats sleep")
+            print(dict(zip(model.codebooks, codes[0])))
+            ```
+        """
         self._runner.spec.check_readable(sentences := as_text_list(texts))
         return self._runner.read(self._runner.spec.tokenize(sentences, "decoder"))[1]
 
@@ -86,15 +112,29 @@ class FeatureModel(TrainedModel[FeatureRunner]):
         seed: int = 0,
         **decoding: Any,
     ) -> list[str]:
-        """Sentences that begin with `prompt`, with `codes` switched on at every token.
+        """Writes sentences, with some codes switched on at every token.
 
-        Each code takes the place of the `strength` weakest that its codebook chose. Tokens are
-        drawn at temperature 1 unless `decoding`, which is as for `Model`, says otherwise.
+        Args:
+            n: How many sentences to write.
+            prompt: The text that each begins with.
+            codes: The names of the codes to switch on.
+            strength: Each code takes the place of this many of the weakest that its codebook chose.
+            seed: Decides the samples.
+            **decoding: As for `Model.decode`, but tokens are drawn at temperature 1 unless
+                `temperature` or `beams` is given.
+
+        Returns:
+            `n` sentences, each with its prompt.
+
+        Example:
+            ```python
+            model.sample(5, prompt="the", codes=["mlp3.17"], strength=2)
+            ```
         """
         count, active = checked_count("n", n, 1, MOST_SAMPLES), self.config.codebooks.active
         strength = checked_count("strength", strength, 1, active)
         switches = np.full((len(self.codebooks), active), FREE, np.int32)
-        for site, code in dict.fromkeys(map(self._place, as_text_list(codes))):
+        for site, code in dict.fromkeys(map(self._parse_code_name, as_text_list(codes))):
             if (free := (switches[site] == FREE).sum()) < strength:
                 raise InputError(
                     f"codes: {self.codebooks[site]} has {active} places, too few for these codes "
@@ -134,7 +174,7 @@ class FeatureModel(TrainedModel[FeatureRunner]):
     def __repr__(self) -> str:
         return f"<FeatureModel {self.config.decoder.backbone} with {len(self.codebooks)} codebooks>"
 
-    def _place(self, name: str) -> tuple[int, int]:
+    def _parse_code_name(self, name: str) -> tuple[int, int]:
         if not (found := re.fullmatch(r"(\w+)\.([0-9]{1,9})", name.lower())):
             raise InputError(f"code {name[:40]!r}: expected a name such as {self.codebooks[0]}.1")
         if found[1] not in self.codebooks:
@@ -144,5 +184,5 @@ class FeatureModel(TrainedModel[FeatureRunner]):
 
 
 def parse_code_name(model: FeatureModel, name: str) -> tuple[int, int]:
-    """A code's codebook and number."""
-    return model._place(name)
+    """The index of a code's codebook, and its number there."""
+    return model._parse_code_name(name)

@@ -48,7 +48,10 @@ BackboneAndTokenizer = tuple[Backbone, Tokenizer]
 
 
 def resolve(config: C, texts: Iterable[str]) -> ModelSpec[C]:
-    """A backbone without a tokenizer learns one from `texts`, which may be read again."""
+    """Finds a config's backbones and tokenizers.
+
+    A backbone without a tokenizer learns one from `texts`, which may be read more than once.
+    """
 
     def spelling_all(side: Side) -> BackboneAndTokenizer:
         backbone, tokenizer = _backbone(config, side, texts)
@@ -66,7 +69,7 @@ def resolve(config: C, texts: Iterable[str]) -> ModelSpec[C]:
 
 
 def resolve_published(config: TaskConfig) -> ModelSpec[TaskConfig]:
-    """Of an encoder that is used as it is, and so reads as many tokens as its folder says."""
+    """The spec of an encoder that is used untrained, with the length limit of its own folder."""
     spec = resolve(config, ())
     backbone = spec.backbones["encoder"]
     if is_built_in(backbone.name):
@@ -82,7 +85,7 @@ def resolve_published(config: TaskConfig) -> ModelSpec[TaskConfig]:
 
 
 def outline(config: C, texts: Iterable[str]) -> ModelSpec[C]:
-    """From the backbones' descriptions: sizes without weights, and tokenizers learned anew."""
+    """As `resolve`, from the backbones' descriptions: no weights, and newly learned tokenizers."""
     return _assembled(config, lambda side: _outlined(config, side, texts))
 
 

@@ -43,6 +43,15 @@ _PRESETS = {
     "SFR-Embedding-2_R": ("last", True),
 }
 
+MAX_PICKLE_BYTES = 4 << 20
+
+_STORAGES = {
+    "FloatStorage": np.dtype("<f4"),
+    "DoubleStorage": np.dtype("<f8"),
+    "HalfStorage": np.dtype("<f2"),
+    "BFloat16Storage": np.dtype(jnp.bfloat16),
+}
+
 
 def import_langvae(
     source: PathLike,
@@ -54,11 +63,24 @@ def import_langvae(
     with_backbones: bool = False,
     force: bool = False,
 ) -> Path:
-    """Writes the LangVAE model of a folder or Hub id to the model folder `out`.
+    """Converts a model that the LangVAE package saved to a model folder.
 
-    `encoder` and `decoder` say where its backbones are now, if they have moved. LangVAE keeps
-    the words that follow an end token; `stop_at_end` drops them, and decodes faster. `force`
-    replaces a model folder at `out`.
+    Args:
+        source: A LangVAE folder, or its Hub id.
+        out: The new model folder.
+        encoder, decoder: Where its backbones are now, if they have moved.
+        stop_at_end: Drop the words that follow an end token, which LangVAE keeps. This also
+            decodes faster.
+        with_backbones: Copy the backbones in, so that the folder opens without a network.
+        force: Replace a model folder at `out`.
+
+    Returns:
+        The path of the model folder.
+
+    Example:
+        ```python
+        model = lvae.load(lvae.import_langvae("langvae/final_model", "imported"))
+        ```
     """
     target = model_destination(out, force=force)
     folder = hub.local_folder(source, _FILES)
@@ -166,16 +188,6 @@ def _check_tensors(
             )
         if not np.isfinite(tensors[name]).all():
             raise InputError(f"{path}: the tensor {name!r} holds NaN or infinity")
-
-
-MAX_PICKLE_BYTES = 4 << 20
-
-_STORAGES = {
-    "FloatStorage": np.dtype("<f4"),
-    "DoubleStorage": np.dtype("<f8"),
-    "HalfStorage": np.dtype("<f2"),
-    "BFloat16Storage": np.dtype(jnp.bfloat16),
-}
 
 
 class _Storage(NamedTuple):

@@ -32,10 +32,10 @@ from lvae_jax.runtime.codec import checked_latents
 from lvae_jax.runtime.reranking import decode_reranked
 from lvae_jax.runtime.runner import Hypothesis
 from lvae_jax.runtime.text_rows import (
-    NO_TEXT,
     GivenRoles,
     TextRows,
     annotation_rows,
+    encoder_roles,
     prompt_ids,
     role_ids,
     roles_of_rows,
@@ -97,7 +97,7 @@ class Model(TrainedModel[AutoencoderRunner]):
 
     @property
     def attributes(self) -> dict[str, tuple[str, ...]]:
-        """Those that it can sample and edit by itself, with their values. Most models have none."""
+        """The attributes that it can sample and edit, with their values. Most models have none."""
         return controller.attributes.by_name if (controller := self._controller) else {}
 
     def encode(
@@ -124,9 +124,8 @@ class Model(TrainedModel[AutoencoderRunner]):
             z = model.encode(["animals require food", "plants need light"])
             ```
         """
-        return self._means(
-            self._truncating_if(truncate)._read(as_text_list(texts), roles, trees, prompts)
-        )
+        text = self._truncating_if(truncate)._read(as_text_list(texts), roles, trees, prompts)
+        return self._means(text)
 
     def posterior(
         self,
@@ -156,7 +155,7 @@ class Model(TrainedModel[AutoencoderRunner]):
         """
         from lvae_jax.models.posterior import posterior_of  # distrax is slow to import
 
-        text = self._truncating_if(truncate)._read(_some(texts), roles, trees, prompts)
+        text = self._truncating_if(truncate)._read(_at_least_one(texts), roles, trees, prompts)
         evidence = jax.tree.map(jnp.asarray, self._runner.evidence(text))
         return self._from_base_posterior(posterior_of(self._runner.bottleneck, evidence))
 
@@ -322,9 +321,9 @@ class Model(TrainedModel[AutoencoderRunner]):
         count = checked_count("n", n, 1, MOST_SAMPLES)
         conditions = self._conditions(roles, prompts, count)
         if attributes:
-            z = self._drawn_with(attributes, count, key)
+            z = self._draw_with_attributes(attributes, count, key)
         else:
-            z = np.asarray(self._drawn(count, key, conditions))
+            z = np.asarray(self._draw_latents(count, key, conditions))
         return self._decode(z, seed, decoding, conditions)
 
     def prepare(
@@ -356,7 +355,7 @@ class Model(TrainedModel[AutoencoderRunner]):
             z = jax.jit(model.functional.encode)(model.params, model.prepare(["cats sleep"]))
             ```
         """
-        model, sentences = self._truncating_if(truncate), _some(texts)
+        model, sentences = self._truncating_if(truncate), _at_least_one(texts)
         runner, rows = model._runner, np.arange(len(sentences))
         examples = list(map(Example, sentences))
         text = model._read(sentences, roles, trees, prompts, targets=True)
@@ -431,7 +430,9 @@ class Model(TrainedModel[AutoencoderRunner]):
     ) -> TextRows:
         spec = self._runner.spec
         spec.check_readable(sentences)
-        examples = list(map(Example, sentences)) if trees is None else self._with(sentences, trees)
+        examples = (
+            list(map(Example, sentences)) if trees is None else self._with_trees(sentences, trees)
+        )
         if roles is None:
             known = annotation_rows(spec, examples)
         elif spec.config.encodes_tags:
@@ -444,7 +445,7 @@ class Model(TrainedModel[AutoencoderRunner]):
             known = dataclasses.replace(known, prompt=self._prompt_ids(prompts, len(sentences)))
         return tokenized_rows(spec, sentences, known, targets=targets)
 
-    def _with(self, sentences: Sequence[str], trees: GivenTrees) -> list[Example]:
+    def _with_trees(self, sentences: Sequence[str], trees: GivenTrees) -> list[Example]:
         if (reader := self._runner.spec.config.tree_reader) is None:
             raise InputError("trees: this model reads none; graph-vae does")
         given = list([trees] if isinstance(trees, str | Tree) else trees)
@@ -454,10 +455,8 @@ class Model(TrainedModel[AutoencoderRunner]):
         return [Example(text, {column: x}) for text, x in zip(sentences, given, strict=True)]
 
     def _conditions(self, roles: GivenRoles | None, prompts: Texts | None, rows: int) -> TextRows:
-        spec, prompt = (
-            self._runner.spec,
-            None if prompts is None else self._prompt_ids(prompts, rows),
-        )
+        spec = self._runner.spec
+        prompt = None if prompts is None else self._prompt_ids(prompts, rows)
         if roles is None:
             return TextRows(prompt=prompt)
         if not isinstance(condition := spec.config.condition, GivenTags):
@@ -479,11 +478,13 @@ class Model(TrainedModel[AutoencoderRunner]):
         spec.refuse_or_warn(spec.unreadable(given, "decoder"), len(given), "prefix")
         return _one_or_each("prefix", given, rows)
 
-    def _drawn_with(self, attributes: Mapping[str, str], count: int, key: jax.Array) -> np.ndarray:
+    def _draw_with_attributes(
+        self, attributes: Mapping[str, str], count: int, key: jax.Array
+    ) -> np.ndarray:
         controller = controller_of(self)
         return controller.drawn(np.tile(controller.asked(attributes), (count, 1)), key)
 
-    def _drawn(self, count: int, key: jax.Array, conditions: TextRows) -> ArrayLike:
+    def _draw_latents(self, count: int, key: jax.Array, conditions: TextRows) -> ArrayLike:
         prior = self._runner.prior(conditions)
         return prior.sample(key) if prior else self._runner.bottleneck.draw_from_prior(count, key)
 
@@ -509,7 +510,7 @@ class Model(TrainedModel[AutoencoderRunner]):
         return runner.decode(self._to_base(z), decoding, seed, text, prefixes=prefixes)
 
 
-def _some(texts: Texts) -> list[str]:
+def _at_least_one(texts: Texts) -> list[str]:
     if not (sentences := as_text_list(texts)):
         raise InputError("texts: there must be at least one sentence")
     return sentences
@@ -540,11 +541,12 @@ def encode_examples(model: Model, examples: Sequence[Example]) -> Latents:
 
 
 def encode_without_syntax(model: Model, texts: Sequence[str]) -> Latents:
-    """Only the `semantic` group is the sentences' own. That spares parsing them."""
-    bare = [Tree("S", ())] * len(texts) if model._runner.spec.config.tree_reader else None
-    model._runner.spec.check_readable(texts)
-    known = TextRows(tree=TreeRows.of(bare, (), 1)) if bare else NO_TEXT
-    return model._means(tokenized_rows(model._runner.spec, texts, known))
+    """Encodes without parsing, so only the `semantic` group is the sentences' own."""
+    spec, bare = model._runner.spec, [Tree("S", ())] * len(texts)
+    spec.check_readable(texts)
+    tree = TreeRows.of(bare, (), 1) if bare and spec.config.tree_reader else None
+    known = TextRows(roles=encoder_roles(spec, list(map(Example, texts))), tree=tree)
+    return model._means(tokenized_rows(spec, texts, known))
 
 
 def encode_in_detail(

@@ -1,4 +1,4 @@
-"""The trained sentence encoders and cross-encoders that users hold."""
+"""Models that compare two sentences: sentence encoders and cross-encoders."""
 
 import abc
 from collections.abc import Iterable, Sequence
@@ -25,8 +25,11 @@ Texts = str | Iterable[str]
 
 
 class PairModel(TrainedModel[Runner[TaskConfig]], abc.ABC):
+    """What a `SentenceEncoder` and a `CrossEncoder` have in common."""
+
     @property
     def config(self) -> TaskConfig:
+        """The settings that it was trained with."""
         return self._runner.spec.config
 
     @property
@@ -39,10 +42,24 @@ class PairModel(TrainedModel[Runner[TaskConfig]], abc.ABC):
     def similarity(self, first: Texts, second: Texts) -> Float[np.ndarray, " pairs"]: ...
 
     def classify(self, first: Texts, second: Texts) -> Float[np.ndarray, "pairs labels"]:
-        """For each pair, the probability of each of `labels`. A premise comes first."""
+        """Classifies pairs of sentences. Only a model that has `labels` can.
+
+        Args:
+            first: Each pair's first sentence, which for entailment is the premise.
+            second: Each pair's second sentence.
+
+        Returns:
+            For each pair, the probability of each of `labels`.
+
+        Example:
+            ```python
+            [probabilities] = model.classify("a dog runs", "an animal moves")
+            print(model.labels[probabilities.argmax()])
+            ```
+        """
         if not self.labels:
             raise InputError("this model was not trained by classification, so it has no labels")
-        return np.asarray(jax.nn.softmax(self._logits(*self._paired(first, second))))
+        return np.asarray(jax.nn.softmax(self._logits(*self._checked_pairs(first, second))))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.config.encoder.backbone}>"
@@ -50,7 +67,7 @@ class PairModel(TrainedModel[Runner[TaskConfig]], abc.ABC):
     @abc.abstractmethod
     def _logits(self, first: list[str], second: list[str]) -> np.ndarray: ...
 
-    def _paired(self, first: Texts, second: Texts) -> tuple[list[str], list[str]]:
+    def _checked_pairs(self, first: Texts, second: Texts) -> tuple[list[str], list[str]]:
         first, second, spec = as_text_list(first), as_text_list(second), self._runner.spec
         if len(first) != len(second):
             raise InputError(
@@ -62,10 +79,32 @@ class PairModel(TrainedModel[Runner[TaskConfig]], abc.ABC):
 
 
 class SentenceEncoder(PairModel):
-    """What `sbert` trains, and what `lvae_jax.load` makes of a sentence-transformers model."""
+    """An encoder that gives each sentence a vector, and compares sentences by their vectors.
+
+    The recipe `sbert` trains one, and `lvae.load` opens a sentence-transformers model as one.
+
+    Example:
+        ```python
+        model = lvae.load("sentence-transformers/all-MiniLM-L6-v2")
+        print(model.similarity("a dog runs", "a puppy is running"))
+        ```
+    """
 
     def encode(self, texts: Texts, *, truncate: bool = False) -> Float[np.ndarray, "batch embed"]:
-        """One row a sentence."""
+        """Encodes sentences to vectors.
+
+        Args:
+            texts: One sentence or several.
+            truncate: Cut a sentence that is too long, instead of refusing it.
+
+        Returns:
+            A float32 array with one row a sentence.
+
+        Example:
+            ```python
+            vectors = model.encode(["a dog runs", "rain is falling"])
+            ```
+        """
         sentences = as_text_list(texts)
         self._truncating_if(truncate)._runner.spec.check_readable(sentences)
         return self._encode(sentences)
@@ -102,8 +141,20 @@ class SentenceEncoder(PairModel):
         return _stacked(found, spec.module.abstract.encoder.pooled_width)
 
     def similarity(self, first: Texts, second: Texts) -> Float[np.ndarray, " pairs"]:
-        """The cosine of each pair's vectors."""
-        return np.asarray(cosine(*self._vectors(*self._paired(first, second))))
+        """Computes the cosine of each pair's vectors.
+
+        Args:
+            first, second: The pairs' sentences, as many of one as of the other.
+
+        Returns:
+            One number a pair, from -1 to 1.
+
+        Example:
+            ```python
+            model.similarity(["a dog runs", "a dog runs"], ["a puppy is running", "it rains"])
+            ```
+        """
+        return np.asarray(cosine(*self._vectors(*self._checked_pairs(first, second))))
 
     def _logits(self, first: list[str], second: list[str]) -> np.ndarray:
         u, v = self._vectors(first, second)
@@ -119,13 +170,35 @@ class SentenceEncoder(PairModel):
 
 
 class CrossEncoder(PairModel):
-    """What `cross-encoder` trains."""
+    """An encoder that reads both sentences of a pair together, from the recipe `cross-encoder`.
+
+    One that was trained on scores has `similarity`, and one that was trained on labels has
+    `classify`.
+
+    Example:
+        ```python
+        model = lvae.load("runs/cross")
+        print(model.similarity("a dog runs", "a puppy is running"))
+        ```
+    """
 
     def similarity(self, first: Texts, second: Texts) -> Float[np.ndarray, " pairs"]:
-        """Each pair's predicted score, as a share of the top score."""
+        """Predicts each pair's score. A cross-encoder that was trained on labels refuses.
+
+        Args:
+            first, second: The pairs' sentences, as many of one as of the other.
+
+        Returns:
+            One number a pair, from 0 to 1, as a share of the top score.
+
+        Example:
+            ```python
+            model.similarity(["a dog runs", "a dog runs"], ["a puppy is running", "it rains"])
+            ```
+        """
         if self.labels:
             raise InputError("this cross-encoder was trained on labels, so it gives no similarity")
-        return np.asarray(jax.nn.sigmoid(self._logits(*self._paired(first, second))[:, 0]))
+        return np.asarray(jax.nn.sigmoid(self._logits(*self._checked_pairs(first, second))[:, 0]))
 
     def prepare(self, first: Texts, second: Texts, *, length: int | None = None) -> Batch:
         """Turns pairs into the arrays from which `functional.encode` makes their features.
@@ -143,7 +216,7 @@ class CrossEncoder(PairModel):
             ```
         """
         spec = self._runner.spec
-        both = tokenize_pairs(spec, *self._paired(first, second))
+        both = tokenize_pairs(spec, *self._checked_pairs(first, second))
         source, segments = (padded_tokens(x, length, spec.most_states) for x in both)
         weights = np.ones(len(source.ids), np.float32)
         return Batch(source=source._replace(segments=segments.ids), weights=weights)

@@ -26,6 +26,14 @@ from lvae_jax.nn.sharding import Layout
 from lvae_jax.nn.weights import M, Weights
 
 Rows = Int[np.ndarray, " batch"]
+Inputs = Callable[[Rows], tuple[Any, ...]]
+
+_ROWS_PER_CPU, _ROWS_PER_ACCELERATOR = 64, 256
+_PLACES_PER_CPU, _PLACES_PER_ACCELERATOR = 1024, 8192
+_FEWEST_VECTORS, _MOST_VECTORS = 64, 1024
+_SHORTEST = 8
+_DECODER_KERNEL = r"decoder/backbone/blocks/.*/kernel"
+_MOST_BYTES_COPIED = 1 << 30
 
 
 def map_batches(
@@ -66,7 +74,7 @@ def map_batches(
 
 
 def map_arrays(compute: Callable[[Any, int], Any], arrays: Any, size: int) -> Any:
-    """Over a tree of arrays with the same rows. `compute` also gets its first row's number."""
+    """`map_batches` over a tree of arrays. `compute` gets a batch and its first row's number."""
     count = len(jax.tree.leaves(arrays)[0])
     return map_batches(
         lambda rows: compute(jax.tree.map(operator.itemgetter(rows), arrays), int(rows[0])),
@@ -84,18 +92,15 @@ def power_of_two(least: int) -> int:
     return 1 << (int(least) - 1).bit_length()
 
 
-Inputs = Callable[[Rows], tuple[Any, ...]]
-
-_ROWS_PER_CPU, _ROWS_PER_ACCELERATOR = 64, 256
-_PLACES_PER_CPU, _PLACES_PER_ACCELERATOR = 1024, 8192
-_FEWEST_VECTORS, _MOST_VECTORS = 64, 1024
-_SHORTEST = 8
-_DECODER_KERNEL = r"decoder/backbone/blocks/.*/kernel"
-_MOST_BYTES_COPIED = 1 << 30
-
-
 class Hypothesis(NamedTuple):
-    """One of the best decodings of a latent."""
+    """One of the best decodings of a latent, from `Model.decode_n_best`.
+
+    Example:
+        ```python
+        best = model.decode_n_best(z)[0][0]
+        print(best.text, best.log_prob)
+        ```
+    """
 
     text: str
     log_prob: float
@@ -120,6 +125,8 @@ def _jitted(
 
 @dataclasses.dataclass(frozen=True)
 class Runner(Generic[C]):
+    """A model's spec, weights and devices. It works on token ids, below the level of text."""
+
     spec: ModelSpec[C]
     weights: Weights
     layout: Layout
@@ -140,7 +147,7 @@ class Runner(Generic[C]):
 
     @functools.cached_property
     def truncating(self) -> Self:
-        """With the same weights, and a spec that cuts long sentences."""
+        """A runner with the same weights, whose spec cuts long sentences."""
         return dataclasses.replace(self, spec=self.spec.with_truncation())
 
     def map(
@@ -217,8 +224,10 @@ class Runner(Generic[C]):
                 None if forced is None else forced[rows % len(forced)],
             )
 
-        sparing = self.is_compute_bound("decoder")
-        transposing = sparing and self.spec.precision == "float32" and count * decoding.beams > 1
+        compute_bound = self.is_compute_bound("decoder")
+        transposing = (
+            compute_bound and self.spec.precision == "float32" and count * decoding.beams > 1
+        )
         return (self._transposed if transposing else self).map(
             Functional.generate,
             expected,
@@ -226,7 +235,7 @@ class Runner(Generic[C]):
             ProgressLogger("decoded", count),
             copies=decoding.beams,
             decoding=decoding,
-            retiring=sparing,
+            retiring=compute_bound,
             **options,
         )
 
@@ -239,12 +248,12 @@ class Runner(Generic[C]):
         return np.reshape(vectors, (len(pieces), table.shape[1]))
 
     def on_this_host(self, module: M) -> M:
-        """Whole, for small computations that need no batching."""
+        """A whole copy of a module on this host, for small computations that need no batching."""
         graph, weights = nnx.split(module)
         return nnx.merge(graph, jax.tree.map(jnp.asarray, self.layout.fetch(weights)))
 
     def is_compute_bound(self, side: Side) -> bool:
-        """On one CPU every row and token takes time, so less of them is worth more shapes."""
+        """Whether saving rows and tokens is worth compiling more shapes, as it is on one CPU."""
         alone = self.layout.platform == "cpu" and self.layout.mesh.size == 1
         return alone and side in self.spec.wide_sides
 

@@ -33,11 +33,18 @@ from lvae_jax.runtime.trained_model import TrainedModel, padded_tokens
 Ragged = Sequence[np.ndarray]
 """For each row, a state or a code a token, or the one vector that stands for them."""
 
+Inputs = str | Iterable[str | Sequence[str]]
+"""For each row a sentence or, for a model of premises, a list of them."""
+
+PADDING = -1
 _FEWEST_STATES = 32
+_TOKENS_AT_ONCE = 1024
 
 
 @dataclasses.dataclass(frozen=True)
 class SequenceRunner(Runner[SequenceConfig]):
+    """Between its calls, each row's latent is kept at its own length, without padding."""
+
     @functools.cached_property
     def quantizer(self) -> Quantizer:
         bottleneck = self.network.bottleneck
@@ -116,15 +123,23 @@ def _padded(latents: Ragged, rows: Rows) -> TokenValues:
     return TokenValues.of(own, max(power_of_two(max(map(len, own))), _FEWEST_STATES))
 
 
-Inputs = str | Iterable[str | Sequence[str]]
-"""For each row a sentence or, for a model of premises, a list of them."""
-
-
 class SequenceModel(TrainedModel[SequenceRunner]):
-    """What `t5-inference` and `t5-bottleneck` train. Decoding takes the options of `Model`."""
+    """An encoder-decoder from the recipe `t5-inference` or `t5-bottleneck`.
+
+    One that was trained on premises has `infer`, and one that was trained on sentences has
+    `reconstruct`. With a bottleneck, either has `encode` and `decode`. The methods that decode take
+    the same options as those of `Model`.
+
+    Example:
+        ```python
+        model = lvae.load("runs/inference")
+        [conclusion] = model.infer(["cats are animals", "animals need water"])
+        ```
+    """
 
     @property
     def config(self) -> SequenceConfig:
+        """The settings that it was trained with."""
         return self._runner.spec.config
 
     @property
@@ -134,6 +149,7 @@ class SequenceModel(TrainedModel[SequenceRunner]):
 
     @property
     def latent_size(self) -> int:
+        """How many numbers a vector has. A model without a bottleneck raises `InputError`."""
         if not isinstance(bottleneck := self.config.bottleneck, Vector):
             raise InputError("this model has no latent; t5-bottleneck and t5vqvae have one")
         return bottleneck.size
@@ -146,9 +162,23 @@ class SequenceModel(TrainedModel[SequenceRunner]):
         seed: int = 0,
         **decoding: Any,
     ) -> list[Conclusion]:
-        """A conclusion for each list of premises. A plain list of sentences is one such list.
+        """Draws a conclusion from each list of premises.
 
-        `type` is one for all, or one for each.
+        Args:
+            premises: Several lists of sentences. A plain list of sentences counts as one.
+            type: The kind of inference, from `types`: one for all rows, or one (or None) for each.
+                Only a model that was trained with the type as a prefix takes it.
+            seed: Decides the samples.
+            **decoding: `temperature`, `top_k` and `top_p`, or `beams` and `length_penalty`.
+
+        Returns:
+            For each list a conclusion with its `text` and its `type`. That is the type that was
+            asked for, or else the one that the model names, or else None.
+
+        Example:
+            ```python
+            model.infer(["cats are animals", "animals need water"], type="ARG-SUB")[0].text
+            ```
         """
         if self.config.task.source != "premises":
             raise InputError("this model is an autoencoder; to infer, train it on premises")
@@ -160,25 +190,64 @@ class SequenceModel(TrainedModel[SequenceRunner]):
             raise InputError(f"type: given for {len(types)} rows, but there are {len(steps)}")
         asked = [None if name is None else self.config.task.known_type(name) for name in types]
         steps = [step._replace(type=name) for step, name in zip(steps, asked, strict=True)]
-        return self._concluded(steps, seed, decoding)
+        return self._conclude(steps, seed, decoding)
 
     def reconstruct(
         self, texts: str | Iterable[str], *, truncate: bool = False, seed: int = 0, **decoding: Any
     ) -> list[str]:
+        """Encodes sentences and decodes them again. A model of premises has `infer` instead.
+
+        Args:
+            texts: One sentence or several.
+            truncate: Cut a sentence that is too long, instead of refusing it.
+            seed, **decoding: As for `infer`.
+
+        Returns:
+            One sentence for each of `texts`.
+
+        Example:
+            ```python
+            model.reconstruct("animals require food", beams=4)
+            ```
+        """
         if self.config.task.source != "text":
             raise InputError("this model was trained to draw conclusions; use infer")
-        found = self._truncating_if(truncate)._concluded(self._steps(texts), seed, decoding)
+        found = self._truncating_if(truncate)._conclude(self._steps(texts), seed, decoding)
         return [conclusion.text for conclusion in found]
 
     def encode(self, texts: Inputs, *, truncate: bool = False) -> Float[np.ndarray, "batch latent"]:
-        """The bottleneck's vector, one row an input."""
-        size = self.latent_size
-        return np.reshape(self._truncating_if(truncate)._latents(texts), (-1, size)).astype(
-            np.float32
-        )
+        """Encodes inputs to the bottleneck's vectors.
+
+        Args:
+            texts: For each row a sentence or, for a model of premises, a list of them.
+            truncate: Cut a sentence that is too long, instead of refusing it.
+
+        Returns:
+            A float32 array with one row an input.
+
+        Example:
+            ```python
+            z = model.encode(["animals require food", "plants need light"])
+            ```
+        """
+        size, latents = self.latent_size, self._truncating_if(truncate)._latents(texts)
+        return np.reshape(latents, (-1, size)).astype(np.float32)
 
     def decode(self, z: ArrayLike, *, seed: int = 0, **decoding: Any) -> list[str]:
-        """For each row its sentence or, from a model of premises, its conclusion."""
+        """Decodes the bottleneck's vectors to text.
+
+        Args:
+            z: One row a sentence. A single vector counts as one row.
+            seed, **decoding: As for `infer`.
+
+        Returns:
+            For each row its sentence or, from a model of premises, its conclusion.
+
+        Example:
+            ```python
+            model.decode(z.mean(axis=0))
+            ```
+        """
         rows = checked_latents(z, self.latent_size)
         return self._decode(list(rows[:, None]), seed, decoding)
 
@@ -221,7 +290,19 @@ class SequenceModel(TrainedModel[SequenceRunner]):
         return Batch(source=source, target=target, weights=np.ones(len(steps), np.float32))
 
     def word_vectors(self, words: Sequence[str]) -> Float[np.ndarray, "words embed"]:
-        """For each word, the mean of the encoder's input embeddings of its pieces."""
+        """Looks words up in the encoder's input embeddings.
+
+        Args:
+            words: Single words.
+
+        Returns:
+            For each word, the mean of the embeddings of its pieces.
+
+        Example:
+            ```python
+            cat, dog = model.word_vectors(["cat", "dog"])
+            ```
+        """
         return self._runner.word_vectors(words)
 
     def __repr__(self) -> str:
@@ -254,41 +335,59 @@ class SequenceModel(TrainedModel[SequenceRunner]):
         return self._runner.latents(self._tokens(self._steps(inputs)))
 
     def _decode(self, latents: Ragged, seed: int, options: dict[str, Any]) -> list[str]:
-        said = self._runner.decode(latents, Decoding.from_json(options), checked_seed(seed))
-        return [self.config.task.parse_output(text).text for text in said]
+        decoded = self._runner.decode(latents, Decoding.from_json(options), checked_seed(seed))
+        return [self.config.task.parse_output(text).text for text in decoded]
 
-    def _concluded(
+    def _conclude(
         self, steps: Sequence[InferenceStep], seed: int, options: dict[str, Any]
     ) -> list[Conclusion]:
         decoding, seed, task = Decoding.from_json(options), checked_seed(seed), self.config.task
-        tokens, said = self._tokens(steps), []
+        tokens, decoded = self._tokens(steps), []
         for number, block in enumerate(row_blocks(len(steps))):  # a state a token is much to hold
             latents = self._runner.latents(tokens.of_rows(block))
-            openings = [task.decoder_prefix(step) for step in steps[block]]
-            said += self._runner.decode(latents, decoding, (seed + number) % 2**32, openings)
-        found = zip(map(task.parse_output, said), steps, strict=True)
+            prefixes = [task.decoder_prefix(step) for step in steps[block]]
+            decoded += self._runner.decode(latents, decoding, (seed + number) % 2**32, prefixes)
+        found = zip(map(task.parse_output, decoded), steps, strict=True)
         return [Conclusion(x.text, step.type or x.type) for x, step in found]
 
 
-PADDING = -1
-_TOKENS_AT_ONCE = 1024
-
-
 class CodeModel(SequenceModel):
-    """What `t5vqvae` trains."""
+    """A `SequenceModel` whose latent is one code for each token, from the recipe `t5vqvae`.
+
+    Example:
+        ```python
+        model = lvae.load("runs/codes")
+        codes = model.encode("animals require food", indices=True)
+        print(model.decode(codes))
+        ```
+    """
 
     @functools.cached_property
     def codebook(self) -> Float[np.ndarray, "codes embed"]:
+        """The vector of each code."""
         return np.asarray(self._runner.quantizer.vectors)
 
     @property
     def latent_size(self) -> int:
+        """How many numbers `encode` gives: a code's width times the most tokens of an input."""
         return self._runner.spec.most_states * self.codebook.shape[1]
 
     def encode(self, texts: Inputs, *, indices: bool = False, truncate: bool = False) -> np.ndarray:
-        """One row an input: its codes' vectors end to end, and then zeros.
+        """Encodes each token of the inputs to a code.
 
-        With `indices`, the codes' numbers instead, and then -1.
+        Args:
+            texts: For each row a sentence or, for a model of premises, a list of them.
+            indices: Give the codes' numbers instead of their vectors.
+            truncate: Cut a sentence that is too long, instead of refusing it.
+
+        Returns:
+            One row an input, with its codes' vectors end to end and then zeros. With `indices`, a
+            row holds the codes' numbers and then -1.
+
+        Example:
+            ```python
+            codes = model.encode(["animals require food"], indices=True)
+            ```
         """
         rows = self._truncating_if(truncate)._latents(texts)
         length = self._runner.spec.most_states
@@ -302,15 +401,26 @@ class CodeModel(SequenceModel):
         return table[codes].reshape(len(codes), self.latent_size)
 
     def decode(self, z: Any, *, seed: int = 0, **decoding: Any) -> list[str]:
-        """From either form that `encode` gives. Each vector becomes its nearest code.
+        """Decodes codes to text.
 
-        Rows of indices may be of any length up to that of `encode`, and each of its own.
+        Args:
+            z: Either form that `encode` gives. Each vector becomes its nearest code. Rows of
+                numbers may differ in length, up to the length that `encode` gives.
+            seed, **decoding: As for `infer`.
+
+        Returns:
+            For each row its sentence or, from a model of premises, its conclusion.
+
+        Example:
+            ```python
+            model.decode([[17, 4, 230], [17, 95]])
+            ```
         """
         return self._decode(codes_in(self, z), seed, decoding)
 
 
 def states_of(model: CodeModel, texts: Inputs) -> Ragged:
-    """Before they are quantised."""
+    """The encoder's state of each token, before it is quantised."""
     return model._runner.states(model._tokens(model._steps(texts)))
 
 
@@ -323,6 +433,7 @@ def best_codes(
 
 
 def codes_in(model: CodeModel, z: Any) -> Ragged:
+    """Each row's code numbers without padding, from either form that `CodeModel.decode` takes."""
     length, (size, width) = model._runner.spec.most_states, model.codebook.shape
     if (rows := _whole_numbers(z)) is None:
         vectors = checked_latents(z, model.latent_size).reshape(-1, length, width)

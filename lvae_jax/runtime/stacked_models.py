@@ -26,6 +26,11 @@ from lvae_jax.runtime.trained_model import Origin
 if TYPE_CHECKING:
     import distrax
 
+Vectors = Float[np.ndarray, "rows width"]
+
+BY_ENCODER = "encoder"
+_QUERIES_AT_ONCE = 256
+
 
 @dataclasses.dataclass(frozen=True)
 class StackedRunner(Runner[StackedConfig]):
@@ -92,7 +97,7 @@ class FlowModel(StackedModel):
 
         return FlowedPosterior(posterior, self._flow.on_this_host(self._flow.network.flow))
 
-    def _drawn(self, count: int, key: jax.Array, conditions: TextRows) -> Latents:
+    def _draw_latents(self, count: int, key: jax.Array, conditions: TextRows) -> Latents:
         noise_key, cluster_key = jax.random.split(key)
         noise = np.asarray(jax.random.normal(noise_key, (count, self.latent_size)))
         if not isinstance(target := self.config.target, ClusterTarget):
@@ -114,8 +119,8 @@ class SamplerModel(StackedModel):
         module, config = self._flow.on_this_host(self._flow.network.sampling), self.config
         return AttributeController(module, config.attributes, composes=config.sampler.composes)
 
-    def _drawn(self, count: int, key: jax.Array, conditions: TextRows) -> Latents:
-        return self._drawn_with({}, count, key)
+    def _draw_latents(self, count: int, key: jax.Array, conditions: TextRows) -> Latents:
+        return self._draw_with_attributes({}, count, key)
 
 
 def base_of(model: StackedModel) -> Model:
@@ -136,20 +141,35 @@ def centres_of(model: object, role: str) -> dict[str, Float[np.ndarray, " latent
     return dict(centres) if target.role == role else {}
 
 
-Vectors = Float[np.ndarray, "rows width"]
-
-BY_ENCODER = "encoder"
-_QUERIES_AT_ONCE = 256
-
-
 class DefinitionModel(StackedModel):
-    """A dictionary both ways, from the `invertible-cvae` recipe.
+    """A dictionary that works both ways, from the recipe `invertible-cvae`.
 
-    Its other methods are those of the autoencoder that it was trained over.
+    One flow maps a word's vector to the latent of its definition, and back. The other methods are
+    those of the autoencoder that it was trained over.
+
+    Example:
+        ```python
+        model = lvae.load("runs/dictionary")
+        print(model.define("puppy"), model.lookup("a young dog", n=3))
+        ```
     """
 
     def define(self, words: str | Iterable[str], *, seed: int = 0, **decoding: Any) -> list[str]:
-        """A definition for each word."""
+        """Writes a definition for each word.
+
+        Args:
+            words: One word or several. If the word vectors came from a column of the training
+                data, each word must have been in that data.
+            seed, **decoding: As for `decode`.
+
+        Returns:
+            One definition a word.
+
+        Example:
+            ```python
+            model.define(["puppy", "canoe"], beams=4)
+            ```
+        """
         return self.decode(
             latents_of(self, self._vectors(as_text_list(words))), seed=seed, **decoding
         )
@@ -157,7 +177,21 @@ class DefinitionModel(StackedModel):
     def lookup(
         self, definitions: str | Iterable[str], *, n: int = 10, among: Iterable[str] | None = None
     ) -> list[list[str]]:
-        """For each definition the `n` nearest words, of those it was trained with or `among`."""
+        """Finds the words that fit each definition, by the cosine of their vectors.
+
+        Args:
+            definitions: One definition or several.
+            n: The most words for each.
+            among: The words to choose from. By default, those that it was trained with.
+
+        Returns:
+            For each definition its words, best first.
+
+        Example:
+            ```python
+            model.lookup("a young dog", n=1, among=["puppy", "kitten", "canoe"])
+            ```
+        """
         count = checked_count("n", n, 1)
         if among is None:
             words, known = list(self._rows), self._flow.table("vectors")
@@ -188,10 +222,12 @@ class DefinitionModel(StackedModel):
 
 
 def tile_vectors(vectors: Vectors, size: int) -> Latents:
+    """Repeats word vectors to the latent's size, since a flow cannot change a width."""
     return np.tile(vectors, size // vectors.shape[1])
 
 
 def average_tiles(repeated: Latents, width: int) -> Vectors:
+    """The inverse of `tile_vectors`."""
     return repeated.reshape(len(repeated), repeated.shape[1] // width, width).mean(axis=1)
 
 
@@ -200,8 +236,10 @@ def vector_width(model: DefinitionModel) -> int:
 
 
 def latents_of(model: DefinitionModel, vectors: Vectors) -> Latents:
+    """The latent of each word vector's definition."""
     return model._flow.forward(tile_vectors(vectors, model.latent_size))
 
 
 def vectors_of(model: DefinitionModel, z: Latents) -> Vectors:
+    """The word vector that each definition's latent stands for."""
     return average_tiles(model._flow.inverse(z), vector_width(model))

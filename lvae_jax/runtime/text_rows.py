@@ -19,6 +19,9 @@ from lvae_jax.runtime.annotators.examples import with_trees, word_tags
 from lvae_jax.runtime.runner import Rows
 from lvae_jax.semantics.trees import Tree
 
+GivenRoles = str | Iterable[str | Sequence[str]]
+"""For each row a tag a word, in a list or with spaces between them. One string serves all rows."""
+
 
 @dataclasses.dataclass(frozen=True)
 class TextRows:
@@ -54,13 +57,20 @@ def tokenized_rows(
 
 def annotation_rows(spec: ModelSpec[Config], examples: Sequence[Example]) -> TextRows:
     """The roles, prompts and trees that encoding reads: the examples' own, or our labellers'."""
-    config, roles, tree = spec.config, None, None
-    prompts = own_prompts(config, examples)
-    if config.encodes_tags and config.tag_reader:
-        roles = role_ids(spec, word_tags(config.tag_reader.layer, examples))
-    if config.tree_reader:
-        tree = tree_rows(config.tree_reader, examples)
-    return TextRows(roles=roles, prompt=prompt_ids(spec, prompts) if prompts else None, tree=tree)
+    prompts, reader = own_prompts(spec.config, examples), spec.config.tree_reader
+    return TextRows(
+        roles=encoder_roles(spec, examples),
+        prompt=prompt_ids(spec, prompts) if prompts else None,
+        tree=tree_rows(reader, examples) if reader else None,
+    )
+
+
+def encoder_roles(
+    spec: ModelSpec[Config], examples: Sequence[Example]
+) -> Int[np.ndarray, "rows words"] | None:
+    """The ids of each word's role, if encoding reads them."""
+    reader = spec.config.tag_reader if spec.config.encodes_tags else None
+    return role_ids(spec, word_tags(reader.layer, examples)) if reader else None
 
 
 def training_rows(
@@ -76,14 +86,14 @@ def training_rows(
 
 
 def own_prompts(config: Config, examples: Sequence[Example]) -> list[str] | None:
-    """If the model takes prompts, and any example has one."""
+    """The examples' prompts, if the model takes prompts and any example has one."""
     prompted = config.prompted
     prompts = [prompt_of(example, prompted.column) for example in examples] if prompted else []
     return prompts if any(prompts) else None
 
 
 def own_trees(config: Config, examples: Sequence[Example]) -> list[Tree] | None:
-    """If the model reads trees, and the examples have them."""
+    """The examples' trees, if the model reads trees and the examples have them."""
     reader = config.tree_reader
     if not (reader and any(has_tree(example, reader.tree_kind) for example in examples)):
         return None
@@ -130,12 +140,9 @@ def _prompt_limit(spec: ModelSpec[Config]) -> int:
     return min(spec.config.prompted.length, spec.backbones["decoder"].architecture.positions - 1)
 
 
-GivenRoles = str | Iterable[str | Sequence[str]]
-"""For each row a tag a word, in a list or with spaces between them. One string serves all rows."""
-
-
 def roles_of_texts(roles: GivenRoles, texts: Sequence[str]) -> list[list[str]]:
-    rows = _rows(roles, len(texts))
+    """Checks the roles that a user gives for encoding: one for each word of each sentence."""
+    rows = _parsed_roles(roles, len(texts))
     for number, (tags, text) in enumerate(zip(rows, texts, strict=True), start=1):
         if len(tags) != (words := len(text.split())):
             raise InputError(
@@ -147,7 +154,8 @@ def roles_of_texts(roles: GivenRoles, texts: Sequence[str]) -> list[list[str]]:
 def roles_of_rows(
     roles: GivenRoles, count: int, known: Sequence[str], most: int
 ) -> list[list[str]]:
-    rows = _rows(roles, count)
+    """Checks the roles that a user asks a decoder for."""
+    rows = _parsed_roles(roles, count)
     for tags in rows:
         if not 0 < len(tags) <= most:
             raise InputError(f"roles: give from 1 to {most} tags, one a word, not {len(tags)}")
@@ -157,7 +165,7 @@ def roles_of_rows(
     return rows
 
 
-def _rows(roles: GivenRoles, count: int) -> list[list[str]]:
+def _parsed_roles(roles: GivenRoles, count: int) -> list[list[str]]:
     given = [roles] * count if isinstance(roles, str) else roles
     rows = []
     for row in given if isinstance(given, Iterable) else [None]:

@@ -38,7 +38,7 @@ class Origin(NamedTuple):
 
 
 class TrainedModel(Generic[R]):
-    """It refuses a sentence that is too long, or that has a character its vocabulary lacks."""
+    """The base of every model. It refuses a sentence that its tokenizers cannot read whole."""
 
     _runner: R
     """The one that reads and writes text. Under a flow or a sampler, that is the base model's."""
@@ -104,10 +104,8 @@ class TrainedModel(Generic[R]):
         """
         if "decoder" not in self._runner.spec.tokenizers:
             raise InputError("this model has no decoder")
-        rows, size = (
-            np.atleast_2d(ids),
-            self._runner.spec.backbones["decoder"].architecture.vocabulary,
-        )
+        rows = np.atleast_2d(ids)
+        size = self._runner.spec.backbones["decoder"].architecture.vocabulary
         if rows.ndim != 2 or rows.dtype.kind not in "iu" or ((rows < 0) | (rows >= size)).any():
             raise InputError(f"ids must be rows of whole numbers from 0 to {size - 1}")
         return self._runner.detokenize(rows)
@@ -151,7 +149,7 @@ class TrainedModel(Generic[R]):
 
 
 def runner_of(model: TrainedModel[R]) -> R:
-    """For the package's own use: the level below text."""
+    """The model's runner, which works on token ids. It is for the package's own use."""
     return model._runner
 
 
@@ -181,4 +179,7 @@ def _checked_weights(params: Params, like: Weights) -> Weights:
     for name, wanted in like.items():
         if (shape := np.shape(weights[name])) != wanted.shape:
             raise InputError(f"params: {name} has shape {shape}, but must have {wanted.shape}")
+        # Its exported folder would otherwise be refused as damaged, and only when it is opened.
+        if weights[name] is not wanted and not jnp.isfinite(weights[name]).all():
+            raise InputError(f"params: {name} holds NaN or infinity")
     return {name: weights[name].astype(wanted.dtype) for name, wanted in like.items()}

@@ -21,8 +21,13 @@ from lvae_jax.semantics.inference import inference_type_of, statement_of
 from lvae_jax.semantics.logic.forms import logic_of
 from lvae_jax.semantics.words import split_words
 
+MOST_STATEMENT_WORDS = 100
+"""A longer text is no single statement, and is not parsed."""
+
 
 class AnnotationLayer(NamedTuple):
+    """The trained labellers that a layer `needs`, and how it is built from their output."""
+
     needs: tuple[str, ...]
     build: Callable[..., Any] = lambda found: found
 
@@ -44,13 +49,24 @@ def annotate(
     predicates: Iterable[Iterable[int]] | None = None,
     truncate: bool = False,
 ) -> list[Any]:
-    """For each sentence its `roles`, `tree`, `logic`, `amr`, `clauses` or `definition` roles.
+    """Labels sentences with one layer of linguistic annotation.
 
-    A sentence is raw text, or a list of its words. For `roles`, `predicates` may give each
-    sentence's predicates as word indices from 0; otherwise they are found.
+    Args:
+        layer: `roles`, `tree`, `logic`, `amr`, `clauses` or `definition`.
+        texts: One sentence or several. Each of several is raw text, or a list of its words.
+        predicates: For `roles`, each sentence's predicates as word indices from 0. By default
+            they are found.
+        truncate: Label a sentence that is too long in parts, instead of refusing it.
 
-    A sentence that is too long for the labellers is refused. With `truncate`, it is cut into parts
-    that are labelled one by one.
+    Returns:
+        For each sentence the layer's structure from `lvae.semantics`: `Roles`, `Tree`, `Logic`,
+        `Amr`, `Clauses` or `Definition`.
+
+    Example:
+        ```python
+        [roles] = lvae.annotate("roles", "animals require food")
+        print(roles)
+        ```
     """
     if layer not in LAYERS:
         raise unknown("layer", str(layer), LAYERS)
@@ -102,10 +118,6 @@ def _checked(predicates: Iterable[Iterable[int]], sentences: Sequence[Sentence])
     return [sorted({*map(int, row or ())}) for row in rows]
 
 
-MOST_STATEMENT_WORDS = 100
-"""A longer text is no single statement, and is not parsed."""
-
-
 def inference_types(steps: Sequence[tuple[Sequence[str], str]]) -> list[str]:
     """One of `TYPES` for each (premises, conclusion), whatever their case and final punctuation.
 
@@ -121,7 +133,7 @@ def inference_types(steps: Sequence[tuple[Sequence[str], str]]) -> list[str]:
 
 
 def _sentences(premises: Sequence[str], conclusion: str) -> list[Sentence]:
-    """All three, or none."""
+    """The words of both premises and the conclusion, or nothing if any cannot be parsed."""
     if isinstance(premises, str) or len(premises) != 2:
         return []
     sentences = [_words(text) for text in (*premises, conclusion)]

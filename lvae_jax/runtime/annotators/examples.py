@@ -45,7 +45,7 @@ def missing_layers(examples: Sequence[Example], layers: Collection[str]) -> list
 
 
 def with_layers(examples: Sequence[Example], layers: Sequence[str]) -> list[Example]:
-    """As a corpus has them: `roles` is a tag for each token between spaces, `tree` is brackets."""
+    """Adds annotations in a corpus's form: a tag for each word between spaces, or brackets."""
     if not layers:
         return list(examples)
     tokens = [[split_words(token) for token in x.text.split()] for x in examples]
@@ -66,7 +66,7 @@ def with_layers(examples: Sequence[Example], layers: Sequence[str]) -> list[Exam
 
 
 def with_trees(examples: Sequence[Example], kind: TreeKind, max_nodes: int) -> list[Example]:
-    """Our parser's, if none has its own. Formulas are parsed when their trees are read."""
+    """Adds our parser's trees, if no example has its own. Formulas need no parser."""
     if kind == "expression" or any(has_tree(x, kind) for x in examples):
         return list(examples)
     for number, example in enumerate(examples, start=1):
@@ -110,7 +110,7 @@ def _token_tags(of_words: Sequence[str], tokens: Sequence[Sequence[str]]) -> lis
 
 
 def with_predicted_types(steps: Sequence[InferenceStep]) -> list[InferenceStep]:
-    """Only a step of two premises has one."""
+    """Gives each step our labeller's inference type. Only a step of two premises has one."""
     from lvae_jax.runtime.annotators.annotate import inference_types
 
     found = iter(inference_types([step[:2] for step in steps if len(step.premises) == 2]))

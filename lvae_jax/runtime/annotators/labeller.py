@@ -49,9 +49,24 @@ from lvae_jax.runtime.runner import Runner, power_of_two
 from lvae_jax.semantics.roles import Frame, Roles, tags_of
 from lvae_jax.semantics.trees import Tree
 
+Sentence = tuple[str, ...]
 Sentences = Sequence[Sequence[str]]
 """Each has from one word to `most_words`."""
 Features = Sequence[Float[np.ndarray, "words features"]]
+
+SHIPPED = Path(__file__).parent / "weights"
+
+_HEADS = {"roles": RoleHead.kind, "tree": ChartHead.kind}
+_TOKENIZER = "tokenizer.json"
+
+_CACHE_VERSION = 1  # of the code between words and labels; the adapter's hash covers the weights
+
+_BREAKS = ({".", "!", "?"}, {";", ":"}, {","})
+
+MOST_WORDS = 5000
+"""Each predicate has a tag for every word, so a text's roles grow with the square of this."""
+
+_BLOCK = 1024  # sentences whose features are held at once, and after which the cache is written
 
 
 def most_words(spec: ModelSpec[TaskConfig]) -> int:
@@ -65,10 +80,12 @@ def padded_words(features: Features, length: int) -> WordFeatures:
 
 @dataclasses.dataclass(frozen=True)
 class Labeller:
+    """A trained tagger or parser, which takes sentences that are split into words."""
+
     runner: Runner[TaskConfig]
 
     def features(self, sentences: Sentences, tally: ProgressLogger | None = None) -> Features:
-        """The costly part. Labellers over the same backbone can share it."""
+        """The backbone's state of each word. It is the costly part, which labellers can share."""
         spec = self.runner.spec
         tokens, owners = word_pieces(spec.tokenizers["encoder"], sentences)
 
@@ -138,12 +155,6 @@ def _tags(network: TaskNetwork, words: WordFeatures, predicates: Array) -> Array
     return network.head.find_tags(words, predicates)
 
 
-SHIPPED = Path(__file__).parent / "weights"
-
-_HEADS = {"roles": RoleHead.kind, "tree": ChartHead.kind}
-_TOKENIZER = "tokenizer.json"
-
-
 def adapter_path(layer: str) -> Path:
     folder = Path(os.environ.get("LVAE_LABELLERS") or SHIPPED).expanduser()
     if not (path := folder / f"{layer}.safetensors").is_file():
@@ -152,7 +163,7 @@ def adapter_path(layer: str) -> Path:
 
 
 def write_adapter(path: Path, spec: ModelSpec[TaskConfig], weights: Weights, credit: str) -> None:
-    """In float16. A Hub backbone's tokenizer is its own to distribute, and is left out."""
+    """Stores a labeller in float16. A Hub backbone's tokenizer is not ours to distribute."""
     backbone = spec.backbones["encoder"]
     facts = {
         "credit": credit,
@@ -177,7 +188,7 @@ class LabellerPool:
 
     def _open(self, path: Path) -> Labeller:
         use_compilation_cache()
-        spec, layout = _spec(path), Layout.local()
+        spec, layout = _read_spec(path), Layout.local()
         own = dict(read_own_weights(path, spec.module.shapes(nnx.Param)))
         alike = (x.runner for x in self._opened.values() if share_features(x.runner.spec, spec))
         if other := next(alike, None):
@@ -189,7 +200,7 @@ class LabellerPool:
 
 def word_limit(layer: str) -> int:
     """The most words that the layer's labeller reads as one sentence."""
-    return most_words(_spec(adapter_path(layer)))
+    return most_words(_read_spec(adapter_path(layer)))
 
 
 def share_features(one: ModelSpec[TaskConfig], other: ModelSpec[TaskConfig]) -> bool:
@@ -201,7 +212,7 @@ def share_features(one: ModelSpec[TaskConfig], other: ModelSpec[TaskConfig]) -> 
     return first == second
 
 
-def _spec(path: Path) -> ModelSpec[TaskConfig]:
+def _read_spec(path: Path) -> ModelSpec[TaskConfig]:
     facts = read_own_metadata(path)
     if facts is None or not {"config", "backbone", "tokenizer"} <= facts.keys():
         raise InputError(f"{path}: not a labeller of lvae_jax")
@@ -227,30 +238,25 @@ def _hub_tokenizer(name: str, revision: str | None) -> Tokenizer:
     return Tokenizer(tokenizers.Tokenizer.from_file(str(folder / _TOKENIZER)), spaced=False)
 
 
-Sentence = tuple[str, ...]
-
-_VERSION = 1  # of the code between words and labels; the adapter's hash covers the weights
-
-
 class LabelCache:
-    """Holds a hash of each sentence, and not its words."""
+    """Earlier labels, by a hash of each sentence and not its words. Losing it costs only time."""
 
     def __init__(self, adapter_sha256: str) -> None:
-        self._name, self._usable = f"{adapter_sha256[:32]}-{_VERSION}.sqlite", True
+        self._name, self._usable = f"{adapter_sha256[:32]}-{_CACHE_VERSION}.sqlite", True
 
     def read(self, sentences: Iterable[Sentence]) -> dict[Sentence, Any]:
         found, query = {}, "SELECT value FROM labels WHERE key = ?"
 
         def look_up(database: sqlite3.Connection) -> None:
             for words in sentences:
-                if row := database.execute(query, [_key(words)]).fetchone():
+                if row := database.execute(query, [_cache_key(words)]).fetchone():
                     found[words] = json.loads(row[0])
 
         self._use(look_up)
         return found
 
     def write(self, labels: Mapping[Sentence, Any]) -> None:
-        rows = [(_key(words), json.dumps(value)) for words, value in labels.items()]
+        rows = [(_cache_key(words), json.dumps(value)) for words, value in labels.items()]
         self._use(lambda x: x.executemany("INSERT OR REPLACE INTO labels VALUES (?, ?)", rows))
 
     def _use(self, work: Callable[[sqlite3.Connection], object]) -> None:
@@ -266,15 +272,12 @@ class LabelCache:
             log.warning(f"the cache annotations/{self._name} is not used: {first_line(error)}")
 
 
-def _key(words: Sentence) -> bytes:
+def _cache_key(words: Sentence) -> bytes:
     return hashlib.sha256(" ".join(words).encode()).digest()
 
 
-_BREAKS = ({".", "!", "?"}, {";", ":"}, {","})
-
-
 def windows(words: Sequence[str], most: int) -> Iterator[slice]:
-    """Each ends at the strongest punctuation that leaves it at least a quarter full."""
+    """Cuts a long sentence at the strongest punctuation that leaves each part a quarter full."""
     start = 0
     while len(words) - start > most:
         ends = range(start + most, start + most // 4, -1)
@@ -298,15 +301,11 @@ def join_roles(parts: Sequence[Roles]) -> Roles:
     return Roles(words, tuple(frames))
 
 
-MOST_WORDS = 5000
-"""Each predicate has a tag for every word, so a text's roles grow with the square of this."""
-
-_BLOCK = 1024  # sentences whose features are held at once, and after which the cache is written
 _POOL = LabellerPool()
 
 
 def label_sentences(layers: Sequence[str], sentences: Sequence[Sentence]) -> dict[str, list[Any]]:
-    """For `roles`, `tree` or both, each sentence's structure."""
+    """For `roles`, `tree` or both, each sentence's structure: from the cache, or else computed."""
     distinct = list(dict.fromkeys(sentences))
     hashes = {layer: cached_sha256([adapter_path(layer)]) for layer in layers}
     caches = {layer: LabelCache(sha256) for layer, sha256 in hashes.items()}
@@ -339,7 +338,7 @@ def label_given_predicates(
 
 
 def open_labeller(layer: str) -> Labeller:
-    """It downloads the backbone if need be."""
+    """The labeller of `roles` or `tree`. Its backbone is downloaded if need be."""
     return _POOL.labeller(adapter_path(layer), cached_sha256([adapter_path(layer)]))
 
 
@@ -377,7 +376,7 @@ def _run_labellers(
 
 
 def _to_cache_entry(structure: Tree | Roles) -> Any:
-    """Without its words."""
+    """The structure without its words."""
     if isinstance(structure, Tree):
         return structure.tags, structure.spans()
     return [(frame.predicate, frame.spans) for frame in structure]

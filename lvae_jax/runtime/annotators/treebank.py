@@ -33,7 +33,7 @@ def read_treebank(data: str) -> list[TreebankSentence]:
 
 
 def augment_treebank(sentences: Sequence[TreebankSentence]) -> list[TreebankSentence]:
-    """With some of what web text lacks: sentences without a stop, and phrases by themselves.
+    """Adds some of what web text lacks: sentences without a stop, and phrases by themselves.
 
     Short facts and dictionary glosses are written so.
     """

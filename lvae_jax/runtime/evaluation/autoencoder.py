@@ -23,6 +23,10 @@ from lvae_jax.runtime.text_rows import NO_TEXT, TextRows, tokenized_rows
 
 MOST_FOR_INFORMATION = 4096  # its cost grows with the square
 
+_QUERIES_AT_ONCE = 256
+
+T = TypeVar("T")
+
 
 class PosteriorDraw(NamedTuple):
     z: Float[Array, "rows latent"]
@@ -46,7 +50,7 @@ def draw_posterior(
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _information(
+def _mutual_information(
     graph: nnx.GraphDef[LatentSpace],
     weights: Any,
     evidence: DiagonalGaussian,
@@ -59,7 +63,7 @@ def _information(
 
 
 class AutoencoderScorer:
-    """Sentences, encoded once for all the scores. Figures are nats a sentence unless named so."""
+    """Encodes sentences once for all their scores, which are in nats a sentence unless named so."""
 
     def __init__(
         self,
@@ -97,7 +101,7 @@ class AutoencoderScorer:
             "kl": self._kl,
             "active_units": int(active_units(jnp.asarray(means))),
             "mutual_information": float(
-                _information(*self._space, some, jax.random.key(self._seed))
+                _mutual_information(*self._space, some, jax.random.key(self._seed))
             ),
             "mutual_information_ceiling": math.log(len(some.mean)),
         }
@@ -108,7 +112,9 @@ class AutoencoderScorer:
         Perplexities are per decoder token, the end token included.
         """
         keys = jax.random.split(jax.random.key(self._seed), samples)
-        nll, log_ratio = np.array([self._weigh(key) for key in keys], np.float64).swapaxes(0, 1)
+        nll, log_ratio = np.array(
+            [self._importance_terms(key) for key in keys], np.float64
+        ).swapaxes(0, 1)
         elbo = -float(nll.mean()) - self._kl
         weighted = float(np.logaddexp.reduce(log_ratio - nll, axis=0).mean()) - math.log(samples)
         return {
@@ -122,7 +128,7 @@ class AutoencoderScorer:
     def _draw(self, key: jax.Array | None) -> PosteriorDraw:
         return draw_posterior(*self._space, self._evidence, key, self._prior)
 
-    def _weigh(self, key: jax.Array) -> Float[np.ndarray, "2 rows"]:
+    def _importance_terms(self, key: jax.Array) -> Float[np.ndarray, "2 rows"]:
         """-log p(x|z) and log p(z) - log q(z|x) of one draw for each sentence."""
         z, _, log_ratio = self._draw(key)
         nll = self._runner.nll(self._text, np.asarray(z))
@@ -133,13 +139,8 @@ class AutoencoderScorer:
             return float(np.exp(-log_likelihood / self._mean_tokens))
 
 
-_QUERIES_AT_ONCE = 256
-
-T = TypeVar("T")
-
-
 def readable_baseline(known: Sequence[T], unreadable: Mapping[int, object]) -> list[T]:
-    """Without the rows that training would leave out too."""
+    """The baseline's rows, without those that training would leave out too."""
     if len(unreadable) == len(known):
         raise InputError("baseline: it has no row that the model can read, but those being scored")
     if unreadable:
@@ -166,7 +167,7 @@ def baseline_scores(
 def nearest(
     queries: Float[np.ndarray, "queries features"], known: Float[np.ndarray, "known features"]
 ) -> Int[np.ndarray, " queries"]:
-    """By cosine, after the mean of `known` is taken from both."""
+    """Each query's nearest row of `known` by cosine, after both are centred on `known`'s mean."""
     centre = known.mean(axis=0)
     directions = known - centre
     directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-12)

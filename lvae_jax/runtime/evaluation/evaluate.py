@@ -41,19 +41,36 @@ def evaluate(
     include_seen: bool = False,
     truncate: bool = False,
 ) -> dict[str, Any]:
-    """Scores of `model` on the first `limit` sentences of `data` (of a corpus, its test split).
+    """Scores a model on some data.
 
-    Of the data that the model was trained on, only held-out rows are scored, and the result's
-    `split` is "held-out". It is "seen" with `include_seen`, or if no row was held out. A sentence
-    that the model cannot read whole is refused, unless `truncate` is true or it is in a corpus.
+    An autoencoder is scored on sentences, a sentence encoder or a cross-encoder on pairs or
+    triplets, and a definition model on a dictionary. A model of premises is scored on its
+    conclusions, beside the baseline of copying the longer premise.
 
-    With `importance_samples`, also the ELBO and the importance-weighted perplexity. With
-    `baseline`, the training data, also the scores of copying its nearest sentence. `column` names
-    the text column of either, if it is a table.
+    Of the data that the model was trained on, only held-out rows are scored.
 
-    A sentence encoder or a cross-encoder is scored on pairs or triplets, and a definition model
-    on a dictionary; for that, `mover_score` adds the score that needs DistilBERT. A model of
-    premises is scored on its conclusions, beside copying the longer premise.
+    Args:
+        model: From `lvae.load` or `lvae.train`.
+        data: A corpus (its test split, unless one is named), a file, a table or a list.
+        column: The text column of `data` and of `baseline`, if they are tables.
+        limit: Score only this many rows, from the start.
+        importance_samples: Draws from each posterior, to add the ELBO and the
+            importance-weighted perplexity.
+        baseline: The training data, to add the scores of copying its nearest sentence.
+        seed: Decides the draws.
+        mover_score: For a definition model, add the score that needs DistilBERT.
+        include_seen: Score rows that the model was trained on too.
+        truncate: Cut a sentence that is too long, instead of refusing it. The sentences of a
+            named corpus are always cut.
+
+    Returns:
+        The scores by name, with the number of `examples`. If `data` is the model's training data,
+        `split` is "held-out", or "seen" with `include_seen` or if no row was held out.
+
+    Example:
+        ```python
+        lvae.evaluate(model, "grammar:test", limit=100)["exact_match"]
+        ```
     """
     samples = checked_count("importance_samples", importance_samples, 0, 100_000)
     limit = None if limit is None else checked_count("limit", limit, 1)
@@ -64,15 +81,13 @@ def evaluate(
         raise InputError("mover_score applies to a definition model only")
     if not isinstance(model, Model) and (samples or baseline is not None):
         raise InputError("importance_samples and baseline apply to a variational autoencoder only")
-    model, seed = (
-        model.with_truncation() if should_truncate(data, truncate) else model,
-        checked_seed(seed),
-    )
-    chosen, name = select_rows([model], data, column, limit, include_seen), data_name(data)
-    examples, known = list(itertools.islice(chosen.examples, limit)), None
+    seed = checked_seed(seed)
+    model = model.with_truncation() if should_truncate(data, truncate) else model
+    selection, name = select_rows([model], data, column, limit, include_seen), data_name(data)
+    examples, known = list(itertools.islice(selection.examples, limit)), None
     if baseline is not None:
         known = read_examples(baseline, column=column if has_columns(baseline) else None)
-        if chosen.split == "held-out":  # the training file has them too, and would copy them all
+        if selection.split == "held-out":  # the training file has them too, and would copy them all
             known = _without(known, examples, "word" if is_dictionary else "text")
     with errors_with_origins(examples):
         if isinstance(model, DefinitionModel):
@@ -84,10 +99,10 @@ def evaluate(
         elif isinstance(model, SequenceModel):
             scores = evaluate_steps(runner_of(model), examples, name)
         elif isinstance(model, FeatureModel):
-            scores = _of_features(model, [example.text for example in examples])
+            scores = _evaluate_features(model, [example.text for example in examples])
         else:
-            scores = _of_autoencoder(model, examples, known, samples, seed)
-    return {**chosen.label, **scores}
+            scores = _evaluate_autoencoder(model, examples, known, samples, seed)
+    return {**selection.label, **scores}
 
 
 def _without(known: Sequence[Example], scored: Sequence[Example], by: SplitBy) -> list[Example]:
@@ -95,13 +110,13 @@ def _without(known: Sequence[Example], scored: Sequence[Example], by: SplitBy) -
     return [example for example in known if RowTexts(RowTexts.of(example, by).key).rank not in keys]
 
 
-def _of_features(model: FeatureModel, texts: Sequence[str]) -> dict[str, float]:
+def _evaluate_features(model: FeatureModel, texts: Sequence[str]) -> dict[str, float]:
     runner = runner_of(model)
     truncated = runner.spec.check_readable(texts)
     return {"examples": len(texts), **feature_scores(runner, texts), "truncated": truncated}
 
 
-def _of_autoencoder(
+def _evaluate_autoencoder(
     model: Model,
     examples: Sequence[Example],
     known: Sequence[Example] | None,
@@ -112,15 +127,15 @@ def _of_autoencoder(
     if samples and isinstance(runner.spec.config.bottleneck, Dictionary):
         raise InputError("importance_samples: a dictionary prior has no density")
     truncated = runner.spec.check_readable(texts)
-    scored = AutoencoderScorer(runner, texts, seed, annotation_rows(runner.spec, examples))
+    scorer = AutoencoderScorer(runner, texts, seed, annotation_rows(runner.spec, examples))
     return {
         "examples": len(texts),
-        **scored.summary(),
+        **scorer.summary(),
         "truncated": truncated,
-        **(scored.likelihood(samples) if samples else {}),
+        **(scorer.likelihood(samples) if samples else {}),
         **({} if known is None else baseline_scores(runner, texts, [x.text for x in known])),
         **(
-            {"inverse_error": flow_of(model).inverse_error(scored.means)}
+            {"inverse_error": flow_of(model).inverse_error(scorer.means)}
             if isinstance(model, FlowModel)
             else {}
         ),

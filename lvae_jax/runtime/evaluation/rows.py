@@ -112,7 +112,7 @@ def select_rows(
 
 
 def _records(model: object) -> Sequence[TrainingRowFilter | DataHash]:
-    """A codec of the user's own has none."""
+    """What a model recorded of its training data. A codec of the user's own has no record."""
     return origin_of(model).runner.spec.seen if isinstance(model, TrainedModel) else ()
 
 
@@ -153,10 +153,10 @@ def recover_training_rows(
     by = _split_by(model)
     try:
         rows = [RowTexts.of(example, by) for example in examples]
-        for held in [HeldOutRule()] * is_named + [_rule(model, rows, examples)]:
-            train = [x for x, row in zip(examples, rows, strict=True) if row not in held]
+        for held_out in [HeldOutRule()] * is_named + [_rule(model, rows, examples)]:
+            train = [x for x, row in zip(examples, rows, strict=True) if row not in held_out]
             if sha256 in _hashes(model, examples, train):
-                return by, [row for row in rows if row not in held]
+                return by, [row for row in rows if row not in held_out]
     except InputError:  # it could not have been trained on this
         return None
     return None
@@ -181,7 +181,7 @@ def _groups(model: Any, examples: Sequence[Example]) -> Any:
 
 
 def _hashes(model: Any, examples: Sequence[Example], train: Sequence[Example]) -> Iterator[str]:
-    """Under a flow there are two: its own, and that of the autoencoder."""
+    """What a run on `train` would have stored: under a flow, its hash and the autoencoder's."""
     if isinstance(model, PairModel):
         yield hashlib.sha256(json.dumps(_groups(model, train)).encode()).hexdigest()
     elif isinstance(model, SequenceModel):
@@ -201,7 +201,7 @@ def _hashes(model: Any, examples: Sequence[Example], train: Sequence[Example]) -
 
 
 def _annotations(spec: ModelSpec[Config]) -> list[str] | None:
-    """Those that an autoencoder's hash includes; None means all."""
+    """The annotations that an autoencoder's hash includes; None means all."""
     config = spec.config
     if spec.config.prompted or isinstance(config.bottleneck, AttributeBottleneck):
         return None
@@ -230,9 +230,9 @@ def _over_base(model: StackedModel, examples: Sequence[Example], train: Sequence
 
 
 def should_truncate(data: Data, asked: bool) -> bool:
-    """A corpus of ours is always scored whole, so that every model is scored on the same rows.
+    """Whether long sentences are cut, which those of a named corpus always are.
 
-    What a model cannot read of it then counts against the model.
+    So every model is scored on the same rows, and what it cannot read counts against it.
     """
     return asked or corpus_and_split(data) is not None
 

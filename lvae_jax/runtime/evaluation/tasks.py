@@ -56,6 +56,12 @@ from lvae_jax.semantics.inference import TYPES
 
 MAIN_SCORE = {"regression": "spearman", "classification": "accuracy", "triplet": "triplet_accuracy"}
 
+MOVER_BACKBONE = "distilbert/distilbert-base-uncased"
+_MOST_PIECES = 510
+
+NamedExamples = tuple[Sequence[Example], str]
+"""Examples, and what to call them in an error."""
+
 
 def evaluate_pairs(model: PairModel, examples: Sequence[Example], name: str) -> dict[str, float]:
     """Every score that both the model and the data allow."""
@@ -94,7 +100,7 @@ def _plain(labels: Iterable[str]) -> set[str]:
 
 
 def complete_groups(objective: str, examples: Sequence[Example], name: str) -> list[SentenceGroup]:
-    """None if no example suits the objective. If some do, all must."""
+    """The pairs or triplets for an objective. Either every example must give one, or none."""
     groups = groups_for(objective, examples)
     if None in groups and any(groups):
         row = groups.index(None)
@@ -112,21 +118,21 @@ def pair_scores(
         return _correlations(model.similarity(first, second), np.array(targets))
     if objective == "classification":
         chosen = model.classify(first, second).argmax(axis=1)
-        said = [normalize_number(model.labels[number]) for number in chosen]
-        return {"accuracy": float(np.mean(np.array(said) == [*map(normalize_number, targets)]))}
+        decoded = [normalize_number(model.labels[number]) for number in chosen]
+        return {"accuracy": float(np.mean(np.array(decoded) == [*map(normalize_number, targets)]))}
     near, far = np.split(model.similarity(first + first, second + third[0]), 2)
     return {"triplet_accuracy": float(np.mean(near > far))}
 
 
-def _correlations(found: np.ndarray, judged: np.ndarray) -> dict[str, float]:
+def _correlations(found: np.ndarray, gold: np.ndarray) -> dict[str, float]:
     """0 where either side does not vary."""
     from scipy import stats
 
-    if np.ptp(found) == 0 or np.ptp(judged) == 0:
+    if np.ptp(found) == 0 or np.ptp(gold) == 0:
         return {"spearman": 0.0, "pearson": 0.0}
     return {
-        "spearman": float(stats.spearmanr(found, judged).statistic),
-        "pearson": float(stats.pearsonr(found.astype(np.float64), judged).statistic),
+        "spearman": float(stats.spearmanr(found, gold).statistic),
+        "pearson": float(stats.pearsonr(found.astype(np.float64), gold).statistic),
     }
 
 
@@ -140,7 +146,7 @@ def evaluate_steps(
 
 
 def steps_for(task: TaskFormat, examples: Sequence[Example], name: str) -> list[InferenceStep]:
-    """As a trained model reads them."""
+    """The examples as a trained sequence model reads them."""
     steps = [InferenceStep((example.text,), example.text) for example in examples]
     if task.source == "premises":
         steps = list(steps_of(examples, task.type_column if task.types else None, name))
@@ -153,24 +159,24 @@ def steps_for(task: TaskFormat, examples: Sequence[Example], name: str) -> list[
 
 
 def step_scores(runner: SequenceRunner, steps: Sequence[InferenceStep]) -> dict[str, float]:
-    """Only a model with the type as its encoder's prefix is told it. Others must find it."""
+    """Only a model that takes the type as its encoder's prefix is given it; others predict it."""
     spec, task = runner.spec, runner.spec.config.task
     types = [step.type for step in steps]  # one that the model does not know counts as missed
     steps = [step if step.type in task.types else step._replace(type=None) for step in steps]
     codebook = spec.config.bottleneck
-    said, nll, tokens = list[Conclusion](), 0.0, 0
+    decoded, nll, tokens = list[Conclusion](), 0.0, 0
     counts = np.zeros(codebook.size) if isinstance(codebook, Codebook) else None
     for block in row_blocks(len(steps)):
         latents = runner.latents(source_tokens(spec, steps[block]))
         targets = target_tokens(spec, steps[block])
-        said += map(task.parse_output, runner.decode(latents, Decoding(), 0))
+        decoded += map(task.parse_output, runner.decode(latents, Decoding(), 0))
         nll, tokens = nll + float(runner.nll(targets, latents).sum()), tokens + len(targets.ids)
         if counts is not None:
             counts += np.bincount(np.concatenate(latents), minlength=len(counts))
     wanted = [step.conclusion for step in steps]
-    scores = reconstruction_scores([x.text for x in said], wanted)
+    scores = reconstruction_scores([x.text for x in decoded], wanted)
     scores |= {"nll": nll / len(steps), "nll_per_token": nll / tokens}
-    named = [x.type == own for x, own in zip(said, types, strict=True) if own]
+    named = [x.type == own for x, own in zip(decoded, types, strict=True) if own]
     if task.generates_type and named:
         scores["type_accuracy"] = float(np.mean(named))
     if task.source == "premises":
@@ -180,7 +186,7 @@ def step_scores(runner: SequenceRunner, steps: Sequence[InferenceStep]) -> dict[
 
 
 def _code_rate(counts: np.ndarray, sentences: int) -> dict[str, float]:
-    """Bits at a fixed length a code, and if each code cost what its frequency here deserves."""
+    """The use of the codes, and a sentence's bits under a fixed-length and an entropy code."""
     found = {name: float(x) for name, x in codebook_usage(jnp.asarray(counts)).items()}
     codes = float(counts.sum()) / sentences
     return found | {
@@ -200,20 +206,16 @@ def feature_scores(runner: FeatureRunner, texts: Sequence[str]) -> dict[str, flo
     }
 
 
-MOVER_BACKBONE = "distilbert/distilbert-base-uncased"
-_MOST_PIECES = 510
-
-NamedExamples = tuple[Sequence[Example], str]
-"""Examples, and what to call them in an error."""
-
-
 def evaluate_definitions(
     model: DefinitionModel,
     data: NamedExamples,
     known: NamedExamples | None,
     mover_backbone: str | None,
 ) -> dict[str, float]:
-    """With the `known` entries, also the scores of their nearest one, and of ridge regression."""
+    """The scores of CODWOE (Mickus et al. 2022).
+
+    With the `known` entries, also those of two baselines: the nearest entry, and ridge regression.
+    """
     entries, vectors = _read_entries(model, data)
     z = model.encode(entries.definitions)
     answers = {"": (model.decode(latents_of(model, vectors)), vectors_of(model, z))}
@@ -234,10 +236,12 @@ def evaluate_definitions(
     states = _token_states(mover_backbone) if mover_backbone else None
     references = states(entries.definitions) if states else []
     scores: dict[str, float] = {"examples": len(lemmas)}
-    for prefix, (said, found) in answers.items():
-        own = definition_scores(said, entries.definitions, lemmas) | lookup_scores(found, vectors)
+    for prefix, (decoded, found) in answers.items():
+        own = definition_scores(decoded, entries.definitions, lemmas) | lookup_scores(
+            found, vectors
+        )
         if states:
-            own["mover_score"] = float(np.mean([*map(mover_score, states(said), references)]))
+            own["mover_score"] = float(np.mean([*map(mover_score, states(decoded), references)]))
         scores |= {prefix + name: value for name, value in own.items()}
     return scores
 
@@ -262,7 +266,7 @@ def _read_entries(model: DefinitionModel, data: NamedExamples) -> tuple[Dictiona
 
 
 def _token_states(backbone: str) -> Callable[[Sequence[str]], list[np.ndarray]]:
-    """Of the tokens that MoverScore counts: markers and words' first pieces, not punctuation."""
+    """A function to the states that MoverScore counts: of markers and words' first pieces."""
     config = TaskConfig(
         encoder=Encoder(backbone=backbone),
         head=SiameseHead(objective="regression"),

@@ -39,6 +39,9 @@ _BAD_BYTES = re.compile(
 _OTHER_CAUSE = re.compile(r"os_error_code='(?!2')|http_response_code='(?!404|416)")  # 2 is ENOENT
 _SYSTEM_ERROR = re.compile(r"os_error_code='(\d+)'")
 
+Index = tuple[slice, ...]
+"""Where a shard lies in its array."""
+
 
 class DamageError(Exception):
     """Stored bytes are missing, or are not those that were written."""
@@ -58,7 +61,7 @@ def handler(**options: Any) -> ocp.PyTreeCheckpointHandler:
 
 
 def save_arguments(arrays: Weights, sums: Mapping[str, str] | None = None) -> ocp.args.PyTreeSave:
-    """For `handler`. Without their checksums `sums`, every host must ask."""
+    """The arrays and their checksums, for `handler`. Without `sums`, every host must call this."""
     sums = checksums(arrays) if sums is None else sums
     return ocp.args.PyTreeSave(
         _renamed(arrays, "/", "."), custom_metadata={"checksums": _renamed(sums, "/", ".")}
@@ -91,7 +94,7 @@ def verify(folder: epath.Path, wanted: Shapes) -> None:
 
 
 def restore(folder: epath.Path, wanted: Shapes) -> Weights:
-    """Only after `verify`: a restore that fails leaves threads behind that print tracebacks."""
+    """Reads arrays. Call `verify` first: a failed restore leaves threads that print tracebacks."""
     with hosts.waiting("reading a checkpoint"), ocp.StandardCheckpointer() as reader:
         return _renamed(reader.restore(folder, _renamed(wanted, "/", ".")), ".", "/")
 
@@ -146,10 +149,6 @@ def _renamed(arrays: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
     return {name.replace(old, new): array for name, array in arrays.items()}
 
 
-Index = tuple[slice, ...]
-"""Where a shard lies in its array."""
-
-
 def checksum(array: np.ndarray) -> str:
     """Fletcher's two sums, sum_i x_i and sum_i i x_i modulo 2^64, in hexadecimal.
 
@@ -160,7 +159,7 @@ def checksum(array: np.ndarray) -> str:
 
 
 def checksums(arrays: Mapping[str, Any]) -> dict[str, str]:
-    """The `checksum` of each array's first replica. Every host must ask."""
+    """The `checksum` of each array's first replica. Every host must call this."""
     names = sorted(arrays)
     sums = np.zeros((len(names), 2), np.uint64)
     for row, name in enumerate(names):

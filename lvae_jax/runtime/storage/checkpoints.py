@@ -49,7 +49,7 @@ def checkpoints_folder(run: Root) -> epath.Path:
 
 
 def saved_steps(run: Root) -> list[int]:
-    """Of complete saves, in order."""
+    """The steps of the complete checkpoints, in order."""
     if isinstance(run, Path):  # a folder gets its plain number last
         return sorted(int(x.name) for x in run.glob("checkpoints/*") if x.name.isdecimal())
     names = Bucket(f"{run}/checkpoints").names()  # there, a marker is written last
@@ -103,7 +103,7 @@ def read_exported(folder: Path, wanted: Shapes) -> Weights:
 
 
 def write_exported(folder: Path, weights: Weights) -> None:
-    """From this host alone, which holds all of `weights`. Any failure is an `OSError`."""
+    """Writes from this host alone, which holds all of `weights`. Any failure is an `OSError`."""
     # Checked first, since the writes that a failure abandons go on and leave files behind.
     if shutil.disk_usage(folder.parent).free < sum(weight.nbytes for weight in weights.values()):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -185,7 +185,10 @@ class _Manager(ocp.CheckpointManager):
 
 
 class CheckpointWriter:
-    """Leaving the `with` block waits, and raises if a save failed. Every host must take part."""
+    """Saves checkpoints in the background, and removes those that are no longer wanted.
+
+    Leaving the `with` block waits, and raises if a save failed. Every host must take part.
+    """
 
     def __init__(self, run: Root, keep: int) -> None:
         self._run, self._step, self._policy = run, 0, _LastAndBest(keep)
@@ -207,18 +210,18 @@ class CheckpointWriter:
                 checkpoints_folder(run), options=options, item_handlers=handlers
             )
 
-    def save(self, position: TrainProgress, weights: Weights, optimizer: Weights) -> None:
+    def save(self, progress: TrainProgress, weights: Weights, optimizer: Weights) -> None:
         self._wait()
-        self._step, self._policy.best = position.step, position.best_step
+        self._step, self._policy.best = progress.step, progress.best_step
         items = ocp.args.Composite(
             weights=arrays.save_arguments(weights),
             optimizer=arrays.save_arguments(optimizer),
             position=ocp.args.JsonSave(
-                {"format_version": FORMAT_VERSION, **dataclasses.asdict(position)}
+                {"format_version": FORMAT_VERSION, **dataclasses.asdict(progress)}
             ),
         )
         with self._writing():
-            self._manager.save(position.step, args=items, force=True)
+            self._manager.save(progress.step, args=items, force=True)
 
     def check(self) -> None:
         """Raises if a save has failed, without waiting for one that has not."""

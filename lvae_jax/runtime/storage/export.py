@@ -51,6 +51,53 @@ from lvae_jax.runtime.storage.run_folder import (
 )
 from lvae_jax.runtime.trained_model import TrainedModel, origin_of
 
+_ENCODER_PREFIX = "encoder/backbone/"
+
+_CARD_SCORES = (
+    "bleu",
+    "bleu1",
+    "exact_match",
+    "nll",
+    "kl",
+    "active_units",
+    "code_usage",
+    "bits_per_sentence",
+    "spearman",
+    "accuracy",
+    "triplet_accuracy",
+)
+_CARD_WARNING = "\nDecoded text can be wrong, or repeat the training text."
+_CARD_SPLITS = {
+    "validation": "held-out validation sentences",
+    "seen": "sentences that it trained on",
+}
+
+_CARD_TEMPLATE = """\
+---
+library_name: lvae_jax
+tags: [{tag}, sentence-embeddings, jax]
+base_model: {bases}
+---
+
+# {title}
+
+{purpose}
+
+```python
+import lvae_jax as lvae
+
+model = lvae.load("PATH-OR-HUB-ID")
+print({example})
+```
+
+## Parts
+
+{parts}
+
+The backbones' own licences apply to them, and to weights that were trained from them.{warning}
+`model.json` holds every setting.
+{scores}"""
+
 
 def export(
     model: TrainedModel[Any] | PathLike,
@@ -59,17 +106,29 @@ def export(
     with_backbones: bool = False,
     force: bool = False,
 ) -> Path:
-    """Writes `model`, or the one that `load` would open by that name, to the new folder `out`.
+    """Writes a model folder, which holds a model without its optimiser and has a model card.
 
-    `with_backbones` copies the frozen backbones in, so that it opens without a network. A model
-    folder keeps its card as you edited it, and the backbones that it holds. `force` replaces a
-    model folder at `out`, and nothing else.
+    Exporting a model folder keeps its card as you edited it, and the backbones that it holds.
+
+    Args:
+        model: A model, or any name that `lvae.load` opens.
+        out: The new folder.
+        with_backbones: Copy the frozen backbones in, so that the folder opens without a network.
+        force: Replace a model folder at `out`. Nothing else is ever replaced.
+
+    Returns:
+        The path of the model folder.
+
+    Example:
+        ```python
+        lvae.export("runs/demo", "models/demo", with_backbones=True)
+        ```
     """
     folder = hosts.run_on_all(
         lambda: model_destination(out, force=force) if hosts.is_first() else Path(out).expanduser(),
         "exporting",
     )
-    stored = _stored(model)
+    stored = _as_stored(model)
 
     def write() -> None:
         if hosts.is_first():
@@ -110,12 +169,25 @@ def push_to_hub(
     with_backbones: bool = False,
     token: str | None = None,
 ) -> str:
-    """Exports `model` to the Hugging Face repository `repo_id`, and returns the commit's address.
+    """Exports a model to a repository on the Hugging Face Hub.
 
-    A new repository is private unless you say otherwise. One that is already public is refused
-    unless `private` is false.
+    Args:
+        model: A model, or any name that `lvae.load` opens.
+        repo_id: The repository, as `owner/name`. It is created if need be.
+        private: A new repository is private, and one that is already public is refused, unless
+            this is false.
+        with_backbones: Upload the frozen backbones too. Those that are local folders need this.
+        token: A token that may write there. By default, the one that you logged in with.
+
+    Returns:
+        The address of the commit.
+
+    Example:
+        ```python
+        lvae.push_to_hub(model, "my-name/demo", private=False)
+        ```
     """
-    stored = _stored(model)
+    stored = _as_stored(model)
     if not with_backbones and (local := _local_backbones(stored.spec)):
         raise InputError(
             f"the backbone {local[0]} is a folder here, which nobody else could read; "
@@ -157,7 +229,7 @@ def write_model_folder(
                 shutil.copyfile(origin / name, folder / name)
 
 
-def _stored(model: TrainedModel[Any] | PathLike) -> StoredModel:
+def _as_stored(model: TrainedModel[Any] | PathLike) -> StoredModel:
     if isinstance(model, TrainedModel):
         runner, folder, step, has_other_backbones = origin_of(model)
         if has_other_backbones:
@@ -216,15 +288,15 @@ def _copy_backbones(spec: ModelSpec, folder: Path) -> ModelSpec:
     return dataclasses.replace(spec, **renamed)
 
 
-_PREFIX = "encoder/backbone/"
-
-
 def write_encoder(folder: Path, spec: ModelSpec[TaskConfig], weights: Weights) -> None:
-    """`weights` holds the frozen ones too. LoRA's updates are added into the kernels."""
+    """Writes a trained encoder whole, so that its folder is a backbone like any other.
+
+    `weights` holds the frozen ones too. LoRA's updates are added into the kernels.
+    """
     arrays = {
-        name.removeprefix(_PREFIX): np.asarray(weight, np.float32)
+        name.removeprefix(_ENCODER_PREFIX): np.asarray(weight, np.float32)
         for name, weight in weights.items()
-        if name.startswith(_PREFIX)
+        if name.startswith(_ENCODER_PREFIX)
     }
     for layer in [x.removesuffix("/lora_in/kernel") for x in arrays if "/lora_in/" in x]:
         update = arrays.pop(f"{layer}/lora_in/kernel") @ arrays.pop(f"{layer}/lora_out/kernel")
@@ -271,7 +343,7 @@ def _write_arrays(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[s
 
 
 def _write_dense(folder: Path, weights: Weights, layer: str) -> None:
-    """As sentence-transformers stores one."""
+    """Stores a dense layer as sentence-transformers does."""
     arrays = {"linear.weight": np.asarray(weights[f"{layer}/kernel"]).T.copy()}
     if f"{layer}/bias" in weights:
         arrays["linear.bias"] = np.asarray(weights[f"{layer}/bias"])
@@ -279,50 +351,8 @@ def _write_dense(folder: Path, weights: Weights, layer: str) -> None:
     _write_arrays(folder / "model.safetensors", arrays, {})
 
 
-_SCORES = (
-    "bleu",
-    "bleu1",
-    "exact_match",
-    "nll",
-    "kl",
-    "active_units",
-    "code_usage",
-    "bits_per_sentence",
-    "spearman",
-    "accuracy",
-    "triplet_accuracy",
-)
-_WARNING = "\nDecoded text can be wrong, or repeat the training text."
-_SPLITS = {"validation": "held-out validation sentences", "seen": "sentences that it trained on"}
-
-_CARD_TEMPLATE = """\
----
-library_name: lvae_jax
-tags: [{tag}, sentence-embeddings, jax]
-base_model: {bases}
----
-
-# {title}
-
-{purpose}
-
-```python
-import lvae_jax as lvae
-
-model = lvae.load("PATH-OR-HUB-ID")
-print({example})
-```
-
-## Parts
-
-{parts}
-
-The backbones' own licences apply to them, and to weights that were trained from them.{warning}
-`model.json` holds every setting.
-{scores}"""
-
-
 def model_card(spec: ModelSpec, scores: Mapping[str, Any]) -> str:
+    """The README of a model folder, in the form of the Hugging Face Hub's model cards."""
     if spec.base:
         own, spec = _stacked_fields(spec), spec.base
     elif isinstance(spec.config, SequenceConfig):
@@ -350,7 +380,7 @@ def _autoencoder_fields(spec: ModelSpec[Config]) -> dict[str, Any]:
         "purpose": f"It encodes a sentence of up to {spec.max_length('decoder')} tokens as "
         f"{size} numbers, and decodes such vectors to text.",
         "example": 'model.decode(model.encode(["a sentence to try"]))',
-        "warning": _WARNING,
+        "warning": _CARD_WARNING,
         "parts": [
             f"bottleneck: {config.bottleneck.kind}",
             f"syntax: {config.syntax.kind}",
@@ -376,7 +406,7 @@ def _stacked_fields(spec: ModelSpec[StackedConfig]) -> dict[str, Any]:
 def _sequence_fields(spec: ModelSpec[SequenceConfig]) -> dict[str, Any]:
     task = spec.config.task
     own = {
-        "warning": _WARNING,
+        "warning": _CARD_WARNING,
         "parts": [f"bottleneck: {spec.config.bottleneck.kind}", f"type: {task.type_as}"],
     }
     if task.source == "text":
@@ -400,7 +430,7 @@ def _feature_fields(spec: ModelSpec[FeatureConfig]) -> dict[str, Any]:
         "title": "A language model with codebook features",
         "purpose": "Its layers pass on sums of codes, which can be listed and switched on.",
         "example": "model.sample(3)",
-        "warning": _WARNING,
+        "warning": _CARD_WARNING,
         "parts": [f"codebooks: {', '.join(spec.module.abstract.sites)}"],
     }
 
@@ -419,11 +449,13 @@ def _encoder_fields(spec: ModelSpec[TaskConfig]) -> dict[str, Any]:
 
 
 def _score_table(record: Mapping[str, Any]) -> str:
-    shown = {name: record[name] for name in _SCORES if isinstance(record.get(name), int | float)}
-    if not shown or record["split"] not in _SPLITS:
+    shown = {
+        name: record[name] for name in _CARD_SCORES if isinstance(record.get(name), int | float)
+    }
+    if not shown or record["split"] not in _CARD_SPLITS:
         return ""
     rows = "".join(f"| `{name}` | {value:.4g} |\n" for name, value in shown.items())
     return (
-        f"\n## Scores\n\nAt its last validation, on a sample of {_SPLITS[record['split']]}:\n\n"
+        f"\n## Scores\n\nAt its last validation, on a sample of {_CARD_SPLITS[record['split']]}:\n\n"
         f"| Score | Value |\n| --- | --- |\n{rows}"
     )

@@ -81,6 +81,18 @@ _HUB_FILES = (
     "checkpoints/*/position/*",
 )
 
+_RUNNERS: dict[type, type[Runner]] = {
+    Config: AutoencoderRunner,
+    SequenceConfig: SequenceRunner,
+    FeatureConfig: FeatureRunner,
+    StackedConfig: StackedRunner,
+    TaskConfig: Runner,
+}
+
+SHIPPED = Path(__file__).parent / "models"
+ADAPTERS = "adapters.safetensors"
+SHIPPED_NAMES = ("english", "explanations")
+
 
 class StoredModel(NamedTuple):
     """A model without its frozen weights."""
@@ -99,15 +111,26 @@ def load(
     mesh: str | None = None,
     checkpoint: Checkpoint = "latest",
 ) -> Model | Any:
-    """The model of a folder or of `owner/name[@revision]`, or the package's own, `explanations`.
+    """Opens a trained model.
 
-    That is a `Model` or, as its recipe decides, a `SequenceModel`, `CodeModel`, `FeatureModel`,
-    `DefinitionModel`, `SentenceEncoder` or `CrossEncoder`.
-    A sentence-transformers model opens as a `SentenceEncoder` too.
+    Args:
+        path: A run folder, a model folder, a `gs://` run, a Hub id as `owner/name[@revision]`, or
+            one of the package's own models, `english` and `explanations`.
+        precision: It computes in float32 however it was trained, so that vectors agree between
+            machines and batches. `bfloat16`, or `auto` for the faster of the two, trades that
+            for speed.
+        mesh: How to split the model over devices, such as `data=4,tensor=2`.
+        checkpoint: Of a run, `latest`, the `best` on validation, or a step.
 
-    Of a run, `checkpoint` is the `latest`, the `best` on validation, or a step.
-    It computes in float32 however it was trained, so that vectors agree between machines and
-    batches. Ask for another `precision` to trade that for speed.
+    Returns:
+        A `Model` or, as its recipe decides, a `SequenceModel`, `CodeModel`, `FeatureModel`,
+        `DefinitionModel`, `SentenceEncoder` or `CrossEncoder`. A sentence-transformers model opens
+        as a `SentenceEncoder`.
+
+    Example:
+        ```python
+        model = lvae.load("runs/demo", checkpoint="best")
+        ```
     """
     if precision not in _PRECISIONS:
         raise unknown("precision", precision, _PRECISIONS)
@@ -139,11 +162,11 @@ def read_stored(path: PathLike, layout: Layout, checkpoint: Checkpoint = "latest
         _check_latest(path, checkpoint)
         autoencoder, arrays = read_shipped(shipped)
         return StoredModel(autoencoder, layout.place_weights(arrays), shipped)
-    home = RunDirectory(path if is_bucket(path) else hub.local_folder(path, _HUB_FILES))
-    folder = home.folder
-    if not home.is_described and has_sentence_pipeline(folder) and checkpoint == "latest":
+    directory = RunDirectory(path if is_bucket(path) else hub.local_folder(path, _HUB_FILES))
+    folder = directory.folder
+    if not directory.is_described and has_sentence_pipeline(folder) and checkpoint == "latest":
         return untrained_encoder(str(path), layout)
-    if (hub.is_hub_id(path) or is_bucket(path)) and not home.is_described:
+    if (hub.is_hub_id(path) or is_bucket(path)) and not directory.is_described:
         raise InputError(f"{path}: not a model of lvae_jax; it has no {DESCRIPTION}")
     spec = (run := ModelDescription.read(folder)).spec
     if run.is_exported:
@@ -151,12 +174,14 @@ def read_stored(path: PathLike, layout: Layout, checkpoint: Checkpoint = "latest
         shapes = _saved_shapes(spec, layout)  # an untrained sentence encoder has none
         weights = checkpoints.read_exported(folder / WEIGHTS, shapes) if shapes else {}
         return StoredModel(spec, weights, folder.resolve())
-    step = _chosen_step(home.root, checkpoint)
-    return StoredModel(spec, saved_weights(home.root, step, spec, layout), folder.resolve(), step)
+    step = _chosen_step(directory.root, checkpoint)
+    return StoredModel(
+        spec, saved_weights(directory.root, step, spec, layout), folder.resolve(), step
+    )
 
 
 def untrained_encoder(backbone: str, layout: Layout) -> StoredModel:
-    """With its own pooling or, if it has none, the mean of its last states."""
+    """A backbone as a sentence encoder: with its own pooling, or the mean of its last states."""
     if hub.is_hub_id(backbone) and "@" in backbone:
         raise InputError(f"{backbone}: a sentence-transformers model opens without a revision")
     config = TaskConfig(
@@ -191,7 +216,7 @@ def _chosen_step(run: checkpoints.Root, checkpoint: Checkpoint) -> int:
 
 
 def saved_weights(folder: checkpoints.Root, step: int, spec: ModelSpec, layout: Layout) -> Weights:
-    """What was trained or fitted."""
+    """A checkpoint's trained and fitted weights."""
     return checkpoints.read_arrays(folder, step, "weights", _saved_shapes(spec, layout))
 
 
@@ -201,15 +226,6 @@ def verify_weights(folder: checkpoints.Root, step: int, spec: ModelSpec, layout:
 
 def _saved_shapes(spec: ModelSpec, layout: Layout) -> Shapes:
     return layout.shaped_like(spec.module.shapes(nnx.Param, FittedWeight))
-
-
-_RUNNERS: dict[type, type[Runner]] = {
-    Config: AutoencoderRunner,
-    SequenceConfig: SequenceRunner,
-    FeatureConfig: FeatureRunner,
-    StackedConfig: StackedRunner,
-    TaskConfig: Runner,
-}
 
 
 def runner_for(
@@ -237,18 +253,13 @@ def model_for(origin: Origin) -> TrainedModel[Any]:
             return pair_model(origin.runner, origin.folder, origin.step)
 
 
-SHIPPED = Path(__file__).parent / "models"
-ADAPTERS = "adapters.safetensors"
-NAMES = ("english", "explanations")
-
-
 def shipped_folder(name: PathLike) -> Path | None:
-    """A file or folder of the user's with that name comes first."""
-    return SHIPPED / name if str(name) in NAMES and not os.path.lexists(name) else None
+    """The package's own model of that name, unless the user has a file or folder so named."""
+    return SHIPPED / name if str(name) in SHIPPED_NAMES and not os.path.lexists(name) else None
 
 
 def write_shipped(folder: Path, spec: ModelSpec[Config], weights: Weights) -> None:
-    """In float16. The tokenizers are their backbones' to distribute, and are left out."""
+    """Stores our own weights in float16. The backbones' tokenizers are not ours to distribute."""
     backbones = {side: backbone.to_json() for side, backbone in spec.backbones.items()}
     arrays = {  # float32 holds every token's id exactly
         name: np.asarray(weights[name], np.float32 if shape.dtype.kind == "i" else np.float16)

@@ -43,6 +43,26 @@ from lvae_jax.nn.backbones.tokenizer import Tokenizer
 
 FORMAT_VERSION = 2
 
+LOG = "metrics.jsonl"
+
+DESCRIPTION, CARD = "model.json", "README.md"
+WEIGHTS, BACKBONES = "weights", "backbones"  # only model folders have these
+
+_KINDS: dict[str, type[AnyConfig]] = {
+    "head": TaskConfig,
+    "task": SequenceConfig,
+    "codebooks": FeatureConfig,
+}
+"""By the setting that only that kind of model has. Any other is an autoencoder."""
+
+# The description comes last, since a folder that has it must be whole.
+_SMALL_FILES = (*(f"tokenizers/{side}.json" for side in SIDES), LOG, DESCRIPTION)
+
+RENEWAL_SECONDS = 10.0
+_MISSED_RENEWALS = 4
+_LOCK = ".lock"
+_RETRIES = {"max_retries": 6, "initial_delay": "1s", "max_delay": "8s"}  # by default, 15 minutes
+
 
 def check_version(version: object, path: object) -> None:
     if version not in range(1, FORMAT_VERSION + 1):
@@ -50,9 +70,6 @@ def check_version(version: object, path: object) -> None:
             f"{path}: has format version {version!r}, but this release reads up to "
             f"{FORMAT_VERSION}; upgrade lvae_jax"
         )
-
-
-LOG = "metrics.jsonl"
 
 
 def read_records(run: Path) -> list[dict[str, Any]]:
@@ -70,19 +87,10 @@ def last_scores(run: Path, step: int | None = None) -> dict[str, Any]:
     return next((record for record in scores if step in (None, record["step"])), {})
 
 
-DESCRIPTION, CARD = "model.json", "README.md"
-WEIGHTS, BACKBONES = "weights", "backbones"  # only model folders have these
-
-_KINDS: dict[str, type[AnyConfig]] = {
-    "head": TaskConfig,
-    "task": SequenceConfig,
-    "codebooks": FeatureConfig,
-}
-"""By the setting that only that kind of model has. Any other is an autoencoder."""
-
-
 @dataclasses.dataclass(frozen=True)
 class ModelDescription:
+    """What `model.json` and the tokenizers beside it record."""
+
     spec: ModelSpec
     data_sha256: str | None
     """Of the training text; None in a model folder."""
@@ -197,7 +205,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def is_model_folder(folder: Path) -> bool:
-    """By its description alone, so that one with damaged weights or tokenizers is still known."""
+    """Judged by the description alone, so that one with damaged weights is still recognised."""
     try:
         saved = read_json(folder / DESCRIPTION, dict)
     except InputError:
@@ -216,7 +224,7 @@ def check_usable(folder: Path, *also_written: str) -> None:
 
 @contextlib.contextmanager
 def lock_folder(folder: Path) -> Iterator[None]:
-    """Creates the folder and keeps other runs out. The claim ends with the process."""
+    """Creates the folder and keeps other runs out. The lock ends with the process."""
     lock = filelock.FileLock(folder / ".lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -231,11 +239,9 @@ def lock_folder(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-# The description comes last, since a folder that has it must be whole.
-_SMALL_FILES = (*(f"tokenizers/{side}.json" for side in SIDES), LOG, DESCRIPTION)
-
-
 class RunDirectory:
+    """Where a run is kept: a folder, or a folder in a bucket whose small files have copies here."""
+
     def __init__(self, name: PathLike) -> None:
         self._bucket = Bucket(str(name).rstrip("/")) if is_bucket(name) else None
         if self._bucket:
@@ -266,12 +272,6 @@ class RunDirectory:
         return self._bucket.locked() if self._bucket else lock_folder(self.folder)
 
 
-RENEWAL_SECONDS = 10.0
-_MISSED_RENEWALS = 4
-_CLAIM = ".lock"
-_RETRIES = {"max_retries": 6, "initial_delay": "1s", "max_delay": "8s"}  # by default, 15 minutes
-
-
 def is_bucket(name: object) -> bool:
     return isinstance(name, str) and name.startswith("gs://")
 
@@ -284,21 +284,23 @@ def _key_values(url: str) -> Any:
 
 
 class Bucket:
+    """A run's small files in Google Cloud Storage, and the lock that keeps other runs out."""
+
     def __init__(self, url: str) -> None:
         self.url, self._lost = url, False
         # Orbax lists through gcsfs, whose cache would never see what other hosts write.
         fsspec.config.conf.setdefault("gcs", {}).setdefault("use_listings_cache", False)
-        with self._reaching(InputError):
+        with self._network_errors(InputError):
             self._store = _key_values(url)
 
     def names(self) -> list[str]:
-        with self._reaching(InputError):
+        with self._network_errors(InputError):
             return [name.decode() for name in self._store.list().result()]
 
     def download(self, names: Iterable[str], folder: Path) -> None:
-        """Those that exist."""
+        """Copies those of `names` that exist into `folder`."""
         for name in names:
-            with self._reaching(InputError):
+            with self._network_errors(InputError):
                 found = self._store.read(name).result()
             if found.state == "value":
                 (folder / name).parent.mkdir(exist_ok=True)
@@ -308,15 +310,15 @@ class Bucket:
         if self._lost:
             raise TrainingError(f"{self.url}: another run has taken this folder over")
         for file in files:
-            with self._reaching(TrainingError):
+            with self._network_errors(TrainingError):
                 self._store.write(file.relative_to(folder).as_posix(), file.read_bytes()).result()
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """A bucket has no locks. So a run rewrites one object often, each time on the condition
         that nobody else has; one that stays unchanged was left by a run that was killed."""
-        with self._reaching(InputError):
-            generation = self._written(self._abandoned())
+        with self._network_errors(InputError):
+            generation = self._write_lock(self._stale_generation())
         if not generation:
             raise InputError(f"{self.url}: another run is writing to this folder")
         ended = threading.Event()
@@ -324,7 +326,7 @@ class Bucket:
         def renew(generation: bytes) -> None:
             while not self._lost and not ended.wait(RENEWAL_SECONDS):
                 with contextlib.suppress(ValueError):  # an outage is reported by the next upload
-                    self._lost = not (generation := self._written(generation))
+                    self._lost = not (generation := self._write_lock(generation))
 
         (thread := threading.Thread(target=renew, args=[generation], daemon=True)).start()
         try:
@@ -334,27 +336,25 @@ class Bucket:
             thread.join()
             with contextlib.suppress(ValueError):
                 if not self._lost:
-                    self._store.write(_CLAIM, None).result()
+                    self._store.write(_LOCK, None).result()
 
-    def _abandoned(self) -> bytes:
-        """The claim's generation when first seen; by now out of date, if its run is alive."""
-        first = self._store.read(_CLAIM).result()
+    def _stale_generation(self) -> bytes:
+        """The lock's generation when first seen; by now out of date, if its run is alive."""
+        first = self._store.read(_LOCK).result()
         for _ in range(4 * _MISSED_RENEWALS if first.state == "value" else 0):
             time.sleep(RENEWAL_SECONDS / 4)
-            if (
-                now := self._store.read(_CLAIM).result()
-            ).stamp.generation != first.stamp.generation:
+            if (now := self._store.read(_LOCK).result()).stamp.generation != first.stamp.generation:
                 return bytes((first if now.state == "value" else now).stamp.generation)
         return bytes(first.stamp.generation)
 
-    def _written(self, generation: bytes) -> bytes:
-        """The new generation, or nothing if the claim no longer has the given one."""
+    def _write_lock(self, generation: bytes) -> bytes:
+        """The new generation, or nothing if the lock no longer has the given one."""
         return bytes(
-            self._store.write(_CLAIM, uuid.uuid4().hex, if_equal=generation).result().generation
+            self._store.write(_LOCK, uuid.uuid4().hex, if_equal=generation).result().generation
         )
 
     @contextlib.contextmanager
-    def _reaching(self, kind: type[Exception]) -> Iterator[None]:
+    def _network_errors(self, kind: type[Exception]) -> Iterator[None]:
         try:
             yield
         except InputError:
