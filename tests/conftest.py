@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 from tests.mock_hub import TOKEN, MockHub
-from tests.support import COMPILED, ROOT, SENTENCES, serving, small_config
+from tests.support import COMPILED, ROOT, SENTENCES, STORED, serving, small_config
 
 os.environ["JAX_PLATFORMS"] = os.environ.get("LVAE_TEST_PLATFORMS", "cpu")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # test processes share a GPU
@@ -138,7 +138,7 @@ def corpora(monkeypatch):
 @pytest.fixture
 def labellers(monkeypatch, tmp_path) -> Path:
     """Tiny stored ones that know `SENTENCES`, with an empty cache."""
-    folder = ROOT / "tests" / "runtime" / "storage" / "format_2" / "labellers"
+    folder = STORED / "labellers"
     monkeypatch.setenv("LVAE_LABELLERS", str(folder))
     monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path / "cache"))
     return folder

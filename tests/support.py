@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import http.server
 import json
 import os
@@ -14,6 +15,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[1]
 COMPILED = ROOT / ".cache" / "compiled"
+STORED = ROOT / "tests" / "runtime" / "storage" / "format_2"
 
 SENTENCES = [
     f"{subject} {predicate}"
@@ -63,6 +65,22 @@ def untrained(config, texts=SENTENCES, jitter=0.0):
         weights |= initialization.initial_fitted_weights(spec, layout)
     frozen = initialization.frozen_weights(spec, layout)
     return AutoencoderRunner(spec, layout.place_weights(weights) | frozen, layout)
+
+
+def model_of(runner):
+    """The model over a runner, such as one from `untrained`."""
+    from lvae_jax.runtime.storage.load import model_for
+    from lvae_jax.runtime.trained_model import Origin
+
+    return model_for(Origin(runner))
+
+
+@functools.cache
+def stored_model(name):
+    """A model of `STORED`, opened once so that tests share its compilations."""
+    import lvae_jax as lvae
+
+    return lvae.load(STORED / name)
 
 
 def load_backbone(folder, side="encoder", precision="float32", **changes):

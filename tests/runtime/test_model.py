@@ -1,14 +1,17 @@
 import dataclasses
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy import stats
+from scipy.special import log_softmax
 
 from lvae_jax import InputError
 from lvae_jax.data.example import Example, errors_with_origins
-from lvae_jax.runtime.model import Model
+from lvae_jax.runtime.stacked_models import base_of, flow_of
 from lvae_jax.runtime.trained_model import runner_of
-from tests.support import SENTENCES, compilations
+from tests.support import SENTENCES, compilations, model_of, stored_model
 
 
 def test_sentences_come_back_by_every_search(model):
@@ -95,7 +98,7 @@ def test_a_sentence_must_fit_the_decoder_too(model):
     runner = runner_of(model)
     config = model.config.with_settings({"decoder.first_position": 509})  # of 512
     spec = dataclasses.replace(runner.spec, config=config)
-    narrow = Model(dataclasses.replace(runner, spec=spec))
+    narrow = model_of(dataclasses.replace(runner, spec=spec))
     assert (narrow.count_tokens("cats need water").tolist(), narrow.max_tokens) == ([3], 2)
     with pytest.raises(InputError, match="3 tokens, but the limit is 2;"):
         narrow.encode("cats need water")
@@ -121,3 +124,86 @@ def test_bad_latents_are_named(model, z, message):
 def test_an_unknown_decoding_option_suggests_the_nearest(model):
     with pytest.raises(InputError, match="did you mean 'beams'"):
         model.sample(num_beams=2)
+
+
+def test_log_prob_sums_the_log_softmax_of_each_token_and_the_end_token(model):
+    z = np.roll(model.encode(SENTENCES), 1, axis=0)  # another's, so that no score is near 0
+    batch = model.prepare(SENTENCES)
+    logits = np.asarray(jax.jit(model.functional.logits)(model.params, z, batch), float)
+    chosen = np.take_along_axis(log_softmax(logits, axis=-1), batch.target.ids[..., None], axis=-1)
+    assert batch.target.mask.sum(axis=1).tolist() == [len(x.split()) + 1 for x in SENTENCES]
+    wanted = (chosen[..., 0] * batch.target.mask).sum(axis=1)
+    assert wanted.max() < -1
+    np.testing.assert_allclose(model.log_prob(SENTENCES, z), wanted, rtol=1e-4)
+
+
+def test_log_prob_pairs_one_text_or_one_vector_with_all(model):
+    z = model.encode(SENTENCES)
+    of_vector, of_text = model.log_prob(SENTENCES, z[5]), model.log_prob(SENTENCES[9], z)
+    assert (of_vector.argmax(), of_text.argmax()) == (5, 9)
+    assert of_vector[9] == pytest.approx(of_text[5], rel=1e-5)
+    assert model.log_prob([], z[0]).shape == (0,)
+
+
+def test_the_posterior_is_centred_on_encode_and_its_draws_have_its_variance(model):
+    posterior = model.posterior(SENTENCES)
+    mean, variance = np.asarray(posterior.mean()), np.asarray(posterior.variance())
+    np.testing.assert_allclose(mean, model.encode(SENTENCES), atol=1e-5)
+    draws = np.asarray(posterior.sample(seed=0, sample_shape=4000))
+    np.testing.assert_allclose(draws.var(axis=0), variance, rtol=0.1)
+    wanted = stats.norm.logpdf(draws[0], mean, variance**0.5).sum(axis=1)
+    np.testing.assert_allclose(posterior.log_prob(draws[0]), wanted, atol=1e-2)
+
+
+def test_a_flow_moves_log_prob_and_the_posterior_to_its_own_latents():
+    model = stored_model("inn_over_dsr")
+    base = base_of(model)
+    z, base_z = model.encode(SENTENCES), base.encode(SENTENCES)
+    assert np.abs(z - base_z).max() > 0.1
+    found, wanted = model.log_prob(SENTENCES, z), base.log_prob(SENTENCES, base_z)
+    np.testing.assert_allclose(found, wanted, atol=1e-2)
+    draws = [np.asarray(x.posterior(SENTENCES).sample(seed=0)) for x in (model, base)]
+    np.testing.assert_allclose(flow_of(model).inverse(draws[0]), draws[1], atol=1e-2)
+
+
+@pytest.mark.parametrize("prefix", [None, "old dogs"])
+def test_the_n_best_are_distinct_best_first_and_scored_as_log_prob_does(model, prefix):
+    z = model.encode(SENTENCES)
+    found = model.decode_n_best(z, 3, prefix=prefix)
+    assert [best.text for best, *_ in found] == model.decode(z, beams=3, prefix=prefix)
+    for hypotheses in found:
+        texts, scores = zip(*hypotheses, strict=True)
+        assert len(set(texts)) == len(texts) == 3
+        assert list(scores) == sorted(scores, reverse=True)
+        assert all(text.startswith(prefix or "") for text in texts)
+    for rank in range(3):
+        texts, scores = zip(*(hypotheses[rank] for hypotheses in found), strict=True)
+        np.testing.assert_allclose(scores, model.log_prob(texts, z), atol=1e-3)
+
+
+def test_a_prefix_is_forced_and_the_latent_decides_the_rest(model):
+    z = model.encode(SENTENCES)
+    assert model.decode(z, prefix=[text.split()[0] for text in SENTENCES]) == SENTENCES
+    assert model.decode(z, prefix="") == SENTENCES
+    assert all(text.startswith("birds need") for text in model.decode(z, prefix="birds need"))
+    found = model.decode(z, prefix=["birds need"] + [""] * 15)
+    assert (found[0].split()[:2], found[1:]) == (["birds", "need"], SENTENCES[1:])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m, z: m.log_prob(["cats", "birds"], z), "texts: 2 are given for 3 rows"),
+        (lambda m, z: m.log_prob("cats " * 13, z), "sentence 1: the sentence has 13 tokens"),
+        (lambda m, z: m.posterior([]), "texts: there must be at least one"),
+        (lambda m, z: m.decode(z, prefix=["cats", "birds"]), "prefix: 2 are given for 3 rows"),
+        (lambda m, z: m.decode(z, prefix="cats " * 12), "has 12 tokens, but max_length is 12"),
+        (lambda m, z: m.decode(z, prefix="cats " * 13), "prefix 1: .* 13 tokens"),
+        (lambda m, z: m.decode_n_best(z, 0), "n must be"),
+        (lambda m, z: m.prepare("cats sleep", length=2), "length is 2, but a sentence needs"),
+        (lambda m, z: m.detokenize(z), "ids must be rows of whole numbers"),
+    ],
+)
+def test_bad_arguments_are_named(model, call, message):
+    with pytest.raises(InputError, match=message):
+        call(model, np.zeros((3, 16)))

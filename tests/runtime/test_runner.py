@@ -1,53 +1,93 @@
-"""Packing, retiring rows and turning kernels change the cost of inference and not its result."""
+"""Batching, packing and the other shortcuts change the cost of inference and not its result."""
+
+import dataclasses
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from lvae_jax.models import spec
+from lvae_jax.models.functional import NO_TOKEN
 from lvae_jax.models.generation import Decoding
 from lvae_jax.nn.precision import TransposedKernel
-from lvae_jax.nn.sharding import partition_spec
-from lvae_jax.runtime import autoencoder_runner as runners
-from lvae_jax.runtime import runner
+from lvae_jax.runtime import runner as runner_module
+from lvae_jax.runtime.autoencoder_runner import _packed_length
+from lvae_jax.runtime.runner import is_filler, map_arrays, map_batches
+from lvae_jax.runtime.text_rows import tokenized_rows
 from lvae_jax.runtime.trained_model import runner_of
 from tests.support import SENTENCES
 
 TEXTS = SENTENCES[:13]  # so that three rows only fill the batch
+LENGTHS = st.lists(st.integers(1, 9), min_size=1, max_size=40).map(np.array)
+
+
+@given(LENGTHS, st.integers(1, 12))
+def test_each_row_is_computed_once_in_full_batches_and_returned_in_its_place(lengths, size):
+    batches = []
+
+    def compute(rows):
+        batches.append(rows)
+        return {"row": rows, "is_filler": is_filler(rows), "wide": np.outer(lengths[rows], [1, 2])}
+
+    found = map_batches(compute, lengths, size)
+    assert found["row"].tolist() == list(range(len(lengths)))
+    assert found["wide"].tolist() == [[x, 2 * x] for x in lengths]
+    assert not found["is_filler"].any()
+    assert [len(rows) for rows in batches] == [size] * -(-len(lengths) // size)
+    computed = [row for rows in batches for row in rows[~is_filler(rows)]]
+    assert computed == sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    assert all(set(rows) == set(rows[~is_filler(rows)]) for rows in batches)
+
+
+@given(LENGTHS)
+def test_ragged_batches_are_sized_by_their_longest_row(lengths):
+    def padded(rows):
+        assert len(rows) == 18 // lengths[rows].max()
+        return (rows[:, None] + 1) * (np.arange(lengths[rows].max()) < lengths[rows, None])
+
+    found = map_batches(padded, lengths, lambda longest: 18 // longest, ragged=True)
+    assert [x[x > 0].tolist() for x in found] == [[row + 1] * n for row, n in enumerate(lengths)]
+
+
+def test_a_batch_of_arrays_is_told_its_first_row():
+    x = np.arange(7) * 10
+    found = map_arrays(lambda batch, first: batch["x"] + first, {"x": x}, 3)
+    assert found.tolist() == [0, 10, 20, 33, 43, 53, 66]
 
 
 @pytest.fixture
 def results(model):
     def of():
-        known = runner_of(model)
-        runner = runners.AutoencoderRunner(known.spec, known.weights, known.layout)
-        source, target = (known.spec.tokenize(TEXTS, side) for side in partition_spec.SIDES)
-        z = runner.means(source)
-        cut = runner.ids_of_length(z, np.arange(len(z)))
-        return z, runner.nll(target, z), runner.decode(z, Decoding()), cut
+        runner = dataclasses.replace(runner_of(model))  # without what it has cached
+        z = runner.means(text := tokenized_rows(runner.spec, TEXTS, targets=True))
+        cut = runner.generate_from(z, Decoding(), limits=np.arange(len(z)), end=NO_TOKEN)
+        return z, runner.nll(text, z), runner.decode(z, Decoding()), cut
 
     return of
 
 
 def test_a_wide_model_s_shortcuts_give_the_plain_results(results, monkeypatch):
-    z, nll, said, cut = results()
-    assert said == TEXTS
+    z, nll, decoded, cut = results()
+    assert decoded == TEXTS
     assert (cut >= 0).sum(axis=1).tolist() == list(range(13))
 
-    calls, apply = [], runner.applied
-    monkeypatch.setattr(runner, "applied", lambda *given: calls.append(given) or apply(*given))
-    monkeypatch.setattr(partition_spec, "_WIDE", 1)
+    calls, jitted = [], runner_module._jitted
+    monkeypatch.setattr(runner_module, "_jitted", lambda *x: calls.append(x[2:]) or jitted(*x))
+    monkeypatch.setattr(spec, "_WIDE", 1)
     found = results()
     np.testing.assert_allclose(found[0], z, atol=1e-4)
     np.testing.assert_allclose(found[1], nll, atol=1e-4)
-    assert found[2] == said
+    assert found[2] == decoded
     np.testing.assert_array_equal(found[3], cut)
 
-    means, generation, scoring, _ = calls
-    assert means[5].packed_length == scoring[5].packed_length == 128
-    assert dict(generation[3])["retiring"]
-    assert isinstance(generation[4]["decoder/backbone/blocks/0/up/kernel"], TransposedKernel)
+    (*_, encoded), (options, params, *_), (*_, scored), _ = calls
+    assert encoded.source.packed_length == scored.target.packed_length == 128
+    assert dict(options)["retiring"]
+    assert isinstance(params.frozen["decoder/backbone/blocks/0/up/kernel"], TransposedKernel)
 
 
-def test_rooms_are_few_and_waste_little():
-    rooms = {tokens: runners._room_for(tokens) for tokens in range(513, 4097)}
-    assert all(tokens <= room < 1.125 * tokens for tokens, room in rooms.items())
-    assert len(set(rooms.values())) == 3 * 8
+def test_packed_lengths_are_few_and_waste_little():
+    lengths = {tokens: _packed_length(tokens) for tokens in range(513, 4097)}
+    assert all(tokens <= length < 1.125 * tokens for tokens, length in lengths.items())
+    assert len(set(lengths.values())) == 3 * 8

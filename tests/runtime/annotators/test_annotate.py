@@ -194,5 +194,5 @@ def test_a_sentence_without_roles_adds_nothing_to_their_loss():
     term = RolePresence(roles=("ARG0", "V"))
     labels = term.labels([Example("a b", {"roles": ["B-ARG0", "O"]}), Example("c")])
     z = np.array([[np.log(3), 0, 9], [5, 5, 5]], "f")
-    outputs = lvae.parts.Outputs(None, z, None, None, None, np.ones(2))
+    outputs = lvae.parts.Outputs(z=z, weights=np.ones(2))
     assert term.given(labels, outputs)[0] == pytest.approx(-(np.log(0.75) + np.log(0.5)) / 2)

@@ -26,7 +26,7 @@ def test_each_is_small_credited_and_fits_its_network(layer, monkeypatch):
     assert recorded[layer]["bytes"] == path.stat().st_size <= 10**7
     assert read_own_metadata(path)["credit"] == CREDIT
     monkeypatch.setattr(labeller, "_hub_tokenizer", lambda *_: learn_tokenizer([], 300, "encoder"))
-    wanted = labeller._blueprint(path).module.shapes(nnx.Param)
+    wanted = labeller._read_spec(path).module.shapes(nnx.Param)
     found = list_tensors([path])
     assert {name: x.shape for name, x in found.items()} == {n: x.shape for n, x in wanted.items()}
 

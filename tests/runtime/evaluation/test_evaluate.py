@@ -9,9 +9,9 @@ from sklearn.neighbors import NearestNeighbors
 import lvae_jax as lvae
 from lvae_jax.base.errors import InputError
 from lvae_jax.runtime.evaluation.autoencoder import nearest
-from lvae_jax.runtime.model import Model
+from lvae_jax.runtime.text_rows import tokenized_rows
 from lvae_jax.runtime.trained_model import runner_of
-from tests.support import SENTENCES, small_config, untrained
+from tests.support import SENTENCES, model_of, small_config, untrained
 
 
 def test_scores_of_a_model_that_knows_its_sentences(model):
@@ -21,7 +21,7 @@ def test_scores_of_a_model_that_knows_its_sentences(model):
     assert scores["shuffled_nll"] > scores["nll"] + 5
     assert scores["mutual_information"] == pytest.approx(np.log(16), abs=0.01)
     runner = runner_of(model)
-    mean, log_variance = runner.evidence(runner.spec.tokenize(SENTENCES, "encoder"))
+    mean, log_variance = runner.evidence(tokenized_rows(runner.spec, SENTENCES))
     kl = (mean**2 + np.exp(log_variance) - log_variance - 1).sum(axis=1).mean() / 2
     assert scores["kl"] == pytest.approx(kl, rel=1e-5)
     assert scores["active_units"] == (mean.var(axis=0, ddof=1) >= 0.01).sum()
@@ -49,7 +49,7 @@ def test_bounds_are_exact_when_the_latent_is_ignored(one_dimensional):
         name: array * (not name.startswith(("bottleneck", "injections")))
         for name, array in one_dimensional.weights.items()
     }
-    model = Model(dataclasses.replace(one_dimensional, weights=weights))
+    model = model_of(dataclasses.replace(one_dimensional, weights=weights))
     scores = lvae.evaluate(model, SENTENCES, importance_samples=3)
     assert scores["elbo"] == pytest.approx(-scores["nll"], rel=1e-5)
     assert scores["iw_perplexity"] == pytest.approx(np.exp(scores["nll_per_token"]), rel=1e-4)
@@ -59,10 +59,10 @@ def test_bounds_are_exact_when_the_latent_is_ignored(one_dimensional):
 
 def test_importance_weighting_approaches_the_integral(one_dimensional):
     runner, grid = one_dimensional, np.linspace(-6, 6, 241, dtype="f")
-    targets = runner.spec.tokenize(SENTENCES, "decoder")
+    targets = tokenized_rows(runner.spec, SENTENCES, targets=True)
     log_p = -np.array([runner.nll(targets, np.full((16, 1), z)) for z in grid])
     truth = logsumexp(log_p + stats.norm.logpdf(grid)[:, None], b=0.05, axis=0).mean()
-    scores = lvae.evaluate(Model(runner), SENTENCES, importance_samples=300)
+    scores = lvae.evaluate(model_of(runner), SENTENCES, importance_samples=300)
     assert scores["iw_log_likelihood"] == pytest.approx(truth, abs=0.1)
     assert scores["elbo"] < truth - 0.3
 

@@ -11,7 +11,7 @@ import lvae_jax as lvae
 from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime.storage.load import open_stored, untrained_encoder
 from lvae_jax.runtime.storage.run_folder import FORMAT_VERSION
-from tests.support import records
+from tests.support import records, stored_model
 
 VERSIONS = range(1, FORMAT_VERSION + 1)
 
@@ -52,14 +52,14 @@ def test_a_sentence_encoder_opens_as_a_model_and_as_a_backbone():
     folder = stored(2) / "sentence_encoder"
     expected = json.loads((stored(2) / "sentence_encoder_expected.json").read_text())
     as_backbone = open_stored(untrained_encoder(str(folder), Layout.parse()), Layout.parse())
-    for model in (lvae.load(folder), as_backbone):
+    for model in (stored_model(folder.name), as_backbone):
         np.testing.assert_allclose(model.encode(expected["texts"]), expected["z"], atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["clusters_over_cvae", "inn_over_dsr", "dictionary_over_groups"])
 def test_a_flow_and_its_base_open(name):
     expected = json.loads((stored(2) / f"{name}_expected.json").read_text())
-    model = lvae.load(stored(2) / name)
+    model = stored_model(name)
     z = model.encode(expected["texts"], roles=expected["roles"])
     np.testing.assert_allclose(z, expected["z"], atol=1e-3)
     given = expected["roles"] if name == "clusters_over_cvae" else None
@@ -69,9 +69,7 @@ def test_a_flow_and_its_base_open(name):
 
 
 def opened_with_its_record(name):
-    return lvae.load(stored(2) / name), json.loads(
-        (stored(2) / f"{name}_expected.json").read_text()
-    )
+    return stored_model(name), json.loads((stored(2) / f"{name}_expected.json").read_text())
 
 
 @pytest.mark.parametrize("name", ["averaged_codes", "typed_gumbel_codes"])

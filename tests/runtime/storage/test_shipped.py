@@ -14,7 +14,7 @@ from lvae_jax.nn.weights import FittedWeight
 from lvae_jax.runtime.initialization import outline
 from lvae_jax.runtime.storage import load
 from tests.hf_folders import write_bert, write_gpt2
-from tests.support import ROOT, SENTENCES, small_config, untrained
+from tests.support import ROOT, SENTENCES, model_of, small_config, untrained
 
 FOLDER = load.SHIPPED / "explanations"
 
@@ -61,7 +61,7 @@ def test_it_opens_by_name_and_exports_but_a_folder_comes_first(run, tmp_path, mo
     runner = untrained(small_config(max_length=48), texts=[], jitter=0.1)
     load.write_shipped(folder, runner.spec, runner.weights)
     (folder / "README.md").write_text("its card")
-    wanted = lvae.Model(runner).encode(SENTENCES)
+    wanted = model_of(runner).encode(SENTENCES)
     np.testing.assert_allclose(lvae.load("explanations").encode(SENTENCES), wanted, atol=0.05)
     assert (lvae.export("explanations", "copy") / "README.md").read_text() == "its card"
     np.testing.assert_allclose(lvae.load("copy").encode(SENTENCES), wanted, atol=0.05)

@@ -18,16 +18,13 @@ from lvae_jax.data.held_out import (
 )
 from lvae_jax.data.splits import wording_key
 from lvae_jax.runtime.evaluation.rows import select_rows
-from lvae_jax.runtime.model import Model
-from lvae_jax.runtime.pair_models import SentenceEncoder
 from lvae_jax.runtime.runner import Runner
-from lvae_jax.runtime.sequence_model import SequenceModel
 from lvae_jax.runtime.trained_model import runner_of
 from lvae_jax.training.preprocessing import RowFilter
 from lvae_jax.training.tasks.pairs import PairTask
 from lvae_jax.training.tasks.sequence import SequenceTask
 from lvae_jax.training.tasks.stacked import FrozenBase
-from tests.support import SENTENCES, small_config
+from tests.support import SENTENCES, model_of, small_config
 
 TEXTS = [f"cats {n}" for n in range(320)]
 OTHERS = [f"birds {n}" for n in range(320)]
@@ -43,7 +40,7 @@ def recording(model, *seen):
     runner = runner_of(model)
     spec = dataclasses.replace(runner.spec, seen=seen)
     vars(spec)["module"] = runner.spec.module  # so that nothing is compiled again
-    return Model(dataclasses.replace(runner, spec=spec))
+    return model_of(dataclasses.replace(runner, spec=spec))
 
 
 def chosen(model, data, column=None, include_seen=False):
@@ -51,9 +48,9 @@ def chosen(model, data, column=None, include_seen=False):
     return [example.text for example in examples], split
 
 
-def prepared(kind, course, *seen):
-    spec = course.resolve_spec()
-    return kind(Runner(dataclasses.replace(spec, seen=seen or spec.seen), {}, None))
+def prepared(task, *seen):
+    spec = task.resolve_spec()
+    return model_of(Runner(dataclasses.replace(spec, seen=seen or spec.seen), {}, None))
 
 
 def earlier_split(texts):
@@ -151,17 +148,16 @@ def test_punctuation_case_and_spacing_do_not_cross_the_split(run):
 def test_pairs_are_held_out_by_their_first_sentence_and_both_ways_round():
     pairs = [(form.format(n), f"birds {n}") for n in range(100) for form in VARIANTS[:2]]
     rows = [{"text": a, "other": b, "score": len(a)} for a, b in pairs + [x[::-1] for x in pairs]]
-    course = PairTask(config := lvae.recipes.sbert(encoder="tiny"), rows, None)
-    held, split = chosen(prepared(SentenceEncoder, course), rows)
+    task = PairTask(config := lvae.recipes.sbert(encoder="tiny"), rows, None)
+    held, split = chosen(prepared(task), rows)
     assert (split, len(held)) == ("held-out", 20)
-    assert set(held) <= {x.sentences[0] for x in course._validation}
+    assert set(held) <= {x.sentences[0] for x in task._validation}
     numbers = [
-        {x.sentences[0].strip("!").split()[-1] for x in y}
-        for y in (course._train, course._validation)
+        {x.sentences[0].strip("!").split()[-1] for x in y} for y in (task._train, task._validation)
     ]
     assert not numbers[0] & numbers[1]
     earlier = PairTask(config, rows[:200:2], None, legacy_split=True)
-    found = chosen(prepared(SentenceEncoder, earlier, DataHash(earlier.sha256)), rows[:200:2])
+    found = chosen(prepared(earlier, DataHash(earlier.sha256)), rows[:200:2])
     assert found == (earlier_split([a for a, _ in pairs[::2]])[1], "held-out")
 
 
@@ -170,12 +166,12 @@ def test_steps_are_held_out_by_their_premises_in_any_order():
     rows += [{"text": f"thus {n}", "premises": [f"b {n}.", f"A {n}."]} for n in range(100)]
     config = lvae.recipes.t5_inference(encoder="tiny", decoder="tiny")
     config = config.with_settings({"task.type_as": "none"})
-    course = SequenceTask(config, rows, None)
-    held, split = chosen(prepared(SequenceModel, course), rows)
+    task = SequenceTask(config, rows, None)
+    held, split = chosen(prepared(task), rows)
     assert (split, len(held), len({x.split()[1] for x in held})) == ("held-out", 10, 5)
-    assert set(held) == {step.conclusion for step in course._validation}
+    assert set(held) == {step.conclusion for step in task._validation}
     earlier = SequenceTask(config, rows[:100], None, legacy_split=True)
-    found = chosen(prepared(SequenceModel, earlier, DataHash(earlier.sha256)), rows[:100])[0]
+    found = chosen(prepared(earlier, DataHash(earlier.sha256)), rows[:100])[0]
     assert set(found) == {step.conclusion for step in earlier._validation}
 
 
