@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
-from tests.every_recipe import labelled_file, smallest
-from tests.support import SENTENCES, records, weights_of
+from tests.every_recipe import labelled_file, labelled_rows, smallest
+from tests.support import SENTENCES, records, weights_of, write_rows
 
 NEGATED = [text for text in SENTENCES if " not " in text]
 
@@ -17,7 +17,8 @@ def ops(run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ops")
     config = smallest("latentops", run, sampler__noise=0.1)
     config = config.with_training(steps=150, learning_rate=0.03, batch_size=16)
-    lvae.train(config, labelled_file(folder), folder / "run", checkpoint_every=150)
+    data = write_rows(folder / "data.jsonl", labelled_rows() * 20)  # an epoch has a fixed cost
+    lvae.train(config, data, folder / "run", checkpoint_every=150)
     return folder / "run"
 
 

@@ -53,8 +53,10 @@ def test_regression_learns_the_scores_and_is_scored_as_scipy_would(sbert, scored
     ],
 )
 def test_each_objective_is_chosen_by_the_data_and_learned(recipe, objective, score, tmp_path):
-    data = table(tmp_path / "data.csv", ROWS[objective])
-    model = lvae.train(small(recipe, steps=400), data, tmp_path / "run", checkpoint_every=400)
+    header, *rows = ROWS[objective]
+    data = table(tmp_path / "data.csv", [header, *rows])
+    repeated = table(tmp_path / "repeated.csv", [header, *rows * 20])  # an epoch has a fixed cost
+    model = lvae.train(small(recipe, steps=400), repeated, tmp_path / "run", checkpoint_every=400)
     assert model.config.head.objective == objective
     assert model.labels == (("other", "same") if objective == "classification" else ())
     assert lvae.evaluate(model, data)[score] > (0.8 if score == "pearson" else 0.95)

@@ -39,7 +39,8 @@ def codwoe(tmp_path_factory):
 @pytest.fixture(scope="module")
 def folder(run, codwoe, tmp_path_factory):
     out = tmp_path_factory.mktemp("dictionary")
-    lvae.train(config(run, "sgns"), codwoe, out, checkpoint_every=300)
+    (repeated := codwoe.with_name("repeated.json")).write_text(json.dumps(ENTRIES * 20))
+    lvae.train(config(run, "sgns"), repeated, out, checkpoint_every=300)
     return out
 
 

@@ -170,7 +170,10 @@ def test_formulas_are_read_as_operator_trees(tmp_path):
         ("train graph-vae --data DATA --out OUT --set syntax.max_nodes=9", "line 2: its tree has"),
         ("train graph-vae --data DATA --out OUT --set syntax.form_columns=x", "no column 'x'"),
         ("train graph-vae --data DATA --out OUT --set syntax=none", "needs a syntax group"),
-        ("train graph-vae --data DATA --out OUT --set condition=given", "condition=none"),
+        (
+            "train graph-vae --data DATA --out OUT --set condition=given --set condition.prior=dependent",
+            "has its own prior",
+        ),
     ],
 )
 def test_misuse_gets_one_line(arguments, message, cli, folder, run, data, labellers, tmp_path):

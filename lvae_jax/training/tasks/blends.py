@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from lvae_jax.data.streaming import DiskArray, DiskTokens, RowIndices
+from lvae_jax.metrics.arrays import normalize_rows
 from lvae_jax.models.batch import Batch, Blend
 from lvae_jax.models.bottlenecks.semantic import SemanticSpace
 from lvae_jax.training.batches import TextBatches
@@ -161,7 +162,7 @@ class Blender:
 
         They are unlike each other, and each has some of the row's rare words.
         """
-        closeness = unit_rows(self.features[rows]) @ self.meanings.T
+        closeness = normalize_rows(self.features[rows]) @ self.meanings.T
         # Most targets lie far from both ends, and some near one, as along a whole path.
         ceilings = 0.55 + 0.35 * random.random(len(rows)) ** 3
         allowed = np.where(closeness < ceilings[:, None], closeness, np.float32(-9))
@@ -214,10 +215,6 @@ class Blender:
 
     def _random_row(self, random: np.random.Generator) -> int:
         return int(random.integers(len(self.features)))
-
-
-def unit_rows(x: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "rows features"]:
-    return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
 
 
 class BlendBatches(TextBatches):

@@ -16,6 +16,7 @@ from lvae_jax.data.held_out import TrainingText
 from lvae_jax.data.sources import Data
 from lvae_jax.data.streaming import DiskArray, DiskTokens, RowIndices, row_blocks
 from lvae_jax.data.tokens import TokenRows
+from lvae_jax.metrics.arrays import normalize_rows
 from lvae_jax.models.bottlenecks.semantic import FORMS, INFLECTIONS, PLACE_DECAYS, SemanticSpace
 from lvae_jax.models.config import Config
 from lvae_jax.nn import hosts
@@ -27,7 +28,7 @@ from lvae_jax.semantics.conjugation import SimpleClause, Tense, simple_clause, v
 from lvae_jax.semantics.morphology import lexicon_lemmas
 from lvae_jax.training.batches import TextBatches
 from lvae_jax.training.tasks.autoencoder import AutoencoderTask, EncodedText
-from lvae_jax.training.tasks.blends import BlendBatches, Blender, Rewrites, unit_rows
+from lvae_jax.training.tasks.blends import BlendBatches, Blender, Rewrites
 
 _MOST_NEIGHBOURS, _MOST_FOR_PRIOR, _MOST_PARSED = 120_000, 30_000, 300_000
 REWRITE_OF, CHANGE = "rewrite_of", "change"
@@ -116,7 +117,7 @@ def _blender(
         tokens=target,
         rewrites=rewrites,
         neighbours=neighbours,
-        meanings=unit_rows(source[neighbours]),
+        meanings=normalize_rows(source[neighbours]),
         occurrences=_lemma_occurrences(target[neighbours], lemmas),
         lemmas=lemmas,
         word_starts=starts,
