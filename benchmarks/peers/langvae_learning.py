@@ -42,8 +42,8 @@ class Watch(TrainingCallback):
         self.seconds += time.perf_counter() - self.began
         self.steps += 1
         if self.seconds >= 60 * self.job["minutes"] * (len(self.looks) + 1) / LOOKS:
-            said = reconstructions(self.model, self.job["held_out"], self.job["batch_size"])
-            self.looks.append({"seconds": self.seconds, "steps": self.steps, **said})
+            decoded = reconstructions(self.model, self.job["held_out"], self.job["batch_size"])
+            self.looks.append({"seconds": self.seconds, "steps": self.steps, **decoded})
             self.model.train()
         self.holding.close()
         print(f"\rLangVAE: {self.seconds / 60:.1f} minutes, {self.steps} steps", file=sys.stderr)

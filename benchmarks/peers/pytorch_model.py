@@ -100,11 +100,11 @@ class Autoencoder(nn.Module):
         """Greedy. A row leaves the batch as soon as it has reached its limit."""
         cache, rows = self.cache(z), torch.arange(len(z), device=z.device)
         tokens = torch.full_like(rows, self.recipe["start"])
-        said = torch.full((len(z), int(limits.max())), -1, device=z.device)
-        for index in range(said.shape[1]):
+        decoded = torch.full((len(z), int(limits.max())), -1, device=z.device)
+        for index in range(decoded.shape[1]):
             if not (alive := limits[rows] > index).all():
                 cache.batch_select_indices(alive)
                 rows, tokens = rows[alive], tokens[alive]
             hidden = self.hidden(tokens[:, None], torch.tensor(index, device=z.device), cache)
-            said[rows, index] = tokens = self.logits(hidden[:, 0]).argmax(-1)
-        return said
+            decoded[rows, index] = tokens = self.logits(hidden[:, 0]).argmax(-1)
+        return decoded

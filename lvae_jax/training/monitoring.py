@@ -23,6 +23,14 @@ from lvae_jax.base.notices import log
 from lvae_jax.models.config import Training
 from lvae_jax.runtime.storage.run_folder import LOG, ModelDescription, last_scores, read_records
 
+_SECONDS_BETWEEN_LINES = 30
+_STEPS_AVERAGED = 50
+_SKIPPED_STEPS, _TRACED_STEPS = 10, 5
+LEAST_NATS = 0.1
+FEWEST_STEPS = 100
+_EARLIEST_COLLAPSE = 0.2  # of the run: every posterior starts near the prior
+_TRAIN_LONGER = "train into a new folder with more --steps, --epochs or --minutes"
+
 
 class RunLog:
     """Writes a run's scalars as JSON lines and as TensorBoard events.
@@ -70,10 +78,6 @@ class RunLog:
                 file.close()
 
 
-_SECONDS_BETWEEN_LINES = 30
-_STEPS_AVERAGED = 50
-
-
 class ProgressBar:
     """A bar on standard error, or a plain line now and then where that is no terminal."""
 
@@ -118,9 +122,6 @@ class ProgressBar:
             self._bar.stop()
 
 
-_SKIPPED_STEPS, _TRACED_STEPS = 10, 5
-
-
 class StepProfiler:
     """Writes a JAX trace of a few steps into `folder`. `steps_left` is None in a timed run."""
 
@@ -158,12 +159,6 @@ class StepProfiler:
             self._stop()
         elif self._folder is not None and self._steps_seen <= self._first:
             log.warning(f"no trace was written: it begins after {self._first} steps")
-
-
-LEAST_NATS = 0.1
-FEWEST_STEPS = 100
-_EARLIEST_COLLAPSE = 0.2  # of the run: every posterior starts near the prior
-_TRAIN_LONGER = "train into a new folder with more --steps, --epochs or --minutes"
 
 
 def diagnose(

@@ -24,6 +24,16 @@ from lvae_jax.nn.weights import FittedWeight, FrozenWeight
 from lvae_jax.training.example_batches import example_batch, example_spec
 from lvae_jax.training.step import TrainState, make_step, optimizer_of
 
+COLLECTIVES = ("all-gather", "all-reduce", "reduce-scatter", "all-to-all", "collective-permute")
+_HEADER = re.compile(r"(ENTRY )?%?([\w.-]+) .*\{$")
+_INSTRUCTION = re.compile(r"\s+(?:ROOT )?%?([\w.-]+) = (.*?) ([a-z][\w-]*)\((.*)")
+_ARRAY = re.compile(r"\b(pred|[a-z]+\d+)\w*\[([\d,]*)\]")
+_CALLED = re.compile(
+    r"(?:calls|to_apply|body|true_computation)=%?([\w.-]+)|computations=\{%?([\w.-]+)"
+)
+_FLOAT32_PASSES = 6  # of the bfloat16 units, for a product at the highest precision
+_OUT_OF_MEMORY_SIZE = re.compile(r"(?:Used|temporaries \()\s*([\d.]+)([KMGT])")
+
 
 class Chip(NamedTuple):
     """A TPU chip, with the peak rates that Google publishes for it."""
@@ -74,16 +84,6 @@ def topology_devices(topology: str) -> list[Any]:
         return list(topologies.get_topology_desc(topology, platform="tpu").devices)
     except RuntimeError as error:
         raise InputError(f"topology {topology!r}: {first_line(error)}") from error
-
-
-COLLECTIVES = ("all-gather", "all-reduce", "reduce-scatter", "all-to-all", "collective-permute")
-
-_HEADER = re.compile(r"(ENTRY )?%?([\w.-]+) .*\{$")
-_INSTRUCTION = re.compile(r"\s+(?:ROOT )?%?([\w.-]+) = (.*?) ([a-z][\w-]*)\((.*)")
-_ARRAY = re.compile(r"\b(pred|[a-z]+\d+)\w*\[([\d,]*)\]")
-_CALLED = re.compile(
-    r"(?:calls|to_apply|body|true_computation)=%?([\w.-]+)|computations=\{%?([\w.-]+)"
-)
 
 
 class HloArray(NamedTuple):
@@ -231,10 +231,6 @@ def _max_tokens(spec: ModelSpec, side: Side) -> int:
     length = spec.max_length(side)  # which, for an encoder that round-trips, is all its positions
     length = min(length, spec.config.max_length) if side == "encoder" else length
     return length + spec.tokenizers[side].markers
-
-
-_FLOAT32_PASSES = 6  # of the bfloat16 units, for a product at the highest precision
-_OUT_OF_MEMORY_SIZE = re.compile(r"(?:Used|temporaries \()\s*([\d.]+)([KMGT])")
 
 
 def plan(

@@ -21,6 +21,9 @@ from lvae_jax.nn.sharding import Layout
 
 TASKS = ("train", "encode", "decode")
 
+_CPU_PRODUCTS = ((512, 768, 3072), (1024, 1024, 1024), (2048, 2048, 2048))
+_ACCELERATOR_PRODUCTS = ((8192, 8192, 8192), (16384, 16384, 16384))
+
 
 class BatchCost(NamedTuple):
     """How much work one batch is."""
@@ -69,10 +72,6 @@ def throughput(
             flops / x / peak for x, peak in zip(seconds, peaks, strict=True)
         ),
     }
-
-
-_CPU_PRODUCTS = ((512, 768, 3072), (1024, 1024, 1024), (2048, 2048, 2048))
-_ACCELERATOR_PRODUCTS = ((8192, 8192, 8192), (16384, 16384, 16384))
 
 
 def machine() -> dict[str, Any]:

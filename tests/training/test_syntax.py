@@ -171,7 +171,8 @@ def test_formulas_are_read_as_operator_trees(tmp_path):
         ("train graph-vae --data DATA --out OUT --set syntax.form_columns=x", "no column 'x'"),
         ("train graph-vae --data DATA --out OUT --set syntax=none", "needs a syntax group"),
         (
-            "train graph-vae --data DATA --out OUT --set condition=given --set condition.prior=dependent",
+            "train graph-vae --data DATA --out OUT "
+            "--set condition=given --set condition.prior=dependent",
             "has its own prior",
         ),
     ],

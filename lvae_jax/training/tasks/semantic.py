@@ -40,6 +40,15 @@ _BLOCK = 256
 Clauses = Mapping[int, tuple[str, SimpleClause]]
 """The sentences that are plain clauses, by their row in the training text."""
 
+Arrays = dict[str, np.ndarray]
+_UNSEEN_SHARE = 0.3  # of all tokens: users' names and terms are not those of the training text
+_COMMON_TOKENS = 300
+_VERB_TAGS = ("VB", "VBZ", "VBD", "VBN", "VBG")
+_BEFORE_NOT = {"isn": "be", "aren": "be", "wasn": "be", "weren": "be"}
+_BEFORE_NOT |= {"don": "do", "doesn": "do", "didn": "do", "hasn": "have", "haven": "have"}
+_BEFORE_NOT |= {"hadn": "have", "couldn": "could", "shouldn": "should", "wouldn": "would"}
+_ROWS_PER_COMPONENT = 50  # so that no component stands for one sentence
+
 
 class _Rewrite(NamedTuple):
     source: int
@@ -205,17 +214,6 @@ def _vectors(space: SemanticSpace, pooled: np.ndarray, tokens: TokenRows) -> Lat
 @jax.jit(static_argnums=0)
 def _encode_block(graph: nnx.GraphDef[SemanticSpace], weights: Any, *rows: Any) -> Any:
     return nnx.merge(graph, weights).vectors(*rows)
-
-
-Arrays = dict[str, np.ndarray]
-
-_UNSEEN_SHARE = 0.3  # of all tokens: users' names and terms are not those of the training text
-_COMMON_TOKENS = 300
-_VERB_TAGS = ("VB", "VBZ", "VBD", "VBN", "VBG")
-_BEFORE_NOT = {"isn": "be", "aren": "be", "wasn": "be", "weren": "be"}
-_BEFORE_NOT |= {"don": "do", "doesn": "do", "didn": "do", "hasn": "have", "haven": "have"}
-_BEFORE_NOT |= {"hadn": "have", "couldn": "could", "shouldn": "should", "wouldn": "would"}
-_ROWS_PER_COMPONENT = 50  # so that no component stands for one sentence
 
 
 def words_of_tokens(tokenizer: Tokenizer, vocabulary: int) -> list[str]:

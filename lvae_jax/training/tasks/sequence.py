@@ -58,6 +58,8 @@ from lvae_jax.training.tasks.task import RunContext, TrainingData
 
 MOST_TYPES = 100
 
+_MOST_SENTENCES, _SENTENCES_AT_ONCE = 50_000, 512
+
 
 class _DiskSteps:
     """Steps of inference in a temporary file, which can be read any number of times."""
@@ -256,9 +258,6 @@ def _validate_features(
     line = "  ".join(f"{name} {value:.4g}" for name, value in scores.items())
     log.info(f"{progress:4.0%}  scores on {len(texts)} sentences: {line}")
     return scores
-
-
-_MOST_SENTENCES, _SENTENCES_AT_ONCE = 50_000, 512
 
 
 def spread_over_tokens(ids: Int[np.ndarray, " tokens"], count: int) -> Int[np.ndarray, " count"]:
