@@ -1,5 +1,6 @@
 """Whether an English noun phrase is singular or plural, from its words alone."""
 
+import functools
 import re
 from itertools import pairwise
 
@@ -39,6 +40,7 @@ _EITHER_NUMBER = word_set(
 _ADJECTIVES_IN_ING = word_set("living nonliving flowering")
 
 
+@functools.lru_cache(maxsize=4096)
 def number_of(noun_phrase: str) -> str | None:
     """Either "singular" or "plural"; None if the words do not tell: "the fish", "moving parts"."""
     words = re.findall(r"'s\b|[\w%-]+|[,;/]", _normalize(noun_phrase))

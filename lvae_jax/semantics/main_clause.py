@@ -5,6 +5,7 @@ The rules change agreement, tense and polarity in the main clause alone. `other_
 finds the verbs that they would leave unchanged.
 """
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -149,12 +150,14 @@ def negation_suffix(word: str) -> str:
     return word[match.start() :] if match else ""
 
 
+@functools.lru_cache(maxsize=65536)
 def normalize_word(word: str) -> str:
     """In lower case, in full and without a joined negation: "Won't" gives "will"."""
     stem = _NEGATION_SUFFIX.sub("", normalize_punctuation(word).lower())
     return _CONTRACTIONS.get(stem, stem)
 
 
+@functools.lru_cache(maxsize=65536)
 def verb_lemma_and_tag(word: str) -> tuple[str, str]:
     """The likeliest dictionary form and Penn tag of a verb. Past forms count as VBD."""
     lemmas = lexicon_lemmas(word, "VB")

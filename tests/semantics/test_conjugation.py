@@ -16,7 +16,7 @@ The price of eggs is rising. | The price of eggs was rising. | The price of eggs
 
 
 @pytest.mark.parametrize("row", FORMS.strip().splitlines())
-def test_a_clause_is_said_in_each_form(row):
+def test_a_clause_is_written_in_each_form(row):
     text, *wanted = row.split(" | ")
     changes = [{"tense": "past"}, {"tense": "future"}, {"negative": True}, {"question": True}]
     clause = simple_clause(text)

@@ -20,7 +20,7 @@ def tree(short):
     return Tree.parse(f"(TOP {re.sub(r'(?<= )[^ ()]+', preterminal, ' '.join(short.split()))})")
 
 
-def said(short):
+def split_lines(short):
     """The simple sentences, each after its relation if it has one."""
     sentences = clauses_of(tree(short)).sentences
     return [f"{x.relation}: {x.text}" if x.relation else x.text for x in sentences]
