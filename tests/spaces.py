@@ -33,7 +33,7 @@ def seen(space, evidence, key=KEY, **others):
         "space": space,
         "evidence": evidence,
         "z": z,
-        "unfolded": space.relaxed(evidence, z, key),
+        "decoder_input": space.training_decoder_input(evidence, z, key),
         "key": jax.random.fold_in(key, 1),
         "densities": lambda z: space.densities(evidence, z),
     }

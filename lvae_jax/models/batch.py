@@ -38,6 +38,24 @@ class Batch(NamedTuple):
     """Some examples as a pytree of arrays, each with one row an example.
 
     `model.prepare` and `lvae.batches` make one. A field that a model does not read is None.
+
+    Args:
+        source: What is encoded.
+        target: What is predicted.
+        weights: 1 for an example, and 0 for a row that only fills the batch.
+        roles: Each word's role, for a model that reads or predicts roles.
+        prompt: The prompt's tokens, for a model that takes one.
+        tree: The parse tree, for a latent with a syntax group.
+        attributes: The values of the attributes.
+        labels: The labels of each supervised term.
+        partners: Paraphrases and exemplars, for training a syntax group.
+        blend: A mix of other sentences, for training a `semantic` decoder.
+
+    Example:
+        ```python
+        batch = model.prepare(["cats sleep"])
+        ids, mask = batch.target.ids, batch.target.mask
+        ```
     """
 
     source: Any = None

@@ -1,4 +1,4 @@
-"""What an autoencoder is given beside a sentence, or learns to predict: words' tags, or a prompt."""
+"""What an autoencoder is given beside a sentence, or learns to predict: tags, or a prompt."""
 
 import dataclasses
 import functools
@@ -48,26 +48,28 @@ class ConditionSizes(NamedTuple):
 
 
 class Conditioner(nnx.Module):
+    """The module of a condition. This base class does nothing."""
+
     def read(self, batch: Batch, decoder: Network, key: PRNGKeyArray | None = None) -> Any:
         """The batch's condition, as the methods below take it, or None if it has none."""
         return None
 
-    def features(self, features: Features, given: Any) -> Features:
-        """What the bottleneck reads."""
+    def features(self, features: Features, condition: Any) -> Features:
+        """The features that the bottleneck reads."""
         return features
 
-    def in_training(self, given: Any, key: PRNGKeyArray) -> Any:
-        """The condition that the prior and the decoder get."""
-        return given
+    def with_dropout(self, condition: Any, key: PRNGKeyArray) -> Any:
+        """The condition that the prior and the decoder get in training, after dropout."""
+        return condition
 
-    def prior(self, given: Any) -> DiagonalGaussian | None:
-        """In place of the bottleneck's own."""
+    def prior(self, condition: Any) -> DiagonalGaussian | None:
+        """The prior that replaces the bottleneck's own, if the condition sets one."""
         return None
 
-    def steering(self, given: Any, said: Prefix) -> Steering:
+    def steering(self, condition: Any, prefix: Prefix) -> Steering:
         return NO_STEERING
 
-    def loss(self, hidden: Hidden, target: Tokens, given: Any) -> Array | float:
+    def loss(self, hidden: Hidden, target: Tokens, condition: Any) -> Array | float:
         """What is added to each sentence's -log p in training."""
         return 0.0
 
@@ -116,7 +118,11 @@ _EMBEDDING_GAIN = 0.1
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GivenTags(TagCondition):
-    """The posterior reads a summary of the tags, and the decoder those of the words now due."""
+    """The conditional VAE (Sohn et al. 2015), with a tag for each word as its condition.
+
+    The posterior reads a summary of the tags, and the decoder those of the words around its
+    position.
+    """
 
     kind = "given"
 
@@ -163,7 +169,7 @@ class _TagConditioner(Conditioner):
     def features(self, features: Features, tags: TagIds | None) -> Features:
         return features if tags is None else features + self.to_features(self._summary(tags))
 
-    def in_training(self, tags: TagIds | None, key: PRNGKeyArray) -> TagIds | None:
+    def with_dropout(self, tags: TagIds | None, key: PRNGKeyArray) -> TagIds | None:
         if tags is None:
             return None
         return jnp.where(
@@ -173,25 +179,25 @@ class _TagConditioner(Conditioner):
     def prior(self, tags: TagIds | None) -> DiagonalGaussian | None:
         if tags is None or self.config.prior == "independent":
             return None
-        return DiagonalGaussian.halves(self.to_prior(self._summary(tags)))
+        return DiagonalGaussian.from_concatenated(self.to_prior(self._summary(tags)))
 
-    def steering(self, tags: TagIds | None, said: Prefix) -> Steering:
+    def steering(self, tags: TagIds | None, prefix: Prefix) -> Steering:
         known = (
-            jnp.full((len(said.ids), self.words), UNKNOWN_TAG)
+            jnp.full((len(prefix.ids), self.words), UNKNOWN_TAG)
             if tags is None
             else jnp.asarray(tags)
         )
-        begun = self.starts.begun(said.ids)[:, said.at]
-        due = jnp.concatenate(
-            [self.tags(take_by_word(known, begun + n)) for n in _WORDS_SEEN], axis=-1
+        started = self.starts.count_words(prefix.ids)[:, prefix.at]
+        nearby = jnp.concatenate(
+            [self.tags(take_by_word(known, started + n)) for n in _WORDS_SEEN], axis=-1
         )
-        first, *later = (layer(due) for layer in self.layers)
+        first, *later = (layer(nearby) for layer in self.layers)
         return Steering(
-            offsets=(_EMBEDDING_GAIN * first, *later), readouts=(lambda _: self.readout(due),)
+            offsets=(_EMBEDDING_GAIN * first, *later), readouts=(lambda _: self.readout(nearby),)
         )
 
     def _summary(self, tags: TagIds) -> Float[Array, "batch width"]:
-        """Zero where none is known, which leaves the standard prior."""
+        """A vector of all the tags: zero if none is known, which leaves the standard prior."""
         real = (jnp.asarray(tags) > UNKNOWN_TAG)[..., None]
         each = self.tags(jnp.asarray(tags)) * (1 + self.places.table[...])
         return jnp.where(real, each, 0).sum(axis=1) / jnp.sqrt(2 * jnp.maximum(real.sum(axis=1), 1))
@@ -199,7 +205,10 @@ class _TagConditioner(Conditioner):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PredictedTags(TagCondition):
-    """Reconstruction gains weight * sum_w -log p(tag_w), read from the state just before word w."""
+    """The decoder predicts each word's tag, so the latent must hold it (Carvalho et al. 2023).
+
+    Reconstruction gains weight * sum_w -log p(tag_w), read from the state just before word w.
+    """
 
     kind = "predicted"
 
@@ -226,7 +235,7 @@ class _TagPredictor(Conditioner):
         if tags is None:
             return 0.0
         ids = jnp.asarray(target.ids)
-        wanted = take_by_word(jnp.asarray(tags), self.starts.begun(ids) - 1)
+        wanted = take_by_word(jnp.asarray(tags), self.starts.count_words(ids) - 1)
         logits = self.head(standardize(hidden, 1e-5))
         nll = optax.softmax_cross_entropy_with_integer_labels(logits, wanted)
         counted = target.mask & self.starts(ids) & (wanted > UNKNOWN_TAG)
@@ -235,14 +244,17 @@ class _TagPredictor(Conditioner):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PromptCondition(Condition):
-    """The decoder reads the prompt and attends to it. Its mean state sets the prior, and joins the
-    encoder's features."""
+    """The conditional VAE with a text as its condition (Wang and Wan 2019; Fang et al. 2021).
+
+    The decoder reads the prompt and attends to it. Its mean state sets the prior, and joins the
+    encoder's features.
+    """
 
     kind = "prompt"
 
     column: str = "auto"
     length: int = bounded(40, least=1, most=65_536)
-    """Tokens of a prompt."""
+    """The most tokens of a prompt."""
     bidirectional: bool = False
     dropout: float = bounded(0.1, least=0, most=0.99)
     """The share of training sentences that lose their prompt, so that the model can do without."""
@@ -280,7 +292,9 @@ class _PromptConditioner(Conditioner):
         if key is not None:
             mask &= ~jax.random.bernoulli(key, self.config.dropout, (len(ids), 1))
         states = decoder(ids, mask.at[:, 0].set(True), both_ways=self.config.bidirectional)
-        memory = tuple(x.slots_of(state) for x, state in zip(decoder.blocks, states, strict=False))
+        memory = tuple(
+            x.memory_slots(state) for x, state in zip(decoder.blocks, states, strict=False)
+        )
         total = jnp.where(mask[..., None], standardize(states[-1], 1e-5), 0).sum(axis=1)
         return _EncodedPrompt(memory, mask, total / jnp.maximum(mask.sum(axis=1, keepdims=True), 1))
 
@@ -288,9 +302,13 @@ class _PromptConditioner(Conditioner):
         return features if prompt is None else features + self.to_features(prompt.summary)
 
     def prior(self, prompt: _EncodedPrompt | None) -> DiagonalGaussian | None:
-        return None if prompt is None else DiagonalGaussian.halves(self.to_prior(prompt.summary))
+        return (
+            None
+            if prompt is None
+            else DiagonalGaussian.from_concatenated(self.to_prior(prompt.summary))
+        )
 
-    def steering(self, prompt: _EncodedPrompt | None, said: Prefix) -> Steering:
+    def steering(self, prompt: _EncodedPrompt | None, prefix: Prefix) -> Steering:
         return (
             NO_STEERING
             if prompt is None

@@ -4,22 +4,13 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
-import lvae_jax.models.bottlenecks.attributes
-
 # Importing a part is what lets a saved config name it.
 import lvae_jax.models.bottlenecks.curved
 import lvae_jax.models.bottlenecks.hierarchical
-import lvae_jax.models.bottlenecks.per_token
-import lvae_jax.models.conditions
-import lvae_jax.models.heads
-import lvae_jax.models.injections
 import lvae_jax.models.losses.adversarial
-import lvae_jax.models.losses.kl
 import lvae_jax.models.losses.supervised
 import lvae_jax.models.losses.syntax
-import lvae_jax.models.samplers
-import lvae_jax.models.syntax
-import lvae_jax.models.word_heads
+import lvae_jax.models.word_heads  # noqa: F401
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import LARGEST_SEED, Part, Settings, bounded, is_none
 from lvae_jax.data.annotations import TagReader
@@ -36,7 +27,7 @@ from lvae_jax.models.bottlenecks.semantic import Semantic
 from lvae_jax.models.conditions import Condition, GivenTags, PromptCondition, TagCondition
 from lvae_jax.models.decoder import Decoder
 from lvae_jax.models.encoders import Encoder, PerToken
-from lvae_jax.models.heads import Head, HeadLosses
+from lvae_jax.models.heads import CrossEncoderHead, Head, HeadLosses
 from lvae_jax.models.injections import Injection, Memory, Remainder
 from lvae_jax.models.losses.flow_targets import Target
 from lvae_jax.models.losses.kl import KL
@@ -61,6 +52,8 @@ _ALONE = RoleGroups | Semantic | Joint | AttributeBottleneck
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Training(Settings):
+    """The budget, the batches and the optimiser of a run."""
+
     steps: int | None = bounded(None, least=1)
     epochs: int | None = bounded(None, least=1)
     minutes: float | None = bounded(None, above=0)
@@ -93,20 +86,67 @@ class Training(Settings):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _TrainableConfig(Settings):
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
-        """As in `Settings`; a new budget (steps, epochs or minutes) replaces the old one."""
+        """Makes a copy with some settings changed.
+
+        A new budget (steps, epochs or minutes) replaces the old one.
+
+        Args:
+            changes: Values by dotted name. They may be text, as typed after `--set`. A part in a
+                list is addressed by its kind, as in `terms.kl.beta`.
+
+        Returns:
+            A config of the same class.
+
+        Example:
+            ```python
+            config = config.with_settings({"bottleneck.size": 32, "terms.kl.beta": 0.5})
+            ```
+        """
         budgets = [f"training.{name}" for name in BUDGETS]
         if not all(is_none(changes.get(key)) for key in budgets):
             changes = {**dict.fromkeys(budgets), **changes}
         return super().with_settings(changes)
 
     def with_training(self, **changes: Any) -> Self:
-        """A copy with some `training` settings changed; those given as None are left alone."""
+        """Makes a copy with some `training` settings changed.
+
+        Args:
+            **changes: Such as `steps` or `learning_rate`. One that is None is left alone.
+
+        Returns:
+            A config of the same class.
+
+        Example:
+            ```python
+            config = config.with_training(steps=500, batch_size=64)
+            ```
+        """
         given = {name: value for name, value in changes.items() if value is not None}
         return self.with_settings({f"training.{name}": value for name, value in given.items()})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(_TrainableConfig):
+    """The settings of an autoencoder. A recipe returns one, and `with_settings` changes it.
+
+    Args:
+        encoder: The backbone that reads a sentence, its pooling and what of it is trained.
+        bottleneck: The latent's size, its posterior and its prior.
+        syntax: The source of a second group of the latent, if it has one.
+        injections: The ways in which the latent steers the decoder.
+        decoder: The backbone that writes a sentence, and what of it is trained.
+        condition: Roles or a prompt that the model is given, or learns to predict.
+        attributes: The label columns of a latent with attributes.
+        terms: The losses, which are summed.
+        max_length: The most tokens of a sentence.
+        training: The budget, the batches and the optimiser.
+
+    Example:
+        ```python
+        config = lvae.recipes.langvae().with_settings({"bottleneck.size": 32})
+        ```
+    """
+
     sides: ClassVar[tuple[Side, ...]] = ("encoder", "decoder")
 
     encoder: Encoder
@@ -128,7 +168,7 @@ class Config(_TrainableConfig):
         if foreign := [term.kind for term in self.terms if isinstance(term, QuantizationLoss)]:
             raise InputError(f"terms.{foreign[0]} needs a codebook, as in the t5vqvae recipe")
         for term in self.terms:
-            if needed := term.unmet(self.bottleneck):
+            if needed := term.unmet_requirement(self.bottleneck):
                 raise InputError(f"terms.{term.kind} needs {needed}")
         if self.attributes != Attributes() and not isinstance(self.bottleneck, AttributeBottleneck):
             raise InputError("attributes need bottleneck=coded, labelled or dictionary")
@@ -176,7 +216,7 @@ class Config(_TrainableConfig):
         return self.condition if isinstance(self.condition, PromptCondition) else None
 
     def _needed_for_order(self) -> str:
-        """A code of the sentence's own tokens would undo a syntax group's partners, or noise."""
+        """Names the settings to change: a code of the tokens would undo partners, or noise."""
         needs = {"syntax=none": self.syntax == Syntax(), "no encoder.noise": not self.encoder.noise}
         return " and ".join(setting for setting, holds in needs.items() if not holds)
 
@@ -225,7 +265,19 @@ class Config(_TrainableConfig):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TaskConfig(_TrainableConfig):
-    """An encoder that is trained with a head, and not with a decoder."""
+    """The settings of an encoder that is trained with a head, and not with a decoder.
+
+    Args:
+        encoder: The backbone, its pooling and what of it is trained.
+        head: Compares sentences, or labels their words.
+        max_length: The most tokens of a sentence.
+        training: The budget, the batches and the optimiser.
+
+    Example:
+        ```python
+        config = lvae.recipes.sbert().with_settings({"encoder.pooling": "cls"})
+        ```
+    """
 
     sides: ClassVar[tuple[Side, ...]] = ("encoder",)
     terms: ClassVar[tuple[Term, ...]] = (HeadLosses(),)
@@ -247,7 +299,7 @@ class TaskConfig(_TrainableConfig):
     @property
     def reads_pairs(self) -> bool:
         """Whether the encoder reads two sentences as one text."""
-        return isinstance(self.head, lvae_jax.models.heads.CrossEncoderHead)
+        return isinstance(self.head, CrossEncoderHead)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -272,7 +324,19 @@ class StackedConfig(_TrainableConfig):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FlowConfig(StackedConfig):
-    """An invertible network over the latents of a trained autoencoder."""
+    """The settings of an invertible network over the latents of a trained autoencoder.
+
+    Args:
+        base: The autoencoder's folder or Hub id.
+        flow: The number and the size of the coupling layers.
+        target: The distribution that the flow is trained to map each latent to.
+        training: The budget, the batches and the optimiser.
+
+    Example:
+        ```python
+        config = lvae.recipes.inn(base="runs/vae").with_settings({"flow.blocks": 4})
+        ```
+    """
 
     entry: ClassVar[str] = "flow"
 
@@ -282,7 +346,20 @@ class FlowConfig(StackedConfig):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SamplerConfig(StackedConfig):
-    """A network that draws and moves the latents of a trained autoencoder."""
+    """The settings of a network that draws and moves the latents of a trained autoencoder.
+
+    Args:
+        base: The autoencoder's folder or Hub id.
+        sampler: The method, and the size of its network.
+        attributes: The label columns that can be asked for.
+        examples: The most sentences of the data that are encoded.
+        training: The budget, the batches and the optimiser.
+
+    Example:
+        ```python
+        config = lvae.recipes.latentops(base="runs/vae").with_settings({"examples": 5000})
+        ```
+    """
 
     entry: ClassVar[str] = "sampler"
 
@@ -294,7 +371,22 @@ class SamplerConfig(StackedConfig):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SequenceConfig(_TrainableConfig):
-    """An encoder whose states, or what a bottleneck leaves of them, the decoder attends to."""
+    """The settings of a model whose decoder attends to the encoder's states, or to their codes.
+
+    Args:
+        encoder: The backbone that gives one state a token.
+        bottleneck: A codebook, one vector, or nothing between the two backbones.
+        decoder: The backbone that writes, and what of it is trained.
+        task: Whether it copies a sentence, or writes the conclusion of some premises.
+        terms: The losses, which are summed.
+        max_length: The most tokens of each text.
+        training: The budget, the batches and the optimiser.
+
+    Example:
+        ```python
+        config = lvae.recipes.t5vqvae().with_settings({"bottleneck.size": 2000})
+        ```
+    """
 
     sides: ClassVar[tuple[Side, ...]] = ("encoder", "decoder")
 
@@ -314,7 +406,20 @@ class SequenceConfig(_TrainableConfig):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FeatureConfig(_TrainableConfig):
-    """A language model with codebooks inside its layers."""
+    """The settings of a language model with codebooks inside its layers.
+
+    Args:
+        decoder: The language model, and what of it is trained.
+        codebooks: Their size, their places and how many codes a token uses.
+        terms: The losses, which are summed.
+        max_length: The most tokens of a sentence.
+        training: The budget, the batches and the optimiser.
+
+    Example:
+        ```python
+        config = lvae.recipes.codebook_features().with_settings({"codebooks.active": 4})
+        ```
+    """
 
     sides: ClassVar[tuple[Side, ...]] = ("decoder",)
 

@@ -55,10 +55,10 @@ class CausalDecoder(nnx.Module):
     def hidden(
         self, targets: Tokens, steer: Steer, dropout_key: PRNGKeyArray | None = None
     ) -> Hidden:
-        """Under teacher forcing: position t has seen the start token and the targets before t."""
-        return self._forced(targets, steer, dropout_key)[0]
+        """The last states under teacher forcing: position t has seen only the targets before t."""
+        return self._forward(targets, steer, dropout_key)[0]
 
-    def _forced(
+    def _forward(
         self, targets: Tokens, steer: Steer, dropout_key: PRNGKeyArray | None
     ) -> tuple[Hidden, Steering]:
         inputs = jnp.pad(targets.ids[:, :-1], ((0, 0), (1, 0)), constant_values=self.start)
@@ -83,13 +83,13 @@ class CausalDecoder(nnx.Module):
         self, targets: Tokens, steer: Steer, dropout_key: PRNGKeyArray | None = None
     ) -> tuple[Hidden, Float[Array, " batch"]]:
         """`hidden` and `nll` from one pass."""
-        hidden, steering = self._forced(targets, steer, dropout_key)
+        hidden, steering = self._forward(targets, steer, dropout_key)
         boosts = steering.boosts(hidden) if steering.boosts else None
         return hidden, self._nll_given(hidden, targets, dropout_key, boosts)
 
     def logits(self, targets: Tokens, steer: Steer) -> Float[Array, "batch seq vocab"]:
-        """Under teacher forcing."""
-        hidden, steering = self._forced(targets, steer, None)
+        """The logits under teacher forcing, with any boosts."""
+        hidden, steering = self._forward(targets, steer, None)
         logits = self.backbone.logits(hidden)
         if not steering.boosts:
             return logits
@@ -124,20 +124,22 @@ class CausalDecoder(nnx.Module):
 
     def initial_state(self, batch: int, length: int, steer: Steer) -> DecodingState:
         total = jnp.zeros((batch, 1, self.backbone.architecture.width))
-        said = Prefix(total, jnp.full((batch, length), self.start), jnp.zeros(1, int))
-        return DecodingState(self.backbone.empty_cache(batch, length, steer(said)), total, said.ids)
+        prefix = Prefix(total, jnp.full((batch, length), self.start), jnp.zeros(1, int))
+        return DecodingState(
+            self.backbone.empty_cache(batch, length, steer(prefix)), total, prefix.ids
+        )
 
     def step(
         self, ids: Int[Array, " batch"], index: Int[Array, ""], state: DecodingState, steer: Steer
     ) -> tuple[Float[Array, "batch vocab"], DecodingState]:
         total = state.total + self.backbone.content(ids[:, None])
-        said = Prefix(total, state.ids.at[:, index].set(ids), jnp.reshape(index, 1))
-        steering = steer(said)
+        prefix = Prefix(total, state.ids.at[:, index].set(ids), jnp.reshape(index, 1))
+        steering = steer(prefix)
         hidden, cache = self.backbone.step(ids, index, state.cache, steering, self.first_position)
         logits = self.backbone.logits(hidden)
         if steering.boosts:
             logits = _boosted(logits, steering.boosts(hidden[:, None]))
-        return logits, DecodingState(cache, total, said.ids)
+        return logits, DecodingState(cache, total, prefix.ids)
 
 
 def _boosted(logits: Float[Array, "batch vocab"], boosts: Boosts) -> Float[Array, "batch vocab"]:

@@ -29,7 +29,10 @@ from lvae_jax.nn.weights import FittedWeight
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Noise(Settings):
-    """The first and the last token, which are markers in most vocabularies, are spared."""
+    """Damage to the encoder's input in training, for a denoising autoencoder (Shen et al. 2020).
+
+    The first and the last token, which are markers in most vocabularies, are spared.
+    """
 
     drop: float = bounded(0.0, least=0, most=1)
     substitute: float = bounded(0.0, least=0, most=1)
@@ -60,6 +63,7 @@ Pooled = Float[Array, "batch embed"]
 
 
 def pool(pooling: Pooling, state: Hidden, mask: Mask) -> Pooled:
+    """Pools the states of each sentence's tokens to one vector. Rows are padded on the right."""
     count = jnp.maximum(mask.sum(axis=1, keepdims=True), 1)
     if pooling == "cls":
         return state[:, 0]
@@ -107,6 +111,8 @@ class _StageDense(nnx.Module):
 
 
 class SentenceStages(nnx.Module):
+    """The dense layers and norms that follow the pooling of a sentence-transformers model."""
+
     def __init__(self, width: int, stages: Sequence[Stage]) -> None:
         self.stages, layers = tuple(stages), {}
         for index, stage in enumerate(stages):
@@ -127,7 +133,7 @@ class SentenceStages(nnx.Module):
         return x
 
     def read_weights(self, folder: Path) -> Iterator[tuple[str, np.ndarray]]:
-        """By their paths in this module, from the backbone's `folder`."""
+        """Reads its weights from the backbone's `folder`, by their paths in this module."""
         for name, layer in self.layers.items():
             place = folder / str(self.stages[int(name.removeprefix("dense_"))].folder)
             for file in (files := weight_files(place)):
@@ -146,6 +152,8 @@ _LEAST_DEVIATION = 1e-3  # of the typical one, so that a constant feature is not
 
 
 class Whitening(nnx.Module):
+    """A fixed map to decorrelated features of like size, so that later layers learn fast."""
+
     def __init__(self, features: int, components: int) -> None:
         self.mean = FittedWeight(jnp.zeros(features))
         self.directions = FittedWeight(jnp.zeros((features, components)))
@@ -179,6 +187,8 @@ def fit_whitening(
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Encoder(BackboneSettings):
+    """A backbone, pooled to one vector a sentence."""
+
     kind = "pooled"
 
     pooling: Literal[
@@ -206,7 +216,7 @@ class Encoder(BackboneSettings):
         return PooledEncoder(self, self.network(used, precision, rngs), rngs)
 
     def pipeline(self, architecture: Architecture) -> SentencePipeline:
-        """For attention and BERT's pooler, only the stages count."""
+        """The pooling and its stages. For attention and BERT's pooler, only the stages count."""
         found = SentencePipeline()
         if self.pooling == "own":
             found = architecture.sentence_pipeline or found
@@ -242,10 +252,10 @@ class PooledEncoder(nnx.Module):
 
     @property
     def is_fixed(self) -> bool:
-        """Nothing in it learns or is drawn, so its output can be cached."""
+        """Whether nothing in it learns or is random, so that its output can be cached."""
         return not (self.config.noise or nnx.to_flat_state(nnx.state(self, nnx.Param)))
 
-    def noised(self, tokens: Tokens, key: PRNGKeyArray) -> Tokens:
+    def add_noise(self, tokens: Tokens, key: PRNGKeyArray) -> Tokens:
         noise = self.config.noise
         return noise(tokens, self.backbone.architecture.vocabulary, key) if noise else tokens
 
@@ -286,6 +296,8 @@ class PooledEncoder(nnx.Module):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PerToken(BackboneSettings):
+    """A backbone that keeps one state a token."""
+
     kind = "per_token"
 
 

@@ -64,12 +64,12 @@ def generate(
     end: int,
     length: int,
     limits: Int[Array, " batch"] | None = None,
-    retiring: bool = False,
+    drop_finished: bool = False,
 ) -> Int[Array, "batch length"]:
-    """Ids, with `end` from each row's end on. Each row has its own key, so batches don't matter.
+    """Decodes greedily or by sampling, and gives ids with `end` from each row's end on.
 
-    `limits` cut rows short of `length`. With `retiring`, the rows that go on move to a smaller
-    batch whenever they fit one.
+    Each row has its own key, so the batch does not affect it. `limits` cut rows short of `length`.
+    With `drop_finished`, the unfinished rows move to a smaller batch whenever they fit one.
     """
 
     def choose(logits: Logits, keys: PRNGKeyArray, index: Array) -> Array:
@@ -86,24 +86,24 @@ def generate(
         ids = rows.ids.at[:, index].set(token)
         return index + 1, rows._replace(ids=ids, previous=token, ended=ended, cache=cache)
 
-    def finished(index: Array, rows: _ActiveRows) -> Array:
-        fewer = _next_smaller(len(rows.ids)) if retiring else 0
+    def run_to_end(index: Array, rows: _ActiveRows) -> Array:
+        fewer = _next_smaller(len(rows.ids)) if drop_finished else 0
         index, rows = jax.lax.while_loop(
             lambda state: (~state[1].ended).sum() > fewer, advance, (index, rows)
         )
         if not fewer:
             return rows.ids
 
-        def go_on() -> Array:
+        def continue_smaller() -> Array:
             kept = jnp.argsort(rows.ended)[:fewer]
-            return rows.ids.at[kept].set(finished(index, jax.tree.map(lambda x: x[kept], rows)))
+            return rows.ids.at[kept].set(run_to_end(index, jax.tree.map(lambda x: x[kept], rows)))
 
-        return jax.lax.cond(rows.ended.all(), lambda: rows.ids, go_on)
+        return jax.lax.cond(rows.ended.all(), lambda: rows.ids, continue_smaller)
 
     count = len(keys)
     ids, first = jnp.full((count, length), end, jnp.int32), jnp.full(count, start, jnp.int32)
     limits = jnp.full(count, length) if limits is None else jnp.minimum(limits, length)
-    return finished(jnp.int32(0), _ActiveRows(ids, first, limits < 1, limits, keys, cache))
+    return run_to_end(jnp.int32(0), _ActiveRows(ids, first, limits < 1, limits, keys, cache))
 
 
 def _next_smaller(rows: int) -> int:
@@ -139,8 +139,8 @@ def _nucleus_floor(probabilities: Logits, mass: float) -> Float[Array, "batch 1"
     def try_bit(index: Array, bits: Array) -> Array:
         raised = bits | (1 << (29 - index))
         floor = jax.lax.bitcast_convert_type(raised, jnp.float32)
-        held = jnp.where(probabilities >= floor, probabilities, 0).sum(axis=-1, keepdims=True)
-        return jnp.where((held >= mass) & (held > 0), raised, bits)
+        covered = jnp.where(probabilities >= floor, probabilities, 0).sum(axis=-1, keepdims=True)
+        return jnp.where((covered >= mass) & (covered > 0), raised, bits)
 
     bits = jax.lax.fori_loop(0, 30, try_bit, jnp.zeros((len(probabilities), 1), jnp.int32))
     return jax.lax.bitcast_convert_type(bits, jnp.float32)
@@ -149,9 +149,10 @@ def _nucleus_floor(probabilities: Logits, mass: float) -> Float[Array, "batch 1"
 def beam_search(
     step: Step, cache: Any, rows: int, decoding: Decoding, *, start: int, end: int, length: int
 ) -> tuple[Int[Array, "rows beams length"], Float[Array, "rows beams"]]:
-    """Each row's ids and their log-probabilities, best first.
+    """Gives each row's ids and their log-probabilities, best first.
 
-    `step` gives log-probabilities. It and `cache` hold each row `decoding.beams` times running.
+    An ended hypothesis stays in the beam and competes with the growing ones. `step` gives
+    log-probabilities. It and `cache` hold each row `decoding.beams` times running.
     """
     beams = decoding.beams
     first_of_row = jnp.arange(rows)[:, None] * beams
@@ -198,12 +199,13 @@ def search(
     decoding: Decoding,
     end: int,
     length: int,
-    retiring: bool = False,
+    drop_finished: bool = False,
     all_beams: bool = False,
 ) -> Any:
-    """`steer` reads the arrays of `given`. Where `forced` is not `FREE`, that token is said.
+    """Runs a steered decoder from its start token, by whichever search `decoding` asks for.
 
-    Returns each row's ids or, with `all_beams`, what `beam_search` does. `limits` and `retiring` do
+    `steer` reads the arrays of `given`. Where `forced` is not `FREE`, that token is chosen. Returns
+    each row's ids or, with `all_beams`, what `beam_search` does. `limits` and `drop_finished` do
     not apply to beam search.
     """
 
@@ -225,4 +227,4 @@ def search(
         ids, log_probs = beam_search(step, state, len(rows), decoding, **ends)
         return (ids, log_probs) if all_beams else ids[:, 0]
     keys = jax.vmap(jax.random.fold_in)(jax.vmap(jax.random.key)(seeds), rows)
-    return generate(step, state, keys, decoding, **ends, limits=limits, retiring=retiring)
+    return generate(step, state, keys, decoding, **ends, limits=limits, drop_finished=drop_finished)

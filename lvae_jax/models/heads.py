@@ -57,7 +57,7 @@ class PairHead(Head):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SiameseHead(PairHead):
-    """Each sentence becomes a vector by itself."""
+    """Each sentence becomes a vector by itself (Reimers and Gurevych 2019)."""
 
     kind = "siamese"
 
@@ -139,5 +139,5 @@ def cosine(u: Vectors, v: Vectors) -> Float[Array, " batch"]:
 
 
 def _length(x: Vectors) -> Float[Array, " batch"]:
-    """With a finite gradient at zero, which two equal sentences reach."""
+    """The norm, with a finite gradient at zero, which two equal sentences reach."""
     return jnp.sqrt(jnp.square(x).sum(axis=-1) + _EPSILON)

@@ -22,7 +22,20 @@ from lvae_jax.nn.steering import LAST_TOKEN, Steering, Values
 
 
 class Cue(NamedTuple):
-    """All that an injection may depend on."""
+    """All that an `Injector` may depend on.
+
+    Args:
+        z: The latent, or the group of it that the injection reads.
+        said: At each position, the sum of the decoder's embeddings of the tokens up to it.
+        dropout_key: Given in training only.
+        remaining: What is left of an `ordered`, `semantic` or `role_groups` latent at each
+            position, in a model that has the remainder injection.
+
+    Example:
+        ```python
+        offset = self.dense(cue.z)[:, None] - cue.said
+        ```
+    """
 
     z: Float[Array, "batch latent"]
     said: Float[Array, "batch seq embed"]
@@ -34,12 +47,54 @@ class Cue(NamedTuple):
 
 
 class Injector(nnx.Module):
+    """The module of an `Injection`: it turns a `Cue` into `Steering`.
+
+    Example:
+        ```python
+        class AddToInput(Injector):
+            def __init__(self, latent, decoder, rngs):
+                self.offset = nnx.Linear(latent, decoder.width, rngs=rngs)
+
+            def __call__(self, cue):
+                return Steering(offsets=(self.offset(cue.z)[:, None],))
+        ```
+    """
+
     def __call__(self, cue: Cue) -> Steering:
+        """Computes the steering, once for teacher forcing and once a token in decoding.
+
+        Args:
+            cue: The latent, and what has been decoded so far.
+
+        Returns:
+            What to add to the decoder. That of all the injections is merged.
+
+        Example:
+            ```python
+            steering = injector(Cue(z, said))
+            ```
+        """
         raise NotImplementedError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Injection(Part, abc.ABC):
+    """The settings of one way into the decoder. A subclass sets `kind` and defines `build`.
+
+    Args:
+        reads: The group of the latent that it is given.
+
+    Example:
+        ```python
+        @dataclasses.dataclass(frozen=True, kw_only=True)
+        class Input(Injection):
+            kind = "input"
+
+            def build(self, latent, decoder, precision, rngs):
+                return AddToInput(latent, decoder, rngs)
+        ```
+    """
+
     reads: Literal["all", "semantic", "syntax"] = "all"
     """The group of the latent that it is given."""
 
@@ -47,26 +102,45 @@ class Injection(Part, abc.ABC):
     def latent_groups(self) -> tuple[str, ...]:
         return (self.reads,)
 
-    def routed(
+    def build_routed(
         self,
         groups: Mapping[str, slice],
         decoder: Architecture,
         precision: Precision,
         rngs: nnx.Rngs,
     ) -> tuple[Injector, slice]:
-        """With the part of the latent that it must be given."""
+        """Builds the injector, and gives the columns of the latent that it must be given."""
         span = groups[self.reads]
         return self.build(span.stop - span.start, decoder, precision, rngs), span
 
     @abc.abstractmethod
     def build(
         self, latent: int, decoder: Architecture, precision: Precision, rngs: nnx.Rngs
-    ) -> Injector: ...
+    ) -> Injector:
+        """Makes the module that holds the weights.
+
+        Args:
+            latent: How many numbers `Cue.z` has.
+            decoder: Its sizes, such as `width`, `layers`, `memory_heads` and `head_width`.
+            precision: `float32` or `bfloat16`, for matrix products.
+            rngs: Decides the first weights.
+
+        Returns:
+            An `Injector`.
+
+        Example:
+            ```python
+            injector = injection.build(128, decoder, "float32", nnx.Rngs(0))
+            ```
+        """
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Memory(Injection):
-    """Slots enter attention as they are: no norm, projection or position."""
+    """The latent becomes key and value slots in every layer (Li et al. 2020).
+
+    Slots enter attention as they are, with no norm, projection or position.
+    """
 
     kind = "memory"
 
@@ -114,6 +188,12 @@ class MemoryInjector(Injector):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Window(Memory):
+    """Memory under an attention mask that reproduces the LangVAE package's decoding loop.
+
+    That loop writes each step's slot over an entry of its cache. So the first token sees slot 0,
+    and token i sees slots 1 to i, the token before it and itself.
+    """
+
     kind = "window"
 
     slots: int = bounded(33, least=1)
@@ -133,6 +213,8 @@ class _WindowInjector(MemoryInjector):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EmbeddingInjection(Injection):
+    """The latent is added to the input at every position (Li et al. 2020)."""
+
     kind = "embedding"
 
     def build(
@@ -156,6 +238,8 @@ _ENCODER_SIZED = 0.2  # about the deviation of T5's last encoder states
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Cross(Injection):
+    """The latent becomes states in the place of an encoder's, for T5 or BART."""
+
     kind = "cross"
 
     states: int = bounded(8, least=1)
@@ -178,8 +262,11 @@ class _CrossInjector(Injector):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Readout(Injection):
-    """The last state h gains A z, which shifts all logits alike at every position (Fang et al.
-    2021), or with a `hidden` layer A tanh(B h + C z) (Wang and Wan 2019)."""
+    """The latent enters only after the last layer.
+
+    The last state h gains A z, which shifts all logits alike at every position (Fang et al. 2021),
+    or with a `hidden` layer A tanh(B h + C z) (Wang and Wan 2019).
+    """
 
     kind = "readout"
 
@@ -214,8 +301,15 @@ _EMBEDDING_GAIN, _READOUT_GAIN = 0.1, 0.5
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Remainder(Injection):
-    """r = z - A said. Each layer's input gains B_l r, and the last state h gains
-    C r + D (gelu(E h + F r) * G r), a gate that picks the part of r that is due next."""
+    """The decoder is given, at each position, the part of the latent that it has yet to write.
+
+    A pooled sentence vector is close to a sum over words, so taking out the words so far leaves the
+    others clearer, and leaves nothing that would make the decoder repeat itself.
+
+    The remainder is r = z - A s, where s is the sum of the embeddings so far. Each layer's input
+    gains B_l r, and the last state h gains C r + D (gelu(E h + F r) * G r), a gate that picks the
+    part of r that comes next.
+    """
 
     kind = "remainder"
 
@@ -228,7 +322,7 @@ class Remainder(Injection):
 
 
 class GatedInjector(Injector):
-    """The maps B to G, for a remainder that is found in any way."""
+    """The maps B to G of `Remainder`, for a remainder that the latent space computes itself."""
 
     def __init__(
         self, gates: int, latent: int, decoder: Architecture, precision: Precision, rngs: nnx.Rngs
@@ -244,9 +338,9 @@ class GatedInjector(Injector):
 
     def __call__(self, cue: Cue) -> Steering:
         assert cue.remaining is not None
-        return self.of(cue.remaining)
+        return self.steering(cue.remaining)
 
-    def of(self, remainder: Float[Array, "batch seq latent"]) -> Steering:
+    def steering(self, remainder: Float[Array, "batch seq latent"]) -> Steering:
         first, *later = (layer(remainder) for layer in self.layers)
 
         def readout(state: Float[Array, "batch seq embed"]) -> Float[Array, "batch seq embed"]:
@@ -268,14 +362,15 @@ class RemainderInjector(GatedInjector):
 
     def __call__(self, cue: Cue) -> Steering:
         z = cue.z[:, None] if cue.remaining is None else cue.remaining
-        return self.of(z - self.said(cue.said))
+        return self.steering(z - self.said(cue.said))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ProductInjection(Injection):
-    """v becomes (v + U v + a) * (1 + V z_l + b), which starts close to v.
+    """Each layer's values are multiplied by a map of its latent (Hu et al. 2022).
 
-    z_l is layer l's share of the latent, or the whole latent if that does not divide evenly.
+    v becomes (v + U v + a) * (1 + V z_l + b), which starts close to v. z_l is layer l's share of
+    the latent, or the whole latent if that does not divide evenly.
     """
 
     kind = "product"
@@ -316,7 +411,10 @@ class Mixer(nnx.Module):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AttentionInjection(Injection):
-    """What it `reads` goes into the queries. Both act before heads are split or rotated."""
+    """The latent changes each layer's queries, and its keys and values (Zhang et al. 2024).
+
+    The group that it `reads` goes into the queries. All act before heads are split or rotated.
+    """
 
     key_values: Literal["all", "semantic", "syntax", "none"] = "all"
     """The group that goes into keys and values, through one map."""
@@ -328,9 +426,9 @@ class AttentionInjection(Injection):
     def build(
         self, latent: int, decoder: Architecture, precision: Precision, rngs: nnx.Rngs
     ) -> Injector:
-        return self.routed({"all": slice(0, latent)}, decoder, precision, rngs)[0]
+        return self.build_routed({"all": slice(0, latent)}, decoder, precision, rngs)[0]
 
-    def routed(
+    def build_routed(
         self,
         groups: Mapping[str, slice],
         decoder: Architecture,

@@ -26,15 +26,17 @@ Classifier = Callable[[Points], ByVariable]
 
 
 class LatentGenerator(nnx.Module):
-    """Its points are standardised."""
+    """Draws and moves latents, which it sees standardised."""
 
     def losses(self, x: Points, values: AttributeIds, key: PRNGKeyArray) -> Losses:
         raise NotImplementedError
 
-    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray, classifier: Classifier) -> Points:
+    def sample_with(
+        self, wanted: AttributeIds, key: PRNGKeyArray, classifier: Classifier
+    ) -> Points:
         raise NotImplementedError
 
-    def moved(self, x: Points, wanted: AttributeIds, classifier: Classifier) -> Points:
+    def move_to(self, x: Points, wanted: AttributeIds, classifier: Classifier) -> Points:
         raise NotImplementedError
 
 
@@ -66,28 +68,30 @@ class SamplerModule(nnx.Module):
     def losses(self, z: Points, values: AttributeIds, key: PRNGKeyArray | None) -> Losses:
         """Without a key the classifier gets no noise, and the generator always the same."""
         noise_key, own_key = jax.random.split(jax.random.key(0) if key is None else key)
-        losses = self.generator.losses(x := self._standardised(z), values, own_key)
+        losses = self.generator.losses(x := self._standardise(z), values, own_key)
         if not self.counts:
             return losses
         noise = 0 if key is None else self.noise * jax.random.normal(noise_key, x.shape)
         return losses | {"labels": label_nll(self._logits(x + noise), values)}
 
     def logits(self, z: Points) -> ByVariable:
-        return self._logits(self._standardised(z))
+        return self._logits(self._standardise(z))
 
-    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray) -> Points:
-        return self._restored(self.generator.drawn(wanted, key, self._logits))
+    def sample_with(self, wanted: AttributeIds, key: PRNGKeyArray) -> Points:
+        return self._unstandardise(self.generator.sample_with(wanted, key, self._logits))
 
-    def moved(self, z: Points, wanted: AttributeIds) -> Points:
-        return self._restored(self.generator.moved(self._standardised(z), wanted, self._logits))
+    def move_to(self, z: Points, wanted: AttributeIds) -> Points:
+        return self._unstandardise(
+            self.generator.move_to(self._standardise(z), wanted, self._logits)
+        )
 
     def _logits(self, x: Points) -> ByVariable:
         return split_by_variable(self.classifier(x), self.counts)
 
-    def _standardised(self, z: Points) -> Points:
+    def _standardise(self, z: Points) -> Points:
         return (z - self.moments[0]) * jnp.exp(-self.moments[1])
 
-    def _restored(self, x: Points) -> Points:
+    def _unstandardise(self, x: Points) -> Points:
         return x * jnp.exp(self.moments[1]) + self.moments[0]
 
 
@@ -99,11 +103,13 @@ class FieldSettings(Settings):
     hidden: int = bounded(384, least=1, most=65_536)
     layers: int = bounded(3, least=1, most=64)
     solver_steps: int = bounded(16, least=1, most=4096)
-    """Of the midpoint rule."""
+    """How many steps of the midpoint rule solve the flow."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FlowMatching(Sampler):
+    """Flow matching (Lipman et al. 2023): a velocity field from N(0, I) to the latents."""
+
     kind = "flow_matching"
     needs_attributes: ClassVar[bool] = False
 
@@ -126,17 +132,19 @@ class VelocityField(LatentGenerator):
     ) -> None:
         dense = functools.partial(Dense, precision="float32", rngs=rngs)
         self.config, self.size, self.counts, self.guidance = config, size, tuple(counts), guidance
-        width, told = config.hidden, 2 * len(_FREQUENCIES) + sum(counts)
+        width, conditions = config.hidden, 2 * len(_FREQUENCIES) + sum(counts)
         self.first, self.last = dense(size, width), dense(width, size, scale=0)
-        self.layers = nnx.List([dense(width + told, width) for _ in range(config.layers)])
+        self.layers = nnx.List([dense(width + conditions, width) for _ in range(config.layers)])
 
     def __call__(self, x: Points, time: Float[Array, "#batch 1"], values: AttributeIds) -> Points:
         angles = jnp.broadcast_to(time * _FREQUENCIES, (len(x), len(_FREQUENCIES)))
         hots = (jax.nn.one_hot(values[:, n], count) for n, count in enumerate(self.counts))
-        told = jnp.concatenate([jnp.sin(angles), jnp.cos(angles), *hots], axis=1)
+        conditions = jnp.concatenate([jnp.sin(angles), jnp.cos(angles), *hots], axis=1)
         hidden = self.first(x)
         for layer in self.layers:
-            hidden += jax.nn.gelu(layer(jnp.concatenate([standardize(hidden, 1e-5), told], axis=1)))
+            hidden += jax.nn.gelu(
+                layer(jnp.concatenate([standardize(hidden, 1e-5), conditions], axis=1))
+            )
         # The exact field from N(0, I) to itself, which the network has only to correct.
         return (2 * time - 1) / (time**2 + (1 - time) ** 2) * x + self.last(hidden)
 
@@ -151,22 +159,24 @@ class VelocityField(LatentGenerator):
         found = self((1 - time) * noise + time * x, time, shown)
         return {"velocity": jnp.square(found - (x - noise)).mean(axis=1)}
 
-    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray, classifier: Classifier) -> Points:
+    def sample_with(
+        self, wanted: AttributeIds, key: PRNGKeyArray, classifier: Classifier
+    ) -> Points:
         def guided(x: Points, time: Array) -> Points:
             plain = self(x, time, jnp.full_like(wanted, UNSPECIFIED))
             return plain + self.guidance * (self(x, time, wanted) - plain) if self.counts else plain
 
-        return self._followed(guided, jax.random.normal(key, (len(wanted), self.size)), 0, 1)
+        return self._integrate(guided, jax.random.normal(key, (len(wanted), self.size)), 0, 1)
 
-    def moved(self, x: Points, wanted: AttributeIds, classifier: Classifier) -> Points:
-        """Back to noise under the values that it has, and forth under those wanted."""
+    def move_to(self, x: Points, wanted: AttributeIds, classifier: Classifier) -> Points:
+        """Flows back to noise under the values that it has, and forward under those wanted."""
         now = jnp.stack([own.argmax(axis=1) for own in classifier(x)], axis=1)
-        noise = self._followed(functools.partial(self, values=now), x, 1, 0)
-        return self._followed(
+        noise = self._integrate(functools.partial(self, values=now), x, 1, 0)
+        return self._integrate(
             functools.partial(self, values=fill_unspecified(wanted, now)), noise, 0, 1
         )
 
-    def _followed(
+    def _integrate(
         self, field: Callable[[Points, Array], Points], x: Points, start: float, end: float
     ) -> Points:
         import diffrax  # slow to import
@@ -192,13 +202,16 @@ _MOST_STEPS = 4096
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LatentOps(Sampler):
-    """dz/dt = beta(t) / 2 grad E(z) from t = 1 to 0, where E = weight sum_a -log p(value_a | z)."""
+    """LatentOps (Liu et al. 2023): latents flow down the summed energies of their attributes.
+
+    dz/dt = beta(t) / 2 grad E(z) from t = 1 to 0, where E = weight sum_a -log p(value_a | z).
+    """
 
     kind = "latent_ops"
 
     weight: float = bounded(4.0, least=0, most=1000)
     field: FieldSettings = dataclasses.field(default_factory=FieldSettings)
-    """Of the flow that draws the points where sampling starts."""
+    """The flow that draws the points where sampling starts."""
 
     def generator(self, size: int, counts: Sequence[int], rngs: nnx.Rngs) -> LatentGenerator:
         return _LatentOpsGenerator(self.weight, VelocityField(self.field, size, (), 1, rngs))
@@ -211,10 +224,12 @@ class _LatentOpsGenerator(LatentGenerator):
     def losses(self, x: Points, values: AttributeIds, key: PRNGKeyArray) -> Losses:
         return self.start.losses(x, values, key)
 
-    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray, classifier: Classifier) -> Points:
-        return self.moved(self.start.drawn(wanted, key, classifier), wanted, classifier)
+    def sample_with(
+        self, wanted: AttributeIds, key: PRNGKeyArray, classifier: Classifier
+    ) -> Points:
+        return self.move_to(self.start.sample_with(wanted, key, classifier), wanted, classifier)
 
-    def moved(self, x: Points, wanted: AttributeIds, classifier: Classifier) -> Points:
+    def move_to(self, x: Points, wanted: AttributeIds, classifier: Classifier) -> Points:
         return descend_energy(x, wanted, classifier, self.weight)
 
 
@@ -252,14 +267,15 @@ def descend_energy(
 ByPlugIn = Float[Array, "batch plug_ins numbers"]
 
 _HIDDEN = (64, 32)
-_MOST_MISFIT = 2.0  # twice that of saying the mean; without a cap, pushing away never ends
+_MOST_MISFIT = 2.0  # twice that of predicting the mean; without a cap, pushing away never ends
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PlugIns(Sampler):
-    """MSE + miss on its own value, and negatives (miss - MSE) on others.
+    """PPVAE (Duan et al. 2020): a small VAE of the latents of each value of each attribute.
 
-    The miss is |KL - capacity| over the root of the base latent's size.
+    A plug-in's loss is MSE + miss on its own value, and negatives (miss - MSE) on others. The miss
+    is |KL - capacity| over the root of the base latent's size.
     """
 
     kind = "plug_ins"
@@ -308,25 +324,27 @@ class _PlugInGenerator(LatentGenerator):
         losses = jnp.where(is_own, misfit + miss, pushed) * (of_plug_ins != UNSPECIFIED)
         return {"plug_ins": losses.sum(axis=1)}
 
-    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray, classifier: Classifier) -> Points:
+    def sample_with(
+        self, wanted: AttributeIds, key: PRNGKeyArray, classifier: Classifier
+    ) -> Points:
         noise_key, choice_key = jax.random.split(key)
         noise = jax.random.normal(noise_key, (len(wanted), sum(self.counts), self.config.size))
         any_one = jax.random.randint(choice_key, (len(wanted),), 0, sum(self.counts))
-        chosen = jnp.where((wanted == UNSPECIFIED).all(axis=1), any_one, self._chosen(wanted))
+        chosen = jnp.where((wanted == UNSPECIFIED).all(axis=1), any_one, self._plug_in_for(wanted))
         return self.decoders(noise)[jnp.arange(len(wanted)), chosen]
 
-    def moved(self, x: Points, wanted: AttributeIds, classifier: Classifier) -> Points:
-        """By the difference of two plug-ins' copies of it, each of which keeps only a few nats."""
+    def move_to(self, x: Points, wanted: AttributeIds, classifier: Classifier) -> Points:
+        """Adds the difference of two plug-ins' copies of it, each of which keeps a few nats."""
         now = jnp.stack([own.argmax(axis=1) for own in classifier(x)], axis=1)
         copies, rows = self.decoders(self._posterior(x).mean), jnp.arange(len(x))
-        own = self._chosen(jnp.where(wanted == UNSPECIFIED, UNSPECIFIED, now))
-        return x + copies[rows, self._chosen(wanted)] - copies[rows, own]
+        own = self._plug_in_for(jnp.where(wanted == UNSPECIFIED, UNSPECIFIED, now))
+        return x + copies[rows, self._plug_in_for(wanted)] - copies[rows, own]
 
     def _posterior(self, x: Points) -> DiagonalGaussian:
         copies = jnp.broadcast_to(x[:, None], (len(x), sum(self.counts), x.shape[1]))
-        return DiagonalGaussian.halves(self.encoders(copies))
+        return DiagonalGaussian.from_concatenated(self.encoders(copies))
 
-    def _chosen(self, wanted: AttributeIds) -> Int[Array, " batch"]:
+    def _plug_in_for(self, wanted: AttributeIds) -> Int[Array, " batch"]:
         """The plug-in of the one value that each row asks for."""
         firsts = np.cumsum(self.counts) - np.array(self.counts)
         return jnp.where(wanted == UNSPECIFIED, 0, wanted + firsts).sum(axis=1)

@@ -86,7 +86,7 @@ class ModelSpec(Generic[C]):
 
     @staticmethod
     def stacked(config: C, base: "ModelSpec[Config]", tables: Tables) -> "ModelSpec[C]":
-        """Of a flow or a sampler, which reads and writes text as its `base` does."""
+        """The spec of a flow or a sampler, which reads and writes text as its `base` does."""
         texts = base.backbones, base.tokenizers, base.copies
         return ModelSpec(config, "float32", *texts, base=base, tables=tables)
 
@@ -126,9 +126,8 @@ class ModelSpec(Generic[C]):
         """The most tokens that the encoder reads at once, with all their markers."""
         config, tokenizer = self.config, self.tokenizers["encoder"]
         if isinstance(config, TaskConfig) and config.reads_pairs:
-            return 2 * self.max_length("encoder") + tokenizer.backend.num_special_tokens_to_add(
-                True
-            )
+            markers = tokenizer.backend.num_special_tokens_to_add(True)
+            return 2 * self.max_length("encoder") + markers
         parts = config.task.parts if isinstance(config, SequenceConfig) else 1
         return parts * (self.max_length("encoder") + tokenizer.markers)
 
@@ -175,7 +174,7 @@ class ModelSpec(Generic[C]):
             return "encoder: the decoder's network"
         if whole.recurrent:
             return f"{side}: a new LSTM of {whole.layers} x {whole.head_width} cells"
-        layers = f"{settings.shortened(whole).layers} of {whole.layers} layers"
+        layers = f"{settings.truncate_layers(whole).layers} of {whole.layers} layers"
         pooling = f", pooling {whole.sentence_pipeline}" if whole.sentence_pipeline else ""
         return f"{side}: {backbone.name}, {layers}, tuning {settings.tuning}{pooling}"
 
@@ -186,7 +185,7 @@ class ModelSpec(Generic[C]):
 
     @property
     def text_sides(self) -> tuple[Side, ...]:
-        """Those that a sentence must fit. A premise is only read, and never written."""
+        """The sides that a sentence must fit. A premise is only read, and never written."""
         if isinstance(self.config, SequenceConfig) and self.config.task.source == "premises":
             return ("encoder",)
         return tuple(self.tokenizers)

@@ -44,30 +44,30 @@ class SyntaxSizes(NamedTuple):
 
 
 class SyntaxInputs(NamedTuple):
-    """Of the sentence whose form is wanted."""
+    """What is known of the sentence whose form is wanted."""
 
     features: Features
     trees: TreeBatch | None
     backbone: Network
-    """The one that made the features."""
+    """The backbone that made the features."""
 
 
 class SyntaxEncoder(nnx.Module):
     width: int
 
-    def __call__(self, given: SyntaxInputs) -> Features:
+    def __call__(self, inputs: SyntaxInputs) -> Features:
         raise NotImplementedError
 
     def loss(
         self, z: Float[Array, "batch syntax"], trees: TreeBatch | None, key: PRNGKeyArray
     ) -> Losses:
-        """What teaches it the tree, if it does not read that."""
+        """The loss that teaches it the tree, if it does not read that."""
         return jnp.zeros(len(z))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Syntax(Part):
-    """The latent is one group."""
+    """No syntax group: the latent is one group."""
 
     kind = "none"
 
@@ -75,7 +75,7 @@ class Syntax(Part):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SyntaxGroup(Syntax, abc.ABC):
     reads_trees: ClassVar[bool] = False
-    """Whenever it encodes."""
+    """Whether it needs the tree to encode, and not only to train."""
     learns_trees: ClassVar[bool] = False
 
     space: Bottleneck = SPACE
@@ -152,7 +152,7 @@ Convolution = Literal["gcn", "sage", "attention"]
 
 
 class GraphLayer(nnx.Module):
-    """Linear: the caller applies any activation. They are small, so they are always float32."""
+    """A linear graph convolution over one padded jraph graph, always in float32."""
 
     def __init__(self, kind: Convolution, inputs: int, outputs: int, rngs: nnx.Rngs) -> None:
         dense = functools.partial(Dense, inputs, outputs, precision="float32", rngs=rngs)
@@ -188,6 +188,8 @@ class GraphSyntaxGroup(SyntaxGroup):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GraphSyntax(GraphSyntaxGroup):
+    """A graph network over the tree (Zhang et al. 2024)."""
+
     kind = "graph"
     reads_trees: ClassVar[bool] = True
 
@@ -209,7 +211,7 @@ class GraphNetwork(nnx.Module):
         )
 
     def __call__(self, graphs: jraph.GraphsTuple) -> Float[Array, "batch nodes width"]:
-        """Zero at the padding."""
+        """Each node's state, which is zero at the padding."""
         x = self.labels(graphs.nodes["label"])
         if self.places is not None:
             x += self.places(graphs.nodes["place"])
@@ -225,10 +227,10 @@ class _GraphEncoder(SyntaxEncoder):
     def __init__(self, config: GraphSyntax, rngs: nnx.Rngs) -> None:
         self.width, self.network = config.width, GraphNetwork(config, rngs)
 
-    def __call__(self, given: SyntaxInputs) -> Features:
+    def __call__(self, inputs: SyntaxInputs) -> Features:
         """The nodes' sum over the root of their number: a mean would hide the tree's size."""
-        assert given.trees is not None
-        graphs = given.trees.graphs
+        assert inputs.trees is not None
+        graphs = inputs.trees.graphs
         return _POOLED_GAIN * self.network(graphs).sum(axis=1) / jnp.sqrt(graphs.n_node[:, :1])
 
 
@@ -264,11 +266,11 @@ class _SiameseTreeEncoder(SyntaxEncoder):
     def __init__(self, labels: int, width: int, rngs: nnx.Rngs) -> None:
         self.width, self.labels = width, Embedding.new(labels, width, scale=1.0, rngs=rngs)
 
-    def __call__(self, given: SyntaxInputs) -> Features:
-        assert given.trees is not None
-        mask = (ids := jnp.asarray(given.trees.brackets)) != PADDING
+    def __call__(self, inputs: SyntaxInputs) -> Features:
+        assert inputs.trees is not None
+        mask = (ids := jnp.asarray(inputs.trees.brackets)) != PADDING
         steering = Steering(offsets=(self.labels(ids),))
-        last = given.backbone(jnp.zeros_like(ids), mask, steering, both_ways=True)[-1]
+        last = inputs.backbone(jnp.zeros_like(ids), mask, steering, both_ways=True)[-1]
         return pool("mean", standardize(last, 1e-5), mask)
 
 
@@ -279,9 +281,9 @@ class _BracketEncoder(SyntaxEncoder):
         self.lstm = lstm_layer(config.width, rngs)
         self.decoder = TreeDecoder(config.space.size, config, rngs)
 
-    def __call__(self, given: SyntaxInputs) -> Features:
-        assert given.trees is not None
-        mask = (ids := jnp.asarray(given.trees.brackets)) != PADDING
+    def __call__(self, inputs: SyntaxInputs) -> Features:
+        assert inputs.trees is not None
+        mask = (ids := jnp.asarray(inputs.trees.brackets)) != PADDING
         return pool(
             "sqrt_mean", self.lstm(self.labels(ids), mask, self.lstm.empty(len(ids)))[0], mask
         )
@@ -297,6 +299,8 @@ Latent = Float[Array, "batch syntax"]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TextSyntax(SyntaxGroup):
+    """A second head on the sentence's features, which needs no tree to encode."""
+
     kind = "text"
 
     def build(self, sizes: SyntaxSizes, rngs: nnx.Rngs) -> SyntaxEncoder:
@@ -330,8 +334,8 @@ class _TextSyntaxEncoder(SyntaxEncoder):
         self.width = config.width
         self.hidden = Dense(sizes.features, config.width, precision="float32", rngs=rngs)
 
-    def __call__(self, given: SyntaxInputs) -> Features:
-        return jax.nn.gelu(self.hidden(given.features))
+    def __call__(self, inputs: SyntaxInputs) -> Features:
+        return jax.nn.gelu(self.hidden(inputs.features))
 
 
 class _LstmSyntaxEncoder(_TextSyntaxEncoder):

@@ -114,7 +114,7 @@ def _split_key(key: PRNGKeyArray | None, count: int) -> list[Any]:
 def summed_nll(
     logits: Float[Array, "batch ... classes"], labels: Int[Array, "batch ..."]
 ) -> Float[Array, " batch"]:
-    """Over each sentence's places, but for those that are `IGNORED`."""
+    """The cross-entropy, summed over each sentence's places but for those that are `IGNORED`."""
     right = jnp.where(labels[..., None] == jnp.arange(logits.shape[-1]), logits, 0).sum(axis=-1)
     nll = jnp.where(labels == IGNORED, 0, jax.nn.logsumexp(logits, axis=-1) - right)
     return nll.reshape(len(nll), -1).sum(axis=1) / USUAL_WORDS
@@ -170,6 +170,12 @@ class RoleTargets(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RoleHead(WordHead):
+    """Finds a sentence's predicates, and tags its words once for each.
+
+    The backbone and the word encoder see the sentence once. Only a narrow LSTM runs for each
+    predicate.
+    """
+
     kind = "roles"
 
     roles: tuple[str, ...]
@@ -299,6 +305,11 @@ def span_labels(tree: Tree) -> dict[tuple[int, int], str]:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ChartHead(WordHead):
+    """A span-based chart parser (Stern et al. 2017), trained span by span (Gaddy et al. 2018).
+
+    Nodes that cover the same words are one label, such as `S+VP`. Label 0 is no node at all.
+    """
+
     kind = "chart"
 
     tags: tuple[str, ...]
@@ -374,7 +385,7 @@ class ChartParser(nnx.Module):
         return Chart(self.tag(x).argmax(axis=-1), labels, splits)
 
     def _logits(self, x: Hidden, words: WordFeatures) -> Float[Array, "batch first last labels"]:
-        """From the words on both sides of each end of a span."""
+        """Scores each span's labels from the words on both sides of each of its ends."""
         x = jnp.pad(x * words.mask[..., None], ((0, 0), (1, 1), (0, 0)))
         gaps = jnp.concatenate([x[:, :-1], x[:, 1:]], axis=-1)
         start, start_factor = jnp.split(self.opening(gaps[:, :-1])[:, :, None], 2, axis=-1)

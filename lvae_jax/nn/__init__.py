@@ -1,1 +1,1 @@
-"""Layers and precision. Nothing here knows about latents or checkpoints."""
+"""Layers, backbones, distributions and sharding, from which the models are built."""

@@ -16,6 +16,8 @@ Heads = Float[Array, "batch heads seq head"]
 
 
 class Rotation(NamedTuple):
+    """Rotary position embeddings (Su et al. 2021)."""
+
     cos: Float[Array, "#batch 1 seq pairs"]
     sin: Float[Array, "#batch 1 seq pairs"]
 
@@ -53,13 +55,26 @@ def distance_buckets(
 
 
 class KeyValues(NamedTuple):
+    """The keys and values of one attention layer, for slots that tokens attend to.
+
+    Args:
+        keys: Of shape `(batch, heads, slots, head_width)`.
+        values: Of the same shape.
+
+    Example:
+        ```python
+        slot = z.reshape(len(z), decoder.memory_heads, 1, decoder.head_width)
+        steering = Steering(memory=(KeyValues(slot, slot),) * decoder.layers)
+        ```
+    """
+
     keys: Float[Array, "batch heads slots head"]
     values: Float[Array, "batch heads slots head"]
 
-    def followed_by(self, other: "KeyValues") -> "KeyValues":
+    def concat(self, other: "KeyValues") -> "KeyValues":
         return KeyValues(*(jnp.concatenate(pair, axis=2) for pair in zip(self, other, strict=True)))
 
-    def written(self, new: "KeyValues", index: Int[Array, ""]) -> "KeyValues":
+    def write_at(self, new: "KeyValues", index: Int[Array, ""]) -> "KeyValues":
         """A copy with `new` in the slots from `index` on."""
         write = jax.lax.dynamic_update_slice_in_dim
         return KeyValues(*(write(*pair, index, axis=2) for pair in zip(self, new, strict=True)))
@@ -111,7 +126,7 @@ def fused_attend(
     platform: str,
     scale: float,
 ) -> Float[Array, "batch heads seq head"]:
-    """As `attend` without a bias."""
+    """As `attend` without a bias, in one bfloat16 kernel: cuDNN's on a GPU, Pallas's on a TPU."""
     (batch, heads, length, _), slots = queries.shape, context.keys.shape[2]
     kernel, multiple = _KERNELS[platform]
 

@@ -50,7 +50,7 @@ def faster_precision() -> Precision:
 
 
 def agreed_precision() -> Precision:
-    """Host 0's, since measurements can differ and the hosts must compile one program."""
+    """Host 0's choice, since measurements can differ and the hosts must compile one program."""
     return cast(Precision, hosts.exchange(faster_precision(), "choosing a precision")[0])
 
 

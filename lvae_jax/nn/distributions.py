@@ -13,16 +13,41 @@ LOG_VARIANCE_LIMIT = 20.0
 
 
 class DiagonalGaussian(NamedTuple):
+    """A Gaussian with independent dimensions, as a pytree of two arrays.
+
+    Args:
+        mean: Its last axis is the dimensions, and any others are a batch.
+        log_variance: Of the same shape.
+
+    Example:
+        ```python
+        posterior = DiagonalGaussian(jnp.ones((8, 32)), jnp.zeros((8, 32)))
+        ```
+    """
+
     mean: Float[Array, "*batch latent"]
     log_variance: Float[Array, "*batch latent"]
 
     @classmethod
     def standard(cls, size: int) -> "DiagonalGaussian":
+        """Makes N(0, I).
+
+        Args:
+            size: The number of dimensions.
+
+        Returns:
+            A distribution without a batch axis, which broadcasts against any other.
+
+        Example:
+            ```python
+            prior = DiagonalGaussian.standard(32)
+            ```
+        """
         return cls(jnp.zeros(size), jnp.zeros(size))
 
     @classmethod
-    def halves(cls, both: Float[Array, "*batch both"]) -> "DiagonalGaussian":
-        """From a network's outputs: the means, and then the log-variances."""
+    def from_concatenated(cls, both: Float[Array, "*batch both"]) -> "DiagonalGaussian":
+        """Reads a network's outputs as the means, followed by the log-variances."""
         return cls(*jnp.split(both, 2, axis=-1)).clipped()
 
     def clipped(self) -> "DiagonalGaussian":
@@ -32,18 +57,56 @@ class DiagonalGaussian(NamedTuple):
     def sample(
         self, key: PRNGKeyArray, shape: tuple[int, ...] = ()
     ) -> Float[Array, "*batch latent"]:
-        """Reparameterised, so gradients reach the mean and the variance."""
+        """Draws by reparameterisation, so gradients reach the mean and the variance.
+
+        Args:
+            key: Decides the noise.
+            shape: Leading axes, for several draws of each row.
+
+        Returns:
+            An array of shape `shape + mean.shape`.
+
+        Example:
+            ```python
+            z = posterior.sample(jax.random.key(0))
+            ```
+        """
         return jnp.asarray(self._normal().sample(seed=key, sample_shape=shape))
 
     def log_prob(self, z: Float[Array, "*batch latent"]) -> Float[Array, "*batch"]:
+        """Computes the log-density, summed over the dimensions.
+
+        Args:
+            z: Points that broadcast against `mean`.
+
+        Returns:
+            One number a point, in nats.
+
+        Example:
+            ```python
+            log_ratio = posterior.log_prob(z) - prior.log_prob(z)
+            ```
+        """
         return jnp.sum(self.log_probs(z), axis=-1)
 
     def log_probs(self, z: Float[Array, "*batch latent"]) -> Float[Array, "*batch latent"]:
-        """Of each dimension."""
+        """As `log_prob`, with one number a dimension."""
         return jnp.asarray(self._normal().log_prob(z))
 
     def kl(self, other: "DiagonalGaussian") -> Float[Array, "*batch latent"]:
-        """KL(self || other) of each dimension, in nats."""
+        """Computes KL(self || other) in closed form.
+
+        Args:
+            other: Usually the prior.
+
+        Returns:
+            Nats, for each row and dimension.
+
+        Example:
+            ```python
+            kl = posterior.kl(DiagonalGaussian.standard(32)).sum(axis=1)
+            ```
+        """
         return jnp.asarray(self._normal().kl_divergence(other._normal()))
 
     def _normal(self) -> Any:
@@ -75,7 +138,7 @@ class Sampleable(HasMoments, Protocol):
 
 class Density(HasMoments, Protocol):
     def kl(self, other: Any) -> Z:
-        """Of each dimension or, where those cannot be told apart, spread evenly over them."""
+        """The KL of each dimension or, if it does not factorise, the total spread evenly."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,7 +146,7 @@ class MonteCarloPosterior:
     """A posterior whose KL has no closed form, and is taken at a draw. It may be negative there."""
 
     posterior: HasMoments
-    drawn: Z
+    z: Z
 
     @property
     def mean(self) -> Z:
@@ -97,11 +160,13 @@ class MonteCarloPosterior:
         return self.posterior.log_prob(z)
 
     def kl(self, other: HasLogProb) -> Z:
-        return _spread_evenly(self.log_prob(self.drawn) - other.log_prob(self.drawn), self.mean)
+        return _spread_evenly(self.log_prob(self.z) - other.log_prob(self.z), self.mean)
 
 
 @dataclasses.dataclass(frozen=True)
 class ProductDensity:
+    """Two independent distributions, over the columns before and after `border`."""
+
     first: HasLogProb
     second: HasLogProb
     border: int
@@ -143,7 +208,7 @@ class PointMass:
         return jnp.where(jnp.isclose(z, self.mean, atol=1e-5).all(-1), self.log_mass, _IMPOSSIBLE)
 
     def kl(self, other: "PointMass") -> Z:
-        """This one must have all its mass at the point."""
+        """Assumes that this distribution has all its mass at the point."""
         return _spread_evenly(-other.log_mass, self.mean)
 
 
@@ -153,6 +218,8 @@ def _spread_evenly(nats: Float[Array, "*batch"], like: Z) -> Z:
 
 @dataclasses.dataclass(frozen=True)
 class Mixture:
+    """A mixture of Gaussians, or of a `family` that has a Gaussian's parameters."""
+
     logits: Float[Array, " components"]
     parameters: DiagonalGaussian
     """A row for each component."""
@@ -194,6 +261,12 @@ def _spacing(counts: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclasses.dataclass(frozen=True)
 class Categoricals:
+    """Independent categorical distributions, each of which is one number of a latent.
+
+    A variable's values are evenly spaced, with mean 0 and variance 1, and any number counts as the
+    nearest of them.
+    """
+
     log_probs: ByVariable
 
     @classmethod
@@ -217,13 +290,13 @@ class Categoricals:
             variances.append((chances * numbers**2).sum(-1) - (chances * numbers).sum(-1) ** 2)
         return jnp.log(jnp.maximum(jnp.stack(variances, axis=-1), 1e-6))
 
-    def perturbed(self, key: PRNGKeyArray) -> ByVariable:
-        """With Gumbel noise, so that the largest of each is a draw."""
+    def with_gumbel_noise(self, key: PRNGKeyArray) -> ByVariable:
+        """The log-probabilities plus Gumbel noise, so that the largest of each is a draw."""
         keyed = zip(self.log_probs, jax.random.split(key, len(self.counts)), strict=True)
         return [own + jax.random.gumbel(own_key, own.shape) for own, own_key in keyed]
 
     def sample(self, key: PRNGKeyArray) -> Z:
-        return self._best(self.perturbed(key))
+        return self._best(self.with_gumbel_noise(key))
 
     def log_prob(self, z: Z) -> Float[Array, "*batch"]:
         chosen = zip(self.log_probs, one_hots(z, self.counts), strict=True)

@@ -69,9 +69,10 @@ class _CouplingBlock(nnx.Module):
 
 
 class Flow(nnx.Module):
-    """ActNorm's start from data is kept apart from what it learns, so nothing can redo it.
+    """A chain of coupling blocks, between a standardisation of each side if it is `fitted`.
 
-    One that is not `fitted` has no such start, and reverses the dimensions after each coupling.
+    ActNorm's start from data is kept apart from what it learns, so nothing can redo it. A flow that
+    is not `fitted` reverses the dimensions after each coupling.
     """
 
     def __init__(self, config: Coupling, size: int, rngs: nnx.Rngs, *, fitted: bool = True) -> None:
@@ -89,7 +90,7 @@ class Flow(nnx.Module):
             """The mean and the log-deviation of each side."""
 
     def bijector(self, key: PRNGKeyArray | None = None) -> Any:
-        """Only a key brings dropout."""
+        """The flow as a distrax bijector. Only a key brings dropout."""
         import distrax  # slow to import
 
         steps = []
@@ -128,7 +129,7 @@ def fit_flow(
     """
     random, size = np.random.default_rng(seed), source.shape[1]
     orders = [random.permutation(size) for _ in range(config.blocks - 1)]
-    so_far = functools.reduce(lambda held, order: held[order], orders, np.arange(size))
+    so_far = functools.reduce(lambda before, order: before[order], orders, np.arange(size))
     named = enumerate([*orders, np.argsort(so_far)])
     return {"source": source, "target": target} | {
         f"blocks/{index}/order": order.astype(np.int32) for index, order in named

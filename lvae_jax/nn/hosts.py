@@ -1,6 +1,6 @@
 """Joins the hosts of a pod or a cluster into one JAX program, and exchanges values among them.
 
-Every host must make the same calls in the same order. With one host, each call does next to nothing.
+Every host must make the same calls in the same order. With one host, they do next to nothing.
 """
 
 import contextlib
@@ -44,7 +44,7 @@ def is_multi_host() -> bool:
 
 
 def is_first() -> bool:
-    """The host that logs, and writes what is not a checkpoint."""
+    """Whether this is the host that logs, and writes what is not a checkpoint."""
     return not is_multi_host() or jax.process_index() == 0
 
 
@@ -68,7 +68,7 @@ def time_limit(doing: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def waiting(doing: str) -> Iterator[None]:
-    """Around anything that cannot finish without the other hosts."""
+    """Puts a time limit and a clear error around anything that needs the other hosts."""
     if not is_multi_host():
         yield
         return
@@ -85,7 +85,7 @@ def waiting(doing: str) -> Iterator[None]:
 
 
 def all_gather(value: np.ndarray) -> jax.Array:
-    """Every device's host's value, a row each. Reading the result is what waits."""
+    """Gathers each host's value, with a row for each device. Only reading the result waits."""
     by_device, gather = _gather_program()
     rows = np.broadcast_to(value, (jax.local_device_count(), *value.shape))
     return gather(jax.make_array_from_process_local_data(by_device, rows))
@@ -113,7 +113,7 @@ def broadcast_from_first(array: np.ndarray) -> np.ndarray:
 
 
 def run_on_all(action: Callable[[], T], doing: str) -> T:
-    """Waits until all hosts have done it. An error of one is an error of all."""
+    """Runs `action` and waits until all hosts have. An error on one is raised on all."""
     try:
         result = action()
     except (InputError, TrainingError, OSError) as error:
@@ -165,11 +165,24 @@ def connect(
     *,
     timeout: int | None = None,
 ) -> None:
-    """Call it on every host, before anything else uses JAX. Later calls do nothing.
+    """Joins this process to the other hosts of a pod or a cluster.
 
-    Cloud TPU and Slurm need no arguments. Elsewhere give host 0's `coordinator` (HOST:PORT), the
-    number of `processes` and this one's `rank`. `processes=1` keeps this process on its own. No
-    host waits for the others longer than `timeout` seconds (900).
+    Call it on every host, before anything else uses JAX. Later calls do nothing. Cloud TPU and
+    Slurm need no arguments; elsewhere give the first three.
+
+    Args:
+        coordinator: Host 0's address, as HOST:PORT.
+        processes: How many there are. 1 keeps this process on its own.
+        rank: This process's number, from 0.
+        timeout: The most seconds that a host waits for the others. The default is 900.
+
+    Returns:
+        None.
+
+    Example:
+        ```python
+        lvae.connect("10.0.0.2:8476", processes=4, rank=0)
+        ```
     """
     global _decided
     if timeout is not None:
@@ -184,7 +197,7 @@ def connect(
 
 
 def detect_cluster() -> dict[str, Any] | None:
-    """From this machine's own environment and devices: nothing is asked of the network."""
+    """Reads this machine's own environment and devices; nothing is asked of the network."""
     if all(name in os.environ for name in _SLURM) and os.environ["SLURM_NTASKS"] != "1":
         return {"cluster_detection_method": "slurm"}
     if "tpu" not in (jax.config.values["jax_platforms"] or "tpu") or not _has_tpu():

@@ -164,7 +164,7 @@ class Embedding(nnx.Module):
 
 
 def dropout(x: Float[Array, "*shape"], rate: float, key: PRNGKeyArray) -> Float[Array, "*shape"]:
-    """Each number's draw is a keyed hash of its index, and so is the same on any mesh.
+    """Dropout whose draws are a keyed hash of each index, and so the same on any mesh.
 
     Threefry takes twenty rounds and several passes over memory; this fuses into the pass over `x`.
     """

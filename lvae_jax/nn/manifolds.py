@@ -19,31 +19,36 @@ _FARTHEST = 30.0  # past it, a squared sinh would soon overflow
 
 @dataclasses.dataclass(frozen=True)
 class WrappedNormal:
-    """A Gaussian at the origin, carried along the geodesic to `mean`."""
+    """A Gaussian at the origin, carried to `mean` (Nagano et al. 2019; Mathieu et al. 2019).
+
+    A point is kept as its direction times its distance from the origin. Any vector is then a point,
+    the standard wrapped normal is N(0, I), and float32 does not round points onto the rim.
+    Densities are those of that vector.
+    """
 
     mean: Z
     log_variance: Z
     curvature: float
-    """The space's is minus this."""
+    """The ball's curvature is minus this."""
 
     @classmethod
-    def near(cls, asked: DiagonalGaussian, curvature: float) -> "WrappedNormal":
-        """With a far mean drawn in smoothly."""
-        reach = _length(asked.mean) * curvature**0.5 / _FARTHEST_MEAN
-        return cls(asked.mean * jnp.tanh(reach) / reach, asked.log_variance, curvature)
+    def with_bounded_mean(cls, gaussian: DiagonalGaussian, curvature: float) -> "WrappedNormal":
+        """Pulls a mean that lies too far out smoothly towards the origin."""
+        reach = _length(gaussian.mean) * curvature**0.5 / _FARTHEST_MEAN
+        return cls(gaussian.mean * jnp.tanh(reach) / reach, gaussian.log_variance, curvature)
 
     def sample(self, key: PRNGKeyArray) -> Z:
-        return self._carried(self._at_origin.sample(key), self.mean)
+        return self._mobius_add(self._at_origin.sample(key), self.mean)
 
     def log_prob(self, z: Z) -> Float[Array, "*batch"]:
-        step = self._carried(z, -self.mean)
+        step = self._mobius_add(z, -self.mean)
         return self._at_origin.log_prob(step) - self._log_volume(step) + self._log_volume(z)
 
     @property
     def _at_origin(self) -> DiagonalGaussian:
         return DiagonalGaussian(jnp.zeros_like(self.mean), self.log_variance)
 
-    def _carried(self, z: Z, to: Z) -> Z:
+    def _mobius_add(self, z: Z, to: Z) -> Z:
         """Möbius addition, as a boost of the hyperboloid."""
         root = self.curvature**0.5
         (time, place), (to_time, to_place) = _to_hyperboloid(root * z), _to_hyperboloid(root * to)
@@ -63,7 +68,7 @@ def _to_hyperboloid(z: Z) -> tuple[Float[Array, "*batch 1"], Z]:
 
 
 def _length(z: Z) -> Float[Array, "*batch 1"]:
-    """Never 0, where its gradient would not be finite."""
+    """The norm, kept above 0, where its gradient would not be finite."""
     return jnp.sqrt(jnp.square(z).sum(axis=-1, keepdims=True) + 1e-8)
 
 
@@ -71,7 +76,7 @@ _ANGLES = 1 << 14
 
 
 class _AngleTable(NamedTuple):
-    """Of the angle to the mean direction. Its sums stay finite where Bessel functions fail."""
+    """The distribution of the angle to the mean, on a grid, where Bessel functions overflow."""
 
     edges: np.ndarray
     below: np.ndarray
@@ -94,6 +99,12 @@ def _angle_table(size: int, concentration: float) -> _AngleTable:
 
 @dataclasses.dataclass(frozen=True)
 class VonMisesFisher:
+    """The von Mises-Fisher distribution of a fixed concentration.
+
+    Points lie at radius sqrt(size), so that their numbers are of about size 1. Densities are those
+    of the direction.
+    """
+
     mean: Z
     """The mode. The true mean lies inside the sphere, where no sentence does."""
     concentration: float
@@ -119,7 +130,7 @@ class VonMisesFisher:
         return self.concentration * (z * self.mean).mean(axis=-1) - self._angles.log_normalizer
 
     def kl(self, other: "VonMisesFisher") -> Z:
-        """From the uniform distribution."""
+        """The KL to `other`, which must be uniform, spread evenly over the dimensions."""
         own, uniform = self._angles, other._angles
         nats = self.concentration * own.mean_cosine - own.log_normalizer + uniform.log_normalizer
         return jnp.full_like(self.mean, nats / self.mean.shape[-1])

@@ -85,9 +85,10 @@ def transposed_matmul(
 
 
 def lookup_barrier(table: Array, index: Array) -> tuple[Array, Array]:
-    """The same two, for indexing one with the other.
+    """Returns both unchanged, for indexing one with the other.
 
-    A CPU indexes bfloat16 as float32, and would widen a whole table once for all of its readers.
+    A CPU indexes bfloat16 as float32, and would otherwise widen a whole table once for all of its
+    readers.
     """
     if table.dtype != jnp.bfloat16:
         return table, index

@@ -32,23 +32,23 @@ def straight_through(value: Array, source: Array) -> Array:
 
 
 class QuantizationErrors(NamedTuple):
-    """Squared differences of states and their stand-ins: a mean over width, a sum over tokens.
+    """Squared differences of states and their codes: a mean over width, a sum over tokens.
 
-    The two are equal, and differ in where their gradient goes.
+    The two fields are equal, and differ in which side their gradient reaches.
     """
 
-    moving_states: Float[Array, " batch"]
-    moving_stand_ins: Float[Array, " batch"]
+    of_states: Float[Array, " batch"]
+    of_codes: Float[Array, " batch"]
 
     @classmethod
     def between(
-        cls, states: States, stand_ins: States, mask: Bool[Array, "batch seq"]
+        cls, states: States, codes: States, mask: Bool[Array, "batch seq"]
     ) -> "QuantizationErrors":
-        def gap(moved: States, held: States) -> Array:
-            differences = jnp.where(mask[..., None], moved - jax.lax.stop_gradient(held), 0)
+        def gap(moved: States, fixed: States) -> Array:
+            differences = jnp.where(mask[..., None], moved - jax.lax.stop_gradient(fixed), 0)
             return jnp.square(differences).mean(axis=-1).sum(axis=1)
 
-        return cls(gap(states, stand_ins), gap(stand_ins, states))
+        return cls(gap(states, codes), gap(codes, states))
 
 
 def code_counts(

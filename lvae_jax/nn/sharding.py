@@ -91,7 +91,7 @@ def shard_along(x: jax.Array, *axes: str | None) -> jax.Array:
 
 
 def sizes_in_use() -> Mapping[str, int] | None:
-    """Of the axes of the mesh that is being traced for, unless it has one device."""
+    """The axis sizes of the mesh that is being traced for, unless it has one device."""
     mesh = jax.sharding.get_abstract_mesh()
     return mesh.shape if mesh.axis_names == AXES and mesh.size > 1 else None
 
@@ -106,11 +106,13 @@ T = TypeVar("T")
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
+    """A mesh, and the placing of weights and rows on it."""
+
     mesh: Mesh
 
     @classmethod
     def parse(cls, spec: str | None = None, devices: Sequence[Any] | None = None) -> "Layout":
-        """From `data=2,fsdp=4`. Without a spec, every device is on the `data` axis."""
+        """Makes the mesh of a spec such as `data=2,fsdp=4`. By default all devices are `data`."""
         whole = devices is not None or jax.process_count() > 1  # no host may be left idle
         devices = devices or jax.devices()
         sizes = {"data": len(devices)} if spec is None else _parse_axis_sizes(spec)
@@ -151,7 +153,7 @@ class Layout:
         return math.prod(self.mesh.shape[axis] for axis in MESH_AXES["batch"])
 
     def in_use(self) -> AbstractContextManager[Any]:
-        """While tracing, so that layers can split their activations."""
+        """A context for tracing, in which layers can split their activations."""
         return jax.sharding.use_abstract_mesh(self.mesh.abstract_mesh)
 
     def rows_for(self, count: int, micro_batches: int = 1) -> int:
@@ -161,8 +163,8 @@ class Layout:
 
     def own_rows(self, rows: int) -> Int[np.ndarray, " own"]:
         """The places in a batch that this host's devices hold."""
-        held = self.by_rows.addressable_devices_indices_map((rows,)).values()
-        return np.unique(np.concatenate([np.arange(rows)[index] for index in held]))
+        indices = self.by_rows.addressable_devices_indices_map((rows,)).values()
+        return np.unique(np.concatenate([np.arange(rows)[index] for index in indices]))
 
     def for_weight(self, name: str, shape: tuple[int, ...]) -> NamedSharding:
         return NamedSharding(self.mesh, weight_spec(name, shape, self.mesh.shape))
@@ -181,11 +183,11 @@ class Layout:
         return self._each_weight(weights, _place)
 
     def place_rows(self, tree: T) -> T:
-        """From all the rows of a batch, which every host has."""
+        """Splits a whole batch, which every host has, over the devices."""
         return cast(T, jax.tree.map(lambda rows: _place(rows, self.by_rows), tree))
 
     def place_own_rows(self, tree: T, rows: int) -> T:
-        """From `own_rows` of a batch."""
+        """Makes a batch of `rows` from the `own_rows` that each host has."""
 
         def place(own: np.ndarray) -> jax.Array:
             return jax.make_array_from_process_local_data(self.by_rows, own, (rows, *own.shape[1:]))

@@ -1,4 +1,4 @@
-"""What bends a decoder towards one sentence. It says nothing of latents."""
+"""What steers a decoder towards one sentence, in terms of its layers and not of latents."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -20,10 +20,10 @@ LAST_TOKEN = 2**30
 
 
 class Prefix(NamedTuple):
-    """What a decoder has said before the positions that it is computing."""
+    """The tokens that a decoder has been given before the positions that it is computing."""
 
     total: Float[Array, "batch seq embed"]
-    """At each of them, the sum of the embeddings of its inputs so far."""
+    """At each position, the sum of the embeddings of its inputs so far."""
     ids: Int[Array, "batch length"]
     """All its inputs, from the start token on. Those after a position must not be read for it."""
     at: Int[Array, " seq"]
@@ -38,6 +38,22 @@ class Boosts(NamedTuple):
 
 
 class Steering(NamedTuple):
+    """All that an `Injector` may add to a decoder's computation. Every field is optional.
+
+    Args:
+        memory: For each layer, `KeyValues` that the tokens attend to.
+        offsets: Arrays that are added to the inputs of the first layers.
+        readouts: Functions of the last hidden state, whose results are added to it.
+        context: States for cross-attention.
+        value_maps: Functions of a layer's number and its attention values, which they replace.
+            `query_maps` and `key_maps` are alike. The other fields are internal.
+
+    Example:
+        ```python
+        steering = Steering(offsets=(offset[:, None],) * decoder.layers)
+        ```
+    """
+
     memory: tuple[KeyValues, ...] = ()
     """For each layer, slots that the tokens attend to."""
     offsets: tuple[Offset, ...] = ()
@@ -55,7 +71,7 @@ class Steering(NamedTuple):
     context_mask: Bool[Array, "batch states"] | None = None
     """Which states of `context` are seen. By default, all are."""
     context_room: int | None = None
-    """If given, those that are seen fit into this many places, and only they are computed."""
+    """If given, those that are seen are packed into this length, and only they are computed."""
     context_bias: Float[Array, "#heads seq states"] | None = None
     """Added to the scores of cross-attention, by a decoder that has that."""
     recode: Recode | None = None
@@ -74,11 +90,11 @@ class Steering(NamedTuple):
     def slot_spans(self) -> tuple[tuple[int, int], ...]:
         return self.spans or ((0, LAST_TOKEN),) * self.slots
 
-    def joined(self, other: "Steering") -> "Steering":
-        """Both at once: slots and states are put side by side, and offsets are summed."""
+    def merge(self, other: "Steering") -> "Steering":
+        """Applies both: slots and states are put side by side, and offsets are summed."""
         memory = self.memory or other.memory
         if self.memory and other.memory:
-            memory = tuple(map(KeyValues.followed_by, self.memory, other.memory))
+            memory = tuple(map(KeyValues.concat, self.memory, other.memory))
         fewer, more = sorted((self.offsets, other.offsets), key=len)
         contexts = [states for states in (self.context, other.context) if states is not None]
         masks = [x.context_mask for x in (self, other) if x.context_mask is not None]
@@ -102,22 +118,24 @@ class Steering(NamedTuple):
         )
 
     def slots_seen(self, tokens: Int[Array, "*rows"]) -> Bool[Array, "*rows slots"]:
-        """By the tokens of these numbers, counted from 0."""
+        """Which slots the tokens at these positions, counted from 0, attend to."""
         first, last = np.array(self.slot_spans, np.int32).reshape(-1, 2).T
         return (tokens[..., None] >= first) & (tokens[..., None] <= last)
 
-    def entering(self, layer: int, x: Float[Array, "batch seq embed"]) -> Array:
+    def add_offset(self, layer: int, x: Float[Array, "batch seq embed"]) -> Array:
         return x + self.offsets[layer] if layer < len(self.offsets) else x
 
     def maps_of(self, projected: ProjectionName) -> tuple[Callable[[int, Values], Values], ...]:
         return {"query": self.query_maps, "key": self.key_maps, "value": self.value_maps}[projected]
 
-    def mapped(self, layer: int, projected: ProjectionName, x: Values) -> Values:
+    def apply_maps(self, layer: int, projected: ProjectionName, x: Values) -> Values:
         for own in self.maps_of(projected):
             x = own(layer, x)
         return x
 
-    def recoded(self, layer: int, sublayer: Sublayer, x: Float[Array, "batch seq embed"]) -> Array:
+    def apply_recode(
+        self, layer: int, sublayer: Sublayer, x: Float[Array, "batch seq embed"]
+    ) -> Array:
         return x if self.recode is None else self.recode(layer, sublayer, x)
 
 

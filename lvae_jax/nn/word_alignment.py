@@ -16,6 +16,8 @@ from lvae_jax.semantics.words import normalize_punctuation
 
 @dataclasses.dataclass(frozen=True)
 class WordStarts:
+    """Tells from a token's id alone whether it begins a word, so that it works in decoding."""
+
     flags: bytes
     """For each id, whether its token begins with a space."""
 
@@ -24,7 +26,7 @@ class WordStarts:
             jnp.asarray(np.frombuffer(self.flags, bool)).at[ids].get(mode="fill", fill_value=False)
         )
 
-    def begun(self, ids: Int[Array, "batch seq"]) -> Int[Array, "batch seq"]:
+    def count_words(self, ids: Int[Array, "batch seq"]) -> Int[Array, "batch seq"]:
         """How many words have begun, up to and with each token."""
         return self(ids).cumsum(axis=1)
 

@@ -120,7 +120,7 @@ class Candidates(NamedTuple):
 
 
 def pair_weight(place: Int[Array, "*places"]) -> Float[Array, "*places"]:
-    """Of the pair that ends in the token of this number, counted from 0."""
+    """The weight of the pair that ends in the token at this place, counted from 0."""
     return jnp.exp(-place / _PLACES_TO_FADE)
 
 

@@ -63,7 +63,7 @@ class AutoencoderRunner(Runner[Config]):
         return self._encoded(Functional.apply, text, method=Autoencoder.evidence)
 
     def in_detail(self, text: TextRows) -> tuple[np.ndarray, ...]:
-        return self._encoded(Functional.apply, text, method=Autoencoder.in_detail)
+        return self._encoded(Functional.apply, text, method=Autoencoder.posterior_summary)
 
     def prior(self, text: TextRows) -> DiagonalGaussian | None:
         """Each row's prior, or None if it does not depend on roles or a prompt."""
@@ -214,8 +214,8 @@ def _attribute_logits(module: AttributeModule, z: jax.Array) -> Any:
 
 
 def _draw_latents(module: AttributeModule, wanted: jax.Array, key: jax.Array) -> jax.Array:
-    return module.drawn(wanted, key)
+    return module.sample_with(wanted, key)
 
 
 def _move_latents(module: AttributeModule, z: jax.Array, wanted: jax.Array) -> jax.Array:
-    return module.moved(z, wanted)
+    return module.move_to(z, wanted)

@@ -552,5 +552,5 @@ def encode_without_syntax(model: Model, texts: Sequence[str]) -> Latents:
 def encode_in_detail(
     model: Model, texts: Iterable[str], trees: GivenTrees | None = None
 ) -> tuple[np.ndarray, ...]:
-    """As `encode`, with the rest of what `Autoencoder.in_detail` gives."""
+    """As `encode`, with the rest of what `Autoencoder.posterior_summary` gives."""
     return model._runner.in_detail(model._read(as_text_list(texts), trees=trees))

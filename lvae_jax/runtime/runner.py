@@ -235,7 +235,7 @@ class Runner(Generic[C]):
             ProgressLogger("decoded", count),
             copies=decoding.beams,
             decoding=decoding,
-            retiring=compute_bound,
+            drop_finished=compute_bound,
             **options,
         )
 

@@ -83,7 +83,7 @@ def test_a_wide_model_s_shortcuts_give_the_plain_results(results, monkeypatch):
 
     (*_, encoded), (options, params, *_), (*_, scored), _ = calls
     assert encoded.source.packed_length == scored.target.packed_length == 128
-    assert dict(options)["retiring"]
+    assert dict(options)["drop_finished"]
     assert isinstance(params.frozen["decoder/backbone/blocks/0/up/kernel"], TransposedKernel)
 
 

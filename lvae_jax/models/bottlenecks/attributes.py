@@ -40,7 +40,7 @@ _FIRST_DISTANCE = 4.0  # between two values' centres, in standard deviations
 
 
 class AttributeSpace(LatentSpace):
-    """What a `AttributeController` needs of a space."""
+    """A latent space in which attributes can be read, asked for and changed."""
 
     counts: tuple[int, ...]
 
@@ -50,10 +50,10 @@ class AttributeSpace(LatentSpace):
     def logits_in_training(self, evidence: DiagonalGaussian, z: Z) -> ByVariable:
         return self.logits(z)
 
-    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
+    def sample_with(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
         raise NotImplementedError
 
-    def moved(self, z: Z, wanted: AttributeIds) -> Z:
+    def move_to(self, z: Z, wanted: AttributeIds) -> Z:
         raise NotImplementedError
 
 
@@ -67,12 +67,12 @@ class AttributeBottleneck(Gaussian, abc.ABC):
 
     @abc.abstractmethod
     def build_for(self, counts: Sequence[int], features: int, rngs: nnx.Rngs) -> AttributeSpace:
-        """`counts` are the attributes' numbers of values."""
+        """Builds the space for attributes that have these numbers of values."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AttributeCodes(AttributeBottleneck):
-    """After the content, each attribute's value as a classifier finds it (Hu et al. 2017)."""
+    """The content, followed by each attribute's value as a classifier finds it (Hu et al. 2017)."""
 
     kind = "coded"
 
@@ -84,7 +84,10 @@ class AttributeCodes(AttributeBottleneck):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LabelGroups(AttributeBottleneck):
-    """After the content, a Gaussian group an attribute, with a centre a value (Li et al. 2022)."""
+    """The content, followed by a Gaussian group for each attribute (Li et al. 2022).
+
+    Each value of an attribute has a learned centre in its group.
+    """
 
     kind = "labelled"
 
@@ -96,9 +99,9 @@ class LabelGroups(AttributeBottleneck):
 
 
 class _CodeSpace(CategorySpace):
-    def relaxed(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
-        """Without a gradient, or reconstruction would give the values a meaning of its own."""
-        return self.unfolded(z)
+    def training_decoder_input(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
+        """Passes no gradient, or reconstruction would give the values a meaning of its own."""
+        return self.decoder_input(z)
 
 
 class _AttributeCodeSpace(ContentFactorSpace, AttributeSpace):
@@ -109,16 +112,16 @@ class _AttributeCodeSpace(ContentFactorSpace, AttributeSpace):
         self.counts = codes.counts
 
     def logits(self, z: Z) -> ByVariable:
-        return [_CERTAIN * hot for hot in one_hots(self.apart(z)[1], self.counts)]
+        return [_CERTAIN * hot for hot in one_hots(self.split_latent(z)[1], self.counts)]
 
     def logits_in_training(self, evidence: DiagonalGaussian, z: Z) -> ByVariable:
-        return self.kinds.posterior(self.each(evidence)[1]).log_probs
+        return self.kinds.posterior(self.split_evidence(evidence)[1]).log_probs
 
-    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
-        return self.moved(self.draw_from_prior(len(wanted), key), wanted)
+    def sample_with(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
+        return self.move_to(self.draw_from_prior(len(wanted), key), wanted)
 
-    def moved(self, z: Z, wanted: AttributeIds) -> Z:
-        content, codes = self.apart(z)
+    def move_to(self, z: Z, wanted: AttributeIds) -> Z:
+        content, codes = self.split_latent(z)
         values = fill_unspecified(wanted, category_indices(codes, self.counts))
         return concat_groups(content, category_coordinates(values, self.counts))
 
@@ -133,15 +136,15 @@ class _LabelSpace(StandardGaussianSpace):
         self.centres = nnx.Param(_FIRST_DISTANCE / math.sqrt(2 * each) * draws)
 
     def evidence(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
-        return DiagonalGaussian.halves(self.both(features))
+        return DiagonalGaussian.from_concatenated(self.both(features))
 
     def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
         return Densities(MonteCarloPosterior(evidence, z), self)
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
-        return self.drawn(jnp.full((count, len(self.counts)), UNSPECIFIED), key)
+        return self.sample_with(jnp.full((count, len(self.counts)), UNSPECIFIED), key)
 
-    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
+    def sample_with(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
         value_key, noise_key = jax.random.split(key)
         centres = self.centres_of(fill_randomly(wanted, self.counts, value_key))
         return centres + jax.random.normal(noise_key, centres.shape)
@@ -151,7 +154,7 @@ class _LabelSpace(StandardGaussianSpace):
         return jnp.stack(list(mixed)).sum(axis=0)
 
     def logits(self, z: Z) -> ByVariable:
-        """The density under each value."""
+        """The log-density of z under each value of each attribute."""
         groups = zip(jnp.split(z, len(self.counts), axis=-1), self._tables, strict=True)
         return [
             DiagonalGaussian(table, jnp.zeros_like(table)).log_prob(own[..., None, :])
@@ -175,29 +178,32 @@ class _LabelGroupSpace(ContentFactorSpace, AttributeSpace):
         self.counts = labels.counts
 
     def logits(self, z: Z) -> ByVariable:
-        return self.kinds.logits(self.apart(z)[1])
+        return self.kinds.logits(self.split_latent(z)[1])
 
-    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
+    def sample_with(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
         content_key, label_key = jax.random.split(key)
         content = self.content.draw_from_prior(len(wanted), content_key)
-        return concat_groups(content, self.kinds.drawn(wanted, label_key))
+        return concat_groups(content, self.kinds.sample_with(wanted, label_key))
 
-    def moved(self, z: Z, wanted: AttributeIds) -> Z:
-        content, labels = self.apart(z)
+    def move_to(self, z: Z, wanted: AttributeIds) -> Z:
+        content, labels = self.split_latent(z)
         asked = jnp.repeat(wanted >= 0, labels.shape[1] // len(self.counts), axis=1)
         return concat_groups(content, jnp.where(asked, self.kinds.centres_of(wanted), labels))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Dictionary(AttributeBottleneck):
-    """It has no density. Its KL is taken to the diagonal Gaussian of its mean and variance."""
+    """A prior of sparse mixtures of learned atoms, with atoms for each value (Fang et al. 2022).
+
+    It has no density. Its KL is taken to the diagonal Gaussian of its mean and variance.
+    """
 
     kind = "dictionary"
 
     atoms: int = bounded(64, least=2, most=65_536)
-    """For each value."""
+    """How many each value of the attribute has."""
     concentration: float = bounded(0.05, least=1e-3, most=100)
-    """Of the Dirichlet distribution of their weights."""
+    """The parameter of the Dirichlet distribution of the atoms' weights."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -225,12 +231,12 @@ class _DictionarySpace(GaussianSpace, AttributeSpace):
         return Densities(evidence, DiagonalGaussian(centres.mean(axis=0), jnp.log(variance + 1e-6)))
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
-        return self.drawn(jnp.full((count, 1), UNSPECIFIED), key)
+        return self.sample_with(jnp.full((count, 1), UNSPECIFIED), key)
 
     def logits(self, z: Z) -> ByVariable:
         return [-jnp.square(z[:, None] - self._centres).sum(axis=-1) / 2]
 
-    def drawn(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
+    def sample_with(self, wanted: AttributeIds, key: PRNGKeyArray) -> Z:
         value_key, share_key = jax.random.split(key)
         chosen = jax.nn.one_hot(fill_randomly(wanted, self.counts, value_key)[:, 0], self.counts[0])
         even = jnp.full(self.config.atoms, self.config.concentration)
@@ -238,7 +244,7 @@ class _DictionarySpace(GaussianSpace, AttributeSpace):
         atoms = self.atoms[...].reshape(-1, self.size)
         return matmul(shares.reshape(len(wanted), -1), atoms, "float32")
 
-    def moved(self, z: Z, wanted: AttributeIds) -> Z:
+    def move_to(self, z: Z, wanted: AttributeIds) -> Z:
         now = self.logits(z)[0].argmax(axis=1)
         return z + self._centres[fill_unspecified(wanted[:, 0], now)] - self._centres[now]
 

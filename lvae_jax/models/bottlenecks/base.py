@@ -27,25 +27,38 @@ from lvae_jax.nn.weights import Weights
 from lvae_jax.nn.word_alignment import WordStarts
 
 Geometry = list[tuple[int, float]]
-"""For each run of dimensions, its size and its curvature. Of a sphere's, only the sign counts."""
+"""For each run of dimensions, its size and its curvature. For a sphere only the sign counts."""
 
 
 class Densities(NamedTuple):
-    """q(z|x) and p(z). Where a part of z depends on earlier parts, these are given them."""
+    """The posterior q(z|x) and the prior p(z) of a batch, from which the KL is taken.
+
+    Where a part of z depends on earlier parts, both are conditioned on those.
+
+    Args:
+        posterior: Has `mean`, `log_variance`, `log_prob(z)` and `kl(prior)`.
+        prior: Has `log_prob(z)`.
+
+    Example:
+        ```python
+        kl = Densities(evidence, DiagonalGaussian.standard(32)).kl
+        ```
+    """
 
     posterior: Density
     prior: HasLogProb
 
     @property
     def moments(self) -> DiagonalGaussian:
-        """The posterior's, as plain arrays."""
+        """The posterior's mean and log-variance, whatever its family."""
         return DiagonalGaussian(self.posterior.mean, self.posterior.log_variance)
 
     @property
     def kl(self) -> Z:
+        """KL(posterior || prior) in nats, for each row and dimension."""
         return self.posterior.kl(self.prior)
 
-    def under(self, prior: DiagonalGaussian | None) -> "Densities":
+    def with_prior(self, prior: DiagonalGaussian | None) -> "Densities":
         return self if prior is None else self._replace(prior=prior)
 
 
@@ -67,6 +80,32 @@ Embed = Callable[[Int[Array, "batch seq"]], Float[Array, "batch seq embed"]]
 
 
 class LatentSpace(nnx.Module):
+    """The module of a `Bottleneck`: it maps the encoder's features to a posterior.
+
+    A subclass sets `size` and defines `evidence`, `draw`, `densities` and `draw_from_prior`. Its
+    other members are internal.
+
+    Example:
+        ```python
+        class FixedNoise(LatentSpace):
+            def __init__(self, size, features, rngs):
+                self.size, self.mean = size, nnx.Linear(features, size, rngs=rngs)
+
+            def evidence(self, features):
+                mean = self.mean(features)
+                return DiagonalGaussian(mean, jnp.full_like(mean, -4.0))
+
+            def draw(self, evidence, key):
+                return evidence.mean if key is None else evidence.sample(key)
+
+            def densities(self, evidence, z):
+                return Densities(evidence, DiagonalGaussian.standard(self.size))
+
+            def draw_from_prior(self, count, key):
+                return DiagonalGaussian.standard(self.size).sample(key, (count,))
+        ```
+    """
+
     size: int
     reads_encoder: ClassVar[bool] = True
     """False if `read` never asks for the encoder's features."""
@@ -78,12 +117,12 @@ class LatentSpace(nnx.Module):
 
     @property
     def groups(self) -> dict[str, slice]:
-        """By name, if it has several."""
+        """The columns of each named group, if the latent has several."""
         return {}
 
     @property
     def width(self) -> int:
-        """Of what the decoder is given."""
+        """How many numbers the decoder is given."""
         return self.size
 
     @property
@@ -97,28 +136,53 @@ class LatentSpace(nnx.Module):
         return features()
 
     def evidence(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
-        """All that the posterior takes from a sentence."""
+        """Computes the posterior's parameters.
+
+        Args:
+            features: The encoder's, one row a sentence.
+
+        Returns:
+            A mean and a log-variance, which a family other than the Gaussian reads in its own way.
+
+        Example:
+            ```python
+            evidence = space.evidence(features)
+            ```
+        """
         raise NotImplementedError
 
     def draw(self, evidence: DiagonalGaussian, key: PRNGKeyArray | None) -> Z:
-        """From the posterior or, without a key, its mean."""
+        """Draws a latent from each row's posterior.
+
+        Args:
+            evidence: From `evidence`.
+            key: Decides the noise. Without one the result is the mean, which `encode` returns.
+
+        Returns:
+            One latent a row, with a gradient for `evidence`.
+
+        Example:
+            ```python
+            z = space.draw(evidence, jax.random.key(0))
+            ```
+        """
         raise NotImplementedError
 
     def draw_in_training(self, evidence: DiagonalGaussian, key: PRNGKeyArray) -> Z:
         return self.draw(evidence, key)
 
-    def unfolded(self, z: Z) -> Z:
-        """What the decoder is given."""
+    def decoder_input(self, z: Z) -> Z:
+        """The latent in the form that the decoder reads, such as one-hot categories."""
         return z
 
-    def relaxed(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
-        """As `unfolded`, with a gradient, for the z that training drew with this key."""
-        return self.unfolded(z)
+    def training_decoder_input(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
+        """As `decoder_input`, with a gradient, for the z that training drew with this key."""
+        return self.decoder_input(z)
 
     def remaining(
         self, z: Z, prefix: Prefix, embed: Embed
-    ) -> tuple[Float[Array, "batch seq unfolded"] | None, Steering]:
-        """For a code of the tokens: what is left of it at each position, and its own steering.
+    ) -> tuple[Float[Array, "batch seq width"] | None, Steering]:
+        """For a code of the tokens, what is left of it at each position, and its own steering.
 
         The remainder injection is given the first in place of the whole latent.
         """
@@ -129,26 +193,84 @@ class LatentSpace(nnx.Module):
         return {}
 
     def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
+        """Gives the posterior and the prior, for the KL.
+
+        Args:
+            evidence: From `evidence`.
+            z: The latents that were drawn, for a KL that has no closed form.
+
+        Returns:
+            Both distributions.
+
+        Example:
+            ```python
+            kl = space.densities(evidence, z).kl
+            ```
+        """
         raise NotImplementedError
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
+        """Draws latents from the prior, as `model.sample` does.
+
+        Args:
+            count: How many.
+            key: Decides them.
+
+        Returns:
+            An array of shape `(count, size)`.
+
+        Example:
+            ```python
+            z = space.draw_from_prior(8, jax.random.key(0))
+            ```
+        """
         raise NotImplementedError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Bottleneck(Part, abc.ABC):
+    """The settings of a latent space. A subclass sets `kind` and defines `build`.
+
+    Args:
+        size: How many numbers the latent has.
+
+    Example:
+        ```python
+        @dataclasses.dataclass(frozen=True, kw_only=True)
+        class Noisy(Bottleneck):
+            kind = "noisy"
+
+            def build(self, features, states, rngs):
+                return FixedNoise(self.size, features, rngs)
+        ```
+    """
+
     reads_target: ClassVar[bool] = False
     """Whether encoding needs the decoder's tokens of the sentence too."""
 
     size: int = bounded(128, least=1, most=65_536)
 
     def latent_size(self, states: int) -> int:
-        """As the decoder is given it."""
+        """How many numbers the decoder is given, for this many of the encoder's `states`."""
         return self.size
 
     @abc.abstractmethod
     def build(self, features: int, states: int, rngs: nnx.Rngs) -> LatentSpace:
-        """For `features` numbers, joined from this many of the encoder's `states`."""
+        """Makes the module that holds the weights.
+
+        Args:
+            features: How many numbers the encoder gives for a sentence.
+            states: How many of the encoder's layers those are joined from.
+            rngs: Decides the first weights.
+
+        Returns:
+            A `LatentSpace`.
+
+        Example:
+            ```python
+            space = bottleneck.build(384, 1, nnx.Rngs(0))
+            ```
+        """
 
     def build_in(self, context: BottleneckContext, rngs: nnx.Rngs) -> LatentSpace:
         """As `build`, for a bottleneck that needs more of the model. It is internal."""
@@ -160,9 +282,11 @@ class Bottleneck(Part, abc.ABC):
 
 
 class ConcatenatedSpace(LatentSpace):
+    """Two latent spaces side by side."""
+
     @property
     def spaces(self) -> tuple[LatentSpace, LatentSpace]:
-        """The first one's evidence must be as wide as its latent."""
+        """The two, in order. The first one's evidence must be as wide as its latent."""
         raise NotImplementedError
 
     @property
@@ -177,11 +301,11 @@ class ConcatenatedSpace(LatentSpace):
     def has_gaussian_posterior(self) -> bool:
         return all(space.has_gaussian_posterior for space in self.spaces)
 
-    def apart(self, z: Z) -> list[Z]:
+    def split_latent(self, z: Z) -> list[Z]:
         return jnp.split(z, np.array([self.spaces[0].size]), axis=-1)
 
-    def each(self, evidence: DiagonalGaussian) -> list[DiagonalGaussian]:
-        return list(map(DiagonalGaussian, *map(self.apart, evidence)))
+    def split_evidence(self, evidence: DiagonalGaussian) -> list[DiagonalGaussian]:
+        return list(map(DiagonalGaussian, *map(self.split_latent, evidence)))
 
     def evidence(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
         return DiagonalGaussian(
@@ -190,32 +314,39 @@ class ConcatenatedSpace(LatentSpace):
 
     def draw(self, evidence: DiagonalGaussian, key: PRNGKeyArray | None) -> Z:
         keys = (None, None) if key is None else jax.random.split(key)
-        both = zip(self.spaces, self.each(evidence), keys, strict=True)
+        both = zip(self.spaces, self.split_evidence(evidence), keys, strict=True)
         return concat_groups(*(space.draw(own, key) for space, own, key in both))
 
     def draw_in_training(self, evidence: DiagonalGaussian, key: PRNGKeyArray) -> Z:
-        both = zip(self.spaces, self.each(evidence), jax.random.split(key), strict=True)
+        both = zip(self.spaces, self.split_evidence(evidence), jax.random.split(key), strict=True)
         return concat_groups(*(space.draw_in_training(own, key) for space, own, key in both))
 
-    def unfolded(self, z: Z) -> Z:
+    def decoder_input(self, z: Z) -> Z:
         return concat_groups(
-            *(x.unfolded(own) for x, own in zip(self.spaces, self.apart(z), strict=True))
+            *(
+                x.decoder_input(own)
+                for x, own in zip(self.spaces, self.split_latent(z), strict=True)
+            )
         )
 
-    def relaxed(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
+    def training_decoder_input(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
         keys = jax.random.split(key)
-        both = zip(self.spaces, self.each(evidence), self.apart(z), keys, strict=True)
-        return concat_groups(*(space.relaxed(own, part, key) for space, own, part, key in both))
+        both = zip(
+            self.spaces, self.split_evidence(evidence), self.split_latent(z), keys, strict=True
+        )
+        return concat_groups(
+            *(space.training_decoder_input(own, part, key) for space, own, part, key in both)
+        )
 
     def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
-        both = zip(self.spaces, self.each(evidence), self.apart(z), strict=True)
-        return self._together(*(space.densities(own, part) for space, own, part in both))
+        both = zip(self.spaces, self.split_evidence(evidence), self.split_latent(z), strict=True)
+        return self._product(*(space.densities(own, part) for space, own, part in both))
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
         both = zip(self.spaces, jax.random.split(key), strict=True)
         return concat_groups(*(space.draw_from_prior(count, key) for space, key in both))
 
-    def _together(self, first: Densities, second: Densities) -> Densities:
+    def _product(self, first: Densities, second: Densities) -> Densities:
         border = self.spaces[0].size
         return Densities(
             ProductPosterior(first.posterior, second.posterior, border),
@@ -224,7 +355,7 @@ class ConcatenatedSpace(LatentSpace):
 
 
 class ContentFactorSpace(ConcatenatedSpace):
-    """A space for a few known kinds of thing, after one for all the rest."""
+    """A space for the content, followed by one (`kinds`) for a few known factors."""
 
     def __init__(self, content: LatentSpace, kinds: LatentSpace) -> None:
         self.content, self.kinds, self.size = content, kinds, content.size + kinds.size

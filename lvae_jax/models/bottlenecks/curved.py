@@ -17,11 +17,13 @@ from lvae_jax.nn.manifolds import VonMisesFisher, WrappedNormal
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Ball(Gaussian):
+    """A wrapped normal posterior on the Poincaré ball, where there is room for hierarchies."""
+
     kind = "poincare"
 
     size: int = bounded(32, least=2, most=256)
     curvature: float = bounded(0.25, least=1e-6, most=1)
-    """The space's is minus this."""
+    """The ball's curvature is minus this."""
 
     def build(self, features: int, states: int, rngs: nnx.Rngs) -> LatentSpace:
         return _BallSpace(self, features, rngs)
@@ -35,11 +37,13 @@ class _BallSpace(GaussianSpace):
         return [(self.size, -self.config.curvature)]
 
     def posterior(self, evidence: DiagonalGaussian) -> WrappedNormal:
-        return WrappedNormal.near(evidence, self.config.curvature)
+        return WrappedNormal.with_bounded_mean(evidence, self.config.curvature)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Sphere(Bottleneck):
+    """A von Mises-Fisher posterior under a uniform prior (Xu and Durrett 2018)."""
+
     kind = "vmf"
 
     size: int = bounded(128, least=2, most=65_536)

@@ -36,6 +36,8 @@ _MOST_VALUES = 65_536
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Joint(Gaussian):
+    """Categorical variables after a Gaussian (Dupont 2018), or alone if `size` is 0."""
+
     kind = "joint"
 
     size: int = bounded(16, least=0, most=65_536)
@@ -84,14 +86,15 @@ class CategorySpace(LatentSpace):
         posterior = self.posterior(evidence)
         return posterior.mean if key is None else posterior.sample(key)
 
-    def unfolded(self, z: Z) -> Z:
+    def decoder_input(self, z: Z) -> Z:
         return concat_groups(*one_hots(z, self.counts))
 
-    def relaxed(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
+    def training_decoder_input(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
         soft = (
-            jax.nn.softmax(x / self.temperature) for x in self.posterior(evidence).perturbed(key)
+            jax.nn.softmax(x / self.temperature)
+            for x in self.posterior(evidence).with_gumbel_noise(key)
         )
-        return straight_through(self.unfolded(z), concat_groups(*soft))
+        return straight_through(self.decoder_input(z), concat_groups(*soft))
 
     def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
         uniform = Categoricals.of(jnp.zeros(self.width), self.counts)
@@ -111,6 +114,8 @@ _FIRST_LEAD = 32.0  # keeps the first logits a few nats apart at any size
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Residual(Bottleneck):
+    """A sum of one code a level, each chosen for the residual above it (Hosking et al. 2022)."""
+
     kind = "residual"
 
     levels: int = bounded(3, least=1, most=32)
@@ -184,7 +189,7 @@ class ResidualSpace(LatentSpace):
 
 
 class CodePredictor(nnx.Module):
-    """A prior over codes given another vector, which it leaves as it is."""
+    """A prior over the codes given another vector, to which it passes no gradient."""
 
     def __init__(self, config: Residual, given: int, width: int, rngs: nnx.Rngs) -> None:
         dense = functools.partial(Dense, precision="float32", rngs=rngs)

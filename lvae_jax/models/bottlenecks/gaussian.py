@@ -26,7 +26,9 @@ _FIRST_SPREAD = 0.5
 
 
 class LearnedPrior(nnx.Module):
-    def under(self, space: Any) -> Any:
+    """The weights of a prior that is learned with the model, in place of N(0, I)."""
+
+    def distribution(self, space: Any) -> Any:
         """An object with `log_prob(z)` and `draw(count, key)`, for the space that holds it."""
         return self
 
@@ -81,7 +83,7 @@ class _MixturePriorModule(LearnedPrior):
         self.means = nnx.Param(_FIRST_SPREAD * jax.random.normal(rngs.params(), (components, size)))
         self.log_variances = nnx.Param(jnp.zeros((components, size)))
 
-    def under(self, space: Any) -> Mixture:
+    def distribution(self, space: Any) -> Mixture:
         parameters = DiagonalGaussian(self.means[...], self.log_variances[...]).clipped()
         return Mixture(self.logits[...], parameters, space.posterior)
 
@@ -91,7 +93,7 @@ class _VampPriorModule(LearnedPrior):
         draws = jax.random.normal(rngs.params(), (components, features))
         self.features = nnx.Param(_FIRST_SPREAD * draws)
 
-    def under(self, space: Any) -> Mixture:
+    def distribution(self, space: Any) -> Mixture:
         parameters = space.evidence(self.features[...])
         return Mixture(jnp.zeros(len(parameters.mean)), parameters, space.posterior)
 
@@ -130,7 +132,7 @@ def is_plain_gaussian(bottleneck: Bottleneck) -> bool:
 
 
 class StandardGaussianSpace(LatentSpace):
-    """The evidence is the posterior."""
+    """A space whose evidence is itself the posterior, under the prior N(0, I)."""
 
     @property
     def has_gaussian_posterior(self) -> bool:
@@ -195,4 +197,4 @@ class GaussianSpace(LatentSpace):
 
     @property
     def _prior(self) -> Any:
-        return self.prior.under(self) if self.prior else DiagonalGaussian.standard(self.size)
+        return self.prior.distribution(self) if self.prior else DiagonalGaussian.standard(self.size)

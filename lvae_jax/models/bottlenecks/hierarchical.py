@@ -27,8 +27,11 @@ _PARAMETER_LIMIT = 5.0
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Layered(Bottleneck):
-    """With r_l = tanh(A r_(l-1) + B z_(l-1) + b), the prior of z_l is a map of r_l, and its
-    posterior a map of r_l and state l. Each z_l has `size` numbers; z is all of them, joined."""
+    """One latent for each of the encoder's states, each given those before it (Hu et al. 2022).
+
+    With r_l = tanh(A r_(l-1) + B z_(l-1) + b), the prior of z_l is a map of r_l, and its posterior
+    a map of r_l and state l. Each z_l has `size` numbers; z is all of them, joined.
+    """
 
     kind = "layered"
 
@@ -70,29 +73,29 @@ class _LayeredSpace(LatentSpace):
                 return densities.posterior.mean
             return densities.moments.sample(jax.random.fold_in(key, layer))
 
-        return self._walk(evidence, evidence.mean.shape[:-1], choose)[0]
+        return self._run_layers(evidence, evidence.mean.shape[:-1], choose)[0]
 
     def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
         parts = self._parts(z)
-        return self._walk(evidence, z.shape[:-1], lambda layer, _: parts[layer])[1]
+        return self._run_layers(evidence, z.shape[:-1], lambda layer, _: parts[layer])[1]
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
         def choose(layer: int, densities: Densities) -> Z:
             assert isinstance(densities.prior, DiagonalGaussian)
             return densities.prior.sample(jax.random.fold_in(key, layer))
 
-        return self._walk(DiagonalGaussian.standard(self.size), (count,), choose)[0]
+        return self._run_layers(DiagonalGaussian.standard(self.size), (count,), choose)[0]
 
-    def _walk(
+    def _run_layers(
         self,
         evidence: DiagonalGaussian,
         batch: tuple[int, ...],
         choose: Callable[[int, Densities], Z],
     ) -> tuple[Z, Densities]:
         history = z = jnp.zeros((*batch, self.part_size))
-        told = zip(*map(self._parts, evidence), strict=True)
+        by_layer = zip(*map(self._parts, evidence), strict=True)
         chosen, steps = [], []
-        for index, (layer, both) in enumerate(zip(self.layers, told, strict=True)):
+        for index, (layer, both) in enumerate(zip(self.layers, by_layer, strict=True)):
             history = jnp.tanh(layer.history(jnp.concatenate([history, z], axis=-1)))
             posterior = layer.posterior(history) + jnp.concatenate(both, axis=-1)
             pair = (
@@ -123,6 +126,8 @@ GroupPrior = Literal["independent", "syntax_first", "semantic_first"]
 
 
 class SemanticSyntaxSpace(ConcatenatedSpace):
+    """A latent of two groups, `semantic` and then `syntax`, each in a space of any kind."""
+
     def __init__(
         self,
         semantic: LatentSpace,
@@ -151,12 +156,12 @@ class SemanticSyntaxSpace(ConcatenatedSpace):
         return self.semantic, self.syntax
 
     def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
-        (of_meaning, of_form), (meaning, form) = self.each(evidence), self.apart(z)
+        (of_meaning, of_form), (meaning, form) = self.split_evidence(evidence), self.split_latent(z)
         second = self.syntax.densities(of_form, form, **self._syntax_prior(meaning))
-        return self._together(self.semantic_densities(of_meaning, meaning, form), second)
+        return self._product(self.semantic_densities(of_meaning, meaning, form), second)
 
     def semantic_densities(self, evidence: DiagonalGaussian, meaning: Z, form: Z) -> Densities:
-        return self.semantic.densities(evidence, meaning).under(self._semantic_prior(form))
+        return self.semantic.densities(evidence, meaning).with_prior(self._semantic_prior(form))
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
         meaning_key, form_key = jax.random.split(key)
@@ -168,7 +173,7 @@ class SemanticSyntaxSpace(ConcatenatedSpace):
     def _semantic_prior(self, form: Z) -> DiagonalGaussian | None:
         if self.prior != "syntax_first":
             return None
-        return DiagonalGaussian.halves(self.to_prior(jax.nn.gelu(self.hidden(form))))
+        return DiagonalGaussian.from_concatenated(self.to_prior(jax.nn.gelu(self.hidden(form))))
 
     def _syntax_prior(self, meaning: Z) -> dict[str, Any]:
         return {"predictor": self.predictor(meaning)} if self.prior == "semantic_first" else {}

@@ -35,7 +35,7 @@ def decay_gain(decay: float, places: Float[Array, "*rows"]) -> Float[Array, "*ro
 
 
 def rotate(x: Float[Array, "*rows size"], times: Float[Array, "*#rows"]) -> Array:
-    """Pairs of numbers turn at rates from 0 to half a circle; the slow ones keep a bag of words."""
+    """Applies R `times` times. Its pairs turn at many rates; the slow ones keep a bag of words."""
     pairs = x.shape[-1] // 2
     angles = times[..., None] * np.linspace(0, math.pi, pairs, endpoint=False, dtype=np.float32)
     first, second, odd = jnp.split(x, [pairs, 2 * pairs], axis=-1)
@@ -59,7 +59,7 @@ class Ordered(Gaussian):
     blur: float = bounded(0.15, least=0, most=1)
     """The share of training sentences whose latent is turned some of the way to pure noise."""
     spread: float = bounded(0.6, above=0, most=10)
-    """Of samples, beside that of the training latents. A `prior` of another kind has its own."""
+    """The deviation of samples, as a share of the training latents'. A learned prior ignores it."""
 
     @property
     def gist_size(self) -> int:
@@ -69,7 +69,7 @@ class Ordered(Gaussian):
         return OrderedSpace(self, context.features, context.decoder.width, rngs)
 
     def shifted(self, z: Z, places: Float[Array, " batch"]) -> Z:
-        """The same tokens, that many places later."""
+        """The latent of the same tokens, that many places later in the sentence."""
         gist, code = jnp.split(z, [self.gist_size], axis=1)
         return jnp.concatenate(
             [gist, rotate(code, places) * decay_gain(self.decay, places)], axis=1
@@ -91,18 +91,18 @@ class OrderedSpace(GaussianSpace):
     def read(
         self, features: Callable[[], Array], batch: Batch, embed: Embed
     ) -> Float[Array, "batch features"]:
-        code = self.written(embed(batch.target.ids), jnp.asarray(batch.target.mask)[:, None])
+        code = self.token_code(embed(batch.target.ids), jnp.asarray(batch.target.mask)[:, None])
         return jnp.concatenate([features(), code[:, 0]], axis=1)
 
     def remaining(
         self, z: Z, prefix: Prefix, embed: Embed
     ) -> tuple[Float[Array, "batch seq latent"], Steering]:
-        left = self.left(z, embed(jnp.roll(prefix.ids, -1, axis=1)), prefix.at)
+        left = self.remaining_code(z, embed(jnp.roll(prefix.ids, -1, axis=1)), prefix.at)
         gist = jnp.repeat(z[:, None, : self.config.gist_size], left.shape[1], axis=1)
-        readout = Steering(readouts=(functools.partial(self.likeness, left),))
+        readout = Steering(readouts=(functools.partial(self.copy_readout, left),))
         return jnp.concatenate([gist, _soft_normalize(left)], axis=-1), readout
 
-    def written(
+    def token_code(
         self, embeddings: Hidden, counted: Float[Array, "#batch rows seq"]
     ) -> Float[Array, "batch rows code"]:
         """For each row of `counted`, the code of the tokens that it marks."""
@@ -111,13 +111,13 @@ class OrderedSpace(GaussianSpace):
         counted = jnp.broadcast_to(counted, (len(each), *counted.shape[1:])).astype(jnp.float32)
         return contract("brt,btd->brd", counted, each, "float32")
 
-    def left(self, z: Z, embeddings: Hidden, at: Int[Array, " seq"]) -> Array:
-        """For the tokens numbered `at`, the code less those before, turned so that they lead it."""
-        said = self.written(embeddings, jnp.arange(embeddings.shape[1]) < at[None, :, None])
-        return rotate(z[:, None, self.config.gist_size :] - said, -at) / self._gain(at)
+    def remaining_code(self, z: Z, embeddings: Hidden, at: Int[Array, " seq"]) -> Array:
+        """At each position in `at`, the code less the earlier tokens, rotated to start there."""
+        earlier = self.token_code(embeddings, jnp.arange(embeddings.shape[1]) < at[None, :, None])
+        return rotate(z[:, None, self.config.gist_size :] - earlier, -at) / self._gain(at)
 
-    def likeness(self, left: Float[Array, "batch seq code"], state: Hidden) -> Hidden:
-        """A state whose logits are high for tokens like the one that leads `left`.
+    def copy_readout(self, left: Float[Array, "batch seq code"], state: Hidden) -> Hidden:
+        """A hidden state whose logits are high for tokens like the first in `left`.
 
         A latent that is no sentence's leaves more and more behind, and is then trusted less.
         """
@@ -126,8 +126,8 @@ class OrderedSpace(GaussianSpace):
         like = matmul(_soft_normalize(left), self.token.kernel[...].T, "float32")
         return 2 * jax.nn.sigmoid(self.trust(evidence)) * like
 
-    def relaxed(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
-        """Blurred rows teach the decoder to say a sentence where the code spells none."""
+    def training_decoder_input(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
+        """Mixes some rows with noise, so that the decoder writes well where the code is unclear."""
         share_key, noise_key = jax.random.split(jax.random.fold_in(key, 1))
         chance, share = jax.random.uniform(share_key, (2, len(z), 1))
         angle, noise = share * math.pi / 2, jax.random.normal(noise_key, z.shape)
@@ -140,7 +140,7 @@ class OrderedSpace(GaussianSpace):
         return {"moments": self.moments[...] + (moments - self.moments[...]) / _MOMENT_BATCHES}
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
-        """Most of N(0, I) spells nothing. Near the latents' mean, the decoder says sentences."""
+        """Draws near the latents' mean, since most of N(0, I) is the code of no sentence."""
         if self.prior is not None:
             return super().draw_from_prior(count, key)
         mean, square = self.moments[...]
@@ -153,5 +153,5 @@ class OrderedSpace(GaussianSpace):
 
 
 def _soft_normalize(left: Float[Array, "batch seq code"]) -> Float[Array, "batch seq code"]:
-    """Of a size that does not grow without bound."""
+    """Scales large vectors down to a bounded size, and leaves small ones small."""
     return 2 * unit_rms(left, 1.0)

@@ -35,10 +35,13 @@ class BottleneckOutput(NamedTuple):
 
 
 class TokenLatent(nnx.Module):
-    """This one lets all through. In any, the context depends on the states only by the latent."""
+    """Passes the states through unchanged, and is the base of the real bottlenecks.
+
+    In all of them, the decoder's context depends on the states only through the latent.
+    """
 
     def __call__(self, states: TokenValues, key: PRNGKeyArray) -> BottleneckOutput:
-        """In training."""
+        """The training pass, which may add noise and has straight-through gradients."""
         none = jnp.zeros(len(states.mask))
         return BottleneckOutput(states, QuantizationErrors(none, none))
 
@@ -58,6 +61,8 @@ class TokenLatent(nnx.Module):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TokenBottleneck(Part):
+    """What lies between an encoder's states and the decoder that attends to them."""
+
     kind = "none"
 
     def build(self, width: int, precision: Precision, rngs: nnx.Rngs) -> TokenLatent:
@@ -69,11 +74,13 @@ _ENCODER_SIZED = 0.1
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Vector(TokenBottleneck):
+    """One plain vector between T5's encoder and its decoder (Zhang et al. 2023)."""
+
     kind = "vector"
 
     size: int = bounded(512, least=1, most=65_536)
     states: int = bounded(16, least=1, most=512)
-    """How many the vector is unfolded into."""
+    """How many states the vector is expanded into."""
 
     def build(self, width: int, precision: Precision, rngs: nnx.Rngs) -> TokenLatent:
         return _VectorLatent(self, width, precision, rngs)
@@ -118,11 +125,13 @@ Vectors = Float[Array, "codes embed"]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Codebook(TokenBottleneck):
+    """One code a token: the nearest of a codebook that follows its tokens' moving average."""
+
     kind = "ema"
 
     size: int = bounded(10_000, least=2, most=1 << 20)
     decay: float = bounded(0.99, least=0, most=1)
-    """Of the running counts and sums, a step."""
+    """The factor on the running counts and sums at each step."""
     dead_below: float = bounded(1e-3, least=0, most=1)
     """A code whose running count is lower moves to a badly served token; 0 moves none."""
     neighbours: int = bounded(2, least=0, most=16)
@@ -159,25 +168,27 @@ class Quantizer(TokenLatent):
     def scorer(self) -> CodeScorer:
         return CodeScorer.of_nearness(self.vectors)
 
-    def started(self, states: Float[np.ndarray, "codes embed"]) -> dict[str, np.ndarray]:
+    def initial_weights(self, states: Float[np.ndarray, "codes embed"]) -> dict[str, np.ndarray]:
         """The first weights, with a code at each of these states."""
         raise NotImplementedError
 
-    def _drawn(self, x: States, key: PRNGKeyArray) -> tuple[Array, States, States]:
+    def _quantize(self, x: States, key: PRNGKeyArray) -> tuple[Array, States, States]:
         """The codes, their vectors, and the same with the gradient that training should have."""
         raise NotImplementedError
 
-    def _followed(self, states: Array, codes: Array, places: Array, newcomers: Array) -> Weights:
-        """All but the counts. An index past the codebook's end stands for nothing."""
+    def _updated_weights(
+        self, states: Array, codes: Array, places: Array, newcomers: Array
+    ) -> Weights:
+        """New values of all weights but the counts. An index past the last code is ignored."""
         raise NotImplementedError
 
     def __call__(self, states: TokenValues, key: PRNGKeyArray) -> BottleneckOutput:
         packing = Packing.of(states.mask, states.packed_length)
-        drawn = self._drawn(pack(states.values, packing), key)
+        drawn = self._quantize(pack(states.values, packing), key)
         codes, vectors, passed = (unpack(x, packing) for x in drawn)
         errors = jnp.square(states.values - vectors).sum(axis=-1)
         return BottleneckOutput(
-            self._ordered(states._replace(values=passed)),
+            self._with_neighbours(states._replace(values=passed)),
             QuantizationErrors.between(states.values, vectors, states.mask),
             CodeAssignments(states.values, codes, errors, states.mask),
         )
@@ -186,7 +197,7 @@ class Quantizer(TokenLatent):
         return states._replace(values=self.scorer(states.values).argmax(axis=-1))
 
     def context(self, latent: TokenValues) -> TokenValues:
-        return self._ordered(latent._replace(values=self.vectors[latent.values]))
+        return self._with_neighbours(latent._replace(values=self.vectors[latent.values]))
 
     def to_vector(self, latent: TokenValues, length: int) -> Float[Array, "batch latent"]:
         """The codes' vectors end to end, and then zeros."""
@@ -199,7 +210,7 @@ class Quantizer(TokenLatent):
         x = z.reshape(len(z), -1, self.width)
         codes = CodeScorer.of_nearness(self.vectors)(x).argmax(axis=-1)
         vectors = straight_through(self.vectors[codes], x)
-        return self._ordered(TokenValues(vectors, (x != 0).any(axis=-1)))
+        return self._with_neighbours(TokenValues(vectors, (x != 0).any(axis=-1)))
 
     def after_step(self, batch: CodeAssignments) -> tuple[Weights, dict[str, Array]]:
         size, decay, real = self.config.size, self.config.decay, batch.mask.ravel()
@@ -211,11 +222,11 @@ class Quantizer(TokenLatent):
         [dead] = jnp.nonzero(counts < self.config.dead_below, size=most, fill_value=size)
         places = jnp.where(errors > 0, dead, size)
         codes = jnp.where(real, batch.codes.ravel(), size)
-        weights = self._followed(states, codes, places, states[worst])
+        weights = self._updated_weights(states, codes, places, states[worst])
         weights["counts"] = counts.at[places].set(1, mode="drop")
         return weights, {**codebook_usage(used), "codes_revived": (places < size).sum()}
 
-    def _ordered(self, vectors: TokenValues) -> TokenValues:
+    def _with_neighbours(self, vectors: TokenValues) -> TokenValues:
         x, reach = jnp.where(vectors.mask[..., None], vectors.values, 0), self.config.neighbours
         if reach:
             wide, length = jnp.pad(x, ((0, 0), (reach, reach), (0, 0))), x.shape[1]
@@ -238,14 +249,16 @@ class _EmaQuantizer(Quantizer):
         smoothed = (counts + _SMOOTHING) / (total + len(counts) * _SMOOTHING) * total
         return jax.lax.stop_gradient(self.sums[...] / smoothed[:, None])
 
-    def started(self, states: Float[np.ndarray, "codes embed"]) -> dict[str, np.ndarray]:
+    def initial_weights(self, states: Float[np.ndarray, "codes embed"]) -> dict[str, np.ndarray]:
         return {"sums": states}
 
-    def _drawn(self, x: States, key: PRNGKeyArray) -> tuple[Array, States, States]:
+    def _quantize(self, x: States, key: PRNGKeyArray) -> tuple[Array, States, States]:
         codes = self.scorer(x).argmax(axis=-1)
         return codes, self.vectors[codes], straight_through(self.vectors[codes], x)
 
-    def _followed(self, states: Array, codes: Array, places: Array, newcomers: Array) -> Weights:
+    def _updated_weights(
+        self, states: Array, codes: Array, places: Array, newcomers: Array
+    ) -> Weights:
         decay = self.config.decay
         sums = (decay * self.sums[...]).at[codes].add((1 - decay) * states, mode="drop")
         return {"sums": sums.at[places].set(newcomers, mode="drop")}
@@ -256,6 +269,8 @@ _FIRST_LEAD = 100.0  # in nats, of a state's own code over a typical other one
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Gumbel(Codebook):
+    """One code a token, drawn by the Gumbel trick (Jang et al. 2017) and learned by gradient."""
+
     kind = "gumbel"
 
     temperature: float = bounded(0.9, above=0)
@@ -282,25 +297,29 @@ class _GumbelQuantizer(Quantizer):
     def scorer(self) -> CodeScorer:
         return CodeScorer(self.keys[...], self.bias[...])
 
-    def started(self, states: Float[np.ndarray, "codes embed"]) -> dict[str, np.ndarray]:
+    def initial_weights(self, states: Float[np.ndarray, "codes embed"]) -> dict[str, np.ndarray]:
         bias = -np.square(states).sum(axis=1) / 2
         gain = np.array(_FIRST_LEAD / max(states.var(axis=0).sum(), 1e-6), np.float32)
         return {"codes": states, "keys": states.copy(), "bias": bias, "gain": gain}
 
-    def _drawn(self, x: States, key: PRNGKeyArray) -> tuple[Array, States, States]:
+    def _quantize(self, x: States, key: PRNGKeyArray) -> tuple[Array, States, States]:
         logits = jax.lax.stop_gradient(self.gain[...]) * self.scorer(x)
         noisy = logits + jax.random.gumbel(key, logits.shape)
         codes, shares = noisy.argmax(axis=-1), jax.nn.softmax(noisy / self.config.temperature)
         soft = matmul(shares, jax.lax.stop_gradient(self.vectors), "float32")
         return codes, self.vectors[codes], straight_through(self.vectors[codes], soft)
 
-    def _followed(self, states: Array, codes: Array, places: Array, newcomers: Array) -> Weights:
+    def _updated_weights(
+        self, states: Array, codes: Array, places: Array, newcomers: Array
+    ) -> Weights:
         new = {"codes": newcomers, **CodeScorer.of_nearness(newcomers)._asdict()}
         return {n: getattr(self, n)[...].at[places].set(x, mode="drop") for n, x in new.items()}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LayerCodebooks(Settings):
+    """Codebook features (Tamkin et al. 2023): a sublayer's output becomes a sum of a few codes."""
+
     size: int = bounded(2048, least=2, most=1 << 20)
     active: int = bounded(8, least=1, most=1024)
     """Codes that are summed for each token, in each codebook."""
@@ -334,10 +353,10 @@ class SummedCodes(nnx.Module):
     def __init__(self, config: LayerCodebooks, width: int) -> None:
         self.active, self.codes = config.active, DataInitParam(jnp.zeros((config.size, width)))
 
-    def chosen(self, x: States) -> Int[Array, "batch seq active"]:
-        """By cosine, highest first."""
+    def top_codes(self, x: States) -> Int[Array, "batch seq active"]:
+        """The codes with the highest cosine to each state, highest first."""
         directions = TransposedKernel(unit_rms(self.codes[...], 1e-12))
         return jax.lax.top_k(matmul(x, directions, "float32"), self.active)[1]
 
-    def summed(self, codes: Int[Array, "batch seq active"]) -> States:
+    def sum_codes(self, codes: Int[Array, "batch seq active"]) -> States:
         return self.codes[...][codes].sum(axis=-2)

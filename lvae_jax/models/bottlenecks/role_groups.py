@@ -50,7 +50,7 @@ class RoleGroups(Bottleneck):
     """Groups that the other phrases take in turn. One that finds none joins the phrase before."""
     decay: float = bounded(0.85, least=0.5, most=1)
     deviation: float = bounded(0.1, above=0)
-    """Of the posterior, beside a first token's 1."""
+    """The posterior's standard deviation, where a phrase's first token has 1."""
 
     @property
     def groups(self) -> int:
@@ -60,7 +60,7 @@ class RoleGroups(Bottleneck):
         return self.groups * (self.size + 2)
 
     @property
-    def due_size(self) -> int:
+    def remainder_size(self) -> int:
         return self.size + _MOST_COUNTED + 1
 
     def ids(self, tags: WordTags, words: int) -> list[int]:
@@ -80,7 +80,7 @@ class RoleGroups(Bottleneck):
         return RoleSpace(self, context.decoder.width, rngs, context.word_starts)
 
     def decoder_width(self, context: BottleneckContext) -> int:
-        return self.due_size
+        return self.remainder_size
 
 
 class RoleSpace(StandardGaussianSpace):
@@ -93,25 +93,25 @@ class RoleSpace(StandardGaussianSpace):
         self.token = Dense(embed, config.size, precision="float32", rngs=rngs, bias=False)
 
     def read(self, features: Callable[[], Array], batch: Batch, embed: Embed) -> Z:
-        """From the decoder's own embeddings of the tokens. Without roles, all are in one group."""
+        """Codes the decoder's embeddings of the tokens. Without roles, all are in one group."""
         assert self.starts is not None
         ids, mask = jnp.asarray(batch.source.ids), jnp.asarray(batch.source.mask)
         words = jnp.ones_like(ids) if batch.roles is None else jnp.asarray(batch.roles)
-        groups = take_by_word(words, jnp.maximum(self.starts.begun(ids) - 1, 0))
+        groups = take_by_word(words, jnp.maximum(self.starts.count_words(ids) - 1, 0))
         before_end = jnp.arange(ids.shape[1]) < mask.sum(axis=1, keepdims=True) - 1
-        return self.written(embed(ids), groups * before_end)
+        return self.token_code(embed(ids), groups * before_end)
 
     def remaining(
         self, z: Z, prefix: Prefix, embed: Embed
-    ) -> tuple[Float[Array, "batch seq due"], Steering]:
-        due = self.due(z, embed(jnp.roll(prefix.ids, -1, axis=1)), prefix.at)
-        return due, Steering(readouts=(lambda _: self.likeness(due),))
+    ) -> tuple[Float[Array, "batch seq rest"], Steering]:
+        remainder = self.remaining_phrase(z, embed(jnp.roll(prefix.ids, -1, axis=1)), prefix.at)
+        return remainder, Steering(readouts=(lambda _: self.copy_readout(remainder),))
 
-    def written(self, embeddings: Hidden, groups: Int[Array, "batch seq"]) -> Z:
-        """`groups` is 0 for what is no part of a phrase. A group's tokens lie together."""
+    def token_code(self, embeddings: Hidden, groups: Int[Array, "batch seq"]) -> Z:
+        """The latent, given each token's group, or 0 for none. A group's tokens lie together."""
         member = jax.nn.one_hot(groups - 1, self.config.groups)
         depth = (member * (member.cumsum(axis=1) - 1)).sum(axis=2)
-        vectors = contract("btg,btd->bgd", member, self._bound(embeddings, depth), "float32")
+        vectors = contract("btg,btd->bgd", member, self._bind(embeddings, depth), "float32")
         lengths, firsts = member.sum(axis=1), member.argmax(axis=1)
         before = (firsts[:, None, :] < firsts[:, :, None]) & (lengths[:, None, :] > 0)
         layout = jnp.stack([lengths, before.sum(axis=2)], axis=-1) * LAYOUT_UNIT
@@ -123,12 +123,12 @@ class RoleSpace(StandardGaussianSpace):
         log_variance = jnp.tile(2 * jnp.log(jnp.array(deviations)), config.groups)
         return DiagonalGaussian(features, jnp.broadcast_to(log_variance, features.shape))
 
-    def due(
+    def remaining_phrase(
         self, z: Z, embeddings: Hidden, at: Int[Array, " seq"]
-    ) -> Float[Array, "batch seq due"]:
-        """For the tokens numbered `at`, what is left of their phrase, turned so that they lead it.
+    ) -> Float[Array, "batch seq rest"]:
+        """At each position in `at`, what is left of its phrase, rotated to start there.
 
-        `embeddings` are of the sentence's tokens; only those before each one are read.
+        `embeddings` are those of the sentence's tokens; only those before a position are read.
         """
         groups = z.reshape(len(z), self.config.groups, -1)
         lengths = jnp.round(jax.lax.stop_gradient(groups[..., -2]) / LAYOUT_UNIT).clip(0, 2**16)
@@ -144,16 +144,16 @@ class RoleSpace(StandardGaussianSpace):
         together = contract("bsg,btg->bst", member[:, at], member, "float32")
         earlier = together * (numbers < at[:, None])
         whole = contract("bsg,bgd->bsd", member[:, at], groups[..., :-2], "float32")
-        rest = whole - contract("bst,btd->bsd", earlier, self._bound(embeddings, depth), "float32")
+        rest = whole - contract("bst,btd->bsd", earlier, self._bind(embeddings, depth), "float32")
         rest = rotate(rest, -depth[:, at]) / decay_gain(self.config.decay, depth[:, at])
         counted = jax.nn.one_hot(left[:, at].clip(0, _MOST_COUNTED).astype(int), _MOST_COUNTED + 1)
         return jnp.concatenate([2 * unit_rms(rest, 1.0), 2 * counted], axis=-1)
 
-    def likeness(self, due: Float[Array, "batch seq due"]) -> Hidden:
-        """A state whose logits are high for the tokens that are like the one that is due."""
-        return matmul(due[..., : self.config.size], self.token.kernel[...].T, "float32")
+    def copy_readout(self, remainder: Float[Array, "batch seq rest"]) -> Hidden:
+        """A hidden state whose logits are high for tokens like the phrase's next one."""
+        return matmul(remainder[..., : self.config.size], self.token.kernel[...].T, "float32")
 
-    def _bound(self, embeddings: Hidden, depth: Float[Array, "batch seq"]) -> Array:
+    def _bind(self, embeddings: Hidden, depth: Float[Array, "batch seq"]) -> Array:
         return rotate(unit_rms(self.token(embeddings), 1e-8), depth) * decay_gain(
             self.config.decay, depth
         )

@@ -50,11 +50,11 @@ class Semantic(Bottleneck):
     """The encoder's width for the meaning, 7 for the form, and the rest for the wording."""
     form_length: float = bounded(0.1, above=0)
     token_length: float = bounded(0.07, above=0)
-    """Of what one form, or one token, adds. The meaning has length 1, and so rules the cosine."""
+    """The length that a form, or a token, adds. The meaning has length 1, and rules the cosine."""
     deviation: float = bounded(0.002, above=0)
-    """Of the posterior, in each dimension."""
+    """The posterior's standard deviation in each dimension."""
     components: int = bounded(256, least=1, most=4096)
-    """Of the prior, a mixture of Gaussians that is fitted to the training text."""
+    """How many Gaussians the prior has. It is a mixture that is fitted to the training text."""
     candidates: int = bounded(64, least=1, most=1024)
     """The most different tokens that the decoder recovers from the wording."""
 
@@ -108,7 +108,7 @@ class SemanticSpace(LatentSpace):
     def read(self, features: Callable[[], Array], batch: Batch, embed: Embed) -> Z:
         return self.vectors(features(), *map(jnp.asarray, batch.target[:2]))
 
-    def blended(
+    def blend_evidence(
         self, features: Float[Array, "batch sentences features"], blend: Blend
     ) -> DiagonalGaussian:
         each = self.vectors(features, blend.ids, blend.mask)
@@ -120,7 +120,7 @@ class SemanticSpace(LatentSpace):
         ids: Int[Array, "*batch seq"],
         mask: Bool[Array, "*batch seq"],
     ) -> Z:
-        """From the encoder's features and the decoder's tokens."""
+        """The latents, from the encoder's features and the decoder's tokens."""
         decays = jnp.asarray(PLACE_DECAYS) ** jnp.arange(ids.shape[-1])[:, None]
         logits = self.form_logits[...][ids] * (mask[..., None] * decays)[..., None]
         form = jax.nn.sigmoid(logits.sum(axis=(-3, -2)) + self.form_bias[...])
@@ -132,14 +132,14 @@ class SemanticSpace(LatentSpace):
         return jnp.concatenate(groups, axis=-1)
 
     def evidence(self, features: Z) -> DiagonalGaussian:
-        """Its features are the `vectors`."""
+        """Puts a fixed variance around the features, which are already the `vectors`."""
         log_variance = 2 * math.log(self.config.deviation)
         return DiagonalGaussian(features, jnp.full_like(features, log_variance))
 
     def draw(self, evidence: DiagonalGaussian, key: PRNGKeyArray | None) -> Z:
         return evidence.mean if key is None else evidence.sample(key)
 
-    def unfolded(self, z: Z) -> Z:
+    def decoder_input(self, z: Z) -> Z:
         """The meaning and the form, no larger than training has shown them."""
         meaning, form = z[:, self.groups["meaning"]], z[:, self.groups["form"]]
         meaning *= jax.lax.rsqrt(jnp.maximum(jnp.square(meaning).mean(axis=1, keepdims=True), 1))
@@ -154,7 +154,7 @@ class SemanticSpace(LatentSpace):
         return Densities(MonteCarloPosterior(evidence, z), self._prior)
 
     def draw_from_prior(self, count: int, key: PRNGKeyArray) -> Z:
-        """Its wording is noise, so the decoder finds its own words for the meaning."""
+        """A draw's wording is noise, so the decoder finds its own words for the meaning."""
         return self._prior.draw(count, key)
 
     @property
@@ -164,7 +164,7 @@ class SemanticSpace(LatentSpace):
 
 
 INFLECTIONS = 6
-"""The most other forms of a token that it can be said as."""
+"""The most other forms of a token that it can be written as."""
 
 _EMBED, _HIDDEN, _FEATURES, _TOTALS = 96, 48, 16, 6
 _GAIN = 6.0  # a rare name needs a boost of 20 nats, which new layers would take long to reach
@@ -183,15 +183,22 @@ class PointerInputs(NamedTuple):
 
 
 class PointerFeatures(NamedTuple):
-    of_each: Float[Array, "batch seq candidates clues"]
+    of_each: Float[Array, "batch seq candidates features"]
     totals: Float[Array, "batch seq totals"]
     left: PerCandidate
-    """The weight that is still to be said."""
+    """The weight that is still to be written."""
     following: PerCandidate
     """The weight of the pair that the last token would make with it."""
 
 
 class Pointer(nnx.Module):
+    """A pointer (Vinyals et al. 2015) from the decoder to the tokens that a wording code holds.
+
+    At each position a small network scores each candidate: has it been used, does it follow the
+    last token, does it suit the sentence? One score raises the candidate itself, and another its
+    inflections, so that "walks" in the code can be written as "walked".
+    """
+
     def __init__(
         self, vocabulary: int, width: int, forms: int, latent: int, end: int, rngs: nnx.Rngs
     ) -> None:
@@ -208,7 +215,7 @@ class Pointer(nnx.Module):
         self.mix = dense(_HIDDEN, _HIDDEN)
         self.score = dense(2 * _HIDDEN, 2, scale=0.1)
 
-    def prepared(
+    def prepare(
         self,
         found: Candidates,
         embeddings: Hidden,
@@ -222,53 +229,53 @@ class Pointer(nnx.Module):
         return PointerInputs(found, unit_rms(self.embed(read), 1e-8), same, form)
 
     def remaining(
-        self, z: Float[Array, "batch latent"], given: PointerInputs, prefix: Prefix
+        self, z: Float[Array, "batch latent"], inputs: PointerInputs, prefix: Prefix
     ) -> tuple[Float[Array, "batch seq latent"], Steering]:
         """As `LatentSpace.remaining`: z with a summary of the tokens left, and the boosts."""
-        clues = self.clues(given, prefix)
-        boosts = functools.partial(self.boosts, given, clues)
-        return z[:, None] + self.summary(given, clues), Steering(boosts=boosts)
+        features = self.features(inputs, prefix)
+        boosts = functools.partial(self.boosts, inputs, features)
+        return z[:, None] + self.summary(inputs, features), Steering(boosts=boosts)
 
-    def clues(self, given: PointerInputs, said: Prefix) -> PointerFeatures:
-        ids, weights, pairs, noise = given.found
-        tokens, places = said.ids.at[:, 0].set(self.end), jnp.arange(said.ids.shape[1])
+    def features(self, inputs: PointerInputs, prefix: Prefix) -> PointerFeatures:
+        ids, weights, pairs, noise = inputs.found
+        tokens, places = prefix.ids.at[:, 0].set(self.end), jnp.arange(prefix.ids.shape[1])
         lemmas = self.lemmas[...]
         is_own = (tokens[:, :, None] == ids[:, None]).astype(jnp.float32)
-        is_kin = (lemmas[tokens][:, :, None] == lemmas[ids][:, None]).astype(jnp.float32)
-        spoken = ((places > 0) & (places <= said.at[:, None])).astype(jnp.float32)
-        own_said, kin_said = (_einsum("tl,blk->btk", spoken, x) for x in (is_own, is_kin))
-        kin_weights = _einsum("bk,bkj->bj", weights, given.same_lemma)[:, None]
-        own_left, kin_left = weights[:, None] - own_said, kin_weights - kin_said
-        left = jnp.minimum(weights[:, None], kin_left).clip(0, 2)
+        is_same_lemma = (lemmas[tokens][:, :, None] == lemmas[ids][:, None]).astype(jnp.float32)
+        written = ((places > 0) & (places <= prefix.at[:, None])).astype(jnp.float32)
+        own_used, lemma_used = (_einsum("tl,blk->btk", written, x) for x in (is_own, is_same_lemma))
+        lemma_weights = _einsum("bk,bkj->bj", weights, inputs.same_lemma)[:, None]
+        own_left, lemma_left = weights[:, None] - own_used, lemma_weights - lemma_used
+        left = jnp.minimum(weights[:, None], lemma_left).clip(0, 2)
 
         def unused(matches: Array, names: Array) -> PerCandidate:
-            """The pairs that begin with the last token, less those that have been said."""
-            again = (names[:, said.at, None] == names[:, None]) & (places < said.at[:, None])
+            """The pairs that begin with the last token, less those that have been used."""
+            again = (names[:, prefix.at, None] == names[:, None]) & (places < prefix.at[:, None])
             used = _einsum("btl,blk->btk", again * pair_weight(places), jnp.roll(matches, -1, 1))
-            own = pairs if matches is is_own else _einsum("bik,bkj->bij", pairs, given.same_lemma)
-            return _einsum("bti,bik->btk", matches[:, said.at], own) - used
+            own = pairs if matches is is_own else _einsum("bik,bkj->bij", pairs, inputs.same_lemma)
+            return _einsum("bti,bik->btk", matches[:, prefix.at], own) - used
 
-        own_pair, kin_pair = unused(is_own, tokens), unused(is_kin, lemmas[tokens])
-        best, due = own_pair.max(axis=-1, keepdims=True), pair_weight(said.at)[:, None]
+        own_pair, lemma_pair = unused(is_own, tokens), unused(is_same_lemma, lemmas[tokens])
+        best, next_weight = own_pair.max(axis=-1, keepdims=True), pair_weight(prefix.at)[:, None]
         is_end = (ids == self.end)[:, None]
-        done = jnp.maximum(kin_said.clip(max=1), is_end)
+        done = jnp.maximum(lemma_used.clip(max=1), is_end)
         arriving = pairs.sum(axis=1)[:, None]
         after_done = _einsum("bti,bik->btk", done, pairs)
         each = (
             weights[:, None].clip(max=3),
             own_left.clip(-1, 2),
-            kin_left.clip(-1, 2),
+            lemma_left.clip(-1, 2),
             left.clip(max=1),
-            kin_said.clip(max=1),
+            lemma_used.clip(max=1),
             own_pair.clip(-1, 2),
-            kin_pair.clip(-1, 2),
-            jnp.exp(-jnp.square((own_pair - due).clip(-0.03, 0.03) / 0.006)),
+            lemma_pair.clip(-1, 2),
+            jnp.exp(-jnp.square((own_pair - next_weight).clip(-0.03, 0.03) / 0.006)),
             jnp.tanh(40 * (best - own_pair)),
-            jnp.tanh(30 * (arriving / (weights[:, None] + 1e-3) - due)),
+            jnp.tanh(30 * (arriving / (weights[:, None] + 1e-3) - next_weight)),
             after_done.clip(-1, 2),
             (arriving - after_done).clip(-1, 2),
             pairs.sum(axis=2)[:, None].clip(-1, 2),
-            _einsum("bti,bik->btk", kin_pair.clip(0, 1), pairs).clip(-1, 2),
+            _einsum("bti,bik->btk", lemma_pair.clip(0, 1), pairs).clip(-1, 2),
             _einsum("bi,bik->bk", is_end[:, 0], pairs)[:, None].clip(-1, 2),
             is_end,
         )
@@ -285,46 +292,48 @@ class Pointer(nnx.Module):
             jnp.stack(jnp.broadcast_arrays(*each), axis=-1),
             jnp.stack(jnp.broadcast_arrays(*totals), axis=-1),
             left,
-            kin_pair.clip(0, 1),
+            lemma_pair.clip(0, 1),
         )
 
     def summary(
-        self, given: PointerInputs, clues: PointerFeatures
+        self, inputs: PointerInputs, features: PointerFeatures
     ) -> Float[Array, "batch seq latent"]:
-        """For the decoder's layers: the token that is due, and all that are left."""
-        left = clues.left * jax.lax.rsqrt(1 + clues.left.sum(axis=-1, keepdims=True))
-        tokens = (_einsum("btk,bke->bte", x, given.embeddings) for x in (clues.following, left))
+        """For the decoder's layers, a summary of the next token and of all that are left."""
+        left = features.left * jax.lax.rsqrt(1 + features.left.sum(axis=-1, keepdims=True))
+        tokens = (_einsum("btk,bke->bte", x, inputs.embeddings) for x in (features.following, left))
         return self.summarise(
-            jnp.concatenate([*tokens, 3 * _sentence_features(given, clues)], axis=-1)
+            jnp.concatenate([*tokens, 3 * _sentence_features(inputs, features)], axis=-1)
         )
 
-    def boosts(self, given: PointerInputs, clues: PointerFeatures, hidden: Hidden) -> Boosts:
+    def boosts(self, inputs: PointerInputs, features: PointerFeatures, hidden: Hidden) -> Boosts:
         state = standardize(jnp.arcsinh(hidden), 1e-6)  # a few of GPT-2's numbers dwarf the rest
         context = self.from_state(
-            jnp.concatenate([state, 4 * _sentence_features(given, clues)], axis=-1)
+            jnp.concatenate([state, 4 * _sentence_features(inputs, features)], axis=-1)
         )
         first = jax.nn.relu(
-            self.from_clues(clues.of_each)
+            self.from_clues(features.of_each)
             + context[:, :, None]
-            + self.from_token(given.embeddings)[:, None]
+            + self.from_token(inputs.embeddings)[:, None]
         )
         scores = self.score(jnp.concatenate([first, jax.nn.relu(self.mix(first))], axis=-1))
         queries = self.query(state).reshape(*state.shape[:2], 2, _EMBED) / _EMBED**0.5
-        scores = _GAIN * scores + _einsum("btse,bke->btks", queries, given.embeddings)
-        # Before any training, a token that is left and due is already favoured.
-        unsaid = 4 * jnp.log(clues.left.clip(0.01, 1))
-        own, kin = jnp.moveaxis(scores + (unsaid + 8 * clues.following)[..., None], -1, 0)
-        ids = given.found.ids
+        scores = _GAIN * scores + _einsum("btse,bke->btks", queries, inputs.embeddings)
+        # Before any training, a token that is left and comes next is already favoured.
+        left_bonus = 4 * jnp.log(features.left.clip(0.01, 1))
+        own, inflected = jnp.moveaxis(
+            scores + (left_bonus + 8 * features.following)[..., None], -1, 0
+        )
+        ids = inputs.found.ids
         others: Int[Array, "batch candidates forms"] = self.inflections[...][ids]
-        kin = jnp.where((others != ids[..., None])[:, None], kin[..., None], -1e4)
+        inflected = jnp.where((others != ids[..., None])[:, None], inflected[..., None], -1e4)
         return Boosts(
             jnp.concatenate([ids, others.reshape(len(ids), -1)], axis=1),
-            jnp.concatenate([own + 6, kin.reshape(*own.shape[:2], -1)], axis=-1),
+            jnp.concatenate([own + 6, inflected.reshape(*own.shape[:2], -1)], axis=-1),
         )
 
 
 def _sentence_features(
-    given: PointerInputs, clues: PointerFeatures
+    inputs: PointerInputs, features: PointerFeatures
 ) -> Float[Array, "batch seq overall"]:
-    form = jnp.repeat(given.form[:, None], clues.totals.shape[1], axis=1)
-    return jnp.concatenate([clues.totals, form], axis=-1)
+    form = jnp.repeat(inputs.form[:, None], features.totals.shape[1], axis=1)
+    return jnp.concatenate([features.totals, form], axis=-1)

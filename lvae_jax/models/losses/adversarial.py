@@ -1,4 +1,4 @@
-"""The terms of an adversarial autoencoder: a critic of the latents, and a penalty on their variance."""
+"""The terms of an adversarial autoencoder: a critic of the latents, and a variance penalty."""
 
 import dataclasses
 import functools
@@ -30,7 +30,7 @@ Scores = Float[Array, " batch"]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Adversarial(RowLoss):
-    """The critic f estimates log q(z) - log p(z). Each side learns with the other held.
+    """The critic f estimates log q(z) - log p(z). Each side learns with the other fixed.
 
     `classifier` (Makhzani et al. 2016) is logistic regression, and the encoder's loss is
     -log sigmoid(-f). `dual` (Fang et al. 2022) is the bound E_q f - E_p exp f + 1 on the KL.
@@ -60,7 +60,7 @@ class Critic(LossHead):
         return self.losses(forward.z, forward.space.draw_from_prior(len(forward.z), forward.key))
 
     def losses(self, encoded: Z, drawn: Z) -> tuple[Scores, Scores]:
-        """The critic's, and the model's."""
+        """The critic's loss and the model's, for each row."""
         of_encoded, of_drawn = (self.log_ratio(jax.lax.stop_gradient(z)) for z in (encoded, drawn))
         fooled, fooling = map(stop_gradient(self).log_ratio, (encoded, drawn))
         if self.objective == "dual":
@@ -80,7 +80,7 @@ class Critic(LossHead):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Sharpness(Term):
-    """sum_d |log variance| (Rubenstein et al. 2018)."""
+    """sum_d |log variance|, which keeps the posteriors wide (Rubenstein et al. 2018)."""
 
     kind = "sharpness"
     needs_posterior: ClassVar[bool] = True

@@ -1,4 +1,4 @@
-"""The KL term, and the terms that stand in for it: other bounds, capacities and total correlation."""
+"""The KL term, and those that stand in for it: other bounds, capacities and total correlation."""
 
 import dataclasses
 import math
@@ -27,7 +27,10 @@ from lvae_jax.nn.precision import matmul
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class KL(Term):
-    """beta(progress) * mean_b sum_d max(threshold, kl[b, d]), in nats a sentence."""
+    """The KL, with cyclical annealing (Fu et al. 2019) and a threshold (Li et al. 2020).
+
+    It is beta(progress) * mean_b sum_d max(threshold, kl[b, d]), in nats a sentence.
+    """
 
     kind = "kl"
     needs_posterior: ClassVar[bool] = True
@@ -39,7 +42,7 @@ class KL(Term):
     rise: float = bounded(0.25, least=0, most=1)
     """The share of each cycle spent climbing to `beta`."""
     shape: Literal["linear", "sigmoid"] = "linear"
-    """Of that climb."""
+    """The curve of that climb."""
     threshold: float = bounded(0.0, least=0)
     """Nats that cost nothing."""
     per: Literal["dimension", "batch_dimension", "sentence"] = "dimension"
@@ -86,7 +89,7 @@ class DensityGap(RowLoss):
 
     samples: int = bounded(8, least=1, most=1024)
 
-    def unmet(self, bottleneck: Bottleneck) -> str | None:
+    def unmet_requirement(self, bottleneck: Bottleneck) -> str | None:
         return (
             None if is_plain_gaussian(bottleneck) else "bottleneck=gaussian and its standard prior"
         )
@@ -115,7 +118,7 @@ class ImportanceWeighted(RowLoss):
 
     samples: int = bounded(3, least=1, most=64)
 
-    def unmet(self, bottleneck: Bottleneck) -> str | None:
+    def unmet_requirement(self, bottleneck: Bottleneck) -> str | None:
         continuous = ("gaussian", "ordered", "poincare", "vmf", "layered")
         return None if bottleneck.kind in continuous else f"one of {', '.join(continuous)}"
 
@@ -147,7 +150,7 @@ class _FactorTerm(RowLoss):
     rise: float = bounded(0.5, least=0, most=1)
     """The share of the run over which a capacity climbs from 0."""
 
-    def unmet(self, bottleneck: Bottleneck) -> str | None:
+    def unmet_requirement(self, bottleneck: Bottleneck) -> str | None:
         is_joint = isinstance(bottleneck, Joint) and bottleneck.prior == Gaussian().prior
         fits = is_joint or is_plain_gaussian(bottleneck)
         return None if fits else "bottleneck=joint or gaussian, and the standard prior"
@@ -163,10 +166,10 @@ class _FactorTerm(RowLoss):
             DiagonalGaussian(*(x[:, :border] for x in forward.evidence)),
             forward.z[:, :border],
             Categoricals.of(forward.evidence.mean[:, border:], kinds.counts).log_probs,
-            split_by_variable(forward.unfolded[:, border:], kinds.counts),
+            split_by_variable(forward.decoder_input[:, border:], kinds.counts),
         )
 
-    def _risen(self, progress: Float[Array, ""]) -> Float[Array, ""]:
+    def _ramp(self, progress: Float[Array, ""]) -> Float[Array, ""]:
         return jnp.minimum(progress / self.rise, 1) if self.rise else jnp.ones(())
 
 
@@ -186,7 +189,7 @@ class Capacity(_FactorTerm):
         kl, border, risen = (
             outputs.average(outputs.kl),
             found.numbers.shape[1],
-            self._risen(progress),
+            self._ramp(progress),
         )
         most = sum(math.log(own.shape[1]) for own in found.log_probs)
         continuous, discrete = kl[:border].sum(), kl[border:].sum()
@@ -197,8 +200,10 @@ class Capacity(_FactorTerm):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TotalCorrelation(_FactorTerm):
-    """The KL in its three parts (Chen et al. 2018), with the total correlation held to a capacity
-    (Mercatali and Freitas 2021): beta (information + marginal KL) + weight |TC - C|."""
+    """The KL in its three parts (Chen et al. 2018), with a capacity on the total correlation.
+
+    It is beta (information + marginal KL) + weight |TC - C| (Mercatali and Freitas 2021).
+    """
 
     kind = "total_correlation"
 
@@ -209,7 +214,7 @@ class TotalCorrelation(_FactorTerm):
     def __call__(self, outputs: Outputs, progress: Float[Array, ""]) -> tuple[Array, Logs]:
         parts = kl_parts(outputs.by_term[self.kind], outputs.weights)
         information, correlation, marginal = map(outputs.average, parts)
-        miss = abs(correlation - self._risen(progress) * self.capacity)
+        miss = abs(correlation - self._ramp(progress) * self.capacity)
         logs = {"information": information, self.kind: correlation, "marginal_kl": marginal}
         return self.beta * (information + marginal) + self.weight * miss, logs
 

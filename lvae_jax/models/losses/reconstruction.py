@@ -21,7 +21,7 @@ class Reconstruction(Term):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class QuantizationLoss(Term):
-    """weight * mean_b sum_t mean_d (state - stand-in)^2: summed over tokens, as the nll is."""
+    """weight * mean_b sum_t mean_d (state - code)^2: summed over tokens, as the nll is."""
 
     weight: float = bounded(1.0, least=0)
 
@@ -32,21 +32,21 @@ class QuantizationLoss(Term):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Commitment(QuantizationLoss):
-    """Draws the states to their codes (van den Oord et al. 2017)."""
+    """Pulls the states towards their codes (van den Oord et al. 2017)."""
 
     kind = "commitment"
 
     weight: float = bounded(0.25, least=0)
 
     def __call__(self, outputs: Outputs, progress: Float[Array, ""]) -> tuple[Array, Logs]:
-        return self._weighed(outputs.gaps.moving_states, outputs)
+        return self._weighed(outputs.gaps.of_states, outputs)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Rebuilding(QuantizationLoss):
-    """Draws the stand-ins to the states."""
+    """Pulls the codes, or the expanded vector, towards the states."""
 
     kind = "rebuilding"
 
     def __call__(self, outputs: Outputs, progress: Float[Array, ""]) -> tuple[Array, Logs]:
-        return self._weighed(outputs.gaps.moving_stand_ins, outputs)
+        return self._weighed(outputs.gaps.of_codes, outputs)

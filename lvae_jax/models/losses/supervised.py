@@ -47,7 +47,7 @@ class LabelLoss(RowLoss):
 
     kind = "labels"
 
-    def unmet(self, bottleneck: Bottleneck) -> str | None:
+    def unmet_requirement(self, bottleneck: Bottleneck) -> str | None:
         fits = isinstance(bottleneck, AttributeBottleneck)
         return None if fits else "bottleneck=coded, labelled or dictionary"
 
@@ -60,9 +60,10 @@ class LabelLoss(RowLoss):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Control(RowLoss):
-    """What the decoder says under random values must show them, and its content (Hu et al. 2017).
+    """Sentences decoded under random values must show them, and the content (Hu et al. 2017).
 
-    A convolutional reader learns both from real sentences, and is held while it reads those said.
+    A convolutional reader learns both from real sentences, and is fixed while it reads decoded
+    ones.
     """
 
     kind = "control"
@@ -73,7 +74,7 @@ class Control(RowLoss):
     """The share of the run in which only the reader learns from this."""
     width: int = bounded(64, least=1, most=65_536)
 
-    def unmet(self, bottleneck: Bottleneck) -> str | None:
+    def unmet_requirement(self, bottleneck: Bottleneck) -> str | None:
         return None if isinstance(bottleneck, AttributeCodes) else "bottleneck=coded"
 
     def build(self, context: HeadContext, rngs: nnx.Rngs) -> LossHead:
@@ -109,19 +110,21 @@ class _AttributeDiscriminator(LossHead):
         assert isinstance(space, AttributeSpace)
         assert isinstance(space, ContentFactorSpace)
         z, mean = jax.lax.stop_gradient((forward.z, space.draw(forward.evidence, None)))
-        content, real = space.apart(mean)[0], self.tokens(jnp.asarray(target.ids))
+        content, real = space.split_latent(mean)[0], self.tokens(jnp.asarray(target.ids))
         of_real = self._losses(real, jnp.asarray(target.mask), _known_values(forward), content)
 
         wanted = fill_randomly(
             jnp.full_like(_known_values(forward), UNSPECIFIED), self.counts, forward.key
         )
-        ids = forward.generate(moved := space.moved(z, wanted), self.end)
+        ids = forward.generate(moved := space.move_to(z, wanted), self.end)
         ended = (ids == self.end).cumsum(axis=1) - (ids == self.end) > 0
-        said = Tokens(jnp.where(ended, self.end, ids), ~ended)
-        logits = forward.decoder.backbone.logits(forward.decoder.hidden(said, forward.steer(moved)))
+        decoded = Tokens(jnp.where(ended, self.end, ids), ~ended)
+        logits = forward.decoder.backbone.logits(
+            forward.decoder.hidden(decoded, forward.steer(moved))
+        )
         reader = stop_gradient(self)
         soft = matmul(jax.nn.softmax(logits), reader.tokens.table[...], "float32")
-        embedded = straight_through(reader.tokens(jnp.asarray(said.ids)), soft)
+        embedded = straight_through(reader.tokens(jnp.asarray(decoded.ids)), soft)
         control, kept = reader._losses(embedded, ~ended, wanted, content)
         return {"reader": of_real[0] + of_real[1], "control": control, "content_kept": kept}
 
@@ -169,7 +172,7 @@ class RolePresence(SupervisedTerm):
         rows = [[x in tags if tags else np.nan for x in self.roles] for tags in found]
         return np.array(rows, np.float32)
 
-    def given(
+    def loss_for_labels(
         self, labels: Float[Array, "batch width"], outputs: Outputs
     ) -> tuple[Float[Array, ""], Logs]:
         logits, known = outputs.z[:, : self.width], ~jnp.isnan(labels)

@@ -55,19 +55,22 @@ class TreeLoss(SyntaxGroupLoss):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Paraphrase(SyntaxGroupLoss):
-    """-log p of a sentence, given its own `syntax` group and a paraphrase's `semantic` group."""
+    """-log p of a sentence, given its own `syntax` group and a paraphrase's `semantic` group.
+
+    This and the next two terms are those of VGVAE (Chen et al. 2019).
+    """
 
     kind = "paraphrase"
     needs_paraphrases: ClassVar[bool] = True
 
     def per_row(self, forward: ForwardPass) -> Losses:
         assert forward.paraphrases is not None
-        return forward.nll_with(forward.paraphrases.drawn)
+        return forward.nll_with(forward.paraphrases.z)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Discriminative(SyntaxGroupLoss):
-    """For both of a pair, max(0, margin - their cosine + that to the batch's nearest stranger)."""
+    """For both of a pair, max(0, margin - their cosine + that to the nearest non-paraphrase)."""
 
     kind = "discriminative"
     needs_paraphrases: ClassVar[bool] = True
@@ -83,8 +86,8 @@ class Discriminative(SyntaxGroupLoss):
         means, classes = outputs.by_term[self.kind]
         directions = unit_rms(means, 1e-12) / means.shape[-1] ** 0.5
         cosines = jnp.einsum("apd,bqd->apbq", directions, directions, precision="highest")
-        strangers = (classes[:, None] != classes) & (outputs.weights > 0)
-        nearest = jnp.where(strangers[:, None, :, None], cosines, -jnp.inf).max(axis=(2, 3))
+        unrelated = (classes[:, None] != classes) & (outputs.weights > 0)
+        nearest = jnp.where(unrelated[:, None, :, None], cosines, -jnp.inf).max(axis=(2, 3))
         own = directions.prod(axis=1).sum(axis=1, keepdims=True)
         loss = outputs.average(jax.nn.relu(self.margin - own + nearest).sum(axis=1))
         return self.weight * loss, {self.kind: loss}
@@ -132,9 +135,10 @@ class BagOfWords(SyntaxGroupLoss):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Adversaries(SyntaxGroupLoss):
-    """They learn the tree from `semantic`, the words from `syntax`, and the sentence from each.
+    """Adversaries of DSS-VAE (Bao et al. 2019), which learn what each group should not hold.
 
-    The groups get their gradients reversed, and scaled by `weight` or `sentence_weight`.
+    They predict the tree from `semantic`, the words from `syntax`, and the sentence from each. The
+    groups get their gradients reversed, and scaled by `weight` or `sentence_weight`.
     """
 
     kind = "adversaries"
@@ -153,8 +157,8 @@ class Adversaries(SyntaxGroupLoss):
 
 
 def reversed_gradient(z: Latent, factor: float) -> Latent:
-    held = jax.lax.stop_gradient(z)
-    return held - factor * (z - held)
+    fixed = jax.lax.stop_gradient(z)
+    return fixed - factor * (z - fixed)
 
 
 class _BagOfWordsHead(LossHead):

@@ -33,13 +33,31 @@ _ABSENT: Any = None
 
 
 class Outputs(NamedTuple):
-    """What one training pass found for each row. A field that a model lacks is None."""
+    """What one training pass found for each row, which a `Term` turns into a loss.
+
+    A field that a model lacks is None.
+
+    Args:
+        posterior: Its mean and its log-variance.
+        z: The latents that were drawn.
+        kl: Nats for each row and dimension.
+        nll: Each sentence's -log p(x|z), in nats.
+        tokens: How many tokens each sentence has.
+        weights: 1 for a sentence, and 0 for a row that only fills the batch.
+        by_term: By its term's kind, what each `LossHead` returned. The other fields serve the
+            terms of particular recipes.
+
+    Example:
+        ```python
+        elbo = -outputs.average(outputs.nll + outputs.kl.sum(axis=1))
+        ```
+    """
 
     posterior: DiagonalGaussian = _ABSENT
     """Its mean and its log-variance, whatever its family."""
     z: Float[Array, "batch latent"] = _ABSENT
     kl: Float[Array, "batch latent"] = _ABSENT
-    """Beside a syntax group, that of the `semantic` group alone."""
+    """Beside a syntax group, the KL of the `semantic` group alone."""
     nll: Losses = _ABSENT
     """Nats a sentence: summed over its tokens and the end token."""
     tokens: Float[Array, " batch"] = _ABSENT
@@ -48,18 +66,30 @@ class Outputs(NamedTuple):
     by_term: dict[str, Any] = _ABSENT
     """By the kind of its term, what each `LossHead` returned."""
     labels: dict[str, Any] | None = None
-    """The batch's, for supervised terms."""
+    """By kind, the labels of each supervised term."""
     syntax_kl: Float[Array, "batch syntax"] = _ABSENT
     tree_loss: Losses = _ABSENT
     gaps: QuantizationErrors = _ABSENT
-    """Between the encoder's states and the codes or the vector that stand in for them."""
+    """Squared distances from the encoder's states to the codes or the vector that replace them."""
     codes: Any = None
     """What the codebooks chose."""
     head_losses: dict[str, Losses] = _ABSENT
     """By name, the losses of a model that has no decoder to train."""
 
     def average(self, values: Float[Array, "batch ..."]) -> Float[Array, "..."]:
-        """The mean of `values` over the real sentences."""
+        """Averages over the real sentences, leaving out the rows that only fill the batch.
+
+        Args:
+            values: An array with a row for each of the batch's.
+
+        Returns:
+            The mean over the first axis.
+
+        Example:
+            ```python
+            kl_of_each_dimension = outputs.average(outputs.kl)
+            ```
+        """
         return weighted_mean(values, self.weights)
 
 
@@ -67,8 +97,8 @@ class Paraphrases(NamedTuple):
     """The `semantic` groups of each sentence and of a paraphrase, or of itself if it has none."""
 
     means: Float[Array, "batch 2 semantic"]
-    drawn: Z
-    """The paraphrase's."""
+    z: Z
+    """A draw from the paraphrase's posterior."""
     classes: Int[Array, " batch"]
 
 
@@ -76,13 +106,35 @@ class ForwardPass(NamedTuple):
     """An autoencoder's training pass, as a `LossHead` sees it.
 
     Beside a syntax group, the latent of every field but `syntax` is the `semantic` group.
+
+    Args:
+        batch: The rows of this pass.
+        space: The `LatentSpace`.
+        evidence: The posterior's parameters.
+        z: The latents that were drawn.
+        decoder_input: What the decoder was given for `z`.
+        nll: Each sentence's -log p(x|z).
+        key: Randomness for this head alone.
+        decoder: The decoder's module.
+        densities: Gives the posterior and the prior for any latents.
+        steer: Gives what steers `decoder` for any latents.
+        nll_with: Gives `nll` for other latents.
+        generate: Decodes latents greedily.
+        syntax: The `syntax` group, if the latent has one.
+        paraphrases: The latents of paraphrases, beside a syntax group.
+
+    Example:
+        ```python
+        def per_row(self, forward):
+            return forward.nll_with(forward.evidence.mean)
+        ```
     """
 
     batch: Batch
     space: LatentSpace
     evidence: DiagonalGaussian
     z: Z
-    unfolded: Z
+    decoder_input: Z
     """What the decoder was given for `z`."""
     nll: Losses
     key: PRNGKeyArray
@@ -98,10 +150,24 @@ class ForwardPass(NamedTuple):
 
 
 class HeadContext(NamedTuple):
-    """What a term needs to know of the model to build its `LossHead`."""
+    """What a term needs to know of the model to build its `LossHead`.
+
+    Args:
+        space: The `LatentSpace`, whose `size` is that of `ForwardPass.z`.
+        decoder: Its sizes, such as `width` and `vocabulary`.
+        end: The id of the decoder's end token.
+        max_length: The most tokens of a sentence.
+        syntax: The settings of the syntax group, if there is one.
+
+    Example:
+        ```python
+        def build(self, context, rngs):
+            return LengthHead(context.space.size, rngs)
+        ```
+    """
 
     space: LatentSpace
-    """Beside a syntax group, that of the `semantic` group."""
+    """Beside a syntax group, the space of the `semantic` group."""
     decoder: Architecture
     end: int
     max_length: int
@@ -109,10 +175,35 @@ class HeadContext(NamedTuple):
 
 
 class LossHead(nnx.Module):
-    """A term's own small network, whose weights are trained with the model's."""
+    """A term's own small network, whose weights are trained and saved with the model's.
+
+    Example:
+        ```python
+        class LengthHead(LossHead):
+            def __init__(self, latent, rngs):
+                self.length = nnx.Linear(latent, 1, rngs=rngs)
+
+            def __call__(self, forward):
+                wanted = forward.batch.target.mask.sum(axis=1)
+                return (self.length(forward.z)[:, 0] - wanted) ** 2
+        ```
+    """
 
     def __call__(self, forward: ForwardPass) -> Any:
-        """Returns arrays with a row for each example. They reach the term in `by_term`."""
+        """Computes what the term needs of some rows.
+
+        Args:
+            forward: The pass over those rows, which may be only a part of the batch.
+
+        Returns:
+            An array, or a pytree of arrays, with a row for each example. The term finds it in
+            `outputs.by_term[kind]`.
+
+        Example:
+            ```python
+            errors = head(forward)
+            ```
+        """
         raise NotImplementedError
 
 
@@ -142,21 +233,61 @@ class Term(Part, abc.ABC):
 
     @abc.abstractmethod
     def __call__(self, outputs: Outputs, progress: Float[Array, ""]) -> tuple[Array, Logs]:
-        """Gives its weighted share of the loss, and values to log. `progress` runs from 0 to 1."""
+        """Computes this term's share of the loss.
+
+        Args:
+            outputs: Of the whole batch.
+            progress: The share of the run that is done, from 0 to 1.
+
+        Returns:
+            The weighted loss, and values to log by name.
+
+        Example:
+            ```python
+            loss, logs = term(outputs, 0.5)
+            ```
+        """
 
     def per_row(self, forward: ForwardPass) -> Any:
-        """What a term without weights takes from the pass, as `LossHead.__call__` does."""
+        """Reads the forward pass, for a term that needs no weights of its own.
+
+        Args:
+            forward: As for `LossHead.__call__`.
+
+        Returns:
+            Arrays with a row for each example, which reach `outputs.by_term[kind]`.
+
+        Example:
+            ```python
+            def per_row(self, forward):
+                return forward.nll_with(forward.evidence.mean)
+            ```
+        """
         raise NotImplementedError
 
     def build(self, context: HeadContext, rngs: nnx.Rngs) -> LossHead:
-        """Returns its head. It is called only if this method or `per_row` is overridden."""
+        """Makes the term's own network. It is called only if it or `per_row` is overridden.
+
+        Args:
+            context: The sizes of the model.
+            rngs: Decides the first weights.
+
+        Returns:
+            A `LossHead`.
+
+        Example:
+            ```python
+            def build(self, context, rngs):
+                return LengthHead(context.space.size, rngs)
+            ```
+        """
         return _WeightlessHead(self)
 
     @property
     def has_head(self) -> bool:
         return type(self).per_row is not Term.per_row or type(self).build is not Term.build
 
-    def unmet(self, bottleneck: Bottleneck) -> str | None:
+    def unmet_requirement(self, bottleneck: Bottleneck) -> str | None:
         """The settings that it needs, if the bottleneck does not have them."""
         return None
 
@@ -194,16 +325,18 @@ class SupervisedTerm(Term):
 
     @abc.abstractmethod
     def labels(self, examples: Sequence[Example]) -> Float[np.ndarray, "rows width"]:
-        """NaN for what is not known."""
+        """Each example's labels, with NaN for what is not known."""
 
     @abc.abstractmethod
-    def given(
+    def loss_for_labels(
         self, labels: Float[Array, "batch width"], outputs: Outputs
     ) -> tuple[Array, Logs]: ...
 
     def __call__(self, outputs: Outputs, progress: Float[Array, ""]) -> tuple[Array, Logs]:
         unknown = jnp.full((len(outputs.z), self.width), jnp.nan)
-        return self.given(outputs.labels[self.kind] if outputs.labels else unknown, outputs)
+        return self.loss_for_labels(
+            outputs.labels[self.kind] if outputs.labels else unknown, outputs
+        )
 
 
 def weighted_mean(values: Float[Array, "batch ..."], weights: Float[Array, " batch"]) -> Array:
@@ -213,5 +346,5 @@ def weighted_mean(values: Float[Array, "batch ..."], weights: Float[Array, " bat
 def log_mean_exp(
     logs: Float[Array, "*draws batch variables"], weights: Float[Array, " batch"]
 ) -> Float[Array, "*draws variables"]:
-    """Over the real rows."""
+    """log mean exp over the batch axis, leaving out the rows of weight 0."""
     return jax.nn.logsumexp(logs, axis=-2, where=weights[:, None] > 0) - jnp.log(weights.sum())

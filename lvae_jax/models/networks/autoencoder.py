@@ -52,7 +52,7 @@ Injections = dict[str, tuple[Injector, slice]]
 class DecoderInputs(NamedTuple):
     """All that steers the decoder and stays the same along a sentence."""
 
-    z: Float[Array, "batch unfolded"]
+    z: Float[Array, "batch width"]
     condition: Any
     pointer: PointerInputs | None
 
@@ -126,15 +126,17 @@ class Autoencoder(ModelNetwork):
         features = functools.cache(lambda: self.features(batch.source, keys.source))
         evidence = self._evidence(batch, condition, features, keys.source)
         z = space.draw_in_training(evidence, keys.latent)
-        unfolded = space.relaxed(evidence, z, keys.latent)
-        condition = self.condition.in_training(condition, keys.condition)
+        decoder_input = space.training_decoder_input(evidence, z, keys.latent)
+        condition = self.condition.with_dropout(condition, keys.condition)
         prior = self.condition.prior(condition)
-        densities = space.densities(evidence, z).under(prior)
+        densities = space.densities(evidence, z).with_prior(prior)
 
         def steer(z: Z, dropout_key: PRNGKeyArray | None = None) -> Steer:
-            return self._steer(self._decoder_inputs(z, space.unfolded(z), condition), dropout_key)
+            return self._steer(
+                self._decoder_inputs(z, space.decoder_input(z), condition), dropout_key
+            )
 
-        steered = self._steer(self._decoder_inputs(z, unfolded, condition), keys.injections)
+        steered = self._steer(self._decoder_inputs(z, decoder_input, condition), keys.injections)
         hidden, nll = self.decoder.teacher_forced(batch.target, steered, keys.words)
         outputs = Outputs(
             posterior=densities.moments,
@@ -150,11 +152,11 @@ class Autoencoder(ModelNetwork):
             space=space,
             evidence=evidence,
             z=z,
-            unfolded=unfolded,
+            decoder_input=decoder_input,
             nll=nll,
             key=keys.heads,
             decoder=self.decoder,
-            densities=lambda z: space.densities(evidence, z).under(prior),
+            densities=lambda z: space.densities(evidence, z).with_prior(prior),
             steer=steer,
             nll_with=lambda z: self.decoder.nll(
                 batch.target, steer(z, keys.injections), keys.words
@@ -165,7 +167,7 @@ class Autoencoder(ModelNetwork):
             assert isinstance(space, SemanticSyntaxSpace)
             paraphrases = self._paraphrases(features(), batch, keys.paraphrase)
             forward = _of_semantic_group(forward, space)._replace(paraphrases=paraphrases)
-            kl, syntax_kl = space.apart(outputs.kl)
+            kl, syntax_kl = space.split_latent(outputs.kl)
             tree_loss = self.syntax.loss(forward.syntax, batch.tree, keys.tree)
             outputs = outputs._replace(kl=kl, syntax_kl=syntax_kl, tree_loss=tree_loss)
         heads = [*sorted(self.reviewers.items()), *self.judges.items()]
@@ -187,7 +189,7 @@ class Autoencoder(ModelNetwork):
     ) -> Float[Array, "batch features"]:
         if not isinstance(source, Tokens):
             return self.encoder.features(jnp.asarray(source))
-        tokens = source if noise_key is None else self.encoder.noised(source, noise_key)
+        tokens = source if noise_key is None else self.encoder.add_noise(source, noise_key)
         return self.encoder.features(self.pooled(tokens))
 
     def evidence(self, batch: Batch) -> DiagonalGaussian:
@@ -205,24 +207,29 @@ class Autoencoder(ModelNetwork):
         return posterior_of(self.bottleneck, self.evidence(batch))
 
     def prior(self, batch: Batch) -> DiagonalGaussian | None:
-        """Each row's, if its condition decides it."""
+        """Each row's prior, if its condition decides it."""
         return self.condition.prior(self.condition.read(batch, self.decoder.backbone))
 
-    def in_detail(self, batch: Batch) -> tuple[Array, Array, Array, Array]:
+    def posterior_summary(self, batch: Batch) -> tuple[Array, Array, Array, Array]:
         """The posterior's mean, deviation and KL in each dimension, and the pooled features."""
         pooled, space = self.pooled(batch.source), self.bottleneck
         evidence = self.evidence(batch._replace(source=pooled) if self.reads_features else batch)
         mean, drawn = (space.draw(evidence, key) for key in (None, jax.random.key(0)))
         log_variance = space.densities(evidence, mean).posterior.log_variance
         deviation = jnp.broadcast_to(jnp.exp(log_variance / 2), mean.shape)
-        return mean, deviation, space.densities(evidence, drawn).under(self.prior(batch)).kl, pooled
+        return (
+            mean,
+            deviation,
+            space.densities(evidence, drawn).with_prior(self.prior(batch)).kl,
+            pooled,
+        )
 
     def steered_decoder(
         self, z: Float[Array, "batch latent"], batch: Batch
     ) -> tuple[CausalDecoder, Callable[[DecoderInputs], Steer], DecoderInputs]:
         condition = self.condition.read(batch, self.decoder.backbone)
-        given = self._decoder_inputs(z, self.bottleneck.unfolded(z), condition)
-        return self.decoder, self._steer, given
+        inputs = self._decoder_inputs(z, self.bottleneck.decoder_input(z), condition)
+        return self.decoder, self._steer, inputs
 
     def _evidence(
         self,
@@ -240,7 +247,7 @@ class Autoencoder(ModelNetwork):
 
         if batch.blend is not None:
             assert isinstance(space, SemanticSpace)
-            return space.blended(self.encoder.features(batch.blend.pooled), batch.blend)
+            return space.blend_evidence(self.encoder.features(batch.blend.pooled), batch.blend)
         if self.syntax is None:
             return space.evidence(space.read(conditioned, batch, embed))
         assert isinstance(space, SemanticSyntaxSpace)
@@ -249,32 +256,33 @@ class Autoencoder(ModelNetwork):
         both = space.semantic.evidence(meaning), space.syntax.evidence(of_form)
         return DiagonalGaussian(*map(concat_groups, *both))
 
-    def _decoder_inputs(self, z: Z, unfolded: Z, condition: Any) -> DecoderInputs:
+    def _decoder_inputs(self, z: Z, decoder_input: Z, condition: Any) -> DecoderInputs:
         if self.pointer is None:
-            return DecoderInputs(unfolded, condition, None)
+            return DecoderInputs(decoder_input, condition, None)
         space = self.bottleneck
         assert isinstance(space, SemanticSpace)
         found = space.candidates(z)
         embeddings = self.decoder.backbone.content(found.ids)
-        odds, form = space.token_odds[...][found.ids], unfolded[:, space.groups["form"]]
-        pointable = self.pointer.prepared(found, embeddings, odds, form)
-        return DecoderInputs(unfolded, condition, pointable)
+        odds, form = space.token_odds[...][found.ids], decoder_input[:, space.groups["form"]]
+        pointer_inputs = self.pointer.prepare(found, embeddings, odds, form)
+        return DecoderInputs(decoder_input, condition, pointer_inputs)
 
-    def _steer(self, given: DecoderInputs, dropout_key: PRNGKeyArray | None = None) -> Steer:
+    def _steer(self, inputs: DecoderInputs, dropout_key: PRNGKeyArray | None = None) -> Steer:
         def steering(prefix: Prefix) -> Steering:
             remaining, own = None, NO_STEERING
-            if self.pointer is not None and given.pointer is not None:
-                remaining, own = self.pointer.remaining(given.z, given.pointer, prefix)
+            if self.pointer is not None and inputs.pointer is not None:
+                remaining, own = self.pointer.remaining(inputs.z, inputs.pointer, prefix)
             elif Remainder.kind in self.injections:
                 embed = self.decoder.backbone.content
-                remaining, own = self.bottleneck.remaining(given.z, prefix, embed)
-            parts = []
-            for index, (kind, start, stop) in enumerate(self.routes):
+                remaining, own = self.bottleneck.remaining(inputs.z, prefix, embed)
+            # Beside a pointer the decoder shares this key, and folds 1 into it for itself.
+            parts, first = [], 0 if self.pointer is None else 2
+            for index, (kind, start, stop) in enumerate(self.routes, first):
                 key = None if dropout_key is None else jax.random.fold_in(dropout_key, index)
-                cue = Cue(given.z[:, start:stop], prefix.total, key, remaining)
+                cue = Cue(inputs.z[:, start:stop], prefix.total, key, remaining)
                 parts.append(self.injections[kind](cue))
-            parts += [own, self.condition.steering(given.condition, prefix)]
-            return functools.reduce(Steering.joined, parts)
+            parts += [own, self.condition.steering(inputs.condition, prefix)]
+            return functools.reduce(Steering.merge, parts)
 
         return steering
 
@@ -292,12 +300,12 @@ class Autoencoder(ModelNetwork):
         pair = [space.evidence(x) for x in (own, own if source is None else self.features(source))]
         return Paraphrases(
             means=jnp.stack([space.draw(x, None) for x in pair], axis=1),
-            drawn=space.draw_in_training(pair[1], key),
+            z=space.draw_in_training(pair[1], key),
             classes=jnp.asarray(partners.classes) if partners else jnp.arange(len(own)),
         )
 
     def _keys(self, key: PRNGKeyArray) -> _Keys:
-        """A resumed run must draw the noise that it would have, so none of this may change."""
+        """Splits the key. A resumed run must draw the same noise, so none of this may change."""
         if self.syntax is not None:
             latent, injections, words, tree, paraphrase = jax.random.split(key, 5)
             source, heads = jax.random.split(jax.random.fold_in(paraphrase, 1))
@@ -310,12 +318,15 @@ class Autoencoder(ModelNetwork):
 
 
 def _of_semantic_group(whole: ForwardPass, space: SemanticSyntaxSpace) -> ForwardPass:
-    (semantic, syntax), evidence = space.apart(whole.z), space.each(whole.evidence)[0]
+    (semantic, syntax), evidence = (
+        space.split_latent(whole.z),
+        space.split_evidence(whole.evidence)[0],
+    )
     return whole._replace(
         space=space.semantic,
         evidence=evidence,
         z=semantic,
-        unfolded=semantic,
+        decoder_input=semantic,
         syntax=syntax,
         densities=lambda z: space.semantic_densities(evidence, z, syntax),
         steer=lambda z: whole.steer(concat_groups(z, syntax)),
@@ -346,7 +357,7 @@ def _injections(
         injector = GatedInjector(remainder.gates, width, decoder, precision, rngs)
         return {remainder.kind: (injector, slice(None))}
     groups = {"all": slice(0, width), **groups}
-    return {part.kind: part.routed(groups, decoder, precision, rngs) for part in parts}
+    return {part.kind: part.build_routed(groups, decoder, precision, rngs) for part in parts}
 
 
 def _heads(

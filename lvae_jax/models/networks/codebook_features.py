@@ -43,7 +43,7 @@ class FeatureNetwork(ModelNetwork):
         self.codebooks = nnx.Dict({x: SummedCodes(config, architecture.width) for x in self.sites})
 
     def __call__(self, batch: Batch, key: PRNGKeyArray) -> Outputs:
-        return self._passed(batch.target, jnp.asarray(batch.weights), key)
+        return self._forward(batch.target, jnp.asarray(batch.weights), key)
 
     def after_step(self, outputs: Outputs) -> tuple[Weights, Logs]:
         real = (outputs.codes != FREE) & (outputs.weights[:, None, None, None] > 0)
@@ -52,11 +52,11 @@ class FeatureNetwork(ModelNetwork):
 
     def read(self, tokens: Tokens) -> tuple[Float[Array, " batch"], Codes]:
         """Each row's nll, and the codes of each token but the last, which is its end."""
-        outputs = self._passed(tokens, jnp.ones(len(tokens.ids)), None)
+        outputs = self._forward(tokens, jnp.ones(len(tokens.ids)), None)
         return outputs.nll, outputs.codes[:, 1:]
 
     def activations(self, tokens: Tokens) -> Float[Array, "batch seq sites embed"]:
-        """Of the decoder without codebooks, at the same tokens as `read`."""
+        """The sublayers' outputs without codebooks, at the same tokens as `read`."""
         found = []
 
         def note(layer: int, sublayer: Sublayer, x: States) -> States:
@@ -71,7 +71,7 @@ class FeatureNetwork(ModelNetwork):
     ) -> tuple[CausalDecoder, Callable[[Switches | None], Steer], Switches | None]:
         return self.decoder, lambda switches: self._steer([], switches), z
 
-    def _passed(self, target: Tokens, weights: Array, key: PRNGKeyArray | None) -> Outputs:
+    def _forward(self, target: Tokens, weights: Array, key: PRNGKeyArray | None) -> Outputs:
         notes: list[tuple[Array, ...]] = []
         nll = self.decoder.nll(target, self._steer(notes), key)
         coded = jnp.asarray(target.mask).at[:, 0].set(False)
@@ -87,18 +87,18 @@ class FeatureNetwork(ModelNetwork):
         )
 
     def _steer(self, notes: list[tuple[Array, ...]], switches: Switches | None = None) -> Steer:
-        def steering(said: Prefix) -> Steering:
+        def steering(prefix: Prefix) -> Steering:
             def recode(layer: int, sublayer: Sublayer, x: States) -> States:
                 if (site := site_name(layer, sublayer)) not in self.sites:
                     return x
-                codes = self.codebooks[site].chosen(x)
+                codes = self.codebooks[site].top_codes(x)
                 if switches is not None:
                     wanted = switches[:, None, self.sites.index(site)]
                     codes = jnp.where(wanted == FREE, codes, wanted)
-                summed = self.codebooks[site].summed(codes)
+                summed = self.codebooks[site].sum_codes(codes)
                 notes.append((x, summed, codes))
                 # The start token's states are huge, and the same in every sentence.
-                return jnp.where(said.at[:, None] == 0, x, straight_through(summed, x))
+                return jnp.where(prefix.at[:, None] == 0, x, straight_through(summed, x))
 
             return Steering(recode=recode)
 

@@ -83,8 +83,8 @@ class SequenceNetwork(ModelNetwork):
             context=states, context_mask=context.mask, context_room=context.packed_length
         )
 
-        def in_step(said: Prefix) -> Steering:
-            apart = jnp.minimum(abs(said.at[:, None] - jnp.arange(states.shape[1])), _FARTHEST)
+        def in_step(prefix: Prefix) -> Steering:
+            apart = jnp.minimum(abs(prefix.at[:, None] - jnp.arange(states.shape[1])), _FARTHEST)
             return steering._replace(context_bias=-self.lockstep * apart[None])
 
         return in_step if self.lockstep else lambda _: steering

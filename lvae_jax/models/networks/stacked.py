@@ -50,7 +50,7 @@ class StackedNetwork(ModelNetwork):
         return Outputs(head_losses=self._losses(batch, key), weights=jnp.asarray(batch.weights))
 
     def over(self, base: Autoencoder) -> ModelNetwork:
-        """What encodes and decodes text for this model."""
+        """The network that encodes and decodes text for this model."""
         return base
 
     def _losses(self, batch: Batch, key: PRNGKeyArray | None) -> dict[str, Float[Array, " batch"]]:
@@ -115,5 +115,5 @@ class SamplerNetwork(StackedNetwork):
 
 
 def base_weights(weights: Weights) -> Weights:
-    """Those of the base model, under their own names."""
+    """The weights of the base model, under their own names."""
     return {name.removeprefix(BASE): x for name, x in weights.items() if name.startswith(BASE)}

@@ -112,8 +112,8 @@ _MPNET_LAYOUT = (
 )
 
 
-def _bert_like(found: FolderContents, skipped: int = 0, **particular: Any) -> Architecture:
-    config = found.config
+def _bert_like(folder: FolderContents, skipped: int = 0, **particular: Any) -> Architecture:
+    config = folder.config
     return Architecture(
         family=config.model_type,
         vocabulary=config.vocab_size,
@@ -124,15 +124,16 @@ def _bert_like(found: FolderContents, skipped: int = 0, **particular: Any) -> Ar
         heads=config.num_attention_heads,
         causal=False,
         norm_first=False,
-        has_pooler="pooler.dense.weight" in found.tensors,
+        has_pooler="pooler.dense.weight" in folder.tensors,
         **particular,
     )
 
 
-def _bert(found: FolderContents, skipped: int = 0) -> Architecture:
-    config = found.config
+def _bert(folder: FolderContents, skipped: int = 0) -> Architecture:
+    """BERT (Devlin et al. 2019), from which RoBERTa, XLM-R, DistilBERT and MPNet descend."""
+    config = folder.config
     return _bert_like(
-        found,
+        folder,
         skipped,
         mlp_width=config.intermediate_size,
         activation=config.hidden_act,
@@ -141,19 +142,19 @@ def _bert(found: FolderContents, skipped: int = 0) -> Architecture:
     )
 
 
-def _roberta(found: FolderContents) -> Architecture:
-    return _bert(found, skipped=found.config.pad_token_id + 1)
+def _roberta(folder: FolderContents) -> Architecture:
+    return _bert(folder, skipped=folder.config.pad_token_id + 1)
 
 
-def _distilbert(found: FolderContents) -> Architecture:
-    config = found.config
+def _distilbert(folder: FolderContents) -> Architecture:
+    config = folder.config
     return _bert_like(
-        found, mlp_width=config.hidden_dim, activation=config.activation, norm_epsilon=1e-12
+        folder, mlp_width=config.hidden_dim, activation=config.activation, norm_epsilon=1e-12
     )
 
 
-def _mpnet(found: FolderContents) -> Architecture:
-    return dataclasses.replace(_bert(found, skipped=2), token_types=0, relative_buckets=32)
+def _mpnet(folder: FolderContents) -> Architecture:
+    return dataclasses.replace(_bert(folder, skipped=2), token_types=0, relative_buckets=32)
 
 
 def _bert_tensors(layout: Any, architecture: Architecture) -> TensorTable:
@@ -200,8 +201,9 @@ _GPT2_PROJECTIONS = {"output": "attn.c_proj", "up": "mlp.c_fc", "down": "mlp.c_p
 _GPT2_NORMS = {"attention_norm": "ln_1", "mlp_norm": "ln_2"}
 
 
-def _gpt2(found: FolderContents) -> Architecture:
-    config = found.config
+def _gpt2(folder: FolderContents) -> Architecture:
+    """GPT-2 (Radford et al. 2019), and the models that share its files, such as DistilGPT2."""
+    config = folder.config
     return Architecture(
         family="gpt2",
         vocabulary=config.vocab_size,
@@ -214,7 +216,7 @@ def _gpt2(found: FolderContents) -> Architecture:
         norm_epsilon=config.layer_norm_epsilon,
         causal=True,
         norm_first=True,
-        own_head=found.side == "decoder" and not config.tie_word_embeddings,
+        own_head=folder.side == "decoder" and not config.tie_word_embeddings,
         has_pooler=False,
     )
 
@@ -258,7 +260,7 @@ RotaryParameters = Mapping[str, Any]
 def rotary_frequencies(
     parameters: RotaryParameters, head_size: int
 ) -> tuple[tuple[float, ...], float]:
-    """Radians a position for each pair of numbers in a head, and a gain on queries and keys."""
+    """Radians a position for each rotary pair of a head, and a gain on queries and keys."""
     kind = parameters["rope_type"]
     if kind not in _ROTARY_SCALINGS:
         raise InputError(
@@ -318,8 +320,9 @@ _LLAMA_PROJECTIONS |= {name: f"mlp.{name}_proj" for name in ("gate", "up", "down
 _LLAMA_NORMS = {"attention_norm": "input_layernorm", "mlp_norm": "post_attention_layernorm"}
 
 
-def _llama(found: FolderContents) -> Architecture:
-    config = found.config
+def _llama(folder: FolderContents) -> Architecture:
+    """Llama (Touvron et al. 2023) and the models built like it: Mistral, Qwen2 and SmolLM."""
+    config = folder.config
     head_size = (
         getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
     )
@@ -343,7 +346,7 @@ def _llama(found: FolderContents) -> Architecture:
         rms_norm=True,
         gated=True,
         biases=_llama_biases(config),
-        own_head=found.side == "decoder" and not config.tie_word_embeddings,
+        own_head=folder.side == "decoder" and not config.tie_word_embeddings,
         learned_positions=False,
         rotary_frequencies=frequencies,
         rotary_gain=gain,
@@ -379,12 +382,13 @@ _T5_ATTENTION = ("query", "key", "value", "output")
 _T5_POSITIONS = 512  # relative positions set no limit; this is the length that it was trained on
 
 
-def _t5(found: FolderContents) -> Architecture:
-    config, decodes = found.config, found.side == "decoder"
+def _t5(folder: FolderContents) -> Architecture:
+    """Either half of T5 (Raffel et al. 2020), Flan-T5 or mT5."""
+    config, decodes = folder.config, folder.side == "decoder"
     # The first T5 ties its head and scales it down; later ones do neither. transformers 5 calls
     # them all tied, and saves the difference under another name.
-    tied = found.entries.get("tie_word_embeddings", True)
-    scaled = config.model_type == "t5" and found.entries.get("scale_decoder_outputs", tied)
+    tied = folder.entries.get("tie_word_embeddings", True)
+    scaled = config.model_type == "t5" and folder.entries.get("scale_decoder_outputs", tied)
     return Architecture(
         family=config.model_type,
         vocabulary=config.vocab_size,
@@ -403,7 +407,7 @@ def _t5(found: FolderContents) -> Architecture:
         rms_norm=True,
         biases=(),
         scaled_attention=False,
-        own_head=decodes and not scaled and (not tied or "lm_head.weight" in found.tensors),
+        own_head=decodes and not scaled and (not tied or "lm_head.weight" in folder.tensors),
         head_gain=config.d_model**-0.5 if scaled else 1.0,
         learned_positions=False,
         relative_buckets=config.relative_attention_num_buckets,
@@ -463,8 +467,9 @@ _BART_NORMS = {
 }
 
 
-def _bart(found: FolderContents) -> Architecture:
-    config, side = found.config, found.side
+def _bart(folder: FolderContents) -> Architecture:
+    """Either half of BART (Lewis et al. 2020)."""
+    config, side = folder.config, folder.side
     return Architecture(
         family="bart",
         vocabulary=config.vocab_size,

@@ -124,10 +124,10 @@ class Lstm(Network):
     ) -> tuple[list[Hidden], Cache]:
         steering, states, updated = self._in_own_units(steering), [self.tokens(ids)], []
         for index, (layer, state) in enumerate(zip(self.layers, cache, strict=True)):
-            x = steering.entering(index, states[-1])
+            x = steering.add_offset(index, states[-1])
             if index == 0 and steering.context is not None:
                 x += steering.context.mean(axis=1, keepdims=True)
-            remap = functools.partial(steering.mapped, index)
+            remap = functools.partial(steering.apply_maps, index)
             y, state = layer(x, mask, state, _memory_inputs(steering, index, numbers), remap)
             if not self.architecture.causal:
                 y += self.reverse_layers[index](x, mask, layer.empty(len(ids)), reverse=True)[0]

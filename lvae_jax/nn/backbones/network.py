@@ -23,7 +23,7 @@ _GPT2_SPREAD = 0.14  # the standard deviation of its embeddings
 
 
 class Network(nnx.Module):
-    """Knows nothing of latents: whatever steers it arrives as `Steering`."""
+    """A backbone. It knows nothing of latents: whatever steers it arrives as `Steering`."""
 
     architecture: Architecture
     precision: Precision
@@ -51,7 +51,7 @@ class Network(nnx.Module):
         raise NotImplementedError
 
     def empty_cache(self, batch: int, length: int, steering: Steering) -> Cache:
-        """With room for `length` tokens."""
+        """A cache with room for `length` tokens."""
         raise NotImplementedError
 
     def step(
@@ -70,7 +70,7 @@ class Network(nnx.Module):
         return matmul(scaled, TransposedKernel(self._head.table[...]), self.precision)
 
     def logits_of(self, hidden: Hidden, ids: Int[Array, "batch some"]) -> Array:
-        """Of each row's own tokens, at every position."""
+        """The logits of each row's own `ids`, at every position."""
         scaled = hidden * self.architecture.head_gain
         return contract("bte,bse->bts", scaled, self._head(ids), self.precision)
 
@@ -81,7 +81,7 @@ class Network(nnx.Module):
         negatives: int = 0,
         key: PRNGKeyArray | None = None,
     ) -> Float[Array, "*rows"]:
-        """Exact, unless both `negatives` and a key are given."""
+        """Each target's cross-entropy. It is exact, unless both `negatives` and a key are given."""
         scaled, table = hidden * self.architecture.head_gain, self._head.table[...]
         if negatives and key is not None:
             return sampled_nll(scaled, table, targets, self.precision, negatives, key)

@@ -189,7 +189,10 @@ def architecture_of(
 def read_weights(
     folder: Path, architecture: Architecture, wanted: Mapping[str, jax.ShapeDtypeStruct]
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Yields each wanted weight. `architecture` is the files' own, however little is wanted."""
+    """Yields each wanted weight, and refuses a folder with a tensor that nothing explains.
+
+    `architecture` is the files' own, however little is wanted.
+    """
     family = FAMILIES[architecture.family]
     table = family.weights(architecture)
     found = {family.plain_name(n): x for n, x in list_tensors(weight_files(folder)).items()}

@@ -170,7 +170,7 @@ class TinySource:
         return learn_tokenizer(texts, self.architecture().vocabulary, self.side)
 
     def content_hash(self) -> str:
-        """Of one sample tensor: all are drawn by the same rule."""
+        """Hashes one sample tensor, since all are drawn by the same rule."""
         return hashlib.sha256(self._draw("tokens/table", (64, 64)).tobytes()).hexdigest()
 
     def weights(self, architecture: Architecture, wanted: Shapes) -> Arrays:
@@ -215,7 +215,10 @@ _USUAL_TENSORS = frozenset({"pooler.dense.weight"})
 
 
 def architecture_by_name(name: str, side: Side) -> Architecture:
-    """`name` is a folder, a config file, one of `KNOWN` or a Hub id whose config is cached."""
+    """Reads an architecture from a config alone, without weights or a download.
+
+    `name` is a folder, a config file, one of `KNOWN_CONFIGS` or a Hub id whose config is cached.
+    """
     if name == TINY:
         return TinySource(side).architecture()
     path = Path(name).expanduser()

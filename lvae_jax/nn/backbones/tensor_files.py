@@ -105,7 +105,7 @@ def write_own_weights(
 
 
 def read_own_metadata(path: Path) -> dict[str, Any] | None:
-    """None for another program's file."""
+    """What `write_own_weights` recorded, or None for another program's file."""
     try:
         with safetensors.safe_open(path, "numpy") as tensors:
             if (text := (tensors.metadata() or {}).get(_KEY)) is None:

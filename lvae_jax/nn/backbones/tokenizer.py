@@ -105,8 +105,10 @@ class Tokenizer:
         return np.array([len(encoding) for encoding in self._split(self._prompted(texts))], int)
 
     def coverage(self, texts: Sequence[str]) -> Coverage:
-        """A decoder must write a text back as it is, spaces aside. An encoder must have a token
-        for all that its normaliser leaves, since it folds case or accents by design.
+        """Counts each text's tokens, and finds what of it they lose.
+
+        A decoder must write a text back as it is, spaces aside. An encoder must have a token for
+        all that its normaliser leaves, since it folds case or accents by design.
         """
         rows = self.pieces(texts := self._prompted(texts))
         lost = self._unread(texts, rows) if self.end is None else self._unwritten(texts, rows)
@@ -226,7 +228,7 @@ def read_tokenizer(folder: Path, side: Side) -> Tokenizer:
 
 
 def with_default_prompt(tokenizer: Tokenizer, folder: Path) -> Tokenizer:
-    """That of a sentence-transformers folder."""
+    """Adds the default prompt of a sentence-transformers folder."""
     prompt = default_prompt(folder)
     for token in tokenizer.backend.get_added_tokens_decoder().values():
         if token.special and token.content in prompt:  # it would be read as plain text
@@ -262,8 +264,10 @@ _MOST_OF_VOCABULARY = 0.1
 
 
 def with_characters(tokenizer: Tokenizer, texts: Iterable[str], *, verbatim: bool) -> Tokenizer:
-    """One that spells all of `texts`. If `verbatim`, as a decoder must be, it also spells ASCII
-    punctuation, and no longer rewrites characters of `texts`, such as "²" to "2".
+    """Teaches a SentencePiece vocabulary the characters of `texts` that it lacks.
+
+    If `verbatim`, as a decoder must be, it also spells ASCII punctuation, and no longer rewrites
+    characters of `texts`, such as "²" to "2".
 
     Each new character takes the id of one of the rarest longer pieces, whose text shorter ones
     still spell. So the table keeps its size, and the character has an embedding that was trained.

@@ -37,7 +37,7 @@ from lvae_jax.nn.steering import (
 
 
 class AttentionMask(NamedTuple):
-    """How tokens see the slots and each other. All layers share it."""
+    """Which slots and tokens each token attends to, with any bias. All layers share it."""
 
     visible: Bool[Array, "#batch #seq slots"] | None = None
     bias: Float[Array, "heads seq slots"] | None = None
@@ -69,29 +69,38 @@ class Attention(nnx.Module):
         x = pack(x, packing)
         return KeyValues(*(self._by_head(unpack(f(x), packing)) for f in (self.key, self.value)))
 
-    def attended(
-        self, x: Hidden, context: KeyValues, sight: AttentionMask, remap: Remap = identity_remap
+    def attend_to(
+        self,
+        x: Hidden,
+        context: KeyValues,
+        attention_mask: AttentionMask,
+        remap: Remap = identity_remap,
     ) -> Hidden:
-        queries = self._by_head(remap("query", unpack(self.query(x), sight.packing)))
-        queries = queries if sight.rotation is None else sight.rotation(queries)
+        queries = self._by_head(remap("query", unpack(self.query(x), attention_mask.packing)))
+        queries = queries if attention_mask.rotation is None else attention_mask.rotation(queries)
         precision, scaled = self.adaptation.precision, self.architecture.scaled_attention
-        width, kernel = queries.shape[-1], sight.kernel
+        width, kernel = queries.shape[-1], attention_mask.kernel
         # cuDNN gives some biases no gradient, and says nothing.
         if (
             kernel
             and has_fused_kernel(kernel, width)
             and precision == "bfloat16"
-            and sight.bias is None
+            and attention_mask.bias is None
         ):
             found = fused_attend(
-                queries, context, sight.visible, kernel, width**-0.5 if scaled else 1.0
+                queries, context, attention_mask.visible, kernel, width**-0.5 if scaled else 1.0
             )
         else:
             found = attend(
-                queries, context, sight.visible, precision, bias=sight.bias, scaled=scaled
+                queries,
+                context,
+                attention_mask.visible,
+                precision,
+                bias=attention_mask.bias,
+                scaled=scaled,
             )
         joined = found.swapaxes(1, 2).reshape(len(found), found.shape[2], -1)
-        return self.output(pack(joined, sight.packing))
+        return self.output(pack(joined, attention_mask.packing))
 
     def _by_head(self, x: Values) -> Heads:
         heads = x.reshape(*x.shape[:2], -1, self.architecture.head_width).swapaxes(1, 2)
@@ -103,6 +112,8 @@ class Attention(nnx.Module):
 
 
 class Block(Attention):
+    """One layer: self-attention, cross-attention if it has that, and an MLP."""
+
     def __init__(self, architecture: Architecture, adaptation: Adaptation, rngs: nnx.Rngs) -> None:
         super().__init__(architecture, adaptation, rngs)
         width, mlp_width = architecture.width, architecture.mlp_width
@@ -124,7 +135,7 @@ class Block(Attention):
     def __call__(
         self,
         x: Hidden,
-        sight: AttentionMask,
+        attention_mask: AttentionMask,
         past: LayerCache,
         remap: Remap,
         write_at: Int[Array, ""] | None = None,
@@ -132,19 +143,24 @@ class Block(Attention):
     ) -> tuple[Hidden, LayerCache]:
         """The tokens' keys and values follow `past`, or go into its slots from `write_at` on."""
         inputs = self._before(self.attention_norm, x)
-        keys = self._by_head(remap("key", unpack(self.key(inputs), sight.packing)))
+        keys = self._by_head(remap("key", unpack(self.key(inputs), attention_mask.packing)))
         own = KeyValues(
-            keys if sight.rotation is None else sight.rotation(keys),
-            self._by_head(remap("value", unpack(self.value(inputs), sight.packing))),
+            keys if attention_mask.rotation is None else attention_mask.rotation(keys),
+            self._by_head(remap("value", unpack(self.value(inputs), attention_mask.packing))),
         )
         if past.own is not None:
-            own = past.own.followed_by(own) if write_at is None else past.own.written(own, write_at)
+            own = past.own.concat(own) if write_at is None else past.own.write_at(own, write_at)
         x = self._after(
-            self.attention_norm, x + recode("attention", self.attended(inputs, own, sight, remap))
+            self.attention_norm,
+            x + recode("attention", self.attend_to(inputs, own, attention_mask, remap)),
         )
         if past.cross is not None:
-            across = AttentionMask(sight.context_visible, sight.context_bias, packing=sight.packing)
-            read = self.cross.attended(self._before(self.cross_norm, x), past.cross, across)
+            cross_mask = AttentionMask(
+                attention_mask.context_visible,
+                attention_mask.context_bias,
+                packing=attention_mask.packing,
+            )
+            read = self.cross.attend_to(self._before(self.cross_norm, x), past.cross, cross_mask)
             x = self._after(self.cross_norm, x + read)
         added = self._mlp(inputs := self._before(self.mlp_norm, x))
         if self.adaptation.adapter_size:  # beside the MLP, as in He et al. (2022)
@@ -152,8 +168,8 @@ class Block(Attention):
         x = self._after(self.mlp_norm, x + recode("mlp", added))
         return x, LayerCache(own, past.cross)
 
-    def slots_of(self, states: Hidden) -> KeyValues:
-        """As if they were tokens that enter this layer, but have no position."""
+    def memory_slots(self, states: Hidden) -> KeyValues:
+        """Keys and values of `states`, as if they were tokens without a position."""
         return self.key_values(self._before(self.attention_norm, states))
 
     def _before(self, norm: Norm, x: Hidden) -> Hidden:
@@ -178,26 +194,27 @@ def make_norm(architecture: Architecture, adaptation: Adaptation) -> Norm:
 def run_layers(
     blocks: Sequence[Block],
     x: Hidden,
-    sight: AttentionMask,
-    given: Sequence[LayerCache],
+    attention_mask: AttentionMask,
+    caches: Sequence[LayerCache],
     steering: Steering,
     execution: Execution,
 ) -> list[Hidden]:
-    """The state after each layer."""
+    """Gives the state after each layer, running them in a loop or as one scanned layer."""
     if not blocks:
         return []
     if steering.recode:  # what it notes could not leave a scanned or recomputed layer
         execution = Execution()
     graph, weights = nnx.graphdef(blocks[0]), [nnx.state(block) for block in blocks]
-    maps = [functools.partial(steering.mapped, layer) for layer in range(len(blocks))]
+    maps = [functools.partial(steering.apply_maps, layer) for layer in range(len(blocks))]
 
-    def through(remap: Remap, x: Hidden, *own: Any, number: int = 0) -> Hidden:
-        recode = functools.partial(steering.recoded, number)
+    def run_layer(remap: Remap, x: Hidden, *own: Any, number: int = 0) -> Hidden:
+        recode = functools.partial(steering.apply_recode, number)
 
         def layer(x: Hidden, weights: Any, past: LayerCache) -> Hidden:
             block = nnx.merge(graph, weights)
             return shard_along(
-                block(shard_along(x, "batch"), sight, past, remap, recode=recode)[0], "batch"
+                block(shard_along(x, "batch"), attention_mask, past, remap, recode=recode)[0],
+                "batch",
             )
 
         wrapped = (
@@ -207,12 +224,12 @@ def run_layers(
 
     if not execution.scan:
         states = [x]
-        for layer, own in enumerate(zip(weights, given, strict=True)):
-            entering = steering.entering(layer, states[-1])
-            states.append(through(maps[layer], entering, *own, number=layer))
+        for layer, own in enumerate(zip(weights, caches, strict=True)):
+            entering = steering.add_offset(layer, states[-1])
+            states.append(run_layer(maps[layer], entering, *own, number=layer))
         return states[1:]
 
-    later = [steering.entering(n, jnp.zeros_like(x)) for n in range(1, len(steering.offsets))]
+    later = [steering.add_offset(n, jnp.zeros_like(x)) for n in range(1, len(steering.offsets))]
     offsets = jnp.stack([*later, jnp.zeros_like(x)]) if later else None
 
     def scanned(x: Hidden, own: tuple[Any, ...]) -> tuple[Hidden, Hidden]:
@@ -224,12 +241,12 @@ def run_layers(
 
         if offsets is not None:  # layer 0 takes the last, which is zero
             x += offsets[jnp.minimum(layer - 1, len(later))]
-        x = through(switched, x, *own[1:])
+        x = run_layer(switched, x, *own[1:])
         return x, x
 
-    stacked = (jax.tree.map(lambda *each: jnp.stack(each), *trees) for trees in (weights, given))
+    stacked = (jax.tree.map(lambda *each: jnp.stack(each), *trees) for trees in (weights, caches))
     last, every = jax.lax.scan(
-        scanned, steering.entering(0, x), (jnp.arange(len(blocks)), *stacked)
+        scanned, steering.add_offset(0, x), (jnp.arange(len(blocks)), *stacked)
     )
     return [*every[:-1], last]
 
@@ -269,19 +286,22 @@ class Transformer(Network):
         packing: Packing | None = None,
         segments: Int[Array, "batch seq"] | None = None,
     ) -> list[Hidden]:
-        steering, length = self._adapted(steering), ids.shape[1]
+        steering, length = self._adapt_steering(steering), ids.shape[1]
         numbers = jnp.maximum(mask.cumsum(axis=1) - 1, 0)
         among_tokens = jnp.broadcast_to(mask[:, None, :], (*mask.shape, length))
         if self.architecture.causal and not both_ways:
-            among_tokens &= _sees(jnp.arange(length), length, steering)
+            among_tokens &= _causal_mask(jnp.arange(length), length, steering)
         visible = jnp.concatenate([steering.slots_seen(numbers), among_tokens], axis=-1)
         positions = first_position + numbers
-        sight = self._sight(visible, positions, jnp.arange(length), steering)
-        sight = sight._replace(kernel=self.execution.kernel, packing=packing)
-        x, given = self._embed(ids, positions, segments), self._given(steering)
+        attention_mask = self._attention_mask(visible, positions, jnp.arange(length), steering)
+        attention_mask = attention_mask._replace(kernel=self.execution.kernel, packing=packing)
+        x, caches = self._embed(ids, positions, segments), self._initial_caches(steering)
         offsets = tuple(pack(jnp.broadcast_to(o, x.shape), packing) for o in steering.offsets)
         x, steering = pack(x, packing), steering._replace(offsets=offsets)
-        states = [x, *run_layers(list(self.blocks), x, sight, given, steering, self.execution)]
+        states = [
+            x,
+            *run_layers(list(self.blocks), x, attention_mask, caches, steering, self.execution),
+        ]
         states = [unpack(state, packing) for state in states]
         return [*states[:-1], self._finish(states[-1], steering)]
 
@@ -290,8 +310,8 @@ class Transformer(Network):
         zeros = jnp.zeros((batch, heads, length, head_width))
         room = KeyValues(zeros, zeros)
         return tuple(
-            LayerCache(room if own is None else own.followed_by(room), cross)
-            for own, cross in self._given(self._adapted(steering))
+            LayerCache(room if own is None else own.concat(room), cross)
+            for own, cross in self._initial_caches(self._adapt_steering(steering))
         )
 
     def step(
@@ -302,28 +322,32 @@ class Transformer(Network):
         steering: Steering = NO_STEERING,
         first_position: int = 0,
     ) -> tuple[Float[Array, "batch embed"], Cache]:
-        steering, number = self._adapted(steering), jnp.reshape(index, 1)
+        steering, number = self._adapt_steering(steering), jnp.reshape(index, 1)
         length = cache[0].own.keys.shape[2] - steering.slots
-        seen = [steering.slots_seen(number), _sees(number, length, steering)]
+        seen = [steering.slots_seen(number), _causal_mask(number, length, steering)]
         positions = first_position + number[None]
-        sight = self._sight(jnp.concatenate(seen, axis=-1)[None], positions, number, steering)
+        attention_mask = self._attention_mask(
+            jnp.concatenate(seen, axis=-1)[None], positions, number, steering
+        )
         x, slot, updated = self._embed(ids[:, None], positions), steering.slots + index, []
         for layer, (block, past) in enumerate(zip(self.blocks, cache, strict=True)):
-            remap = functools.partial(steering.mapped, layer)
-            recode = functools.partial(steering.recoded, layer)
-            x, kept = block(steering.entering(layer, x), sight, past, remap, slot, recode)
+            remap = functools.partial(steering.apply_maps, layer)
+            recode = functools.partial(steering.apply_recode, layer)
+            x, kept = block(
+                steering.add_offset(layer, x), attention_mask, past, remap, slot, recode
+            )
             updated.append(kept)
         return self._finish(x, steering)[:, 0], tuple(updated)
 
-    def _adapted(self, steering: Steering) -> Steering:
-        """In this network's units, with slots in place of states that it cannot attend to."""
+    def _adapt_steering(self, steering: Steering) -> Steering:
+        """Converts to this network's units, and makes slots of a context if it must."""
         steering = self._in_own_units(steering)
         if steering.context is None or self.architecture.cross_attention:
             return steering
-        slots = tuple(block.slots_of(steering.context) for block in self.blocks)
-        return steering._replace(context=None).joined(Steering(memory=slots))
+        slots = tuple(block.memory_slots(steering.context) for block in self.blocks)
+        return steering._replace(context=None).merge(Steering(memory=slots))
 
-    def _given(self, steering: Steering) -> list[LayerCache]:
+    def _initial_caches(self, steering: Steering) -> list[LayerCache]:
         context, mask = steering.context, steering.context_mask
         packing = None if mask is None else Packing.of(mask, steering.context_room)
         return [
@@ -334,7 +358,7 @@ class Transformer(Network):
             for layer, block in enumerate(self.blocks)
         ]
 
-    def _sight(
+    def _attention_mask(
         self,
         visible: Bool[Array, "#batch seq slots"],
         positions: Int[Array, "#batch seq"],
@@ -342,10 +366,10 @@ class Transformer(Network):
         steering: Steering,
     ) -> AttentionMask:
         architecture, slots, bias, rotation = self.architecture, steering.slots, None, None
-        across = None if steering.context_mask is None else steering.context_mask[:, None]
-        if across is not None and steering.context is None:  # its states became the last slots
-            around = slots - across.shape[-1], visible.shape[-1] - slots
-            visible &= jnp.pad(across, ((0, 0), (0, 0), around), constant_values=True)
+        cross_mask = None if steering.context_mask is None else steering.context_mask[:, None]
+        if cross_mask is not None and steering.context is None:  # its states became the last slots
+            around = slots - cross_mask.shape[-1], visible.shape[-1] - slots
+            visible &= jnp.pad(cross_mask, ((0, 0), (0, 0), around), constant_values=True)
         if architecture.relative_buckets:
             buckets = distance_buckets(
                 visible.shape[-1] - slots,
@@ -358,7 +382,7 @@ class Transformer(Network):
         if frequencies := architecture.rotary_frequencies:
             rotation = Rotation.at(positions, frequencies, architecture.rotary_gain)
         return AttentionMask(
-            visible, bias, rotation, context_visible=across, context_bias=steering.context_bias
+            visible, bias, rotation, context_visible=cross_mask, context_bias=steering.context_bias
         )
 
     def _embed(
@@ -380,6 +404,8 @@ class Transformer(Network):
         return self._read_out(self.norm(x) if self.architecture.norm_first else x, x, steering)
 
 
-def _sees(queries: Int[Array, " seq"], keys: int, steering: Steering) -> Bool[Array, "seq keys"]:
+def _causal_mask(
+    queries: Int[Array, " seq"], keys: int, steering: Steering
+) -> Bool[Array, "seq keys"]:
     behind = queries[:, None] - jnp.arange(keys)
     return (behind >= 0) & (behind <= steering.lookback)

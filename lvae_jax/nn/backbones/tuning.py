@@ -41,7 +41,7 @@ class BackboneSettings(Part):
         if self.tuning == "lora" and not self.lora_targets:
             raise InputError("lora_targets is empty, so tuning=lora would train nothing")
 
-    def shortened(self, architecture: Architecture) -> Architecture:
+    def truncate_layers(self, architecture: Architecture) -> Architecture:
         if architecture.recurrent:
             return architecture
         layers = min(architecture.layers, self.layers or architecture.layers)
@@ -57,4 +57,4 @@ class BackboneSettings(Part):
             lora_targets=self.lora_targets if self.tuning == "lora" else (),
             adapter_size=self.adapter_size if self.tuning == "adapter" else 0,
         )
-        return Transformer(self.shortened(architecture), adaptation, rngs)
+        return Transformer(self.truncate_layers(architecture), adaptation, rngs)

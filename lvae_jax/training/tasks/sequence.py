@@ -186,7 +186,7 @@ def _initial_codes(runner: SequenceRunner, tokens: DiskTokens) -> Weights:
         return {}
     seed = runner.spec.config.training.seed
     states = starting_states(tokens, runner.states, quantizer.config.size, seed)
-    first = quantizer.started(hosts.broadcast_from_first(states))
+    first = quantizer.initial_weights(hosts.broadcast_from_first(states))
     return runner.layout.place_weights({BOTTLENECK + name: x for name, x in first.items()})
 
 

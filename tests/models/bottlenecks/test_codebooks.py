@@ -36,7 +36,7 @@ def book(kind=Codebook, vectors=VECTORS, precision="float32", **settings):
     module = config.build(vectors.shape[1], precision, nnx.Rngs(0))
     if config.neighbours:
         put(module.order, {"kernel": RANDOM.normal(size=module.order.kernel.shape).astype("f")})
-    return put(module, module.started(vectors))
+    return put(module, module.initial_weights(vectors))
 
 
 @nnx.jit
@@ -61,7 +61,7 @@ def test_an_update_worked_by_hand():
     np.testing.assert_allclose(weights["counts"], [0.5 + 1, 0.5 + 0.5])
     np.testing.assert_allclose(weights["sums"], [[2, 1], [5 + 4.5, 0]])
     np.testing.assert_allclose(put(module, weights).vectors, [[4 / 3, 2 / 3], [9.5, 0]], rtol=1e-4)
-    assert passed.gaps.moving_states[0] == pytest.approx((1 + 13 + 1) / 2)
+    assert passed.gaps.of_states[0] == pytest.approx((1 + 13 + 1) / 2)
     assert logs["code_perplexity"] == pytest.approx(np.exp(entropy([2, 1])))
 
 
@@ -76,7 +76,7 @@ def test_the_gradient_passes_straight_through_and_not_into_averaged_codes():
 
     def loss(module, values):
         passed = module(STATES._replace(values=values), KEY)
-        return (pull * passed.context.values).sum() + passed.gaps.moving_states.sum()
+        return (pull * passed.context.values).sum() + passed.gaps.of_states.sum()
 
     of_module, of_states = nnx.jit(nnx.grad(loss, argnums=(0, 1)))(module := book(), STATES.values)
     commitment = 2 * (STATES.values - VECTORS[module.latent(STATES).values]) / 4
@@ -154,10 +154,10 @@ def test_codes_start_at_every_token_before_a_common_one_gets_more():
 def test_layer_codes_are_the_top_ones_by_cosine_at_any_scale():
     module = put(SummedCodes(LayerCodebooks(size=6, active=2), 4), {"codes": VECTORS})
     wanted = np.argsort(-STATES.values @ (VECTORS.T / np.linalg.norm(VECTORS, axis=1)))[..., :2]
-    np.testing.assert_array_equal(module.chosen(STATES.values), wanted)
-    np.testing.assert_allclose(module.summed(wanted), VECTORS[wanted].sum(axis=-2), atol=1e-6)
+    np.testing.assert_array_equal(module.top_codes(STATES.values), wanted)
+    np.testing.assert_allclose(module.sum_codes(wanted), VECTORS[wanted].sum(axis=-2), atol=1e-6)
     put(module, {"codes": VECTORS * np.arange(1, 7, dtype="f")[:, None]})
-    np.testing.assert_array_equal(module.chosen(30 * STATES.values), wanted)
+    np.testing.assert_array_equal(module.top_codes(30 * STATES.values), wanted)
 
 
 def test_behind_one_vector_the_decoder_learns_nothing_else_not_even_the_length():

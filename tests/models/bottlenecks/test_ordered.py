@@ -34,22 +34,26 @@ def code_of(space, embeddings):
 
 
 def test_the_code_and_what_is_left_of_it_follow_the_formula(space):
-    code = space.written(EMBEDDINGS, np.array([[[1, 1, 1, 1, 0]]]))[:, 0]
+    code = space.token_code(EMBEDDINGS, np.array([[[1, 1, 1, 1, 0]]]))[:, 0]
     np.testing.assert_allclose(code[0], code_of(space, EMBEDDINGS[0, :4]), atol=1e-5)
     z = space.evidence(np.c_[np.ones((1, 3)), code]).mean
     np.testing.assert_array_equal(z[:, 2:], code)
     wanted = [code_of(space, EMBEDDINGS[0, first:4]) / SCALE for first in range(4)]
-    np.testing.assert_allclose(space.left(z, EMBEDDINGS, np.arange(4))[0], wanted, atol=1e-4)
+    np.testing.assert_allclose(
+        space.remaining_code(z, EMBEDDINGS, np.arange(4))[0], wanted, atol=1e-4
+    )
 
 
 def test_what_is_left_does_not_look_ahead(space):
     z, later = np.ones((1, 6), "f"), np.where(np.arange(5)[:, None] < 2, EMBEDDINGS, 9)
-    np.testing.assert_array_equal(*(space.left(z, x, np.array([2])) for x in (EMBEDDINGS, later)))
+    np.testing.assert_array_equal(
+        *(space.remaining_code(z, x, np.array([2])) for x in (EMBEDDINGS, later))
+    )
 
 
 def test_blur_touches_its_share_of_rows_and_keeps_the_prior(space):
     z = jax.random.normal(jax.random.key(1), (8000, 6))
-    given = space.relaxed(None, z, jax.random.key(2))
+    given = space.training_decoder_input(None, z, jax.random.key(2))
     blurred = np.asarray((given != z).any(axis=1))
     assert blurred.mean() == pytest.approx(0.25, abs=0.02)
     assert given[blurred].var() == pytest.approx(1, abs=0.05)

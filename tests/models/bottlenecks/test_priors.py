@@ -88,9 +88,11 @@ def test_categories_are_drawn_as_their_softmax_says_and_have_its_kl():
 
         def soft(mean):
             own = evidence._replace(mean=mean)
-            return (space.relaxed(own, z, KEY) * weights).sum() + space.densities(own, z).kl.sum()
+            return (space.training_decoder_input(own, z, KEY) * weights).sum() + space.densities(
+                own, z
+            ).kl.sum()
 
-        hot, relaxed = space.unfolded(z), space.relaxed(evidence, z, KEY)
+        hot, relaxed = space.decoder_input(z), space.training_decoder_input(evidence, z, KEY)
         logs = densities.posterior.log_prob(z), densities.prior.log_prob(z)
         return hot, relaxed, densities.kl[0], logs, jax.grad(soft)(evidence.mean)
 
@@ -110,7 +112,7 @@ def test_any_number_counts_as_the_nearest_category():
     space = space_of(Joint(size=1, categories=(2, 3)))
     z = np.float32([[7, -0.1, -9], [7, 0.1, 0.5], [7, 9, 0.7]])
     expected = [[7, 1, 0, 1, 0, 0], [7, 0, 1, 0, 1, 0], [7, 0, 1, 0, 0, 1]]
-    np.testing.assert_array_equal(compiled(lambda space: space.unfolded(z), space), expected)
+    np.testing.assert_array_equal(compiled(lambda space: space.decoder_input(z), space), expected)
 
 
 def test_a_dictionarys_draws_lie_among_their_own_atoms_and_have_its_moments():
@@ -119,7 +121,11 @@ def test_a_dictionarys_draws_lie_among_their_own_atoms_and_have_its_moments():
 
     def run(space):
         prior = space.densities(DiagonalGaussian.standard(3), None).prior
-        return space.drawn(jnp.ones((5, 1), int), KEY), space.draw_from_prior(20_000, KEY), prior
+        return (
+            space.sample_with(jnp.ones((5, 1), int), KEY),
+            space.draw_from_prior(20_000, KEY),
+            prior,
+        )
 
     second, any_one, prior = compiled(run, space)
     for z in second:
@@ -137,8 +143,8 @@ def test_a_dictionarys_draws_lie_among_their_own_atoms_and_have_its_moments():
 )
 def test_moving_one_attribute_leaves_the_content_and_the_other(config):
     def run(space):
-        z = space.drawn(jnp.tile(jnp.array([0, 2]), (50, 1)), KEY)
-        moved = space.moved(z, jnp.tile(jnp.array([1, -1]), (50, 1)))
+        z = space.sample_with(jnp.tile(jnp.array([0, 2]), (50, 1)), KEY)
+        moved = space.move_to(z, jnp.tile(jnp.array([1, -1]), (50, 1)))
         return z, moved, [[own.argmax(axis=1) for own in space.logits(x)] for x in (z, moved)]
 
     z, moved, values = compiled(run, built(lambda rngs: config.build_for([2, 3], 3, rngs), 9))

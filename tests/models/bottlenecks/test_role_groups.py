@@ -36,12 +36,12 @@ def test_the_code_and_what_is_due_follow_the_formula():
     def code(first, end):
         return sum(0.5**i * turned(images[first + i], i) for i in range(end - first))
 
-    z = jax.jit(lambda x: x.written(EMBEDDINGS, GROUPS))(space)
+    z = jax.jit(lambda x: x.token_code(EMBEDDINGS, GROUPS))(space)
     spans = [(1, 4, 1), (4, 6, 2), (0, 1, 0)]
     wanted = [np.r_[code(a, b), LAYOUT_UNIT * np.array([b - a, place])] for a, b, place in spans]
     np.testing.assert_allclose(z.reshape(3, 7), wanted, atol=1e-5)
 
-    due = jax.jit(lambda x: x.due(z, EMBEDDINGS, np.arange(7)))(space)[0]
+    due = jax.jit(lambda x: x.remaining_phrase(z, EMBEDDINGS, np.arange(7)))(space)[0]
     rests = np.array([*(code(t, end) for t, end in enumerate([1, 4, 4, 4, 6, 6])), np.zeros(5)])
     scaled = 2 * rests / np.sqrt(np.square(rests).mean(axis=1, keepdims=True) + 1)
     np.testing.assert_allclose(due[:, :5], scaled, atol=1e-4)
@@ -50,8 +50,11 @@ def test_the_code_and_what_is_due_follow_the_formula():
 
 def test_what_is_due_does_not_look_ahead():
     space = CONFIG.build(6, 1, nnx.Rngs(0))
-    z, later = space.written(EMBEDDINGS, GROUPS), np.where(np.arange(7)[:, None] < 2, EMBEDDINGS, 9)
-    due = jax.jit(lambda x, said: x.due(z, said, np.array([2])))
+    z, later = (
+        space.token_code(EMBEDDINGS, GROUPS),
+        np.where(np.arange(7)[:, None] < 2, EMBEDDINGS, 9),
+    )
+    due = jax.jit(lambda x, said: x.remaining_phrase(z, said, np.array([2])))
     np.testing.assert_array_equal(due(space, EMBEDDINGS), due(space, later))
 
 

@@ -14,7 +14,7 @@ X = np.random.default_rng(0).normal(size=(3, 5, 12)).astype("f")
 
 
 def steering_of(part, z, decoder="gpt2", jitter=False):
-    injector, span = part.routed(GROUPS, DECODERS[decoder], "float32", nnx.Rngs(0))
+    injector, span = part.build_routed(GROUPS, DECODERS[decoder], "float32", nnx.Rngs(0))
     if jitter:
         random = np.random.default_rng(0)
         nnx.update(
@@ -45,7 +45,7 @@ def test_fusion_sums_products_and_does_not_multiply_sums():
     left[:, :, 0] += X
     right[:, :, 0] += 1
     wanted = (left * right).sum(axis=2)
-    np.testing.assert_allclose(steering.mapped(1, "query", X), wanted, rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(steering.apply_maps(1, "query", X), wanted, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [Addition, Fusion])
@@ -57,7 +57,11 @@ def test_each_group_takes_its_own_route(kind):
         if before.memory:
             return not np.allclose(before.memory[0].keys, after.memory[0].keys)
         names = ("query", "key", "value")
-        return [x for x in names if not np.allclose(before.mapped(0, x, X), after.mapped(0, x, X))]
+        return [
+            x
+            for x in names
+            if not np.allclose(before.apply_maps(0, x, X), after.apply_maps(0, x, X))
+        ]
 
     both, alone = (kind(reads="syntax", key_values=x) for x in ("semantic", "none"))
     assert (changed(both, "syntax"), changed(both, "semantic")) == (["query"], ["key", "value"])

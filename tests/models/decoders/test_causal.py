@@ -59,7 +59,7 @@ class Steered(nnx.Module):
 
     def steer(self, z):
         return lambda said: functools.reduce(
-            Steering.joined, [injection(Cue(z, said.total)) for injection in self.injections]
+            Steering.merge, [injection(Cue(z, said.total)) for injection in self.injections]
         )
 
 

@@ -70,7 +70,9 @@ def test_rows_that_move_to_smaller_batches_say_what_they_would_have_said():
         return step(previous, index, cache)
 
     keys, decoding = jax.random.split(jax.random.key(0), 40), Decoding(temperature=1.0)
-    found = generate(noting, cache_of(rows), keys, decoding, **LIMITS, limits=limits, retiring=True)
+    found = generate(
+        noting, cache_of(rows), keys, decoding, **LIMITS, limits=limits, drop_finished=True
+    )
     wanted = np.where(np.arange(LENGTH) < limits[:, None], run(rows, temperature=1.0), END)
     np.testing.assert_array_equal(found, wanted)
     assert sizes == {40, 32, 16, 8}

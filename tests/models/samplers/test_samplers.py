@@ -66,8 +66,8 @@ def test_flow_matching_recovers_both_clusters_and_goes_back_and_forth():
     )
 
     def run(own):
-        drawn = (own.drawn(jnp.full((500, 1), value), KEY) for value in (-1, 1))
-        return *drawn, own.moved(z, values), own.moved(z, 1 - values)
+        drawn = (own.sample_with(jnp.full((500, 1), value), KEY) for value in (-1, 1))
+        return *drawn, own.move_to(z, values), own.move_to(z, 1 - values)
 
     free, second, same, other = compiled(run, sampling)
     assert np.mean(abs(abs(free[:, 0]) - 4) < 1.5) > 0.9
@@ -83,7 +83,9 @@ def test_flow_matching_recovers_both_clusters_and_goes_back_and_forth():
 @pytest.mark.large
 def test_a_plug_in_draws_from_its_own_cluster():
     sampling, z, values = trained(PlugIns(size=2, capacity=1), 400)
-    drawn, moved = compiled(lambda x: (x.drawn(values, KEY), x.moved(z, 1 - values)), sampling)
+    drawn, moved = compiled(
+        lambda x: (x.sample_with(values, KEY), x.move_to(z, 1 - values)), sampling
+    )
     assert np.mean(np.sign(drawn[:, 0]) == np.sign(z[:, 0])) > 0.97
     assert np.mean(np.sign(moved[:, 0]) == -np.sign(z[:, 0])) > 0.9
 

@@ -36,7 +36,7 @@ def gradients(runner, batch, loss):
     return jax.jit(jax.grad(of))(trained)
 
 
-def moved(found):
+def modules_with_gradient(found):
     return {"/".join(name.split("/")[:2]) for name, x in found.items() if x.any()}
 
 
@@ -51,7 +51,7 @@ def test_an_adversary_learns_as_usual_while_its_group_is_pushed_the_other_way(mo
     monkeypatch.setattr("lvae_jax.models.losses.syntax.reversed_gradient", lambda z, factor: z)
     plain = gradients(runner, batch, loss)
     groups = {"bottleneck/semantic", "bottleneck/syntax", "syntax/hidden"}
-    assert moved(found) == {"judges/adversaries", *groups}
+    assert modules_with_gradient(found) == {"judges/adversaries", *groups}
     for name, own in found.items():
         factor = 1 if name.startswith("judges/") else -0.1
         np.testing.assert_allclose(own, factor * plain[name], rtol=1e-3, atol=1e-5, err_msg=name)
@@ -59,7 +59,11 @@ def test_an_adversary_learns_as_usual_while_its_group_is_pushed_the_other_way(mo
 
 def test_word_position_teaches_the_syntax_group_alone():
     found = gradients(*prepared(lvae.recipes.vgvae), lambda x: x.by_term["word_position"])
-    assert moved(found) == {"judges/word_position", "bottleneck/syntax", "syntax/hidden"}
+    assert modules_with_gradient(found) == {
+        "judges/word_position",
+        "bottleneck/syntax",
+        "syntax/hidden",
+    }
 
 
 def passed(runner, batch):

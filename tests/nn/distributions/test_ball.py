@@ -68,7 +68,7 @@ def test_in_a_nearly_flat_space_the_kl_is_the_gaussians():
 
 def test_gradients_are_finite_at_the_origin_and_the_rim():
     def kl(mean, log_variance):
-        own = WrappedNormal.near(DiagonalGaussian(mean, log_variance), 1.0)
+        own = WrappedNormal.with_bounded_mean(DiagonalGaussian(mean, log_variance), 1.0)
         z = own.sample(jax.random.key(0))
         return (own.log_prob(z) - DiagonalGaussian.standard(256).log_prob(z)).sum()
 
