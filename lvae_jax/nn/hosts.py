@@ -35,7 +35,7 @@ def timeout_seconds() -> int:
 
 
 def set_timeout(seconds: int) -> None:
-    global _patience
+    global _timeout
     _patience = seconds
 
 
