@@ -36,7 +36,7 @@ def timeout_seconds() -> int:
 
 def set_timeout(seconds: int) -> None:
     global _timeout
-    _patience = seconds
+    _timeout = seconds
 
 
 def is_multi_host() -> bool:
