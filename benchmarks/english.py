@@ -15,7 +15,7 @@ import numpy as np
 
 import lvae_jax as lvae
 from lvae_jax.probes.meaning_scores.cases import read_cases
-from lvae_jax.training.timing import machine
+from lvae_jax.training.timing import describe_machine
 
 TRIES = 3
 
@@ -38,7 +38,7 @@ def main(name: str = "english") -> None:
             "encode": rate(model.encode, texts),
             "decode": rate(model.decode, z),
         }
-    result = json.dumps({"model": name, **found, "machine": machine()}, indent=1)
+    result = json.dumps({"model": name, **found, "machine": describe_machine()}, indent=1)
     (Path(__file__).parent / "results" / "english.json").write_text(result + "\n")
     print(result)
 

@@ -5,7 +5,6 @@ from typing import Any
 import jax
 import numpy as np
 import safetensors.numpy
-from lvae_jax.runtime.resolve import resolve
 
 from benchmarks.workers import Side, serve
 from lvae_jax.data.sources import read_texts
@@ -15,6 +14,7 @@ from lvae_jax.nn.distributions import DiagonalGaussian
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.sharding import Layout
 from lvae_jax.recipes.catalog import recipe_named
+from lvae_jax.runtime.initialization import resolve
 from lvae_jax.runtime.text_rows import tokenized_rows
 from lvae_jax.training import timing
 from lvae_jax.training.bench import Workload
@@ -80,7 +80,7 @@ class Ours(Side):
         return timing.peak_flops(self.spec.precision, self.workload.layout)
 
     def machine(self) -> dict[str, Any]:
-        return timing.machine()
+        return timing.describe_machine()
 
     def facts(self) -> dict[str, Any]:
         return {"peak_bytes": timing.peak_bytes(), "versions": {"jax": jax.__version__}}

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.commands import lvae
-from lvae_jax.training.timing import machine
+from lvae_jax.training.timing import describe_machine
 
 SENTENCE = "animals require food for survival"
 TRIES = 5
@@ -30,7 +30,7 @@ def main(models: list[str]) -> None:
         for name, folder in folders.items():
             first, *warm = (lvae("reconstruct", folder, SENTENCE).seconds for _ in range(TRIES + 1))
             found[name] = {"seconds": statistics.median(warm), "each": warm, "first": first}
-    print(json.dumps({"models": found, "machine": machine()}, indent=1))
+    print(json.dumps({"models": found, "machine": describe_machine()}, indent=1))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from benchmarks.workers import ROOT
 from lvae_jax.data.sources import read_texts
 from lvae_jax.metrics.text import reconstruction_scores
 from lvae_jax.nn.device import machine_key
-from lvae_jax.training.timing import machine
+from lvae_jax.training.timing import describe_machine
 
 HELD_OUT = 300
 _MOST_DOUBLINGS = 10
@@ -72,7 +72,7 @@ def main() -> None:
             if ours[-1]["bleu1"] >= target:
                 speedup = theirs[-1]["seconds"] / ours[-1]["seconds"]
     found = {"speedup": speedup, "bleu1": target, "langvae": theirs, "ours": ours}
-    print(json.dumps(found | {"machine": machine()}, indent=1))
+    print(json.dumps(found | {"machine": describe_machine()}, indent=1))
 
 
 if __name__ == "__main__":

@@ -7,16 +7,13 @@ Needs the `dev` extra, for the `smatch` package, and writes results/amr_smatch.j
 
 import argparse
 import json
-import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import smatch
 
 import lvae_jax as lvae
-from lvae_jax.semantics.morphology import lemma
-from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics import Tree, lemma
 
 RESULT = Path(__file__).parent / "results" / "amr_smatch.json"
 SPLITS = ("test", "validation", "train")
@@ -26,8 +23,7 @@ Counts = tuple[int, int, int]
 
 
 def examples(data: str) -> list[dict[str, str]]:
-    command = [sys.executable, "-m", "lvae_jax", "show", data, "--json"]
-    return json.loads(subprocess.check_output(command))
+    return [example.to_json() for example in lvae.read_data(data)]
 
 
 def flat_graph(tree: Tree) -> str:

@@ -10,16 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import sacrebleu
-from few_meanings import examples_of, training_file
+from few_meanings import FACTORS, examples_of, training_file
 from recording import folder_for, run_rows, share, shuffled, trained, with_small_lstms
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from spaces import sample_quality, sentences
 
 import lvae_jax as lvae
-from lvae_jax.data.corpora.labelled import DSENTENCES_FACTORS
-from lvae_jax.data.sources import read_examples
-from lvae_jax.probes.language_models import load_language_model
 
 JUDGE = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SAMPLES, VALIDATED, FOR_PERPLEXITY, MEANINGS = 128, 200, 256, 100
@@ -62,13 +59,13 @@ def sentiments(texts: list[str]) -> list[str]:
 
 @functools.cache
 def gpt2():
-    return load_language_model("openai-community/gpt2")
+    return lvae.probes.Judges(language_model="openai-community/gpt2").losses
 
 
 @functools.cache
 def rewritten(split: str) -> list:
     """Only the test split has human rewrites."""
-    examples = shuffled(read_examples(f"yelp-rewrites:{split}"))
+    examples = shuffled(lvae.read_data(f"yelp-rewrites:{split}"))
     return examples if split == "test" else examples[:VALIDATED]
 
 
@@ -104,7 +101,7 @@ def controlled(model, split: str) -> dict:
 
 def readability(model, split: str) -> dict:
     """The cross-validated accuracy of the label, from the content and from what follows it."""
-    examples = shuffled(read_examples(f"yelp:{split}"))[:1000]
+    examples = shuffled(lvae.read_data(f"yelp:{split}"))[:1000]
     parts = np.split(
         model.encode([x.text for x in examples]), [model.config.bottleneck.size], axis=1
     )
@@ -151,11 +148,7 @@ def composed(name: str, split: str, runs: Path) -> dict:
     settings = {"base": runs / "dsentences", "attributes.columns": "tense,negation"}
     config = SAMPLERS[name].with_settings(settings | COMPOSING[name])
     model, training = trained(config, None, data, folder_for(runs, f"composed {name}"))
-    pairs = [
-        (tense, negation)
-        for tense in DSENTENCES_FACTORS["tense"]
-        for negation in DSENTENCES_FACTORS["negation"]
-    ]
+    pairs = [(tense, negation) for tense in FACTORS["tense"] for negation in FACTORS["negation"]]
 
     def asked(pair: tuple) -> dict:
         return dict(zip(("tense", "negation"), pair, strict=True))

@@ -10,23 +10,17 @@ import argparse
 import collections
 import json
 import statistics
-import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from lvae_jax.semantics.clauses.disembed import RULES, clauses_of
-from lvae_jax.semantics.clauses.hierarchy import Clauses
-from lvae_jax.semantics.morphology import lemma
-from lvae_jax.semantics.trees import Tree
-from lvae_jax.semantics.words import split_words
+import lvae_jax as lvae
+from lvae_jax.semantics import CLAUSE_RULES, Clauses, Tree, clauses_of, lemma, split_words
 
 RESULT = Path(__file__).parent / "results" / "clauses_coverage.json"
 
 
 def gold_trees(data: str) -> list[Tree]:
-    command = [sys.executable, "-m", "lvae_jax", "show", data, "--json"]
-    return [Tree.parse(example["tree"]) for example in json.loads(subprocess.check_output(command))]
+    return [Tree.parse(example.annotations["tree"]) for example in lvae.read_data(data)]
 
 
 def splits(clauses: Clauses) -> Iterator[Clauses]:
@@ -91,7 +85,7 @@ def main() -> None:
         "content_words_where_split": words,
         "content_words_lost": lost,
         "share_of_content_words_kept": round(1 - lost / words, 4),
-        "rules": {rule.__name__: fired[rule.__name__] for rule in RULES},
+        "rules": {rule: fired[rule] for rule in CLAUSE_RULES},
     }
     options.result.write_text(json.dumps(result, indent=2) + "\n")
     print(json.dumps(result, indent=2))

@@ -12,9 +12,7 @@ from pathlib import Path
 from recording import RESULTS, Record, share, shuffled, trained
 
 import lvae_jax as lvae
-from lvae_jax.data.example import role_tags
-from lvae_jax.data.sources import read_examples
-from lvae_jax.probes.code_activations import CodeActivations
+from lvae_jax.probes import code_meanings
 
 STEPS, TEST_SENTENCES, SAMPLES = 150, 600, 32
 WORDS = ("water", "energy", "animals", "plants", "heat", "food")
@@ -22,19 +20,29 @@ ROLES = ("ARG0", "V", "ARG1", "ARG2")
 STRENGTHS = (1, 3)
 
 
-def activations(model, examples) -> CodeActivations:
-    return CodeActivations(model, examples, list(map(role_tags, examples)))
+def role_counts(model, examples, role: str, **options) -> dict[str, tuple[int, int]]:
+    """For each code, how many words it is active at: those that have the role, and all of them."""
+    # A code's meaning lists only its commonest roles, so all the others become O.
+    records = [
+        {"text": x.text, "roles": [tag if tag == role else "O" for tag in x.annotations["roles"]]}
+        for x in examples
+    ]
+    meanings = code_meanings(model, records, limit=len(records), annotate=False, **options)
+    return {x.code: (round(x.roles.get(role, 0) * x.count), x.count) for x in meanings}
 
 
-def role_sign(role: str, known: CodeActivations, test: CodeActivations, sizes: list[int]) -> dict:
+def role_sign(model, role: str, known: list, test: list, sizes: list[int]) -> dict:
     """The code with the best F1 for a role on known sentences, scored on the others."""
+    counts = role_counts(model, known, role, n=len(model.codebooks) * model.config.codebooks.size)
+    code = max(counts, key=lambda x: counts[x][0] / (sizes[0] + counts[x][1]))
+    right, active = role_counts(model, test, role, codes=code)[code]
+    return {"code": code, "precision": right / active, "recall": right / sizes[1]}
 
-    def hits(found: CodeActivations, code: str) -> int:
-        return sum(found.role(*place) == role for place in found.places.get(code, ()))
 
-    code = max(known.places, key=lambda x: hits(known, x) / (sizes[0] + len(known.places[x])))
-    right = hits(test, code)
-    return {"code": code, "precision": right / len(test.places[code]), "recall": right / sizes[1]}
+def word_sign(model, word: str, known: list) -> str:
+    """The code with the best F1 for a word."""
+    texts = [x.text for x in known]
+    return code_meanings(model, texts, limit=len(texts), word=word, n=1, annotate=False)[0].code
 
 
 def results(runs: Path) -> dict:
@@ -42,13 +50,13 @@ def results(runs: Path) -> dict:
         {"training.buckets": 1, "max_length": 20}
     )
     model, training = trained(config, STEPS, "worldtree", runs)
-    sets = (
-        read_examples("worldtree:validation"),
-        shuffled(read_examples("worldtree:test"))[:TEST_SENTENCES],
+    model = model.with_truncation()
+    known, test = sets = (
+        lvae.read_data("worldtree:validation"),
+        shuffled(lvae.read_data("worldtree:test"))[:TEST_SENTENCES],
     )
-    known, test = (activations(model, examples) for examples in sets)
-    tags = [[tag for x in examples for tag in role_tags(x)] for examples in sets]
-    roles = {x: role_sign(x, known, test, [own.count(x) for own in tags]) for x in ROLES}
+    tags = [[tag for x in examples for tag in x.annotations["roles"]] for examples in sets]
+    roles = {x: role_sign(model, x, known, test, [own.count(x) for own in tags]) for x in ROLES}
     for role, row in roles.items():
         row["share_of_words"] = tags[1].count(role) / len(tags[1])
 
@@ -57,12 +65,12 @@ def results(runs: Path) -> dict:
 
     plain = [text.lower().split() for text in model.sample(SAMPLES * len(WORDS))]
     steered = {"off": share([word in words for word in WORDS for words in plain])}
-    codes = {word: known.marking(word)[0] for word in WORDS}
+    codes = {word: word_sign(model, word, known) for word in WORDS}
     for strength in STRENGTHS:
         found = [x for word in WORDS for x in having(word, codes=codes[word], strength=strength)]
         steered[f"strength {strength}"] = share(found)
     return {
-        "test": lvae.evaluate(model, [x.text for x in sets[1]]),
+        "test": lvae.evaluate(model, [x.text for x in test]),
         "roles": roles,
         "codes": codes,
         "samples_with_the_word": steered,

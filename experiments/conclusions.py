@@ -15,9 +15,7 @@ import numpy as np
 from recording import Record, mean, options_of, share, trained
 
 import lvae_jax as lvae
-from lvae_jax.data.sources import read_examples
-from lvae_jax.metrics.text import bleu1
-from lvae_jax.runtime.annotators.annotate import inference_types
+from lvae_jax.metrics import bleu1
 
 TWO_EPOCHS, BRIEF = 300, 60
 COMMON_TYPES = ("ARG-SUB", "PRED-SUB", "FRAME-SUB", "COND-FRAME", "ARG-INS", "FRAME-CONJ")
@@ -33,12 +31,16 @@ AT_FULL_SCALE = full_scale.with_t5_base
 
 
 def steps(split: str) -> tuple[list[list[str]], list[str], list[str]]:
-    examples = read_examples(f"entailmentbank:{split}")
+    examples = lvae.read_data(f"entailmentbank:{split}")
     premises, conclusions = (
         [x.annotations["premises"] for x in examples],
         [x.text for x in examples],
     )
-    return premises, conclusions, inference_types(list(zip(premises, conclusions, strict=True)))
+    return (
+        premises,
+        conclusions,
+        lvae.inference_types(list(zip(premises, conclusions, strict=True))),
+    )
 
 
 def model_of(name: str, runs: Path) -> tuple:
@@ -72,7 +74,7 @@ def control(name: str, runs: Path) -> dict:
 
     def labelled(rows: list[list[str]], types: list[str] | None) -> tuple[list[str], np.ndarray]:
         said = [x.text for x in model.infer(rows, type=types)]
-        return said, np.array(inference_types(list(zip(rows, said, strict=True))))
+        return said, np.array(lvae.inference_types(list(zip(rows, said, strict=True))))
 
     cases = [(row, kind) for row, its in enumerate(own) for kind in COMMON_TYPES if kind != its]
     rows, asked = map(np.array, zip(*cases, strict=True))
@@ -93,7 +95,7 @@ def exact_control(runs: Path) -> dict:
     model, training = trained(
         MODELS["encoder_prefix"].with_training(buckets=1), 125, "syllogisms", runs / "syllogisms"
     )
-    test = read_examples("syllogisms:test")
+    test = lvae.read_data("syllogisms:test")
     premises, types = ([x.annotations[key] for x in test] for key in ("premises", "type"))
 
     def right(asked: list[str] | None) -> dict:

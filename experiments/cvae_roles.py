@@ -14,8 +14,6 @@ from pathlib import Path
 from recording import RESULTS, Record, share, training_of
 
 import lvae_jax as lvae
-from lvae_jax.data.sources import read_examples
-from lvae_jax.runtime.annotators.examples import label_roles
 
 CONFIGS = {
     "unconditioned": lvae.recipes.cvae().with_settings({"condition": "none"}),
@@ -28,7 +26,7 @@ def following(said: list[str], wanted: list[list[str]]) -> dict:
     def order(tags: list[str]) -> list[str]:
         return [role for role, _ in itertools.groupby(tags) if role != "O"]
 
-    pairs = list(zip(label_roles(said), wanted, strict=True))
+    pairs = list(zip(lvae.tag_words("roles", said), wanted, strict=True))
     return {
         "same_order_of_roles": share([order(a) == order(b) for a, b in pairs]),
         "same_tags": share([a == b for a, b in pairs]),
@@ -57,7 +55,7 @@ def main() -> None:
     options = parser.parse_args()
 
     record, data = Record(options.result), f"worldtree:{options.split}"
-    examples = read_examples(data, limit=300)
+    examples = lvae.read_data(data, limit=300)
     wanted = [example.annotations["roles"] for example in examples]
     record.add("real sentences", lambda: following([x.text for x in examples], wanted))
     for name in CONFIGS:

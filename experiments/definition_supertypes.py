@@ -9,19 +9,18 @@ import argparse
 import collections
 import functools
 import json
-import subprocess
-import sys
+import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import lvae_jax as lvae
-from lvae_jax.data.corpora.definitions import read_synset, wordnet_file
-from lvae_jax.semantics.definitions import Definition
-from lvae_jax.semantics.morphology import lemma
-from lvae_jax.semantics.trees import Tree
+from lvae_jax.semantics import Definition, Tree, lemma
 
 RESULT = Path(__file__).parent / "results" / "definition_supertypes.json"
+WORDNET = Path(os.environ.get("LVAE_DATA_DIR") or "/usr/share", "wordnet").expanduser()
+"""Where the corpus `wordnet` is read from. Its examples do not have the links."""
 TAGS = {"noun": ("NNS",), "verb": ("VBZ", "VBD", "VBG")}
 
 
@@ -32,12 +31,14 @@ class Hypernyms:
         self.offsets: dict[tuple[str, ...], str] = {}
         self.heads: dict[str, set[str]] = {}
         self.parents: dict[str, list[str]] = {}
-        for line in wordnet_file(f"data.{pos}").splitlines():
+        for line in (WORDNET / f"data.{pos}").read_text(encoding="utf-8").splitlines():
             if line.startswith("  "):
                 continue
-            row, fields = read_synset(line), line.partition(" | ")[0].split()
-            offset, names = fields[0], [row["word"], *row["synonyms"]]
-            self.offsets[self._key(row)] = offset
+            fields, gloss = line.partition(" | ")[0].split(), line.partition(" | ")[2]
+            offset, count = fields[0], int(fields[3], 16)
+            names = [name.replace("_", " ") for name in fields[4 : 4 + 2 * count : 2]]
+            before_usage = re.split(r'[;:]\s*"', gloss)[0]
+            self.offsets[" ".join(before_usage.split()).rstrip(";"), *names] = offset
             self.heads[offset] = {self._head(name, pos) for name in names}
             self.parents[offset] = [fields[i + 1] for i, x in enumerate(fields) if x in ("@", "@i")]
 
@@ -64,8 +65,7 @@ class Hypernyms:
 
 
 def examples(data: str) -> list[dict[str, Any]]:
-    command = [sys.executable, "-m", "lvae_jax", "show", data, "--json"]
-    return json.loads(subprocess.check_output(command))
+    return [example.to_json() for example in lvae.read_data(data)]
 
 
 @functools.cache

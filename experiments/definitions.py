@@ -15,9 +15,8 @@ import full_scale
 from recording import SCALE, Record, options_of, shuffled, trained
 
 import lvae_jax as lvae
-from lvae_jax.data.sources import read_examples
-from lvae_jax.recipes.demo import MINILM
 
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # A sentence encoder's own vectors put a word near its definition, as BERT's first layers do not.
 BASE = lvae.recipes.pooled_vae(encoder=MINILM).with_settings(
     {
@@ -33,7 +32,7 @@ AT_FULL_SCALE = full_scale.over_llamavae
 
 
 def sample(split: str, count: int | None, folder: Path) -> Path:
-    entries, path = read_examples(f"wordnet:{split}"), folder / f"{split}.jsonl"
+    entries, path = lvae.read_data(f"wordnet:{split}"), folder / f"{split}.jsonl"
     path.write_text("".join(json.dumps(x.to_json()) + "\n" for x in shuffled(entries)[:count]))
     return path
 

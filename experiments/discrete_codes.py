@@ -10,12 +10,9 @@ import functools
 from pathlib import Path
 
 import full_scale
-from recording import Record, mean, options_of, shuffled, trained
+from recording import Record, mean, options_of, read_texts, shuffled, trained
 
 import lvae_jax as lvae
-from lvae_jax.data.sources import read_texts
-from lvae_jax.probes.latent_space import latent_space_of
-from lvae_jax.probes.text import score_path
 
 PAIRS, POINTS, SOME = 100, 11, 500
 CODES = lvae.recipes.t5vqvae()
@@ -47,12 +44,12 @@ def scores(name: str, runs: Path) -> dict:
 
 
 def paths(name: str, path: str, runs: Path) -> dict:
-    """As `lvae.probes.interpolate` does, with all the pairs decoded together."""
-    subject = latent_space_of(opened(name, runs)[0])
-    points = subject.encode_points(shuffled(read_texts("worldtree:test"))[: 2 * PAIRS])
-    ends = zip(points[::2], points[1::2], strict=True)
-    said = subject.decode_points([list(subject.paths[path](a, b, POINTS)) for a, b in ends])
-    found = [score_path(own, opened("t5vqvae", runs)[0].word_vectors, None) for own in said]
+    texts = shuffled(read_texts("worldtree:test"))[: 2 * PAIRS]
+    model, vectors = opened(name, runs)[0], opened("t5vqvae", runs)[0].word_vectors
+    found = [
+        lvae.probes.interpolate(model, a, b, steps=POINTS, path=path, word_vectors=vectors)
+        for a, b in zip(texts[::2], texts[1::2], strict=True)
+    ]
     return {
         measure: mean([value for x in found if (value := getattr(x, measure)) is not None])
         for measure in ("smoothness", "largest_step", "distinct")

@@ -13,13 +13,9 @@ from pathlib import Path
 
 import full_scale
 import numpy as np
-from recording import SCALE, Record, options_of, shuffled, trained
+from recording import SCALE, Record, options_of, read_texts, shuffled, trained
 
 import lvae_jax as lvae
-from lvae_jax.data.example import Example
-from lvae_jax.data.sources import read_texts
-from lvae_jax.metrics.suite import summary
-from lvae_jax.runtime.annotators.examples import word_tags
 
 FORMS = ("unsupervised", "supervised", "conditional")
 FACTORS = {
@@ -41,7 +37,7 @@ def glosses(split: str, count: int | None) -> list[str]:
 
 
 def factors_of(texts: list[str]) -> np.ndarray:
-    tagged = word_tags("definition", [Example(text) for text in texts])
+    tagged = lvae.tag_words("definition", texts)
     counts = [[sum(x.lower() in own for x in tags) for own in FACTORS.values()] for tags in tagged]
     return np.minimum(counts, 3)
 
@@ -53,7 +49,7 @@ def config_of(form: str):
 
 def row(form: str, run: Path, train: list[str], test: list[str]) -> dict:
     model, training = trained(config_of(form), None, train, run)
-    scores = summary(model.encode(test), factors_of(test), 0)
+    scores = lvae.metrics.summary(model.encode(test), factors_of(test), 0)
     return {
         **{name: dataclasses.asdict(score) for name, score in scores.items()},
         "held_out": lvae.evaluate(model, test, limit=256),

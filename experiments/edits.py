@@ -13,18 +13,22 @@ from pathlib import Path
 
 import numpy as np
 from recording import RESULTS, Record, share, shuffled, training_of
+from role_edits import drawn_changes, edits_of_raw_text, edits_of_tagged_text, successes
 
 import lvae_jax as lvae
 from lvae_jax.control import Request, edit_many
-from lvae_jax.data.corpora.grammar import FACTORS, parse, realize
-from lvae_jax.data.sources import read_examples
-from lvae_jax.probes.suite.edits import attempt_edits, draw_role_changes, is_correct_edit
-from lvae_jax.recipes.demo import pretrained_demo
-from lvae_jax.runtime.annotators.examples import label_roles
-from lvae_jax.semantics.roles import phrases_of
 
+DEMO = lvae.recipes.pooled_vae(encoder="sentence-transformers/all-MiniLM-L6-v2").with_settings(
+    {
+        "max_length": 24,
+        "training.buckets": 2,
+        "training.validation_examples": 32,
+        "training.steps": 130,
+    }
+)
+"""The model of `lvae demo`."""
 MODELS = {
-    "grammar-default": (pretrained_demo(), "grammar"),
+    "grammar-default": (DEMO, "grammar"),
     "grammar-groups": (
         lvae.recipes.role_groups().with_settings({"training.steps": 60, "training.buckets": 2}),
         "grammar",
@@ -32,6 +36,7 @@ MODELS = {
     "worldtree-default": (lvae.recipes.pooled_vae().with_training(steps=1200), "worldtree"),
     "worldtree-groups": (lvae.recipes.role_groups(), "worldtree"),
 }
+FACTORS = lvae.grammar.FACTORS
 ROLE_OF = {"subject": "ARG0", "verb": "V", "object": "ARG1"}
 
 
@@ -60,8 +65,9 @@ def on_grammar(model, examples, factors: list[str], data: str | None = None) -> 
         if factor == "subject":
             new["number"] = str(random.choice(FACTORS["number"]))
         if role := ROLE_OF.get(factor):
-            donor = realize(new)
-            phrase = dict(phrases_of(donor.text.split(), donor.annotations["roles"]))[role]
+            donor = lvae.grammar.realize(new)
+            tagged = zip(donor.text.split(), donor.annotations["roles"], strict=True)
+            phrase = " ".join(word for word, tag in tagged if tag == role)
             asked = {"roles": {role: new["verb"] if role == "V" else phrase}}
         else:
             asked = {"attributes": {factor: new[factor]}}
@@ -70,21 +76,23 @@ def on_grammar(model, examples, factors: list[str], data: str | None = None) -> 
         kinds.append(str(factor))
     edits = [None if x.error else x for x in edit_many(model, requests, data=data)]
     pairs = list(zip(edits, wanted, strict=True))
-    right = [x is not None and parse(x.text) == new for x, new in pairs]
+    right = [x is not None and lvae.grammar.parse(x.text) == new for x, new in pairs]
     return summary(
-        edits, right, [x is not None and parse(x.first) == new for x, new in pairs], kinds
+        edits,
+        right,
+        [x is not None and lvae.grammar.parse(x.first) == new for x, new in pairs],
+        kinds,
     )
 
 
 def on_spans(model, changes, spans_given: bool, **options) -> dict:
     if spans_given:
-        requests = [Request(x.text, roles={x.role: x.content}, tags=x.tags) for x in changes]
-        edits = [None if x.error else x for x in edit_many(model, requests, **options)]
+        edits = [None if x.error else x for x in edits_of_tagged_text(model, changes, **options)]
     else:
-        edits = attempt_edits(model, changes, label_roles, **options)
+        edits = edits_of_raw_text(model, changes, **options)
     pairs = list(zip(changes, edits, strict=True))
-    right = [x is not None and is_correct_edit(change, x.text) for change, x in pairs]
-    first = [x is not None and is_correct_edit(change, x.first) for change, x in pairs]
+    right = successes(changes, edits)
+    first = [x is not None and lvae.probes.is_correct_edit(change, x.first) for change, x in pairs]
     return summary(edits, right, first, [change.role for change in changes])
 
 
@@ -101,7 +109,7 @@ def main() -> None:
     for name in options.models:
         config, corpus = MODELS[name]
         model = lvae.train(config, corpus, run := options.out / name)
-        examples = shuffled(read_examples(data := f"{corpus}:{options.split}"))
+        examples = shuffled(lvae.read_data(data := f"{corpus}:{options.split}"))
         some = examples[: options.edits]
         rows = {
             "model": lambda model=model, data=data, run=run: {
@@ -117,7 +125,7 @@ def main() -> None:
             learned = ["number", "question"]
             rows["learned attributes"] = functools.partial(grammar, learned, "grammar:train")
         else:
-            changes = draw_role_changes(examples, options.edits, np.random.default_rng(0))
+            changes = drawn_changes(examples, options.edits)
             rows["raw text"] = functools.partial(on_spans, model, changes, False)
         if name == "worldtree-groups":
             rows["spans given"] = functools.partial(on_spans, model, changes, True)

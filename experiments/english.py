@@ -1,11 +1,12 @@
-"""Makes `english`, the model of ordinary English in the package, and scores it as users get it.
+"""Trains `english`, the model of ordinary English in the package, and scores it.
 
     python experiments/english.py --pairs tatoeba-minimal.tsv.gz [--split validation]
 
 Trains `semantic` on a part of the corpus `english` in stages, each of which goes on from the one
 before. A stage saves every 100 steps, and the same command resumes it. With `--from-shipped`, only
-the last stage runs, from the weights in the package. Writes the weights into
-lvae_jax/runtime/storage/models, and results/english.json.
+the last stage runs, from the weights in the package. Writes results/english.json.
+
+`python scripts/ship_model.py english`, with the same options, also replaces the package's weights.
 """
 
 import argparse
@@ -15,34 +16,29 @@ import itertools
 import json
 import re
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from recording import Record, mean, options_of, share, training_of
+from recording import mean, options_of, record_model, share, text_hash, training_of
 
 import lvae_jax as lvae
-from lvae_jax.data.sources import read_examples
-from lvae_jax.data.splits import stable_sample
-from lvae_jax.probes.meaning_scores.cases import read_cases
-from lvae_jax.probes.meaning_scores.judges import are_fluent, is_exact
-from lvae_jax.probes.meaning_scores.scores import LEAST_NEARNESS
-from lvae_jax.runtime.storage.load import ADAPTERS, SHIPPED, write_shipped
-from lvae_jax.runtime.trained_model import runner_of
 
 NAME = "english"
 STAGES = ({"minutes": 77}, {"minutes": 85, "seed": 1, "learning_rate": 1.5e-3, "decay": 0.8})
 RESTYLED, JOINED = 2_400, 900
 SENTENCES = {"tatoeba": 56_000, "common-voice": 20_000, "openstax": 16_000, "medquad": 4_000}
 PATHS, POINTS, PARAPHRASES, LONG = 12, 9, 32, 32
+LEAST_NEARNESS = 0.7  # as in the meaning score `noise`
 
 
 def training_text() -> list[str]:
     """One Tatoeba sentence in six is about Tom, who would then be in everything that is decoded."""
-    examples, chosen = read_examples("english:train"), []
+    examples, chosen = lvae.read_data("english:train"), []
     for source, count in SENTENCES.items():
         texts = (x.text for x in examples if x.annotations["source"] == source)
         usable = (text for text in texts if "Tom" not in text and len(text.split()) >= 5)
-        chosen += stable_sample(usable, count, lambda text: f"{NAME} {text}")
+        chosen += sorted(usable, key=lambda text: text_hash(f"{NAME} {text}"))[:count]
     return chosen
 
 
@@ -70,8 +66,8 @@ def minimal_pairs(path: Path) -> list[dict]:
 
 def later_text(texts: list[str], pairs: Path) -> list[dict]:
     """Adds people's minimal pairs, other styles of writing, and texts of two sentences."""
-    some = stable_sample(texts, RESTYLED, lambda text: f"restyled {text}")
-    long = stable_sample((x for x in texts if 17 <= len(x.split()) <= 23), 2 * JOINED)
+    some = sorted(texts, key=lambda text: text_hash(f"restyled {text}"))[:RESTYLED]
+    long = sorted((x for x in texts if 17 <= len(x.split()) <= 23), key=text_hash)[: 2 * JOINED]
     more = [restyled(text, style) for style, text in enumerate(some)]
     more += map(" ".join, zip(long[::2], long[1::2], strict=True))
     records = {text: {"text": text} for text in (*texts, *more)}
@@ -95,7 +91,7 @@ def without_wording(model, cases, judges) -> dict:
     return {
         "nearness": mean(nearness),
         "near": share(nearness >= LEAST_NEARNESS),
-        "fluent": share(are_fluent(said, [[text] for text in texts], judges)),
+        "fluent": share(lvae.probes.are_fluent(said, [[text] for text in texts], judges)),
     }
 
 
@@ -103,12 +99,13 @@ def long_texts(model, cases) -> dict:
     """News sentences, joined into texts of 45 to 64 tokens."""
     joined = [" ".join(pair) for pair in itertools.pairwise(cases.news)]
     texts = [x for x, n in zip(joined, model.count_tokens(joined), strict=True) if 45 <= n <= 64]
-    return share(list(map(is_exact, model.reconstruct(texts[:LONG]), texts)))
+    pairs = zip(model.reconstruct(texts[:LONG]), texts[:LONG], strict=True)
+    return share([decoded.split() == text.split() for decoded, text in pairs])
 
 
 def scores(model, split: str, texts: list[str], examples: Path) -> dict:
     """The result file holds numbers alone, so that it shows no test sentence."""
-    judges, cases = lvae.probes.Judges(), read_cases(split)
+    judges, cases = lvae.probes.Judges(), lvae.probes.read_cases(split)
     found = lvae.probes.meaning(model, split=split, training_data=texts, judges=judges)
     examples.write_text(json.dumps(found.to_json(), indent=1))
     return {
@@ -117,11 +114,10 @@ def scores(model, split: str, texts: list[str], examples: Path) -> dict:
         "paths": paths(model, cases),
         "without_wording": without_wording(model, cases, judges),
         "long": long_texts(model, cases),
-        "bytes": (SHIPPED / NAME / ADAPTERS).stat().st_size,
     }
 
 
-def main() -> None:
+def main(ship: Callable | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", choices=("validation", "test"), default="test")
     parser.add_argument("--pairs", type=Path, required=True, help="columns kind, source, target")
@@ -135,12 +131,13 @@ def main() -> None:
         run, data = options.runs / f"stage-{stage + 1}", records if stage else first
         model = lvae.train(config, data, run, start_from=start, checkpoint_every=100)
         start = run
-    (folder := SHIPPED / NAME).mkdir(parents=True, exist_ok=True)
-    write_shipped(folder, runner_of(model).spec, runner_of(model).weights)
-    record, training = Record(options.result), {"training": training_of(model, run)}
-    record.rows.pop(NAME, None)  # the scores must be those of the weights just written
+    training = {"training": training_of(model, run)}
     examples = options.runs / f"meaning-{options.split}.json"
-    record.add(NAME, lambda: scores(lvae.load(NAME), options.split, texts, examples) | training)
+
+    def row(model) -> dict:
+        return scores(model, options.split, texts, examples) | training
+
+    record_model(options.result, NAME, model, row, ship)
 
 
 if __name__ == "__main__":

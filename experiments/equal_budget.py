@@ -3,19 +3,23 @@
 import functools
 from pathlib import Path
 
-from recording import shuffled, with_small_lstms
+from recording import read_texts, shuffled, with_small_lstms
 
-from lvae_jax.data.sources import read_texts
-from lvae_jax.nn.backbones.pretrained import is_lstm
-from lvae_jax.recipes.core import DISTILGPT2, GPT2
+import lvae_jax as lvae
 
 MINUTES, LATENT, SCORED, RUNS = 2, 128, 256, Path("runs/equal-budget")
+GPT2, DISTILGPT2 = "openai-community/gpt2", "distilbert/distilgpt2"
+
+
+def recipe_named(name: str):
+    """By its name on the command line. The rows that are called `default` are of `ordered`."""
+    return getattr(lvae.recipes, "ordered" if name == "default" else name.replace("-", "_"))
 
 
 def at_equal_budget(recipe, seed: int = 0):
     """Sized for two cores. A frozen decoder keeps its layers, since it cannot learn to lack any."""
     config = recipe(latent_size=LATENT)
-    if is_lstm(config.decoder.backbone):
+    if config.decoder.backbone == "lstm":
         config = with_small_lstms(config)
     else:
         if config.decoder.backbone == GPT2:

@@ -11,21 +11,22 @@ import functools
 from pathlib import Path
 
 import numpy as np
-from few_meanings import examples_of, written
-from recording import folder_for, run_rows, shuffled, trained, with_small_lstms
+from few_meanings import FACTORS, examples_of, written
+from recording import folder_for, run_rows, shuffled, text_hash, trained, with_small_lstms
 
 import lvae_jax as lvae
-from lvae_jax.data.corpora.labelled import DSENTENCES_FACTORS
-from lvae_jax.data.splits import stable_rank
-from lvae_jax.models.losses.kl import KL
-from lvae_jax.models.losses.reconstruction import Reconstruction
 
 STEPS, MEANINGS, SEEDS = 800, 20, (0, 1)
 CATEGORIES = (MEANINGS, 2, 2, 2, 2, 3, 2, 3, 2)
 DCTC = lvae.recipes.dctc().with_settings({"bottleneck.categories": CATEGORIES})
 MODELS = {
     "vae": lvae.recipes.dg_vae(latent_size=16).with_settings(
-        {"terms": (Reconstruction(), KL(beta=0.5, rest=0, rise=0.2))}
+        {
+            "terms": "reconstruction,kl",
+            "terms.kl.beta": 0.5,
+            "terms.kl.rest": 0,
+            "terms.kl.rise": 0.2,
+        }
     ),
     "joint-vae": lvae.recipes.joint_vae().with_settings(
         {"terms.capacity.continuous": round(np.log(MEANINGS))}
@@ -41,7 +42,7 @@ MODELS = {
 def parts() -> dict:
     found = {"train": [], "validation": [], "test": []}
     for example in shuffled(examples_of("train", MEANINGS)):
-        found[{0: "validation", 1: "test"}.get(stable_rank(example.text) % 10, "train")].append(
+        found[{0: "validation", 1: "test"}.get(text_hash(example.text) % 10, "train")].append(
             example
         )
     return found
@@ -53,10 +54,7 @@ def row(name: str, seed: int, split: str, runs: Path) -> dict:
     model, training = trained(config, STEPS, data, run)
     texts = [x.text for x in parts()[split]]
     factors = np.array(
-        [
-            [own.index(x.annotations[name]) for name, own in DSENTENCES_FACTORS.items()]
-            for x in parts()[split]
-        ]
+        [[own.index(x.annotations[name]) for name, own in FACTORS.items()] for x in parts()[split]]
     )
     z = model.encode(texts)
     return {

@@ -4,8 +4,8 @@ The slides give no batch size, and Optimus's public script gives the 30 epochs.
 """
 
 import lvae_jax as lvae
-from lvae_jax.recipes.core import BERT, GPT2
 
+BERT, GPT2 = "google-bert/bert-base-cased", "openai-community/gpt2"
 LLAMA, T5_BASE = "huggyllama/llama-7b", "google-t5/t5-base"
 LATENT, BUDGET = 768, {"epochs": 30, "batch_size": 256, "buckets": 4}
 

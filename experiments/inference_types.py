@@ -12,18 +12,30 @@ from collections.abc import Sequence
 
 from recording import RESULTS, share
 
-from lvae_jax.data.corpora import syllogisms
-from lvae_jax.data.corpora.catalog import read_corpus
-from lvae_jax.data.example import Example
-from lvae_jax.runtime.annotators.annotate import inference_types
-from lvae_jax.semantics.inference import PUBLISHED_SHARES, TYPES
+import lvae_jax as lvae
+
+# Of EntailmentBank's steps, as published. They sum to 0.991 through rounding.
+PUBLISHED_SHARES = {
+    "ARG-SUB": 0.19,
+    "PRED-SUB": 0.05,
+    "FRAME-SUB": 0.20,
+    "COND-FRAME": 0.12,
+    "ARG-INS": 0.18,
+    "FRAME-CONJ": 0.06,
+    "ARG/PRED-GEN": 0.01,
+    "ARG-SUB-PROP": 0.004,
+    "EXAMPLE": 0.009,
+    "IFT": 0.008,
+    "UNK": 0.16,
+}
+TYPES = tuple(PUBLISHED_SHARES)
 
 
-def labels_of(steps: Sequence[Example]) -> list[str]:
-    return inference_types([(step.annotations["premises"], step.text) for step in steps])
+def labels_of(steps: Sequence[lvae.Example]) -> list[str]:
+    return lvae.inference_types([(step.annotations["premises"], step.text) for step in steps])
 
 
-def shares(steps: Sequence[Example]) -> dict:
+def shares(steps: Sequence[lvae.Example]) -> dict:
     counts = Counter(labels_of(steps))
     found = {name: counts[name] / len(steps) for name in TYPES}
     total = sum(PUBLISHED_SHARES.values())  # short of 1 through rounding
@@ -37,7 +49,7 @@ def shares(steps: Sequence[Example]) -> dict:
     }
 
 
-def accuracy(steps: Sequence[Example]) -> dict:
+def accuracy(steps: Sequence[lvae.Example]) -> dict:
     pairs = list(zip((step.annotations["type"] for step in steps), labels_of(steps), strict=True))
     mistakes = Counter(f"{exact} as {found}" for exact, found in pairs if exact != found)
     return {
@@ -48,8 +60,8 @@ def accuracy(steps: Sequence[Example]) -> dict:
 
 if __name__ == "__main__":
     rows = {
-        "entailmentbank:train": shares(read_corpus("entailmentbank", "train")),
-        "syllogisms:test": accuracy(syllogisms.generate("test")),
+        "entailmentbank:train": shares(lvae.read_data("entailmentbank:train")),
+        "syllogisms:test": accuracy(lvae.read_data("syllogisms:test")),
     }
     result = json.dumps(rows, indent=2)
     (RESULTS / "inference_types.json").write_text(result + "\n")

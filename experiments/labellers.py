@@ -1,62 +1,54 @@
-"""Makes the two labellers that ship in the package, and scores them as shipped.
+"""Scores the parser and the role labeller on the English Web Treebank and on WorldTree.
 
     python experiments/labellers.py
 
-Trains the parser and the role labeller on the English Web Treebank, writes their last checkpoints
-to lvae_jax/runtime/annotators/weights/, and writes results/labellers.json. Run it again to resume.
+Writes the scores into results/labellers.json, beside what scripts/train_labellers.py has recorded
+there about their training. Set `LVAE_LABELLERS` to score others than the package's.
 """
 
 import argparse
 import json
-import os
+import re
+from collections import Counter
 from pathlib import Path
 
 import lvae_jax as lvae
-from lvae_jax.data.sources import read_examples
-from lvae_jax.metrics.text import bracket_scores, predicate_scores, span_scores, tag_accuracy
-from lvae_jax.nn.sharding import Layout
-from lvae_jax.runtime.annotators.examples import main_roles
-from lvae_jax.runtime.annotators.labeller import SHIPPED, write_adapter
-from lvae_jax.runtime.annotators.treebank import (
-    CREDIT,
-    augment_treebank,
-    labeller_config,
-    read_treebank,
-)
-from lvae_jax.runtime.storage.checkpoints import read_progress
-from lvae_jax.runtime.storage.load import read_stored
-from lvae_jax.runtime.storage.run_folder import read_records
+from lvae_jax.metrics import bracket_scores, span_scores
 from lvae_jax.semantics import Frame, Roles, Tree
-from lvae_jax.training.loop import RunOptions
-from lvae_jax.training.tasks.treebank import TreebankTask
-from lvae_jax.training.timing import machine
-from lvae_jax.training.train import run_task
 
 RESULT = Path(__file__).parent / "results" / "labellers.json"
 
 
-def make(layer: str, runs: Path, weights: Path) -> dict:
-    train, validation = (
-        augment_treebank(read_treebank("ewt:train")),
-        read_treebank("ewt:validation"),
-    )
-    config, run = labeller_config(layer, train), runs / layer
-    run_task(lambda: TreebankTask(config, train, validation), run, RunOptions())
-    spec, trained, _, step = read_stored(run, Layout.parse())
-    write_adapter(path := weights / f"{layer}.safetensors", spec, trained, CREDIT)
-    return {
-        "bytes": path.stat().st_size,
-        "weights": sum(weight.size for weight in trained.values()),
-        "sentences": len(train),
-        "minutes": round(read_progress(run, step).seconds / 60, 1),
-        "validation": [record for record in read_records(run) if record["split"] != "train"],
-        "training": config.training.to_json(),
-    }
+def read_treebank(data: str) -> tuple[list[Tree], list[Roles]]:
+    rows = [example.annotations for example in lvae.read_data(data)]
+    trees = [Tree.parse(row["tree"]) for row in rows]
+    pairs = zip(rows, trees, strict=True)
+    return trees, [Roles.from_json(row["frames"], tree.words) for row, tree in pairs]
+
+
+def tag_accuracy(found: list[Tree], gold: list[Tree]) -> float:
+    ours, theirs = ([tag for tree in trees for tag in tree.tags] for trees in (found, gold))
+    return 100 * sum(a == b for a, b in zip(ours, theirs, strict=True)) / len(theirs)
+
+
+def predicate_scores(found: list[Roles], gold: list[Roles]) -> dict[str, float]:
+    def predicates(sentences: list[Roles]) -> Counter:
+        return Counter((row, x.predicate) for row, roles in enumerate(sentences) for x in roles)
+
+    ours, theirs = predicates(found), predicates(gold)
+    right, sizes = 100 * (ours & theirs).total(), (ours.total(), theirs.total())
+    return {"precision": right / sizes[0], "recall": right / sizes[1], "f1": 2 * right / sum(sizes)}
+
+
+def main_roles(roles: Roles) -> list[str]:
+    """The tags, without B- and I-, of the frame that covers the most words."""
+    frames = [[re.sub("^[BI]-", "", tag) for tag in frame.tags] for frame in roles]
+    return min(frames, key=lambda tags: tags.count("O"), default=["O"] * len(roles.words))
 
 
 def on_treebank(data: str) -> dict:
-    trees, roles = zip(*read_treebank(data), strict=True)
-    words, seen = [x.words for x in roles], {x.roles.words for x in read_treebank("ewt:train")}
+    trees, roles = read_treebank(data)
+    words, seen = [x.words for x in roles], {x.words for x in read_treebank("ewt:train")[1]}
     parsed, found = lvae.annotate("tree", words), lvae.annotate("roles", words)
     given = lvae.annotate("roles", words, predicates=[[x.predicate for x in own] for own in roles])
 
@@ -88,12 +80,12 @@ def on_treebank(data: str) -> dict:
 def on_worldtree() -> dict:
     """Both corpora were labelled by other programs, so these are agreements, not accuracies."""
     theirs = []
-    for example in read_examples("worldtree:test"):
+    for example in lvae.read_data("worldtree:test"):
         words, tags = example.text.split(), example.annotations["roles"]
         theirs.append(Roles(words, [Frame(words, tags.index("V"), tags)]))
     words = [own.words for own in theirs]
     given = lvae.annotate("roles", words, predicates=[[own[0].predicate] for own in theirs])
-    trees = [Tree.parse(x.annotations["tree"]) for x in read_examples("worldtree-parses:test")]
+    trees = [Tree.parse(x.annotations["tree"]) for x in lvae.read_data("worldtree-parses:test")]
 
     def same_tags(ours):
         pairs = (
@@ -115,16 +107,11 @@ def on_worldtree() -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("runs/labellers"))
-    parser.add_argument("--weights", type=Path, default=SHIPPED)
     parser.add_argument("--result", type=Path, default=RESULT)
     options = parser.parse_args()
 
-    options.weights.mkdir(parents=True, exist_ok=True)
-    os.environ["LVAE_LABELLERS"] = str(options.weights)
-    made = {layer: make(layer, options.out, options.weights) for layer in ("tree", "roles")}
     scores = {"ewt:test": on_treebank("ewt:test"), "worldtree:test": on_worldtree()}
-    result = {**scores, **made, "machine": machine()}
+    result = (json.loads(options.result.read_text()) if options.result.exists() else {}) | scores
     options.result.write_text(json.dumps(result, indent=2) + "\n")
     print(json.dumps(scores, indent=2))
 

@@ -10,18 +10,12 @@ import time
 from pathlib import Path
 
 import numpy as np
-from equal_budget import RUNS, SCORED, at_equal_budget, sentences
+from equal_budget import RUNS, SCORED, at_equal_budget, recipe_named, sentences
 from recording import fluency, folder_for, mean, run_rows, share, shuffled, trained
+from role_edits import drawn_changes, edits_of_tagged_text, no_roles, successes
 
 import lvae_jax as lvae
-from lvae_jax.data.sources import read_examples
-from lvae_jax.metrics.text import one_hot_vectors
-from lvae_jax.probes.geometry import geodesic_path
-from lvae_jax.probes.language_models import Trigrams
-from lvae_jax.probes.suite.edits import attempt_edits, draw_role_changes, is_correct_edit
-from lvae_jax.probes.text import score_path
-from lvae_jax.recipes.catalog import AUTOENCODERS
-from lvae_jax.runtime.model import geometry_of
+from lvae_jax.probes import Trigrams
 
 TOP = ("default", "pooled-vae")
 OTHERS = ("beta-vae", "optimus", "langvae", "della", "bowman", "aae", "dae", "vmf-vae", "dg-vae")
@@ -41,26 +35,28 @@ def noise(model, count: int = SCORED) -> list[str]:
     return model.decode(np.random.default_rng(0).standard_normal((count, model.latent_size)))
 
 
+def one_hot(words) -> np.ndarray:
+    return np.identity(len(words))
+
+
 def of_paths(model, texts: list[str]) -> dict:
     """All words are equally far apart here, so that no model is measured by its own vectors."""
-    z = model.encode(texts[: 2 * PAIRS])
-    ends = zip(z[::2], z[1::2], strict=True)
-    points = [geodesic_path(a, b, POINTS, geometry_of(model)) for a, b in ends]
-    paths = np.reshape(model.decode(np.concatenate(points)), (PAIRS, POINTS)).tolist()
-    found = [
-        x for path in paths if (x := score_path(path, one_hot_vectors, None).smoothness) is not None
+    paths = [
+        lvae.probes.interpolate(model, a, b, steps=POINTS, word_vectors=one_hot)
+        for a, b in zip(texts[: 2 * PAIRS : 2], texts[1 : 2 * PAIRS : 2], strict=True)
     ]
+    found = [path.smoothness for path in paths if path.smoothness is not None]
     return {
         "smoothness": mean(found) if len(found) > 1 else None,
-        "middle": mean(language_model()([path[POINTS // 2] for path in paths])),
+        "middle": mean(language_model()([path.sentences[POINTS // 2] for path in paths])),
     }
 
 
 def of_edits(model, split: str) -> dict:
-    examples = shuffled(read_examples(f"worldtree:{split}"))[:FOR_FACTORS]
-    changes = draw_role_changes(examples, EDITS, np.random.default_rng(0))
-    edits = attempt_edits(model, changes, None, rounds=1)
-    return share([is_correct_edit(a, b.text) for a, b in zip(changes, edits, strict=True)])
+    examples = shuffled(lvae.read_data(f"worldtree:{split}"))[:FOR_FACTORS]
+    changes = drawn_changes(examples, EDITS)
+    edits = edits_of_tagged_text(model, changes, labeller=no_roles, rounds=1)
+    return share(successes(changes, edits))
 
 
 def of_factors(model, split: str) -> dict:
@@ -78,7 +74,7 @@ def speed(model, texts: list[str]) -> float:
 
 
 def model_of(name: str, seed: int, runs: Path) -> tuple:
-    config = at_equal_budget(AUTOENCODERS[name], seed)
+    config = at_equal_budget(recipe_named(name), seed)
     return trained(config, None, "worldtree", folder_for(runs, f"{name} {seed}"))
 
 

@@ -10,13 +10,12 @@ from collections import Counter
 from pathlib import Path
 
 import lvae_jax as lvae
-from lvae_jax.data.sources import read_texts
 
 RESULT = Path(__file__).parent / "results" / "logic_coverage.json"
 
 
 def coverage(data: str) -> dict:
-    found = lvae.annotate("logic", [text.split() for text in read_texts(data)])
+    found = lvae.annotate("logic", [example.text.split() for example in lvae.read_data(data)])
     reasons = Counter(x.outside_fragment.partition(":")[0] for x in found if x.outside_fragment)
     return {
         "sentences": len(found),

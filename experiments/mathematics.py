@@ -15,9 +15,7 @@ import full_scale
 from recording import Record, mean, options_of, share, shuffled, trained
 
 import lvae_jax as lvae
-from lvae_jax.data.example import Example
-from lvae_jax.data.sources import read_examples
-from lvae_jax.metrics.text import bleu1
+from lvae_jax.metrics import bleu1
 
 SPLITS = ("eval", "var", "easy", "eq", "len")
 SUPPLIED_ROWS = 600
@@ -33,15 +31,15 @@ def latex_tokens(text: str) -> str:
     return " ".join(re.findall(r"\\[A-Za-z]+|\S", formula))
 
 
-def given(example: Example) -> str:
+def given(example: lvae.Example) -> str:
     return example.annotations.get("premises", [example.text])[0]
 
 
-def expression(example: Example) -> str:
+def expression(example: lvae.Example) -> str:
     return re.sub(r"^performing \w+ for | where the variable is.*", "", given(example))
 
 
-def scored(pairs: list[tuple[Example, str]]) -> dict:
+def scored(pairs: list[tuple[lvae.Example, str]]) -> dict:
     return {
         "exact": share([said.replace(" ", "") == x.text.replace(" ", "") for x, said in pairs]),
         "bleu1": mean([bleu1(said, x.text) for x, said in pairs]),
@@ -53,15 +51,15 @@ def task_scores(name: str, runs: Path) -> dict:
     corpus, steps, buckets = TASKS[name]
     config = CONFIG.with_training(buckets=buckets)
     model, training = trained(config, steps, corpus, runs / name)
-    splits = {split: read_examples(f"{corpus}:{split}") for split in SPLITS}
-    splits["supplied"] = shuffled(read_examples(f"{corpus}:test"))[:SUPPLIED_ROWS]
+    splits = {split: lvae.read_data(f"{corpus}:{split}") for split in SPLITS}
+    splits["supplied"] = shuffled(lvae.read_data(f"{corpus}:test"))[:SUPPLIED_ROWS]
     inputs = [given(x) for examples in splits.values() for x in examples]
     if name == "autoencoding":
         said = iter(model.reconstruct(inputs))
     else:
         said = iter(x.text for x in model.infer([[text] for text in inputs]))
     pairs = {split: [(x, next(said)) for x in examples] for split, examples in splits.items()}
-    train = read_examples(corpus)
+    train = lvae.read_data(corpus)
     for label, key in {"new input": given, "new expression": expression}.items():
         seen = set(map(key, train))
         pairs[f"supplied, {label}"] = [x for x in pairs["supplied"] if key(x[0]) not in seen]

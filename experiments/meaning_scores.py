@@ -5,23 +5,21 @@ from pathlib import Path
 
 import numpy as np
 from meaning_baselines import NearestSentence, TokenCopy
-from recording import run_rows, share
+from recording import read_texts, run_rows, share
 
 import lvae_jax as lvae
-from lvae_jax.data.sources import read_examples, read_texts
-from lvae_jax.probes.meaning_scores.cases import read_cases
-from lvae_jax.probes.meaning_scores.judges import MOST_LOSS_RATIO, Judges, are_grammatical
-from lvae_jax.probes.meaning_scores.scores import JUDGED, SCORES, meaning
+from lvae_jax.probes import Judges, are_grammatical, meaning, read_cases
 
 LOOKUP_ENCODER, LOOKUP_SENTENCES = "sentence-transformers/all-MiniLM-L6-v2", 5000
+UNJUDGED = ("similarity", "exact", "analogies", "forms")
 JUDGED_CASES = {"midpoints": 100, "noise": 20, "samples": 50}
-REAL_SENTENCES = 120
+REAL_SENTENCES, MOST_LOSS_RATIO = 120, 0.65
 CORRUPTIONS = ("swapped", "replaced", "spliced", "shuffled")
 
 
 def scored(codec, split: str, training_data, judges: Judges) -> dict:
     """Only numbers are kept, so that the result file shows no test sentence."""
-    found = [meaning(codec, split=split, only=[x for x in SCORES if x not in JUDGED])]
+    found = [meaning(codec, split=split, only=UNJUDGED)]
     for name, limit in JUDGED_CASES.items():
         data = training_data if name == "samples" else None
         options = {"limit": limit, "training_data": data, "judges": judges}
@@ -36,7 +34,7 @@ def scored(codec, split: str, training_data, judges: Judges) -> dict:
 
 def token_copy(split: str, judges: Judges) -> dict:
     """It is given every word that it will be asked about, as a subword vocabulary would have."""
-    cases, pairs = read_cases(split), read_examples(f"stsb:{split}")
+    cases, pairs = read_cases(split), lvae.read_data(f"stsb:{split}")
     texts = [*cases.everyday, *cases.news, *(text for x in cases.analogies for text in x)]
     texts += [text for row in cases.forms for text in row.values()]
     texts += [text for pair in pairs for text in (pair.text, pair.annotations["other"])]
@@ -70,7 +68,10 @@ def grammar_proxy(split: str, judges: Judges) -> dict:
     for start, kind in enumerate(CORRUPTIONS):
         rows = range(start, len(real), len(CORRUPTIONS))
         groups[kind] = [corrupted(real[row], real[row - 1], kind, random) for row in rows]
-    passed = {name: share(are_grammatical(texts, judges)) for name, texts in groups.items()}
+    passed = {
+        name: share(are_grammatical(texts, judges, MOST_LOSS_RATIO))
+        for name, texts in groups.items()
+    }
     return {"split": split, "most_loss_ratio": MOST_LOSS_RATIO, "passed": passed}
 
 

@@ -8,14 +8,10 @@ Writes results/prompts.json. Each network is the first two layers of distilgpt2.
 import functools
 from pathlib import Path
 
-from flax import nnx
 from recording import folder_for, mean, run_rows, shuffled, trained
 
 import lvae_jax as lvae
-from lvae_jax.data.inference import prompt_of
-from lvae_jax.data.sources import read_examples
-from lvae_jax.metrics.text import bleu1
-from lvae_jax.runtime.trained_model import runner_of
+from lvae_jax.metrics import bleu1
 
 STEPS, PROMPTS, EACH = 150, 64, 4
 SHORT = {"encoder.layers": 2, "decoder.layers": 2, "training.batch_size": 16, "training.buckets": 1}
@@ -26,8 +22,8 @@ def conditional(name: str, split: str, runs: Path) -> dict:
     """Decoding is greedy, so all variety comes from the latent: without one, there is 1 text."""
     config = CONDITIONAL[name].with_settings({**SHORT, "max_length": 32})
     model, training = trained(config, STEPS, "entailmentbank", folder_for(runs, name))
-    examples = shuffled(read_examples(f"entailmentbank:{split}"))[:PROMPTS]
-    prompts = [prompt_of(x, "premises") for x in examples for _ in range(EACH)]
+    examples = shuffled(lvae.read_data(f"entailmentbank:{split}"))[:PROMPTS]
+    prompts = [" ; ".join(x.annotations["premises"]) for x in examples for _ in range(EACH)]
     said, texts = model.sample(len(prompts), prompts=prompts), [x.text for x in examples]
     by_prompt = [said[first : first + EACH] for first in range(0, len(said), EACH)]
 
@@ -48,11 +44,10 @@ def tuned(tuning: str, split: str, runs: Path) -> dict:
         {**SHORT, "encoder.tuning": tuning, "decoder.tuning": tuning, "terms.kl.cycles": 1}
     )
     model, training = trained(config, STEPS, "yelp", folder_for(runs, f"adavae {tuning}"))
-    texts = [x.text for x in shuffled(read_examples(f"yelp:{split}"))[:256]]
-    weights = runner_of(model).spec.module.shapes(nnx.Param)
+    texts = [x.text for x in shuffled(lvae.read_data(f"yelp:{split}"))[:256]]
     return {
         "scores": lvae.evaluate(model, texts, importance_samples=2),
-        "trained_weights": sum(x.size for x in weights.values()),
+        "trained_weights": sum(x.size for x in model.params.trainable.values()),
         "training": training,
     }
 

@@ -12,13 +12,11 @@ from pathlib import Path
 
 import full_scale
 import numpy as np
-from equal_budget import RUNS, SCORED, at_equal_budget, sentences
+from equal_budget import RUNS, SCORED, at_equal_budget, recipe_named, sentences
 from recording import SCALE, folder_for, mean, run_rows, trained
 
 import lvae_jax as lvae
-from lvae_jax.metrics.text import bleu1
-from lvae_jax.recipes.catalog import AUTOENCODERS
-from lvae_jax.runtime.model import encode_in_detail
+from lvae_jax.metrics import bleu1
 
 CORPORA = ("worldtree", "wordnet")
 BETAS = [(name, beta) for name in ("optimus", "llamavae") for beta in (0.0, 0.1, 0.5, 1.0)]
@@ -28,7 +26,7 @@ AT_FULL_SCALE = full_scale.as_published
 
 
 def config_of(name: str, beta: float | None, pod: bool):
-    recipe, settings = AUTOENCODERS[name], {} if beta is None else {"terms.kl.beta": beta}
+    recipe, settings = recipe_named(name), {} if beta is None else {"terms.kl.beta": beta}
     if not pod:
         return at_equal_budget(recipe).with_settings(settings)
     larger = {"decoder": full_scale.LLAMA} if name == "llamavae" else {}
@@ -37,7 +35,8 @@ def config_of(name: str, beta: float | None, pod: bool):
 
 def as_the_papers_do(model, texts: list[str]) -> dict:
     """Both the latent and the tokens are drawn."""
-    z, deviation, *_ = encode_in_detail(model, texts)
+    posterior = model.posterior(texts)
+    z, deviation = np.asarray(posterior.mean()), np.asarray(posterior.stddev())
     drawn = z + deviation * np.random.default_rng(0).standard_normal(z.shape)
     return mean(list(map(bleu1, model.decode(drawn, temperature=1.0), texts)))
 

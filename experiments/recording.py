@@ -2,22 +2,19 @@
 
 import argparse
 import dataclasses
+import hashlib
 import json
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import jax
 import numpy as np
 from scipy.stats import binomtest, sem, t
 
 import lvae_jax as lvae
-from lvae_jax.base.errors import unknown
-from lvae_jax.nn import hosts
-from lvae_jax.probes.language_models import Trigrams
-from lvae_jax.runtime.storage.checkpoints import latest_step, read_progress
-from lvae_jax.runtime.storage.run_folder import last_scores
-from lvae_jax.training.timing import machine
+from lvae_jax.probes import Trigrams
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -42,18 +39,29 @@ class Record:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.rows = json.loads(path.read_text()) if path.exists() else {"machine": machine()}
+        self.rows = (
+            json.loads(path.read_text()) if path.exists() else {"machine": lvae.describe_machine()}
+        )
 
     def add(self, name: str, compute: Callable[[], dict]) -> None:
         if name not in self.rows:
             began = time.monotonic()
             self.rows[name] = compute()
-            if (here := machine()) != self.rows["machine"]:
+            if (here := lvae.describe_machine()) != self.rows["machine"]:
                 self.rows[name]["machine"] = here
-            if hosts.is_first():
+            if jax.process_index() == 0:
                 self._path.write_text(json.dumps(self.rows, indent=2) + "\n")
             shown = {key: x for key, x in self.rows[name].items() if key != "training"}
             print(f"{name} ({time.monotonic() - began:.0f} s): {json.dumps(shown)}", flush=True)
+
+
+def read_texts(data: str, limit: int | None = None) -> list[str]:
+    return [example.text for example in lvae.read_data(data, limit=limit)]
+
+
+def text_hash(text: str) -> int:
+    """A number that looks random and, unlike `hash`, is the same in every process."""
+    return int(hashlib.sha256(text.encode()).hexdigest()[:16], 16)
 
 
 def shuffled(items: Sequence) -> list:
@@ -87,13 +95,13 @@ def trained(config, steps: int | None, data, run: Path) -> tuple:
         config, steps = SCALE.enlarged(config), None
     every = None if SCALE.is_pod else steps or 10_000
     model = lvae.train(config, data, run, steps=steps, checkpoint_every=every, mesh=SCALE.mesh)
-    return model, {**training_of(model, run), "validation": last_scores(run)}
+    return model, {**training_of(model, run), "validation": lvae.read_run(run).validation}
 
 
 def training_of(model, run: Path) -> dict:
-    steps = latest_step(run)
-    minutes = round(read_progress(run, steps).seconds / 60, 1)
-    return {"steps": steps, "config": model.config.to_json(), "minutes": minutes}
+    history = lvae.read_run(run)
+    minutes = round(history.seconds / 60, 1)
+    return {"steps": history.steps, "config": model.config.to_json(), "minutes": minutes}
 
 
 def with_small_lstms(config, vocabulary: int = 3000, buckets: int = 2):
@@ -135,9 +143,24 @@ def run_rows(
     options = options_of(parser, name, runs or Path("runs", name), enlarged)
     record, known = Record(options.result), rows(options.split, options.runs)
     for row in set(options.rows or ()) - known.keys():
-        parser.error(str(unknown("row", row, known)))
+        parser.error(f"unknown row {row!r}; choose from {', '.join(map(repr, known))}")
     for row in options.rows or known:
         record.add(row, known[row])
+
+
+def record_model(
+    result: Path, name: str, model, scores: Callable[..., dict], ship: Callable | None
+) -> dict:
+    """Scores a model that the package includes, and replaces its row.
+
+    scripts/ship_model.py gives `ship`, which writes the weights into the package and returns their
+    size in bytes. The scores are then those of the package's copy, as users get it.
+    """
+    size = {"bytes": ship(name, model)} if ship else {}
+    record, row = Record(result), name if ship else f"{name}, not shipped"
+    record.rows.pop(row, None)
+    record.add(row, lambda: scores(lvae.load(name) if ship else model) | size)
+    return record.rows[row]
 
 
 def folder_for(runs: Path, row: str) -> Path:

@@ -13,16 +13,14 @@ from pathlib import Path
 import full_scale
 import numpy as np
 from recording import SCALE, Record, options_of, share, shuffled, trained, training_of
+from role_edits import edits_of_tagged_text, no_roles, successes
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import lvae_jax as lvae
-from lvae_jax.data.sources import read_examples
-from lvae_jax.probes.suite.edits import RoleChange, attempt_edits, is_correct_edit
-from lvae_jax.runtime.annotators.examples import label_roles
-from lvae_jax.runtime.storage.run_folder import last_scores
-from lvae_jax.semantics.morphology import role_head_words
+from lvae_jax.probes import RoleChange
+from lvae_jax.semantics import role_head_words
 
 CLUSTERS = {
     "ARG0": ("animal", "human", "plant", "something"),
@@ -38,8 +36,8 @@ AT_FULL_SCALE = full_scale.over_optimus
 
 def members(split: str, role: str) -> list[list]:
     """By content. A held-out sentence that training has in other capitals is left out."""
-    seen = {x.text.lower() for x in read_examples("worldtree:train")} if split != "train" else ()
-    examples = [x for x in read_examples(f"worldtree:{split}") if x.text.lower() not in seen]
+    seen = {x.text.lower() for x in lvae.read_data("worldtree:train")} if split != "train" else ()
+    examples = [x for x in lvae.read_data(f"worldtree:{split}") if x.text.lower() not in seen]
     examples = shuffled(examples)
     found = [role_head_words(x.text, x.annotations["roles"]).get(role) for x in examples]
     return [[x for x, y in zip(examples, found, strict=True) if y == c] for c in CLUSTERS[role]]
@@ -61,7 +59,7 @@ def accuracies(train: list[np.ndarray], test: list[np.ndarray]) -> dict:
 def keeping(role: str, said: list[list[str]]) -> list[bool]:
     """For each sentence said of each cluster, whether our labeller finds its content."""
     flat = [(content, x) for content, own in zip(CLUSTERS[role], said, strict=True) for x in own]
-    tagged = zip(flat, label_roles([text for _, text in flat]), strict=True)
+    tagged = zip(flat, lvae.tag_words("roles", [text for _, text in flat]), strict=True)
     return [role_head_words(text, tags).get(role) == content for (content, text), tags in tagged]
 
 
@@ -83,7 +81,7 @@ def scored(model, role: str, split: str, run: Path) -> dict:
         z[:12] + 0.5 * z.std(axis=0) * random.standard_normal((3, *z[:12].shape)) for z in test
     ]
     walks = [own.reshape(-1, own.shape[-1]) for own in walks]
-    log = last_scores(run)
+    log = lvae.read_run(run).validation
     return {
         **accuracies(train, test),
         "invertibility_ratio": share(keeping(role, decoded(model, [z[:25] for z in test]))),
@@ -106,10 +104,8 @@ def moves(flow, split: str) -> dict:
     ]
     scores = {}
     for method in ("clusters", "arithmetic"):
-        edits = attempt_edits(flow, changes, None, method=method, rounds=1)
-        scores[method] = share(
-            [is_correct_edit(a, b.text) for a, b in zip(changes, edits, strict=True)]
-        )
+        edits = edits_of_tagged_text(flow, changes, labeller=no_roles, method=method, rounds=1)
+        scores[method] = share(successes(changes, edits))
     return scores
 
 

@@ -11,14 +11,13 @@ import json
 from pathlib import Path
 
 import lvae_jax as lvae
-from lvae_jax.nn.sharding import Layout
-from lvae_jax.recipes.similarity import BERT
-from lvae_jax.runtime.storage.checkpoints import latest_step, read_progress
-from lvae_jax.runtime.storage.load import open_stored, untrained_encoder
-from lvae_jax.training.timing import machine
 
 RESULT = Path(__file__).parent / "results" / "sentence_encoders.json"
-UNTRAINED = {"bert-mean": BERT, "all-MiniLM-L6-v2": "sentence-transformers/all-MiniLM-L6-v2"}
+UNTRAINED = {
+    # Its adapters start at zero, so this is the mean of bert-base-uncased's last states.
+    "bert-mean": lambda: lvae.init(lvae.recipes.sbert(objective="regression"), "stsb"),
+    "all-MiniLM-L6-v2": lambda: lvae.load("sentence-transformers/all-MiniLM-L6-v2"),
+}
 TRAINED = {
     "sbert-regression": (lvae.recipes.sbert(objective="regression"), "stsb"),
     "sbert-triplet": (lvae.recipes.sbert(objective="triplet"), "snli"),
@@ -29,18 +28,17 @@ TRAINED = {
 
 def row(name: str, runs: Path, steps: int | None) -> dict:
     if name in UNTRAINED:
-        model = open_stored(untrained_encoder(UNTRAINED[name], Layout.parse()), Layout.parse())
-        return {"stsb:test": lvae.evaluate(model, "stsb:test")}
+        return {"stsb:test": lvae.evaluate(UNTRAINED[name](), "stsb:test")}
     (config, data), run = TRAINED[name], runs / name
     model = lvae.train(config, data, run, steps=steps, precision="float32", checkpoint_every=steps)
-    position = read_progress(run, latest_step(run))
+    history = lvae.read_run(run)
     own = {"snli:test": lvae.evaluate(model, "snli:test", limit=1000)} if data == "snli" else {}
     return {
         "stsb:test": lvae.evaluate(model, "stsb:test"),
         **own,
         "data": data,
-        "steps": position.step,
-        "minutes": round(position.seconds / 60, 1),
+        "steps": history.steps,
+        "minutes": round(history.seconds / 60, 1),
         "config": model.config.to_json(),
     }
 
@@ -52,7 +50,7 @@ def main() -> None:
     parser.add_argument("--result", type=Path, default=RESULT)
     options = parser.parse_args()
 
-    result = {"machine": machine()}
+    result = {"machine": lvae.describe_machine()}
     for name in (*UNTRAINED, *TRAINED):
         result[name] = row(name, options.out, options.steps or None)
         options.result.write_text(json.dumps(result, indent=2) + "\n")

@@ -17,8 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 import lvae_jax as lvae
 from lvae_jax.control import Request, edit_many
-from lvae_jax.data.sources import read_examples
-from lvae_jax.metrics.text import bleu1
+from lvae_jax.metrics import bleu1
 
 CONFIG = lvae.recipes.pooled_vae().with_settings(
     {"max_length": 24, "training.buckets": 2, "training.steps": 300}
@@ -27,7 +26,7 @@ OPPOSITE = {"positive": "negative", "negative": "positive"}
 
 
 def drawn(data: str, count: int) -> list:
-    return shuffled(read_examples(data))[:count]
+    return shuffled(lvae.read_data(data))[:count]
 
 
 def main() -> None:

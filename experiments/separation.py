@@ -14,8 +14,7 @@ import full_scale
 from recording import SCALE, Record, mean, options_of, trained
 
 import lvae_jax as lvae
-from lvae_jax.data.sources import read_examples
-from lvae_jax.metrics.text import bleu1
+from lvae_jax.metrics import bleu1
 
 STEPS, TEST_SENTENCES, LONG = {"worldtree": 150, "math": 100}, 256, 1200
 CORPORA = {"worldtree": "worldtree-parses:test", "math": "math:eval"}
@@ -55,7 +54,7 @@ PAPERS_BEST = "attention, addition QKV"
 
 def reconstruction(model, data: str, count: int | None) -> dict:
     """With the corpus's own trees."""
-    examples = read_examples(data, limit=count)
+    examples = lvae.read_data(data, limit=count)
     texts, column = [x.text for x in examples], "tree" if "worldtree" in data else "expression_tree"
     reads_trees = getattr(model.config.syntax, "reads_trees", False)
     trees = [x.annotations[column] for x in examples] if reads_trees else None

@@ -9,15 +9,22 @@ import functools
 from pathlib import Path
 
 import numpy as np
-from recording import fluency, folder_for, mean, run_rows, shuffled, trained, with_small_lstms
+from recording import (
+    fluency,
+    folder_for,
+    mean,
+    read_texts,
+    run_rows,
+    shuffled,
+    trained,
+    with_small_lstms,
+)
 from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
 
 import lvae_jax as lvae
-from lvae_jax.data.sources import read_texts
-from lvae_jax.metrics.text import bleu1
-from lvae_jax.probes.language_models import Trigrams
-from lvae_jax.runtime.model import encode_in_detail
+from lvae_jax.metrics import bleu1
+from lvae_jax.probes import Trigrams
 
 STEPS, SCORED, SAMPLES, NEIGHBOURS, DRAWS = 600, 512, 2048, 10, 10
 
@@ -70,7 +77,8 @@ def row(name: str, split: str, runs: Path) -> dict:
     model, training = trained(with_small_lstms(MODELS[name]), STEPS, "yelp", folder_for(runs, name))
     texts = sentences(split)[:SCORED]
     lengths = [len(text.split()) for text in texts]
-    z, deviation, *_ = encode_in_detail(model, texts)
+    posterior = model.posterior(texts)
+    z, deviation = np.asarray(posterior.mean()), np.asarray(posterior.stddev())
     mended = model.reconstruct(list(map(without_a_word, texts)))
     return {
         "scores": lvae.evaluate(model, texts, importance_samples=DRAWS),

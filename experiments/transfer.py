@@ -7,19 +7,15 @@ The WorldTree row takes the `graph-vae` run that separation.py leaves beside the
 """
 
 import functools
+import re
 from pathlib import Path
 
 import numpy as np
-from few_meanings import examples_of, written
+from few_meanings import FACTORS, examples_of, written
 from recording import folder_for, mean, run_rows, share, shuffled, trained
 
 import lvae_jax as lvae
-from lvae_jax.data.annotations import normalize_tree
-from lvae_jax.data.corpora import grammar, labelled
-from lvae_jax.data.example import Example
-from lvae_jax.data.sources import read_examples
-from lvae_jax.semantics.morphology import is_content_word, stems
-from lvae_jax.semantics.trees import tree_distance
+from lvae_jax.semantics import Tree, content_words, tree_distance
 
 PAIRS, STEPS, STEPS_OF_OTHERS = 250, 400, 150
 CONTENT, FORM = (
@@ -28,11 +24,7 @@ CONTENT, FORM = (
 )
 MEANINGS, SENTENCES_EACH = 300, 40
 """Of dSentences, how many verbs with their objects, and how many of each one's forms."""
-IN_A_TREE = [
-    n
-    for n, x in enumerate(labelled.DSENTENCES_FACTORS)
-    if n and x not in ("gender", "number", "person")
-]
+IN_A_TREE = [n for n, x in enumerate(FACTORS) if n and x not in ("gender", "number", "person")]
 """A tree has one label for every pronoun."""
 RECIPES = {
     "graph-vae": lvae.recipes.graph_vae(),
@@ -46,12 +38,12 @@ RECIPES = {
 }
 
 
-def paired(examples: list[Example]) -> list[tuple[Example, Example]]:
+def paired(examples: list[lvae.Example]) -> list[tuple[lvae.Example, lvae.Example]]:
     drawn = shuffled(examples)[: 2 * PAIRS]
     return list(zip(drawn[::2], drawn[1::2], strict=True))
 
 
-def transferred(model, pairs: list[tuple[Example, Example]]) -> list[str]:
+def transferred(model, pairs: list[tuple[lvae.Example, lvae.Example]]) -> list[str]:
     return lvae.control.transfer(model, [a.text for a, _ in pairs], [b.text for _, b in pairs])
 
 
@@ -62,8 +54,8 @@ def model_of(name: str, data: str, run: Path) -> tuple:
 
 def on_grammar(name: str, split: str, runs: Path) -> dict:
     model, training = model_of(name, "grammar", folder_for(runs, name))
-    pairs = paired(read_examples(f"grammar:{split}"))
-    parses = [grammar.parse(text) or {} for text in transferred(model, pairs)]
+    pairs = paired(lvae.read_data(f"grammar:{split}"))
+    parses = [lvae.grammar.parse(text) or {} for text in transferred(model, pairs)]
 
     def kept(side: int, names: tuple[str, ...]) -> np.ndarray:
         found = zip(parses, pairs, strict=True)
@@ -87,9 +79,7 @@ def on_dsentences(name: str, split: str, runs: Path) -> dict:
     model, training = model_of(name, written(rows, runs), runs / f"dsentences-{name}")
     text_of, factors_of = {}, {}
     for example in (x for own in every.values() for x in own):
-        text_of[factors := tuple(example.annotations[x] for x in labelled.DSENTENCES_FACTORS)] = (
-            example.text
-        )
+        text_of[factors := tuple(example.annotations[x] for x in FACTORS)] = example.text
         factors_of.setdefault(example.text, []).append(factors)
     pairs, seen = paired(list({x.text: x for x in every[split]}.values())), {x.text for x in rows}
     right = [
@@ -113,16 +103,24 @@ def on_dsentences(name: str, split: str, runs: Path) -> dict:
     }
 
 
+def plain_tree(tree: Tree) -> Tree:
+    """Only the phrases' labels: without the words, the parser's TOP, and tags such as -TMP."""
+    if tree.label == "TOP" and len(tree.branches) == 1:
+        return plain_tree(tree.branches[0])
+    label = re.sub(r"(?<=[A-Z])[-=].*", "", tree.label)
+    return Tree(label, tuple(plain_tree(branch) for branch in tree.branches))
+
+
 def on_worldtree(split: str, run: Path) -> dict:
     """No answer is known, so the output is compared with A and B, beside saying A again."""
-    pairs = paired(read_examples(f"worldtree-parses:{split}"))
+    pairs = paired(lvae.read_data(f"worldtree-parses:{split}"))
     meanings, forms = ([x.text for x in side] for side in zip(*pairs, strict=True))
     said = transferred(lvae.load(run), pairs)
-    trees = [list(map(normalize_tree, lvae.annotate("tree", x))) for x in (said, meanings, forms)]
+    trees = [list(map(plain_tree, lvae.annotate("tree", x))) for x in (said, meanings, forms)]
 
     def words_of(sources: list[str]) -> dict:
         bags = (
-            (set(filter(is_content_word, stems(a))), set(stems(b)))
+            (set(content_words(a)), set(content_words(b)))
             for a, b in zip(sources, said, strict=True)
         )
         return mean([len(own & found) / len(own) for own, found in bags if own])

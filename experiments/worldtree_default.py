@@ -9,31 +9,25 @@ With preparing and scoring it takes about 15 minutes on 2 cores.
 import argparse
 import json
 import re
-import subprocess
+import resource
 import sys
 import time
 from pathlib import Path
 
+import jax
 from leaderboard import noise, of_samples
-from recording import share, shuffled
+from recording import read_texts, share, shuffled
 
 import lvae_jax as lvae
-from lvae_jax.runtime.annotators.examples import label_roles
-from lvae_jax.training.timing import machine, peak_bytes
 
 RESULT = Path(__file__).parent / "results" / "worldtree_default.json"
 SAMPLES = 256
 
 
-def sentences(data: str) -> list[str]:
-    command = [sys.executable, "-m", "lvae_jax", "show", data, "--json"]
-    return [example["text"] for example in json.loads(subprocess.check_output(command))]
-
-
 def unseen_words(model: lvae.Model) -> dict[str, int]:
     """Of the test words that training never showed, how many the reconstruction has."""
-    seen = {word for text in sentences("worldtree:train") for word in text.lower().split()}
-    texts = [text for text in sentences("worldtree:test") if set(text.lower().split()) - seen]
+    seen = {word for text in read_texts("worldtree:train") for word in text.lower().split()}
+    texts = [text for text in read_texts("worldtree:test") if set(text.lower().split()) - seen]
     new = [set(text.lower().split()) - seen for text in texts]
     said = [set(text.lower().split()) for text in model.reconstruct(texts)]
     return {
@@ -43,7 +37,7 @@ def unseen_words(model: lvae.Model) -> dict[str, int]:
 
 
 def by_length(model: lvae.Model) -> dict[str, dict]:
-    texts = sentences("worldtree:test")
+    texts = read_texts("worldtree:test")
     bands = {
         f"{a} to {b} words": range(a, b + 1) for a, b in ((1, 10), (11, 15), (16, 20), (21, 99))
     }
@@ -56,17 +50,17 @@ def by_length(model: lvae.Model) -> dict[str, dict]:
 
 def samples(model: lvae.Model) -> dict[str, dict]:
     """A clause is what our labeller finds a predicate in, with a numbered argument before it."""
-    known = set(sentences("worldtree:train"))
+    known = set(read_texts("worldtree:train"))
     drawn = {
         "sample": model.sample(SAMPLES),
         "standard normal": noise(model, SAMPLES),
-        "real": shuffled(sentences("worldtree:test"))[:SAMPLES],
+        "real": shuffled(read_texts("worldtree:test"))[:SAMPLES],
     }
     return {
         name: {
             **of_samples(said, "validation"),
             "clause": share(
-                [bool(re.search(r"ARG\d.* V", " ".join(x))) for x in label_roles(said)]
+                [bool(re.search(r"ARG\d.* V", " ".join(x))) for x in lvae.tag_words("roles", said)]
             ),
             "new": len(set(said) - known) / SAMPLES,
         }
@@ -75,7 +69,11 @@ def samples(model: lvae.Model) -> dict[str, dict]:
 
 
 def peak_gigabytes() -> float:
-    return round(peak_bytes() / 1e9, 2)
+    """The most memory that the accelerator has held or, on a CPU, this process."""
+    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    resident *= 1 if sys.platform == "darwin" else 1024
+    accelerator = jax.local_devices()[0].memory_stats() or {}
+    return round(accelerator.get("peak_bytes_in_use", resident) / 1e9, 2)
 
 
 def main() -> None:
@@ -92,7 +90,7 @@ def main() -> None:
     )
     # Time and memory of a part of a run would mislead.
     cost = {"wall_minutes": round((time.monotonic() - began) / 60, 1), "peak_gb": peak_gigabytes()}
-    log = [json.loads(line) for line in (options.out / "metrics.jsonl").read_text().splitlines()]
+    log = lvae.read_run(options.out).log
     result = {
         "test": lvae.evaluate(model, "worldtree:test", baseline="worldtree:train"),
         "first_200_of_test": lvae.evaluate(
@@ -109,7 +107,7 @@ def main() -> None:
         },
         "peak_gb_with_scoring": peak_gigabytes(),
         "validation": [record for record in log if record["split"] == "validation"],
-        "machine": machine(),
+        "machine": lvae.describe_machine(),
         "config": model.config.to_json(),
     }
     options.result.write_text(json.dumps(result, indent=2) + "\n")

@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lvae_jax import control, metrics, parts, probes, recipes, semantics
     from lvae_jax.base.errors import InputError, TrainingError
+    from lvae_jax.data.corpora import grammar
     from lvae_jax.data.data_file import DataFile
+    from lvae_jax.data.example import Example
+    from lvae_jax.data.sources import read_data
     from lvae_jax.models.batch import Batch
     from lvae_jax.models.config import (
         Config,
@@ -23,7 +26,8 @@ if TYPE_CHECKING:
     from lvae_jax.models.functional import Functional, Params
     from lvae_jax.nn.hosts import connect
     from lvae_jax.probes.report.probe import probe
-    from lvae_jax.runtime.annotators.annotate import annotate
+    from lvae_jax.runtime.annotators.annotate import annotate, inference_types
+    from lvae_jax.runtime.annotators.examples import tag_words
     from lvae_jax.runtime.codec import Codec
     from lvae_jax.runtime.evaluation.evaluate import evaluate
     from lvae_jax.runtime.feature_model import FeatureModel
@@ -34,8 +38,9 @@ if TYPE_CHECKING:
     from lvae_jax.runtime.sequence_model import CodeModel, SequenceModel
     from lvae_jax.runtime.stacked_models import DefinitionModel
     from lvae_jax.runtime.storage.export import export, push_to_hub
-    from lvae_jax.runtime.storage.load import load
+    from lvae_jax.runtime.storage.load import RunHistory, load, read_run
     from lvae_jax.training.own_loop import batches, init
+    from lvae_jax.training.timing import describe_machine
     from lvae_jax.training.train import train
 
 __version__ = "0.1.0"
@@ -48,6 +53,7 @@ __all__ = [
     "CrossEncoder",
     "DataFile",
     "DefinitionModel",
+    "Example",
     "FeatureConfig",
     "FeatureModel",
     "FlowConfig",
@@ -56,6 +62,7 @@ __all__ = [
     "InputError",
     "Model",
     "Params",
+    "RunHistory",
     "SamplerConfig",
     "SentenceEncoder",
     "SequenceConfig",
@@ -66,9 +73,12 @@ __all__ = [
     "batches",
     "connect",
     "control",
+    "describe_machine",
     "evaluate",
     "export",
+    "grammar",
     "import_langvae",
+    "inference_types",
     "init",
     "load",
     "metrics",
@@ -76,29 +86,32 @@ __all__ = [
     "probe",
     "probes",
     "push_to_hub",
+    "read_data",
+    "read_run",
     "recipes",
     "semantics",
+    "tag_words",
     "train",
 ]
 
-_HOMES = {
+_DEFINED_IN = {
     "Batch": "models.batch",
-    "Functional": "models.functional",
-    "Params": "models.functional",
-    "Hypothesis": "runtime.runner",
-    "init": "training.own_loop",
-    "batches": "training.own_loop",
     "CodeModel": "runtime.sequence_model",
     "Codec": "runtime.codec",
     "Config": "models.config",
     "CrossEncoder": "runtime.pair_models",
     "DataFile": "data.data_file",
     "DefinitionModel": "runtime.stacked_models",
+    "Example": "data.example",
     "FeatureConfig": "models.config",
     "FeatureModel": "runtime.feature_model",
     "FlowConfig": "models.config",
+    "Functional": "models.functional",
+    "Hypothesis": "runtime.runner",
     "InputError": "base.errors",
     "Model": "runtime.model",
+    "Params": "models.functional",
+    "RunHistory": "runtime.storage.load",
     "SamplerConfig": "models.config",
     "SentenceEncoder": "runtime.pair_models",
     "SequenceConfig": "models.config",
@@ -106,22 +119,30 @@ _HOMES = {
     "TaskConfig": "models.config",
     "TrainingError": "base.errors",
     "annotate": "runtime.annotators.annotate",
+    "batches": "training.own_loop",
     "connect": "nn.hosts",
+    "describe_machine": "training.timing",
     "evaluate": "runtime.evaluation.evaluate",
     "export": "runtime.storage.export",
     "import_langvae": "runtime.langvae_import",
+    "inference_types": "runtime.annotators.annotate",
+    "init": "training.own_loop",
     "load": "runtime.storage.load",
     "probe": "probes.report.probe",
     "push_to_hub": "runtime.storage.export",
+    "read_data": "data.sources",
+    "read_run": "runtime.storage.load",
+    "tag_words": "runtime.annotators.examples",
     "train": "training.train",
 }
+_NESTED_MODULES = {"grammar": "data.corpora.grammar"}
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _DEFINED_IN:
+        return getattr(importlib.import_module(f"{__name__}.{_DEFINED_IN[name]}"), name)
     if name in __all__:
-        return importlib.import_module(f"{__name__}.{name}")
+        return importlib.import_module(f"{__name__}.{_NESTED_MODULES.get(name, name)}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

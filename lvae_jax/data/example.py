@@ -14,12 +14,25 @@ SPLITS = ("train", "validation", "test")
 
 @dataclasses.dataclass(frozen=True)
 class Example:
+    """One sentence with the other columns of its row, as `lvae.read_data` gives it.
+
+    Args:
+        text: The sentence.
+        annotations: The other columns by name, such as `roles` or `sentiment`.
+        origin: Its file and line, if it has any, for errors that are found later.
+
+    Example:
+        ```python
+        example = lvae.Example("the food was great", {"sentiment": "positive"})
+        ```
+    """
+
     text: str
     annotations: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     origin: str = dataclasses.field(default="", compare=False, repr=False)
-    """Its file and line, if it has any, for errors that are found later."""
 
     def to_json(self) -> dict[str, Any]:
+        """Returns one dictionary of the text and the annotations, for a JSON Lines file."""
         return {"text": self.text, **self.annotations}
 
 

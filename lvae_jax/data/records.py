@@ -99,7 +99,7 @@ def read_objects(data: Any, column: str | None) -> ExampleRows:
     if not (first := list(itertools.islice(items, 1))):
         return iter(())
     items = itertools.chain(first, items)
-    if isinstance(first[0], Mapping):
+    if isinstance(first[0], Mapping | Example):
         return _records(items, column)
     if column is not None:
         raise InputError(f"{_OPTION} applies to a table or to records, not to a list of sentences")
@@ -112,7 +112,7 @@ def read_objects(data: Any, column: str | None) -> ExampleRows:
 
 
 def is_record_list(data: object) -> bool:
-    return isinstance(data, Sequence) and len(data) > 0 and isinstance(data[0], Mapping)
+    return isinstance(data, Sequence) and len(data) > 0 and isinstance(data[0], Mapping | Example)
 
 
 def _table(table: Any, column: str | None) -> Iterator[Example]:
@@ -145,8 +145,8 @@ def _cells(values: Any, name: str) -> list[Any]:
 
 
 def _records(records: Iterable[object], column: str | None) -> Iterator[Example]:
-    for number, record in enumerate(records, start=1):
-        where = f"record {number}"
+    for number, given in enumerate(records, start=1):
+        where, record = f"record {number}", given.to_json() if isinstance(given, Example) else given
         if not isinstance(record, Mapping):
             raise InputError(f"{where}: expected a dictionary, not {type(record).__name__}")
         if None in record:  # where csv.DictReader puts the rest of a row that is too long

@@ -16,6 +16,7 @@ import numpy as np
 from lvae_jax.base.errors import InputError, first_line, unknown
 from lvae_jax.base.files import PathLike
 from lvae_jax.base.notices import quiet_logger
+from lvae_jax.base.settings import checked_count
 from lvae_jax.data.cleaning import clean, is_table
 from lvae_jax.data.corpora.catalog import CORPORA, read_corpus, split_names
 from lvae_jax.data.data_file import DataFile, is_file
@@ -170,7 +171,14 @@ class DataFrame(Protocol):
     def columns(self) -> Any: ...
 
 
-Data = PathLike | Iterable[str] | Iterable[Mapping[str, Any]] | Mapping[str, Any] | DataFrame
+Data = (
+    PathLike
+    | Iterable[str]
+    | Iterable[Example]
+    | Iterable[Mapping[str, Any]]
+    | Mapping[str, Any]
+    | DataFrame
+)
 
 
 def corpus_and_split(data: Data) -> tuple[str, str] | None:
@@ -233,6 +241,30 @@ def read_texts(
 ) -> list[str]:
     examples = itertools.islice(stream_examples(data, default_split, column), limit)
     return [example.text for example in examples]
+
+
+def read_data(data: Data, *, column: str | None = None, limit: int | None = None) -> list[Example]:
+    """Reads data as `train` and `evaluate` do, and as `lvae show` prints it.
+
+    Args:
+        data: A corpus such as `"worldtree:test"`, a file, a table or a list. A corpus without a
+            split is its training split.
+        column: The text column, if `data` is a table.
+        limit: Read only this many examples, from the start.
+
+    Returns:
+        The examples in their order, each with its `text` and its other columns as `annotations`.
+        The list, or any part of it, can be given wherever data goes.
+
+    Example:
+        ```python
+        examples = lvae.read_data("grammar:test", limit=100)
+        past = [x for x in examples if x.annotations["tense"] == "past"]
+        print(lvae.evaluate(model, past))
+        ```
+    """
+    most = None if limit is None else checked_count("limit", limit, 1, sys.maxsize)
+    return read_examples(data, column=column, limit=most)
 
 
 def validation_split_of(data: Data) -> str | None:

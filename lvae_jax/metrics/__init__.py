@@ -13,16 +13,20 @@ from lvae_jax.metrics.suite import (
     z_diff,
     z_min_var,
 )
+from lvae_jax.metrics.text import bleu1, bracket_scores, span_scores
 
 __all__ = [
     "Score",
     "all_scores",
+    "bleu1",
+    "bracket_scores",
     "completeness",
     "disentanglement",
     "explicitness",
     "informativeness",
     "mig",
     "modularity",
+    "span_scores",
     "summary",
     "z_diff",
     "z_min_var",

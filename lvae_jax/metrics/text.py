@@ -17,7 +17,20 @@ from lvae_jax.semantics.trees import Tree
 
 
 def bleu1(hypothesis: str, reference: str) -> float:
-    """Clipped unigram precision times the brevity penalty, on whitespace tokens; 0 to 1."""
+    """Computes one sentence's BLEU-1: clipped unigram precision times the brevity penalty.
+
+    Args:
+        hypothesis: The decoded sentence. Words are split at white space, and their case counts.
+        reference: The sentence that it should be.
+
+    Returns:
+        A score from 0 to 1. The `bleu1` of `lvae.evaluate` is its mean.
+
+    Example:
+        ```python
+        lvae.metrics.bleu1("plants need water", "plants need light")  # 0.667
+        ```
+    """
     said, wanted = hypothesis.split(), reference.split()
     if not said:
         return 0.0
@@ -221,9 +234,23 @@ def precision_recall_f1(found: Iterable[Hashable], gold: Iterable[Hashable]) -> 
 
 
 def span_scores(found: Sequence[Roles], gold: Sequence[Roles]) -> dict[str, float]:
-    """An argument is right if its predicate, ends and role all are (Carreras and Màrquez 2005).
+    """Scores predicted semantic roles against gold ones (Carreras and Màrquez 2005).
 
-    The predicate's own span is not counted, and a `C-` span is one argument with what it continues.
+    An argument is right if its predicate, ends and role all are. The predicate's own span is not
+    counted, and a `C-` span is one argument with what it continues.
+
+    Args:
+        found: Each sentence's predicted roles.
+        gold: The gold roles of the same sentences, over the same words.
+
+    Returns:
+        `precision`, `recall` and `f1`, each from 0 to 100.
+
+    Example:
+        ```python
+        found = lvae.annotate("roles", [roles.words for roles in gold])
+        print(lvae.metrics.span_scores(found, gold)["f1"])
+        ```
     """
     return precision_recall_f1(_arguments(found), _arguments(gold))
 
@@ -237,9 +264,22 @@ def predicate_scores(found: Sequence[Roles], gold: Sequence[Roles]) -> dict[str,
 
 
 def bracket_scores(found: Sequence[Tree], gold: Sequence[Tree]) -> dict[str, float]:
-    """Labelled brackets as evalb counts them with Collins's settings.
+    """Scores predicted trees by their labelled brackets, as evalb does with Collins's settings.
 
     Parts of speech, the root and the gold tree's punctuation are left out, and PRT equals ADVP.
+
+    Args:
+        found: Each sentence's predicted tree.
+        gold: The gold trees of the same sentences, over the same words.
+
+    Returns:
+        `precision`, `recall` and `f1`, each from 0 to 100.
+
+    Example:
+        ```python
+        found = lvae.annotate("tree", [tree.words for tree in gold])
+        print(lvae.metrics.bracket_scores(found, gold)["f1"])
+        ```
     """
     ours: list[Hashable] = []
     theirs: list[Hashable] = []

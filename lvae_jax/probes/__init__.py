@@ -1,8 +1,11 @@
 """Questions asked of any `Codec`."""
 
 from lvae_jax.probes.code_activations import CodeMeaning, code_meanings
-from lvae_jax.probes.meaning_scores.judges import Judges
+from lvae_jax.probes.language_models import Trigrams
+from lvae_jax.probes.meaning_scores.cases import MeaningCases, read_cases
+from lvae_jax.probes.meaning_scores.judges import Judges, are_fluent, are_grammatical
 from lvae_jax.probes.meaning_scores.scores import Meaning, MeaningScore, meaning
+from lvae_jax.probes.suite.edits import RoleChange, draw_role_changes, is_correct_edit
 from lvae_jax.probes.text import (
     Arithmetic,
     Interpolation,
@@ -18,11 +21,19 @@ __all__ = [
     "Interpolation",
     "Judges",
     "Meaning",
+    "MeaningCases",
     "MeaningScore",
+    "RoleChange",
     "Traversal",
+    "Trigrams",
+    "are_fluent",
+    "are_grammatical",
     "arithmetic",
     "code_meanings",
+    "draw_role_changes",
     "interpolate",
+    "is_correct_edit",
     "meaning",
+    "read_cases",
     "traverse",
 ]

@@ -30,21 +30,6 @@ TYPES: tuple[str, ...] = (
     "UNK",  # none of these
 )
 
-# Of EntailmentBank's steps, as published. They sum to 0.991 through rounding.
-PUBLISHED_SHARES: dict[str, float] = {
-    "ARG-SUB": 0.19,
-    "PRED-SUB": 0.05,
-    "FRAME-SUB": 0.20,
-    "COND-FRAME": 0.12,
-    "ARG-INS": 0.18,
-    "FRAME-CONJ": 0.06,
-    "ARG/PRED-GEN": 0.01,
-    "ARG-SUB-PROP": 0.004,
-    "EXAMPLE": 0.009,
-    "IFT": 0.008,
-    "UNK": 0.16,
-}
-
 
 _FUNCTION_WORDS = frozenset(
     re.findall(

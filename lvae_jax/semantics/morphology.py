@@ -47,7 +47,20 @@ _WORD = re.compile(r"\w+(?:[-']\w+)*")
 
 @lru_cache(maxsize=65536)
 def lemma(word: str, tag: str) -> str:
-    """The dictionary form, in lower case unless the word is a proper noun."""
+    """Finds the dictionary form of an English word.
+
+    Args:
+        word: The word as it is written.
+        tag: Its Penn Treebank part of speech, such as `NNS` or `VBD`.
+
+    Returns:
+        The lemma, in lower case unless the word is a proper noun.
+
+    Example:
+        ```python
+        lvae.semantics.lemma("sold", "VBD")  # "sell"
+        ```
+    """
     if tag == "NNP":
         return word
     lower = normalize_punctuation(word).lower()
@@ -176,7 +189,22 @@ def _base_form_key(word: str) -> Callable[[str], tuple[bool, int, str]]:
 
 
 def role_head_words(text: str, tags: Sequence[str]) -> dict[str, str]:
-    """For each role, the last word of its first phrase before any preposition or clause."""
+    """Finds each role's content: the head word of its phrase, as in ARG0-animal.
+
+    That is the last word of the role's first phrase before any preposition or clause.
+
+    Args:
+        text: A sentence.
+        tags: The role of each word between spaces, without B- or I-.
+
+    Returns:
+        For each role, its head word in lower case and without a final -s.
+
+    Example:
+        ```python
+        lvae.semantics.role_head_words("the cats eat", ["ARG0", "ARG0", "V"])["ARG0"]  # "cat"
+        ```
+    """
     found: dict[str, str] = {}
     for role, span in itertools.groupby(zip(text.split(), tags, strict=True), lambda x: x[1]):
         words = _WORD.findall(normalize_punctuation(" ".join(word for word, _ in span)).lower())
@@ -190,6 +218,23 @@ def role_head_words(text: str, tags: Sequence[str]) -> dict[str, str]:
 def is_content_word(stemmed: str, role: str = "") -> bool:
     """Whether a stem is a content word. A function word counts only if it is the verb."""
     return role == "V" or stemmed not in _STOP_STEMS
+
+
+def content_words(text: str) -> list[str]:
+    """Lists a sentence's words without its articles, pronouns, prepositions and auxiliaries.
+
+    Args:
+        text: An English sentence.
+
+    Returns:
+        The other words in their order, in lower case and without a final -s.
+
+    Example:
+        ```python
+        lvae.semantics.content_words("The plants are in water.")  # ["plant", "water"]
+        ```
+    """
+    return [word for word in stems(text) if is_content_word(word)]
 
 
 _STOP_STEMS = frozenset(map(stem, FUNCTION_WORDS))

@@ -345,9 +345,18 @@ def _tree_from_spans(leaves: list[Tree], spans: list[tuple[int, int, str]]) -> T
 
 
 def tree_distance(first: Tree, second: Tree) -> int:
-    """The edit distance of ordered trees (Zhang and Shasha 1989), which ignores the words.
+    """Computes the edit distance of two ordered trees (Zhang and Shasha 1989).
 
-    It is the fewest nodes to insert, delete or relabel.
+    Args:
+        first, second: The trees. Only their labels count, and not their words.
+
+    Returns:
+        The fewest nodes to insert, delete or relabel.
+
+    Example:
+        ```python
+        lvae.semantics.tree_distance(*lvae.annotate("tree", ["cats sleep", "do cats sleep ?"]))
+        ```
     """
     (labels_a, lefts_a), (labels_b, lefts_b) = _post_order(first), _post_order(second)
     trees, roots_b = [[0] * len(labels_b) for _ in labels_a], _key_roots(lefts_b)

@@ -97,10 +97,21 @@ def normalize_punctuation(text: str) -> str:
 
 
 def split_words(text: str) -> list[str]:
-    """The words and punctuation of a sentence. Nothing but white space is lost or changed.
+    """Splits a sentence into the words and punctuation that `lvae.annotate` labels.
 
     Contractions are split (do n't, John 's). Abbreviations, numbers, addresses and, unlike in the
     treebank, hyphenated words stay whole.
+
+    Args:
+        text: A sentence.
+
+    Returns:
+        Its words. Nothing but white space is lost or changed.
+
+    Example:
+        ```python
+        lvae.semantics.split_words("Cats don't bark.")  # ["Cats", "do", "n't", "bark", "."]
+        ```
     """
     if not isinstance(text, str):
         raise InputError(f"a sentence must be a string, not {type(text).__name__}")

@@ -54,7 +54,7 @@ from lvae_jax.training.step import TrainState, init_train_state, make_step, opti
 from lvae_jax.training.timing import (
     TASKS,
     BatchCost,
-    machine,
+    describe_machine,
     peak_bytes,
     peak_flops,
     seconds_of,
@@ -333,6 +333,6 @@ def bench(
         "batch_size": len(batches[0].texts),
         "mesh": dict(layout.mesh.shape),
         "random_weights": random_weights,
-        "machine": machine(),
+        "machine": describe_machine(),
         "config": config.to_json(),
     }

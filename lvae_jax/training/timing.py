@@ -74,7 +74,18 @@ def throughput(
     }
 
 
-def machine() -> dict[str, Any]:
+def describe_machine() -> dict[str, Any]:
+    """Describes this machine, to keep beside a figure that was measured on it.
+
+    Returns:
+        A dictionary for JSON: the `processor`, whether it has `bfloat16_units`, its `cores`, JAX's
+        `devices`, the version of `python`, and the `versions` of lvae_jax, JAX, Flax and Optax.
+
+    Example:
+        ```python
+        result = {**lvae.evaluate(model, "grammar:test"), "machine": lvae.describe_machine()}
+        ```
+    """
     return {
         "processor": processor_name(),
         "bfloat16_units": "bf16" in processor_flags(),

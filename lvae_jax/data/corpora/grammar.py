@@ -10,8 +10,11 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.data.example import Example
 from lvae_jax.data.splits import stable_rank
+
+__all__ = ["FACTORS", "parse", "realize"]  # public, as `lvae_jax.grammar`
 
 
 class _VerbInflections(NamedTuple):
@@ -138,7 +141,26 @@ def _split_of(factors: Mapping[str, str]) -> str:
 
 
 def realize(factors: Mapping[str, str]) -> Example:
-    """The sentence that has these factors, with a PropBank role a word and a Penn-style tree."""
+    """Writes the sentence of the grammar that has these factors.
+
+    Args:
+        factors: For each name in `FACTORS`, one of its values.
+
+    Returns:
+        The sentence. Its annotations are the factors, a PropBank tag for each word (`roles`), and
+        a Penn-style `tree`.
+
+    Example:
+        ```python
+        [example] = lvae.read_data("grammar:test", limit=1)
+        print(lvae.grammar.realize({**example.annotations, "tense": "future"}).text)
+        ```
+    """
+    for name, values in FACTORS.items():
+        if name not in factors:
+            raise InputError(f"factors: {name} is missing")
+        if factors[name] not in values:
+            raise unknown(name, str(factors[name]), values)
     plural, asks = factors["number"] == "plural", factors["question"] == "question"
     noun = f"(NNS {SUBJECTS[factors['subject']]})" if plural else f"(NN {factors['subject']})"
     subject, thing = f"(NP (DT the) {noun})", OBJECTS[factors["object"]]
@@ -164,7 +186,8 @@ def realize(factors: Mapping[str, str]) -> Example:
         ("(. ?)" if asks else "", "O"),
     ]
     roles = [role for phrase, role in phrases for _ in _LEAF.findall(phrase)]
-    return Example(" ".join(_LEAF.findall(tree)), {"roles": roles, "tree": tree, **factors})
+    chosen = {name: factors[name] for name in FACTORS}
+    return Example(" ".join(_LEAF.findall(tree)), {"roles": roles, "tree": tree, **chosen})
 
 
 def _verb_group(factors: Mapping[str, str], plural: bool, needs_auxiliary: bool) -> tuple[str, str]:
@@ -192,9 +215,20 @@ _VERB_OF_FORM = {form: base for base, verb in VERBS.items() for form in verb}
 
 
 def parse(text: str) -> dict[str, str] | None:
-    """The factors that `realize` turns into exactly `text`, or None if there are none.
+    """Finds the factors of a sentence of the grammar, so that a decoded one can be checked exactly.
 
     Every sentence shows all its factors, so there is at most one answer.
+
+    Args:
+        text: Any text.
+
+    Returns:
+        The factors that `realize` turns into exactly `text`, or None if there are none.
+
+    Example:
+        ```python
+        print(lvae.grammar.parse("the baker sold a ladder")["tense"])  # past
+        ```
     """
     words = text.split()
     # The words only narrow the search; `realize` stays the one statement of the grammar.

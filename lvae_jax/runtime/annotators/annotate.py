@@ -119,10 +119,24 @@ def _checked(predicates: Iterable[Iterable[int]], sentences: Sequence[Sentence])
 
 
 def inference_types(steps: Sequence[tuple[Sequence[str], str]]) -> list[str]:
-    """One of `TYPES` for each (premises, conclusion), whatever their case and final punctuation.
+    """Labels inference steps with their types, by rules over the labellers' AMR graphs.
 
-    A step without exactly two premises, or with an empty or over-long sentence, is `UNK`.
+    Args:
+        steps: Each is a pair of its premises and its conclusion. Their case and final punctuation
+            do not matter.
+
+    Returns:
+        One of the eleven types for each step, such as `ARG-SUB`. A step without exactly two
+        premises, or with an empty or over-long sentence, is `UNK`.
+
+    Example:
+        ```python
+        lvae.inference_types([(["a trout is a fish", "a fish has gills"], "a trout has gills")])
+        ```
     """
+    for number, step in enumerate(steps := list(steps), start=1):
+        if not isinstance(step, list | tuple) or len(step) != 2:
+            raise InputError(f"step {number}: expected (premises, conclusion)")
     readable = [_sentences(premises, conclusion) for premises, conclusion in steps]
     distinct = list(dict.fromkeys(words for step in readable for words in step))
     graphs = annotate("amr", distinct, truncate=True) if distinct else []

@@ -2,9 +2,10 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import get_args
 
-from lvae_jax.base.errors import InputError
+from lvae_jax.base.errors import InputError, unknown
 from lvae_jax.data.annotations import (
     TagLayer,
     TreeError,
@@ -14,6 +15,7 @@ from lvae_jax.data.annotations import (
     has_tree,
     tags_in,
 )
+from lvae_jax.data.cleaning import check_ordered
 from lvae_jax.data.example import Example, normalize_tag
 from lvae_jax.data.inference import InferenceStep
 from lvae_jax.runtime.annotators.labeller import MOST_WORDS, label_sentences
@@ -85,6 +87,36 @@ def word_tags(layer: TagLayer, examples: Sequence[Example]) -> list[WordTags]:
 
 def label_roles(texts: Sequence[str]) -> list[list[str]]:
     return [x.annotations["roles"] for x in with_layers([Example(x) for x in texts], ["roles"])]
+
+
+def tag_words(layer: TagLayer, texts: str | Iterable[str]) -> list[list[str]]:
+    """Labels each word between spaces with one role, in the form that corpora and models use.
+
+    `annotate` gives every predicate's frame, over words that are split from their punctuation.
+    These tags are flat, so they can be a model's `roles` or an edit's `tags`.
+
+    Args:
+        layer: `roles` for the semantic roles of the frame that covers the most words, or
+            `definition` for the roles in a dictionary's definition.
+        texts: One sentence or several. An empty one gets no tags.
+
+    Returns:
+        For each sentence, a tag for each word, in capitals and without B- or I-. `O` is no role.
+
+    Example:
+        ```python
+        lvae.tag_words("roles", "animals require food")  # [["ARG0", "V", "ARG1"]]
+        ```
+    """
+    if layer not in (layers := get_args(TagLayer)):
+        raise unknown("layer", str(layer), layers)
+    check_ordered(given := [texts] if isinstance(texts, str) else texts, "sentences")
+    examples = []
+    for number, text in enumerate(given, start=1):
+        if not isinstance(text, str):
+            raise InputError(f"sentence {number}: expected text, not {type(text).__name__}")
+        examples.append(Example(text))
+    return [list(tags or ()) for tags in word_tags(layer, examples)]
 
 
 def checked_tags(labeller: RoleTagger, texts: Sequence[str]) -> list[list[str]]:

@@ -63,6 +63,8 @@ from lvae_jax.runtime.storage.run_folder import (
     ModelDescription,
     RunDirectory,
     is_bucket,
+    last_scores,
+    read_records,
 )
 from lvae_jax.runtime.trained_model import Origin, TrainedModel
 
@@ -136,6 +138,60 @@ def load(
         raise unknown("precision", precision, _PRECISIONS)
     layout = Layout.parse(mesh)
     return open_stored(read_stored(path, layout, checkpoint), layout, precision)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunHistory:
+    """How far a run has come and what it has logged, as `read_run` gives it.
+
+    Example:
+        ```python
+        history = lvae.read_run("runs/demo")
+        print(history.steps, history.validation["bleu1"])
+        ```
+    """
+
+    steps: int
+    """Of the latest checkpoint, or 0 before the first."""
+    seconds: float
+    """The time that those steps took, without validating and saving."""
+    finished: bool
+    """Whether it has used up its steps, epochs or minutes."""
+    log: list[dict[str, Any]] = dataclasses.field(repr=False)
+    """The records of metrics.jsonl, each with its `step`, its `split` and its values."""
+    validation: dict[str, Any]
+    """The last record that is not of a training step. It is empty before the first."""
+
+
+def read_run(path: PathLike) -> RunHistory:
+    """Reads a run's progress and its log, without loading its weights.
+
+    Args:
+        path: The `out` of `train`: a folder, or `gs://BUCKET/FOLDER`. The run may still be going.
+
+    Returns:
+        Its `steps`, `seconds`, `finished`, `log` and last `validation` scores.
+
+    Example:
+        ```python
+        losses = [x["loss"] for x in lvae.read_run("runs/demo").log if x["split"] == "train"]
+        ```
+    """
+    if not (run := RunDirectory(path)).is_described:
+        raise InputError(f"{path}: not a run of lvae_jax; it has no {DESCRIPTION}")
+    if ModelDescription.read(run.folder).is_exported:
+        raise InputError(f"{path}: is a model folder, and only a run records its progress")
+    step = checkpoints.latest_step(run.root)
+    progress = (
+        checkpoints.TrainProgress() if step is None else checkpoints.read_progress(run.root, step)
+    )
+    return RunHistory(
+        steps=progress.step,
+        seconds=progress.seconds,
+        finished=progress.finished,
+        log=read_records(run.folder),
+        validation=last_scores(run.folder),
+    )
 
 
 def open_stored(

@@ -84,6 +84,8 @@ RULES: tuple[Callable[[Clause], Rewrite | None], ...] = (
     coordinate_nouns.coordinate_subjects,
     coordinate_nouns.coordinate_objects,
 )
+CLAUSE_RULES = tuple(rule.__name__ for rule in RULES)
+"""The names that `Clauses.rule` can have, in the order in which the rules are tried."""
 
 _PHRASES = word_set(
     "TOP ROOT S SBAR SBARQ SINV SQ FRAG NP NML VP PP ADJP ADVP PRT PRN RRC CONJP INTJ UCP QP"
@@ -100,7 +102,20 @@ _OMITTED = (
 
 
 def clauses_of(tree: Tree) -> Clauses:
-    """The sentence as at most `MAX_SENTENCES` simple ones. A simple sentence keeps its text."""
+    """Splits a parsed sentence into simple ones, as `lvae.annotate("clauses", ...)` does.
+
+    Args:
+        tree: A Penn-style tree, such as a treebank's own.
+
+    Returns:
+        The hierarchy of its clauses. A simple sentence keeps its text.
+
+    Example:
+        ```python
+        [example] = lvae.read_data("ewt:test", limit=1)
+        print(lvae.semantics.clauses_of(lvae.semantics.Tree.parse(example.annotations["tree"])))
+        ```
+    """
     text = join_words(tree.words)
     if tree.depth > MAX_SPLIT_DEPTH or len(tree.words) > MAX_SPLIT_WORDS:
         return Clauses(text)
