@@ -29,7 +29,7 @@ from lvae_jax.data.corpora.builder import (
 )
 from lvae_jax.data.example import SPLITS
 from lvae_jax.data.files.formats import read_conllu
-from lvae_jax.data.files.text import Lines
+from lvae_jax.data.files.text import Lines, TextFile
 
 RELEASE = github_url("propbank/propbank-release", "4abade0b53ce4a181e1d98b3518101c1a44d395a")
 LISTS = pin_files(
@@ -50,6 +50,25 @@ _BRACKETS = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
 
 PropBankSkeleton = list[list[str]]
 """The columns of each token of a sentence."""
+
+EWT_FILES = pin_files(
+    "ewt/ud",
+    github_url("UniversalDependencies/UD_English-EWT", "6e064999a75b9c941c515ce1be98352e6f9831e0"),
+    {
+        "en_ewt-ud-train.conllu": "74001b5c55bc997fc63394c46ed36207f0107d83e0e57c89699733b5dc999eae",
+        "en_ewt-ud-dev.conllu": "9e0340da5b4ede956b52c4ad2b6ce2a3192c1c7e14d5addbd2f0679a41864432",
+        "en_ewt-ud-test.conllu": "849d1814228f7b124daf22c1a1bd7428fcf6d2f3337698f714fe2ea7f0b7e600",
+    },
+)
+
+AMR_FILES = pin_files(
+    "amr",
+    github_url("flipz357/AMR-World", "e088f76b928661a6028632dc7b0a4a0c419ba08a")
+    + "data/reference_amrs/",
+    {
+        "amr-bank-struct-v1.6-training.txt": "6e1a444c4b0391e879e7749b33d8f9de59de178bf91ff360a4b8f6673370ba73",
+    },
+)
 
 
 def read_skeletons() -> dict[str, list[PropBankSkeleton]]:
@@ -92,20 +111,20 @@ def _download_if_present(path: str) -> bytes:
         raise
 
 
-def annotate(words: list[str], module: PropBankSkeleton) -> CorpusRow:
+def annotate(words: list[str], skeleton: PropBankSkeleton) -> CorpusRow:
     """The sentence with its parts of speech, its tree and one frame for each predicate."""
     pieces = (
         row[_TREE].replace("*", f"({row[_POS]} {word.translate(_BRACKETS)})")
-        for word, row in zip(words, module, strict=True)
+        for word, row in zip(words, skeleton, strict=True)
     )
-    predicates = [index for index, row in enumerate(module) if row[_ROLESET] != "-"]
-    columns = zip(*(row[_FIRST_FRAME:] for row in module), strict=True)
+    predicates = [index for index, row in enumerate(skeleton) if row[_ROLESET] != "-"]
+    columns = zip(*(row[_FIRST_FRAME:] for row in skeleton), strict=True)
     return {
         "text": " ".join(words),
-        "pos": [row[_POS] for row in module],
+        "pos": [row[_POS] for row in skeleton],
         "tree": "".join(pieces).replace("(", " (").strip(),
         "frames": [
-            {"predicate": index, "roleset": module[index][_ROLESET], "tags": _tags(column)}
+            {"predicate": index, "roleset": skeleton[index][_ROLESET], "tags": _tags(column)}
             for index, column in zip(predicates, columns, strict=True)
         ],
     }
@@ -123,17 +142,6 @@ def _tags(column: tuple[str, ...]) -> list[str]:
         if cell.endswith(")"):
             role = ""
     return tags
-
-
-EWT_FILES = pin_files(
-    "ewt/ud",
-    github_url("UniversalDependencies/UD_English-EWT", "6e064999a75b9c941c515ce1be98352e6f9831e0"),
-    {
-        "en_ewt-ud-train.conllu": "74001b5c55bc997fc63394c46ed36207f0107d83e0e57c89699733b5dc999eae",
-        "en_ewt-ud-dev.conllu": "9e0340da5b4ede956b52c4ad2b6ce2a3192c1c7e14d5addbd2f0679a41864432",
-        "en_ewt-ud-test.conllu": "849d1814228f7b124daf22c1a1bd7428fcf6d2f3337698f714fe2ea7f0b7e600",
-    },
-)
 
 
 class LvaeEwt(Corpus):
@@ -155,24 +163,13 @@ class LvaeEwt(Corpus):
 def _join(file: PinnedFile, documents: dict[str, list[PropBankSkeleton]]) -> list[CorpusRow]:
     """Leaves out the sentences that PropBank lacks, and one that it splits into other words."""
     rows = []
-    for example in read_conllu(Lines(str(file.fetch()))):
+    for example in read_conllu(Lines(TextFile(str(file.fetch())))):
         name, words = example.annotations["id"], example.annotations["words"]
         document, _, number = name.rpartition("-")
-        if document in documents and len(module := documents[document][int(number) - 1]) == len(
-            words
-        ):
-            rows.append({"id": name, **annotate(words, module)})
+        skeleton = documents[document][int(number) - 1] if document in documents else []
+        if len(skeleton) == len(words):
+            rows.append({"id": name, **annotate(words, skeleton)})
     return rows
-
-
-AMR_FILES = pin_files(
-    "amr",
-    github_url("flipz357/AMR-World", "e088f76b928661a6028632dc7b0a4a0c419ba08a")
-    + "data/reference_amrs/",
-    {
-        "amr-bank-struct-v1.6-training.txt": "6e1a444c4b0391e879e7749b33d8f9de59de178bf91ff360a4b8f6673370ba73",
-    },
-)
 
 
 class LvaeAmr(Corpus):
@@ -188,9 +185,13 @@ class LvaeAmr(Corpus):
         [file] = AMR_FILES.values()
         rows = []
         for block in file.text().split("\n\n"):
-            if said := dict(re.findall(r"^# ::(id|snt) (.*)", block, re.MULTILINE)):
+            if comments := dict(re.findall(r"^# ::(id|snt) (.*)", block, re.MULTILINE)):
                 graph = " ".join(x.strip() for x in block.split("\n") if not x.startswith("#"))
                 rows.append(
-                    {"text": said["snt"].strip(), "id": said["id"].split()[0], "amr": graph.strip()}
+                    {
+                        "text": comments["snt"].strip(),
+                        "id": comments["id"].split()[0],
+                        "amr": graph.strip(),
+                    }
                 )
         return split_three_ways(rows, 125)

@@ -16,11 +16,24 @@ from lvae_jax.data.data_file import FORMATS, DataFile, suffix_of
 from lvae_jax.data.example import Example, ExampleRows, SkippedRow, without_skipped
 from lvae_jax.data.files.json_formats import read_json, read_json_lines
 from lvae_jax.data.files.tables import SEPARATORS, is_number, read_table
-from lvae_jax.data.files.text import Lines, RawFile
+from lvae_jax.data.files.text import Lines, TextFile
 from lvae_jax.data.records import USUAL_NAMES, normalize_name
 
 _WITH_COLUMNS = ("csv", "tsv", "json", "jsonl")
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
+
+_SNIFFED_LINES = 200
+_JSON_STRING = r'"(?:[^"\\]|\\.)*+"'
+_JSON_OBJECT = re.compile(rf"\s*\{{\s*{_JSON_STRING}\s*:")
+_JSON_START = re.compile(rf"\s*(?:\[\s*)?\{{\s*{_JSON_STRING}\s*:|\s*\[\s*{_JSON_STRING}\s*[,\]]")
+_CONLLU_FIRST_WORD = re.compile(r"1(?:-\d+)?(?:\t[^\t]+){5}\t(?:\d+|_)(?:\t[^\t]+){3}\s*")
+_THOUSANDS = re.compile(r"\d,\d{3}(?!\d)")
+
+_CONLLU_COLUMNS = 10
+_CONLLU_IDS = re.compile(r"(\d+)(?:-(\d{1,6}))?")  # of a word, or of the words of a contraction
+_CONLLU_EMPTY_NODE = re.compile(r"\d+\.\d+")
+_CONLLU_HEAD = re.compile(r"_|\d{1,6}")
+_CONLLU_ANNOTATIONS = {"words": 1, "lemmas": 2, "upos": 3, "xpos": 4, "heads": 6, "relations": 7}
 
 
 def read_file(source: DataFile, column: str | None, *, aligned: bool) -> Iterator[Example]:
@@ -30,7 +43,7 @@ def read_file(source: DataFile, column: str | None, *, aligned: bool) -> Iterato
             f"{name}: cannot read .{format} files; if it holds {', '.join(FORMATS[:-1])} or "
             f"{FORMATS[-1]}, say which with --format"
         )
-    file = RawFile(name, source.encoding, long_lines=format == "json")
+    file = TextFile(name, source.encoding, long_lines=format == "json")
     if format == "json":
         rows: ExampleRows = read_json(file, column)
     else:
@@ -49,7 +62,7 @@ def file_has_columns(source: DataFile) -> bool:
     format = source.format or suffix_of(name)
     # A pipe is not looked into, since it can be read only once.
     if format == "txt" and source.format is None and os.path.isfile(os.path.expanduser(name)):
-        lines = Lines(RawFile(name, source.encoding))
+        lines = Lines(TextFile(name, source.encoding))
         try:
             format = sniff_format(lines, None)
         except InputError:  # it may be a table, and a column would settle that
@@ -77,15 +90,11 @@ def _read_plain(lines: Lines) -> ExampleRows:
             yield SkippedRow(where)
 
 
-_SNIFFED_LINES = 200
-_JSON_STRING = r'"(?:[^"\\]|\\.)*+"'
-_JSON_OBJECT = re.compile(rf"\s*\{{\s*{_JSON_STRING}\s*:")
-_JSON_START = re.compile(rf"\s*(?:\[\s*)?\{{\s*{_JSON_STRING}\s*:|\s*\[\s*{_JSON_STRING}\s*[,\]]")
-_CONLLU_FIRST_WORD = re.compile(r"1(?:-\d+)?(?:\t[^\t]+){5}\t(?:\d+|_)(?:\t[^\t]+){3}\s*")
-_THOUSANDS = re.compile(r"\d,\d{3}(?!\d)")
-
-
 def sniff_format(lines: Lines, column: str | None) -> str:
+    """The format of a `.txt` file or standard input, from its first lines.
+
+    A format other than `txt` is chosen only on plain evidence. What could be either is refused.
+    """
     filled = ((number, line) for number, line in lines if line.strip())
     if not (numbered := list(itertools.islice(filled, _SNIFFED_LINES))):
         return "csv" if column else "txt"
@@ -155,12 +164,8 @@ def _ambiguous_format(where: str, what: str, format: str) -> InputError:
     )
 
 
-_CONLLU_COLUMNS = 10
-_CONLLU_ANNOTATIONS = {"words": 1, "lemmas": 2, "upos": 3, "xpos": 4, "heads": 6, "relations": 7}
-
-
 def read_conllu(lines: Lines) -> Iterator[Example]:
-    """The text is the `# text` comment or, without one, the tokens as they were spaced."""
+    """Reads Universal Dependencies. The text is the `# text` comment, or else the tokens."""
     for filled, block in itertools.groupby(lines, key=lambda item: bool(item[1].strip())):
         if filled and (example := _conllu_sentence(list(block), lines)):
             yield example
@@ -176,25 +181,27 @@ def _conllu_sentence(block: list[tuple[int, str]], lines: Lines) -> Example | No
             comments[name.strip()] = value.strip()
             continue
         where = lines.at(number)
-        cells = [clean(cell, where) for cell in line.rstrip().split("\t")]
+        cells = line.rstrip().split("\t")
+        if not line.isascii() or line.split() != cells:  # cleaning is slow, and seldom needed
+            cells = [clean(cell, where) for cell in cells]
         if len(cells) != _CONLLU_COLUMNS:
             raise InputError(
                 f"{where}: {len(cells)} tab-separated columns; CoNLL-U has {_CONLLU_COLUMNS}"
             )
-        if re.fullmatch(r"\d+\.\d+", cells[0]):  # an empty node, which is not in the text
+        if _CONLLU_EMPTY_NODE.fullmatch(cells[0]):  # which is not in the text
             continue
-        ids = re.fullmatch(rf"{len(words) + 1}(?:-(\d{{1,6}}))?", cells[0])
-        if not ids:
+        ids = _CONLLU_IDS.fullmatch(cells[0])
+        if not ids or ids[1] != str(len(words) + 1):
             raise InputError(
                 f"{where}: expected word {len(words) + 1}, not {cells[0][:20]!r}; "
                 "sentences need one blank line between them and none inside"
             )
-        if not re.fullmatch(r"_|\d{1,6}", cells[6]):
+        if not _CONLLU_HEAD.fullmatch(cells[6]):
             raise InputError(f"{where}: the head must be a number or _, not {cells[6][:20]!r}")
         if len(words) >= covered:  # the words of a contraction have no surface of their own
             surface += cells[1] + ("" if "SpaceAfter=No" in cells[9] else " ")
-        if ids[1]:
-            covered = int(ids[1])
+        if ids[2]:
+            covered = int(ids[2])
         else:
             words.append(cells)
     if not words:

@@ -27,14 +27,18 @@ SEPARATORS = ",;\t|"
 
 _MIN_WORDS_OF_A_SENTENCE = 4
 
+_NO_SEPARATOR = "\x01"  # cannot occur, so a whole line is one cell
+
 
 class TableRow(NamedTuple):
+    """A row's cells, and the number of its first line."""
+
     number: int
     cells: list[str]
 
     @property
     def names(self) -> list[str]:
-        """Without the empty cells that spreadsheets leave at the end."""
+        """The cells as column names, without the empty ones that spreadsheets leave at the end."""
         names = [normalize_name(cell) for cell in self.cells]
         while names and not names[-1]:
             names.pop()
@@ -42,7 +46,7 @@ class TableRow(NamedTuple):
 
     @property
     def filled(self) -> int:
-        """Cells that hold something, but for the first, which is empty over an index."""
+        """How many cells after the first are not empty. Over an index, the first is empty."""
         return sum(map(bool, self.names[1:]))
 
 
@@ -50,11 +54,13 @@ FirstRows = dict[str, list[TableRow]]
 """For each separator, the first rows that are not blank."""
 
 
-def find_header(tops: FirstRows, column: str | None, lines: Lines) -> tuple[str, TableRow] | None:
+def find_header(
+    first_rows: FirstRows, column: str | None, lines: Lines
+) -> tuple[str, TableRow] | None:
     """The separator and the header, if a row names the text and no row above it may be data."""
     if column is not None and column.isdecimal():
         return None
-    found = (_header_naming(wanted, tops, column, lines) for wanted in text_names(column))
+    found = (_header_naming(wanted, first_rows, column, lines) for wanted in text_names(column))
     return next(filter(None, found), None)
 
 
@@ -79,7 +85,7 @@ def numbered_column(rows: list[TableRow], column: str | None, lines: Lines) -> s
 
 
 def common_width(rows: list[TableRow]) -> int:
-    """The median, which neither a title nor a comma in some sentences can move."""
+    """The median number of cells, which neither a title nor a comma in some sentences can move."""
     widths = sorted(len(row.cells) for row in rows)
     return widths[len(widths) // 2] if widths else 0
 
@@ -88,9 +94,9 @@ def is_number(cell: str) -> bool:
     return re.fullmatch(r"\s*[+-]?\d+(?:[.,]\d+)?\s*", cell) is not None
 
 
-def check_single_column(tops: FirstRows, header: TableRow, lines: Lines) -> None:
+def check_single_column(first_rows: FirstRows, header: TableRow, lines: Lines) -> None:
     """A lone "Sentences" over rows that all split alike is a title, not a header."""
-    for separator, rows in tops.items():
+    for separator, rows in first_rows.items():
         widths = [len(row.cells) for row in rows if row.number > header.number]
         if len(widths) > 1 and len(set(widths)) == 1 and widths[0] > 1:
             raise InputError(
@@ -100,36 +106,39 @@ def check_single_column(tops: FirstRows, header: TableRow, lines: Lines) -> None
 
 
 def _header_naming(
-    wanted: tuple[str, ...], tops: FirstRows, column: str | None, lines: Lines
+    wanted: tuple[str, ...], first_rows: FirstRows, column: str | None, lines: Lines
 ) -> tuple[str, TableRow] | None:
     candidates = [
         (separator, index)
-        for separator, rows in tops.items()
+        for separator, rows in first_rows.items()
         for index, row in enumerate(rows[: MAX_ROWS_ABOVE_HEADER + 1])
         if any(name in wanted for name in row.names)
     ]
 
     def rank(candidate: tuple[str, int]) -> tuple[int, ...]:
         # A title or a row of group names may say "Text" too, but fills fewer cells.
-        row, *below = tops[candidate[0]][candidate[1] :]
+        row, *below = first_rows[candidate[0]][candidate[1] :]
         fits = len(row.cells) == 1 or common_width(below) in (0, len(row.names), len(row.cells))
         return fits, row.filled, len(row.cells), -row.number
 
     if not candidates:
         return None
     separator, index = max(candidates, key=rank)
-    *above, header = tops[separator][: index + 1]
+    *above, header = first_rows[separator][: index + 1]
     if column is not None:
         return separator, header
     if any(_may_be_header(row, header) for row in above):
         return None
     if not header.filled:
-        _check_no_later_header(tops[separator][: MAX_ROWS_ABOVE_HEADER + 1], lines)
+        _check_no_later_header(first_rows[separator][: MAX_ROWS_ABOVE_HEADER + 1], lines)
     return separator, header
 
 
 def _may_be_header(above: TableRow, row: TableRow) -> bool:
-    """If so, `row` may be data that happens to say "text". In one column, any title may be."""
+    """Whether `above` may be the header, and `row` data that happens to say "text".
+
+    In a table of one column, any row above may be.
+    """
     as_wide = len(above.cells) == len(row.cells)
     return not row.filled or above.filled == row.filled or (as_wide and above.filled > row.filled)
 
@@ -173,31 +182,28 @@ def _is_data(first: TableRow, below: list[TableRow], text: int) -> bool:
     return alike or (words >= _MIN_WORDS_OF_A_SENTENCE and not sentence.endswith(("?", ":")))
 
 
-_NO_SEPARATOR = "\x01"  # cannot occur, so a whole line is one cell
-
-
 def read_table(lines: Lines, column: str | None, usual: str) -> ExampleRows:
-    """`usual` is the separator that the file's suffix suggests."""
+    """Reads a CSV or TSV file. `usual` is the separator that its suffix suggests."""
     number, first = next(((number, line) for number, line in lines if line.strip()), (0, ""))
     separators = usual + SEPARATORS.replace(usual, "")
     if declared := re.fullmatch(r'"?sep=([^"\s]|\t)"?', first):  # Excel's own hint
         lines.skipped.add(number)
         separators = declared[1]
-    tops = {separator: _first_rows(lines, separator) for separator in separators}
-    if not any(tops.values()):
+    first_rows = {separator: _first_rows(lines, separator) for separator in separators}
+    if not any(first_rows.values()):
         return
-    if found := find_header(tops, column, lines):
+    if found := find_header(first_rows, column, lines):
         separator, header = found
         given = header.names
     else:  # a blank header above the first line stands in
-        separator = max(tops, key=lambda key: common_width(tops[key]))
-        column = numbered_column(tops[separator], column, lines)
-        header = TableRow(0, given := [""] * common_width(tops[separator]))
+        separator = max(first_rows, key=lambda key: common_width(first_rows[key]))
+        column = numbered_column(first_rows[separator], column, lines)
+        header = TableRow(0, given := [""] * common_width(first_rows[separator]))
     names = [name or f"column_{index}" for index, name in enumerate(given, start=1)]
     check_distinct(names, lines.at(header.number))
     text = text_column(names, column, lines.label)
     if single := len(header.cells) == 1:
-        check_single_column(tops, header, lines)
+        check_single_column(first_rows, header, lines)
         separator = separator if separator == "\t" else _NO_SEPARATOR
 
     for row in _body(lines, separator, header):

@@ -1,9 +1,10 @@
 """From a file's bytes, plain or gzipped, to its text and its numbered lines."""
 
-import abc
 import codecs
 import contextlib
+import functools
 import gzip
+import io
 import re
 import sys
 import tempfile
@@ -11,59 +12,95 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from lvae_jax.base.errors import InputError, first_line
 from lvae_jax.data.cleaning import MAX_LINE_CHARACTERS, check_length, check_printable
 
 MAX_FILE_BYTES = 4 << 30
+BLOCK_SIZE = 1 << 20
+"""The most bytes or characters that are read at once."""
+BYTE_ORDER_MARK, DOS_END_OF_FILE = "\ufeff", "\x1a"
 
-_BLOCK_BYTES = 1 << 20
+_CODE_FENCE = re.compile(r"```\w*\s*")  # round text that was pasted
+_MARKED_ENCODINGS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+
+# Decoding runs ahead of reading, so an exception could not tell which line a bad byte is on. The
+# byte becomes a lone surrogate instead. `surrogateescape` does the same, but fails on UTF-16.
+_BAD_BYTE, _MARK_BAD_BYTES = "\udcff", "lvae_jax.mark_bad_bytes"
 
 
-class RawFile:
+def _mark_bad_bytes(error: Any) -> tuple[str, int]:
+    return _BAD_BYTE, error.end
+
+
+codecs.register_error(_MARK_BAD_BYTES, _mark_bad_bytes)
+
+
+class TextFile:
+    """A file, a pipe or standard input (`-`), which can be opened as often as it is needed.
+
+    Args:
+        name: The path. One that ends in `.gz` is unpacked.
+        encoding: Used unless the file has a byte-order mark. UTF-8 by default.
+        long_lines: Whether the format allows one line to be the whole file.
+    """
+
     def __init__(self, name: str, encoding: str | None = None, *, long_lines: bool = False) -> None:
-        """`long_lines` is for a format in which one line may be the whole file."""
-        self.encoding, self._long_lines = encoding, long_lines
         self.label = "standard input" if name == "-" else name
-        self._path, self._packed = Path(name).expanduser(), name.lower().endswith(".gz")
-        with self._reading():
+        self._path, self._gzipped = Path(name).expanduser(), name.lower().endswith(".gz")
+        self._long_lines = long_lines
+        with self._read_errors():
             if name == "-":
-                self._keep(sys.stdin.buffer)
+                self._copy_to_disk(sys.stdin.buffer)
             elif not self._path.is_file():  # a pipe
                 with self._path.open("rb") as pipe:
-                    self._keep(pipe)
+                    self._copy_to_disk(pipe)
             self._check_size(self._path.stat().st_size)
-        if self._packed:
-            size = 0
-            for block in self.blocks():
-                self._check_size(size := size + len(block))
+            with self._open_bytes() as file:
+                start = file.read(len(codecs.BOM_UTF32))
+                while self._gzipped and file.read(BLOCK_SIZE):
+                    self._check_size(file.tell())
+        marked = (name for mark, name in _MARKED_ENCODINGS if start.startswith(mark))
+        self._encoding = next(marked, encoding or "utf-8")
 
-    def blocks(self) -> Iterator[bytes]:
-        with self._reading(), (gzip.open if self._packed else open)(self._path, "rb") as file:
-            while block := file.read(_BLOCK_BYTES):
-                yield block
+    @contextlib.contextmanager
+    def open(self) -> Iterator[IO[str]]:
+        """The text, with its line ends as they are. Pass what is read to `check_decoded`."""
+        with (
+            self._read_errors(),
+            io.TextIOWrapper(self._open_bytes(), self._encoding, _MARK_BAD_BYTES, "") as stream,
+        ):
+            yield stream
 
-    def marked_blocks(self) -> Iterator[tuple[bytes, bool]]:
-        """Each with whether it is the last. There is at least one."""
-        blocks = self.blocks()
-        block = next(blocks, b"")
-        for following in blocks:
-            yield block, False
-            block = following
-        yield block, True
+    def check_decoded(self, text: str, where: str) -> None:
+        """Refuses a part of the text that came of bytes which its encoding does not have."""
+        if _BAD_BYTE in text:
+            raise InputError(
+                f"{where}: not valid {self._encoding.upper()}; save the file as UTF-8, or name its "
+                "encoding, as in --encoding cp1252 (Western European) or cp1250 (Central European)"
+            )
 
-    def _keep(self, stream: IO[bytes]) -> None:
-        """Copies what can be read only once."""
+    def _open_bytes(self) -> Any:
+        return gzip.open(self._path) if self._gzipped else self._path.open("rb")
+
+    def _copy_to_disk(self, stream: IO[bytes]) -> None:
+        """A stream can be read only once, and the readers make several passes."""
         with tempfile.NamedTemporaryFile(prefix="lvae-", delete=False) as copy:
             self._path = Path(copy.name)
             weakref.finalize(self, self._path.unlink, missing_ok=True)
-            while block := stream.read(_BLOCK_BYTES):
+            while block := stream.read(BLOCK_SIZE):
                 copy.write(block)
                 self._check_size(copy.tell())
-                if self._packed or self._long_lines:
+                if self._gzipped or self._long_lines:
                     continue
-                if len(block) == _BLOCK_BYTES and not re.search(b"[\r\n]", block):
+                if len(block) == BLOCK_SIZE and not re.search(b"[\r\n]", block):
                     break  # this line will be refused, and may never end
 
     def _check_size(self, size: int) -> None:
@@ -73,115 +110,55 @@ class RawFile:
             )
 
     @contextlib.contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _read_errors(self) -> Iterator[None]:
         try:
             yield
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(f"{self.label}: {first_line(error)}") from error
-
-
-_DOS_END_OF_FILE = "\x1a"
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-
-
-class TextFile(abc.ABC):
-    """Opening one checks all of it."""
-
-    def __init__(self, file: RawFile) -> None:
-        self._file = file
-        self.label = file.label
-        self._encoding = _encoding_of(file)
-        try:
-            self._check()
         except UnicodeError as error:  # without a place, as from UTF-16 that lacks its mark
             raise InputError(f"{self.label}: {first_line(error)}; check --encoding") from error
 
-    @abc.abstractmethod
-    def _check(self) -> None:
-        """Reads to the end, and raises `_wrong_encoding` where decoding fails."""
 
-    def _decoded(self) -> Iterator[tuple[str, bool]]:
-        """Each block's text, and whether it is the last."""
-        decoder = codecs.getincrementaldecoder(self._encoding)()
-        for block, is_last in self._file.marked_blocks():
-            text = decoder.decode(block, is_last).replace("\ufeff", "")
-            yield text.rstrip(_DOS_END_OF_FILE) if is_last else text, is_last
+class Lines:
+    """A file's numbered lines, which can be iterated many times. Creating it checks them all."""
 
-    def _wrong_encoding(self, where: str) -> InputError:
-        return InputError(
-            f"{where}: not valid {self._encoding.upper()}; save the file as UTF-8, or name its "
-            "encoding, as in --encoding cp1252 (Western European) or cp1250 (Central European)"
-        )
-
-
-def opening_text(file: RawFile) -> str:
-    """The first block, decoded well enough to tell one format from another."""
-    block = next(file.blocks(), b"")
-    return block.decode(_encoding_of(file), "replace").replace("\ufeff", "")
-
-
-def text_before(error: UnicodeDecodeError) -> str:
-    """The part of a block that did decode."""
-    return error.object[: error.start].decode(error.encoding, "ignore").replace("\ufeff", "")
-
-
-def _encoding_of(file: RawFile) -> str:
-    start = next(file.blocks(), b"")
-    marked = (name for mark, name in _BYTE_ORDER_MARKS if start.startswith(mark))
-    return next(marked, file.encoding or "utf-8")
-
-
-_LINE_BREAK = re.compile("\r\r\n|\r\n|[\r\n]")  # the first comes of converting twice
-_CODE_FENCE = re.compile(r"```\w*\s*")  # round text that was pasted
-
-
-class Lines(TextFile):
-    """Of a file, plain or gzipped, or of standard input for `-`. Opening it checks every line."""
-
-    def __init__(self, file: str | RawFile) -> None:
+    def __init__(self, file: TextFile) -> None:
+        self._file, self.label = file, file.label
         self.skipped: set[int] = set()
         """The numbers of the lines that count as blank."""
-        super().__init__(RawFile(file) if isinstance(file, str) else file)
+        self._check()
 
     def at(self, number: int) -> str:
+        """A line's name in an error."""
         return f"{self.label}, line {number}"
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
         """Each line's number, from 1, and its text."""
-        number, rest = 0, ""
-        try:
-            for block, is_last in self._decoded():
-                text = rest + block
-                if is_last:
-                    lines = _LINE_BREAK.split(text)
-                else:  # a line break can be cut in two
-                    whole = text.removesuffix("\r").removesuffix("\r")
-                    *lines, rest = _LINE_BREAK.split(whole)
-                    rest += text[len(whole) :]
-                for line in lines:
-                    number += 1
-                    yield number, "" if number in self.skipped else line
-                if not is_last and len(rest) > MAX_LINE_CHARACTERS + 2:
+        number, previous = 0, ""
+        with self._file.open() as stream:
+            for line in iter(functools.partial(stream.readline, BLOCK_SIZE), ""):
+                # A file that was converted for Windows twice ends each line with CR CR LF.
+                is_second_half, previous = line == "\r\n" and previous.endswith("\r"), line
+                if is_second_half:
+                    continue
+                number += 1
+                if len(line) == BLOCK_SIZE:
                     raise InputError(
-                        f"{self.at(number + 1)}: longer than the limit of "
+                        f"{self.at(number)}: longer than the limit of "
                         f"{MAX_LINE_CHARACTERS:,} characters"
                     )
-        except UnicodeDecodeError as error:
-            number += len(_LINE_BREAK.split(rest + text_before(error)))
-            raise self._wrong_encoding(self.at(number)) from error
+                # Only the file's last line can end in the DOS mark, since the others end in breaks.
+                text = line.rstrip(DOS_END_OF_FILE).rstrip("\r\n").replace(BYTE_ORDER_MARK, "")
+                yield number, "" if number in self.skipped else text
 
     def _check(self) -> None:
+        """Refuses a bad line, and skips a code fence round the whole file."""
         first = last = (0, "")
         for number, line in self:
             if len(line) > MAX_LINE_CHARACTERS or not line.isprintable():
-                check_length(line, self.at(number))
-                check_printable(line, self.at(number))
+                self._file.check_decoded(line, where := self.at(number))
+                check_length(line, where)
+                check_printable(line, where)
             if line.strip():
                 last = number, line
                 first = first if first[0] else last
