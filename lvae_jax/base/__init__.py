@@ -1,1 +1,1 @@
-"""What every floor needs: errors, notices, settings and folders. Imports no JAX."""
+"""What every package needs: errors, notices, settings and folders. Imports no JAX."""

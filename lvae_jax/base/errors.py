@@ -5,11 +5,29 @@ from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """A file, option or setting is wrong. The message names it and the cause."""
+    """A file, option or setting is wrong. The message is one line that names it and the cause.
+
+    Example:
+        ```python
+        try:
+            model = lvae.load("no/such/folder")
+        except lvae.InputError as error:
+            print(error)
+        ```
+    """
 
 
 class TrainingError(RuntimeError):
-    """A run stopped before its end. The message names the step and what is left on disk."""
+    """A run stopped before its end. The message names the step and what is left on disk.
+
+    Example:
+        ```python
+        try:
+            model = lvae.train(config, "grammar", "runs/first")
+        except lvae.TrainingError as error:
+            print(error)
+        ```
+    """
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:

@@ -78,7 +78,7 @@ def _local_path(name: PathLike) -> Path:
 
 
 def _try_writing(folder: Path) -> None:
-    """In `folder` or, if that is still to be created, in its nearest parent."""
+    """Raises `OSError` unless `folder`, or its nearest existing parent, can be written to."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     tempfile.TemporaryFile(dir=nearest).close()
 
@@ -105,23 +105,24 @@ def atomic_file(path: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def atomic_folder(path: Path, *, replace: bool = False) -> Iterator[Path]:
-    """As `replacing`, for a folder that must be missing or empty unless `replace` is given."""
-    whole = path.resolve()
-    stem = f".{whole.name}.{uuid.uuid4().hex}"
-    temporary, earlier = whole.with_name(f"{stem}.partial"), whole.with_name(f"{stem}.replaced")
+    """As `atomic_file`, for a folder that must be missing or empty unless `replace` is given."""
+    target = path.resolve()
+    stem = f".{target.name}.{uuid.uuid4().hex}"
+    temporary, replaced = target.with_name(f"{stem}.partial"), target.with_name(f"{stem}.replaced")
     try:
         with write_errors(path):
             temporary.mkdir(parents=True)
             yield temporary
-            if replace and whole.exists():
-                whole.rename(earlier)
-            temporary.replace(whole)
-        shutil.rmtree(earlier, ignore_errors=True)
+            if replace and target.exists():
+                target.rename(replaced)
+            temporary.replace(target)
+        shutil.rmtree(replaced, ignore_errors=True)
     finally:
         shutil.rmtree(temporary, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:
+    """Writes UTF-8 atomically."""
     with atomic_file(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
 
@@ -158,9 +159,9 @@ def cached_sha256(paths: Sequence[Path]) -> str:
     record = cache_dir("hashes") / hashlib.sha256(ascii(state).encode()).hexdigest()
     if record.exists() and len(known := record.read_text(errors="replace")) == len(record.name):
         return known
-    settled = all(time.time() - x.st_ctime > _CLOCK_TICK_SECONDS for _, x in stats)
+    is_old_enough = all(time.time() - x.st_ctime > _CLOCK_TICK_SECONDS for _, x in stats)
     digest = sha256_of_files(paths)
-    if settled:  # a second change within one tick of the file system's clock leaves no trace
+    if is_old_enough:  # a second change within one tick of the file system's clock leaves no trace
         with contextlib.suppress(OSError, InputError):
             write_text(record, digest)
     return digest

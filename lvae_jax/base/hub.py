@@ -50,7 +50,10 @@ def cached_file(name: str, file: str) -> Path | None:
 
 
 def download(name: str, revision: str | None, files: Sequence[str], *, what: str) -> Path:
-    """Without a network, this gives what is in the cache."""
+    """The folder of a repository's `files`, or the cached one if there is no network.
+
+    `what` names the repository in errors, as in "model".
+    """
     import huggingface_hub
     from huggingface_hub import errors
 
@@ -75,7 +78,10 @@ def download(name: str, revision: str | None, files: Sequence[str], *, what: str
 def upload(
     folder: Path, repository: str, *, private: bool, token: str | None, replaced: Sequence[str]
 ) -> str:
-    """Returns the commit's address. Files there that match `replaced` and are not here go."""
+    """Uploads a folder and returns the commit's address.
+
+    Remote files that match a pattern in `replaced`, and that the folder lacks, are deleted.
+    """
     import huggingface_hub
 
     api = huggingface_hub.HfApi(token=token)

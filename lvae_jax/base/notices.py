@@ -23,34 +23,34 @@ if log.level == logging.NOTSET:
 
 
 class ProgressLogger:
-    """Says now and then how far a long pass over sentences has come."""
+    """Logs, at most every 20 seconds, how many sentences a long pass has done."""
 
     _SECONDS_BETWEEN_NOTICES = 20
 
     def __init__(self, verb: str, total: int | None = None) -> None:
         self._verb, self._of = verb, "" if total is None else f" of {total:,}"
-        self._done, self._noticed = 0, time.monotonic()
+        self._done, self._last_logged = 0, time.monotonic()
 
     def add(self, count: int) -> None:
         self._done += count
-        if time.monotonic() - self._noticed >= self._SECONDS_BETWEEN_NOTICES:
-            self._noticed = time.monotonic()
+        if time.monotonic() - self._last_logged >= self._SECONDS_BETWEEN_NOTICES:
+            self._last_logged = time.monotonic()
             log.info(f"{self._verb} {self._done:,}{self._of} sentences")
 
 
 @contextlib.contextmanager
 def quiet_logger(library: str, below: int = logging.ERROR) -> Iterator[None]:
-    """Hides what another library's logger says below a level: by default, that of an error."""
+    """Hides another library's log records below a level, which is `logging.ERROR` by default."""
 
-    def is_loud(record: logging.LogRecord) -> bool:
+    def is_shown(record: logging.LogRecord) -> bool:
         return record.levelno >= below
 
     logger = logging.getLogger(library)
     targets = [logger, *logger.handlers]  # its handlers also receive its children's records
     for target in targets:
-        target.addFilter(is_loud)
+        target.addFilter(is_shown)
     try:
         yield
     finally:
         for target in targets:
-            target.removeFilter(is_loud)
+            target.removeFilter(is_shown)

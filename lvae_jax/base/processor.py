@@ -13,7 +13,7 @@ def processor_name() -> str:
 
 @functools.cache
 def processor_flags() -> str:
-    """Linux's line of instruction sets, or nothing on another system."""
+    """The line of `/proc/cpuinfo` that lists the instruction sets. Empty on other systems."""
     lines = _cpuinfo().splitlines()
     return next((line for line in lines if line.startswith(("flags", "Features"))), "")
 

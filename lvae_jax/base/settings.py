@@ -20,11 +20,12 @@ LARGEST_SEED = 2**32 - 1
 def bounded(
     default: T, *, least: float | None = None, above: float | None = None, most: float | None = None
 ) -> T:
-    """A numeric field with limits."""
+    """A dataclass field whose value must be at least `least`, above `above` and at most `most`."""
     return dataclasses.field(default=default, metadata={"bounds": (least, above, most)})
 
 
 def is_none(value: Any) -> bool:
+    """Whether it is None, or text that means it, as typed after `--set`."""
     return value is None or (isinstance(value, str) and value.lower() in ("none", "null"))
 
 
@@ -52,22 +53,70 @@ class Settings:
             object.__setattr__(self, field.name, value)
 
     def to_json(self) -> dict[str, Any]:
+        """The settings as nested dictionaries and lists, which `from_json` reads back.
+
+        Returns:
+            A value for each field. A part that is one of several alternatives also has its `kind`.
+
+        Example:
+            ```python
+            text = json.dumps(config.to_json())
+            ```
+        """
         values = {f.name: _to_json(getattr(self, f.name)) for f in dataclasses.fields(self)}
         return {"kind": self.kind, **values} if isinstance(self, Part) else values
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> Self:
+        """Builds a config from what `to_json` gave. Missing settings take their defaults.
+
+        Args:
+            values: The nested dictionaries.
+
+        Returns:
+            The checked config.
+
+        Raises:
+            InputError: for an unknown setting or a bad value, named by its dotted key.
+
+        Example:
+            ```python
+            assert type(config).from_json(config.to_json()) == config
+            ```
+        """
         return typing.cast(Self, _convert(cls, values, ""))
 
     def flat(self) -> dict[str, Any]:
-        """Every setting by its dotted key, in the form that `with_settings` takes."""
+        """Lists every setting by its dotted key.
+
+        Returns:
+            A dictionary in the form that `with_settings` takes.
+
+        Example:
+            ```python
+            config.flat()["bottleneck.size"]
+            ```
+        """
         return dict(_flatten(self.to_json(), ""))
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with some settings changed, as in `{"bottleneck.size": 32}`.
+        """Makes a copy with some settings changed.
 
-        Values may be text, as typed after `--set`. Parts in a list are addressed by their kind
-        (`terms.kl.beta`), and the list itself takes kinds (`"memory,embedding"`).
+        Args:
+            changes: Values by dotted key. They may be text, as typed after `--set`. Parts in a list
+                are addressed by their kind (`terms.kl.beta`), and the list itself takes kinds
+                (`"memory,embedding"`).
+
+        Returns:
+            The checked copy.
+
+        Raises:
+            InputError: for an unknown key or a bad value.
+
+        Example:
+            ```python
+            smaller = config.with_settings({"bottleneck.size": 32})
+            ```
         """
         values = self.to_json()
         for key, value in changes.items():
@@ -236,6 +285,7 @@ def _find(values: dict[str, Any], key: str) -> tuple[dict[str, Any], str]:
 
 
 def _names_parts(values: dict[str, Any], key: str) -> bool:
+    """Whether the key addresses a group of settings or a list of parts, and not one value."""
     holder, name = _find(values, key)
     return isinstance(holder[name], dict) or _is_part_list(holder[name])
 

@@ -1,1 +1,1 @@
-"""Examples, corpora, users' files and batching. Imports no JAX."""
+"""Examples, corpora, users' files and batching. Reading data imports no JAX."""

@@ -21,10 +21,19 @@ from lvae_jax.semantics.trees import Tree
 
 TagLayer = Literal["roles", "definition"]
 WordTags = Sequence[str] | None
-"""None where a sentence's are not known."""
+"""A sentence's tags, one for each word between spaces, or None if they are not known."""
 
 TagIds = Int[Array | np.ndarray, "batch words"]
 PADDING_TAG, UNKNOWN_TAG = 0, 1
+
+TreeKind = Literal["constituency", "expression"]
+TREE_COLUMNS = {"constituency": "tree", "expression": "expression_tree"}
+
+PADDING, CLOSE, UNKNOWN_LABEL, FIRST_LABEL = range(4)
+MAX_TREE_LABELS, MAX_SIBLING_INDEX = 1000, 7
+
+_MIN_NODES = 32
+_FUNCTION_TAG = re.compile(r"(?<=[A-Z])[-=].*")
 
 
 class TagReader(Protocol):
@@ -34,10 +43,11 @@ class TagReader(Protocol):
     def layer(self) -> TagLayer: ...
 
     def ids(self, tags: WordTags, words: int) -> Sequence[int]:
-        """Of a sentence that may have this many `words`; none is `PAST_END`."""
+        """The ids of one sentence, for rows that are `words` wide. No id is `PADDING_TAG`."""
 
 
 def tags_in(example: Example, layer: TagLayer) -> WordTags:
+    """The example's tags of one layer, if it has one a word."""
     if layer == "roles":
         return role_tags(example)
     tags = example.annotations.get("definition_roles")
@@ -50,6 +60,7 @@ def tags_in(example: Example, layer: TagLayer) -> WordTags:
 def tag_rows(
     reader: TagReader, sentences: Sequence[WordTags], words: int
 ) -> Int[np.ndarray, "rows words"]:
+    """The reader's ids for each sentence, cut or padded to `words`."""
     rows = np.full((len(sentences), words), PADDING_TAG, np.int32)
     for row, tags in zip(rows, sentences, strict=True):
         ids = reader.ids(tags, words)[:words]
@@ -57,21 +68,13 @@ def tag_rows(
     return rows
 
 
-TreeKind = Literal["constituency", "expression"]
-TREE_COLUMNS = {"constituency": "tree", "expression": "expression_tree"}
-
-PADDING, CLOSE, UNKNOWN_LABEL, FIRST_LABEL = range(4)
-MAX_TREE_LABELS, MAX_SIBLING_INDEX = 1000, 7
-
-_MIN_NODES = 32
-_FUNCTION_TAG = re.compile(r"(?<=[A-Z])[-=].*")
-
-
 class TreeError(InputError):
     """A sentence's tree is malformed or too large."""
 
 
 class TreeBatch(NamedTuple):
+    """Trees without their words, as padded graphs and as bracket sequences."""
+
     graphs: jraph.GraphsTuple
     """Each row is a padded jraph graph of its own, so all arrays split with the batch.
 
@@ -86,7 +89,7 @@ def has_tree(example: Example, kind: TreeKind) -> bool:
 
 
 def trees_of(examples: Sequence[Example], kind: TreeKind, max_nodes: int) -> Iterator[Tree]:
-    """The examples' own. Formulas that have none are parsed."""
+    """Each example's annotated tree. If no formula has one, the formulas are parsed."""
     parses = kind == "expression" and not any(has_tree(x, kind) for x in examples)
     for number, example in enumerate(examples, start=1):
         try:
@@ -101,20 +104,21 @@ def trees_of(examples: Sequence[Example], kind: TreeKind, max_nodes: int) -> Ite
 
 
 def example_origin(example: Example, number: int) -> str:
+    """What errors call an example: its file and line, or else its number and first words."""
     return example.origin or f"sentence {number:,} ({example.text[:30]!r})"
 
 
 def _annotated_tree(example: Example, kind: TreeKind) -> Tree:
     if not has_tree(example, kind):
         raise InputError(f"has no {TREE_COLUMNS[kind]}, though other rows do")
-    written = example.annotations[TREE_COLUMNS[kind]]
+    annotation = example.annotations[TREE_COLUMNS[kind]]
     if kind == "expression":
-        return written if isinstance(written, Tree) else read_operators(str(written))
-    return normalize_tree(written if isinstance(written, Tree) else Tree.parse(written))
+        return annotation if isinstance(annotation, Tree) else read_operators(str(annotation))
+    return normalize_tree(annotation if isinstance(annotation, Tree) else Tree.parse(annotation))
 
 
 def normalize_tree(tree: Tree) -> Tree:
-    """Without what treebanks and parsers differ in: a node above the root, and function tags."""
+    """Removes what treebanks and parsers differ in: a node above the root, and function tags."""
 
     def plain(node: Tree) -> Tree:
         return Tree(_FUNCTION_TAG.sub("", node.label), tuple(map(plain, node.branches)))
@@ -130,7 +134,7 @@ def commonest_labels(trees: Iterable[Tree]) -> list[str]:
 
 @dataclasses.dataclass(frozen=True)
 class TreeRows:
-    """Nodes are in pre-order."""
+    """Trees as unpadded rows of ids on the host, with their nodes in pre-order."""
 
     labels: TokenRows
     parents: TokenRows
@@ -149,17 +153,17 @@ class TreeRows:
         return len(self.labels)
 
     def __getitem__(self, rows: RowIndices) -> TreeBatch:
-        """Padded to a power of two."""
-        room = max(1 << int(self.labels.lengths[rows].max()).bit_length(), _MIN_NODES)
-        return self.padded(rows, min(room - 1, self.max_nodes))
+        """A batch of these rows, padded to a power of two so that few shapes are compiled."""
+        size = max(1 << int(self.labels.lengths[rows].max()).bit_length(), _MIN_NODES)
+        return self.padded(rows, min(size - 1, self.max_nodes))
 
-    def padded(self, rows: RowIndices, most: int) -> TreeBatch:
-        """For trees of up to `most` nodes. As in jraph, spare edges loop on a spare node."""
-        room, counts = most + 1, self.labels.lengths[rows, None].astype(np.int32)
+    def padded(self, rows: RowIndices, max_nodes: int) -> TreeBatch:
+        """Pads to `max_nodes` nodes. As in jraph, spare edges loop on a spare node."""
+        size, counts = max_nodes + 1, self.labels.lengths[rows, None].astype(np.int32)
         labels, parents, places = (
-            np.asarray(x.padded(rows, room).ids) for x in (self.labels, self.parents, self.places)
+            np.asarray(x.padded(rows, size).ids) for x in (self.labels, self.parents, self.places)
         )
-        children, is_real = np.arange(1, room, dtype=np.int32), np.arange(1, room) < counts
+        children, is_real = np.arange(1, size, dtype=np.int32), np.arange(1, size) < counts
         down, up = (np.where(is_real, x, counts) for x in (parents[:, 1:], children))
         graphs = jraph.GraphsTuple(
             nodes={"label": labels, "place": places},
@@ -167,10 +171,10 @@ class TreeRows:
             senders=np.stack([down, up], axis=2).reshape(len(rows), -1),
             receivers=np.stack([up, down], axis=2).reshape(len(rows), -1),
             globals=None,
-            n_node=np.concatenate([counts, room - counts], axis=1),
-            n_edge=2 * np.concatenate([counts - 1, room - counts], axis=1),
+            n_node=np.concatenate([counts, size - counts], axis=1),
+            n_edge=2 * np.concatenate([counts - 1, size - counts], axis=1),
         )
-        return TreeBatch(graphs, self.brackets.padded(rows, 2 * most).ids)
+        return TreeBatch(graphs, self.brackets.padded(rows, 2 * max_nodes).ids)
 
 
 def _tree_ids(tree: Tree, ids: dict[str, int]) -> tuple[list[int], ...]:
@@ -191,6 +195,8 @@ def _tree_ids(tree: Tree, ids: dict[str, int]) -> tuple[list[int], ...]:
 
 
 class DictionaryEntries(NamedTuple):
+    """Definitions, their words and, if the data has them, the words' vectors."""
+
     definitions: list[str]
     words: list[str]
     parts_of_speech: list[str | None]

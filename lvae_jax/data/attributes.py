@@ -18,9 +18,9 @@ from lvae_jax.data.records import normalize_name
 from lvae_jax.data.splits import stable_rank
 
 AttributeIds = Int[Array, "batch attributes"]
-"""The number of each attribute's value, or `FREE`."""
+"""The index of each attribute's value, or `UNSPECIFIED`."""
 UNSPECIFIED = -1
-"""Not known, or not asked for."""
+"""The index of a value that is not known, or not asked for."""
 
 NO_ATTRIBUTES_MESSAGE = (
     "attributes: this model has none; train latentops over it, on labelled sentences"
@@ -30,8 +30,10 @@ MAX_ATTRIBUTE_VALUES, _MAX_DETECTED_VALUES, _MAX_ATTRIBUTES = 64, 16, 32
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Attributes(Settings):
+    """The label columns that a model is conditioned on, and the values of each."""
+
     columns: tuple[str, ...] = ()
-    """None means each column of 2 to 16 values that all occur twice."""
+    """If empty, every column of 2 to 16 values that all occur twice."""
     values: tuple[str, ...] = ()
     """As `sentiment=positive`; filled in from the data."""
     labelled: int | None = bounded(None, least=1)
@@ -46,9 +48,11 @@ class Attributes(Settings):
 
     @property
     def counts(self) -> tuple[int, ...]:
+        """How many values each attribute has."""
         return tuple(map(len, self.by_name.values()))
 
     def with_values_from(self, examples: Sequence[Example], where: str, *, needed: bool) -> Self:
+        """A copy with the examples' columns and values. If `needed`, there must be a column."""
         present = list(dict.fromkeys(n for x in examples for n in x.annotations if "=" not in n))
         values = {}
         for name in dict.fromkeys(map(normalize_name, self.columns)) if self.columns else present:
@@ -57,7 +61,8 @@ class Attributes(Settings):
             counts = Counter(filter(None, class_names([x.annotations.get(name) for x in examples])))
             if self.columns and not 2 <= len(counts) <= MAX_ATTRIBUTE_VALUES:
                 raise InputError(
-                    f"{where}: {name} needs from 2 to {MAX_ATTRIBUTE_VALUES} values, not {len(counts):,}"
+                    f"{where}: {name} needs from 2 to {MAX_ATTRIBUTE_VALUES} values, "
+                    f"not {len(counts):,}"
                 )
             if self.columns or (2 <= len(counts) <= _MAX_DETECTED_VALUES and _all_repeat(counts)):
                 values[name] = sorted(counts)
@@ -75,6 +80,7 @@ class Attributes(Settings):
         return self.with_settings({"columns": list(values), "values": listed})
 
     def of(self, examples: Sequence[Example]) -> Int[np.ndarray, "rows attributes"]:
+        """The index of each example's values, or `UNSPECIFIED` where it has no known label."""
         found = np.full((len(examples), len(self.counts)), UNSPECIFIED, np.int32)
         for place, (name, values) in enumerate(self.by_name.items()):
             numbers = _value_indices(values)
@@ -94,6 +100,7 @@ class Attributes(Settings):
         return found
 
     def requested_ids(self, given: Mapping[str, object]) -> Int[np.ndarray, " attributes"]:
+        """The indices for a request such as `{"sentiment": "positive"}`."""
         if not isinstance(given, Mapping):
             raise InputError("attributes must be a dictionary, as in {'sentiment': 'positive'}")
         known = self.by_name
@@ -132,11 +139,12 @@ def fill_unspecified(wanted: AttributeIds, others: AttributeIds) -> AttributeIds
 
 
 def fill_randomly(wanted: AttributeIds, counts: Sequence[int], key: PRNGKeyArray) -> AttributeIds:
+    """Replaces each `UNSPECIFIED` by a uniform draw from that attribute's values."""
     return fill_unspecified(wanted, jax.random.randint(key, wanted.shape, 0, jnp.array(counts)))
 
 
 def label_nll(logits: Sequence[Array], values: AttributeIds) -> Float[Array, " batch"]:
-    """Cross-entropy, summed over the attributes that are not `FREE`."""
+    """Cross-entropy, summed over the attributes that are not `UNSPECIFIED`."""
     hots = (jax.nn.one_hot(values[:, n], own.shape[1]) for n, own in enumerate(logits))
     logs = (hot * jax.nn.log_softmax(own) for hot, own in zip(hots, logits, strict=True))
     return -jnp.concatenate(list(logs), axis=1).sum(axis=1)

@@ -20,7 +20,7 @@ _MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", 
 
 
 def clean(text: str, where: str) -> str:
-    """With composed accents and single spaces."""
+    """The text with composed accents (NFC) and single spaces. `where` names it in errors."""
     check_length(text, where)
     if _SURROGATE.search(text):
         raise InputError(f"{where}: not valid Unicode")
@@ -36,7 +36,7 @@ def clean_texts(texts: Iterable[str]) -> Iterator[str]:
 
 
 def fold_case(label: str) -> str:
-    """Equal for spellings that differ only in case or width."""
+    """A form that is equal for spellings that differ only in case or in character width."""
     return unicodedata.normalize("NFKC", label).casefold()
 
 
@@ -77,7 +77,7 @@ def normalize_number(label: str) -> str:
 
 
 def class_names(column: Sequence[object]) -> list[str | None]:
-    """Each cell's class as the data spells it, or without ".0" if it spells one in two ways."""
+    """Each cell's class, or None for a gap. "1.0" becomes "1" only if the column has both."""
     written = [fold_case(as_text(x) or "") if as_label(x) else None for x in column]
     plain = [name and normalize_number(name) for name in written]
     return written if len(set(written)) == len(set(plain)) else plain
@@ -112,7 +112,7 @@ def check_ordered(value: object, what: str) -> None:
 
 
 def as_text_list(texts: str | Iterable[str]) -> list[str]:
-    """One for each that is given, even an empty one, so that results line up with them."""
+    """One text or several as a cleaned list. Empty ones stay, so that results line up with it."""
     if isinstance(texts, str) and is_data_file(texts):
         raise InputError(f"{texts}: is a file; give its sentences, or the name itself, in a list")
     return list(clean_texts([texts] if isinstance(texts, str) else texts))

@@ -22,7 +22,9 @@ class DataFile:
             or what its byte-order mark says.
 
     Example:
-        `lvae.evaluate(model, lvae.DataFile("train.pl", format="txt", encoding="cp1250"))`
+        ```python
+        lvae.evaluate(model, lvae.DataFile("train.pl", format="txt", encoding="cp1250"))
+        ```
     """
 
     path: PathLike
@@ -50,12 +52,12 @@ class DataFile:
 
 
 def suffix_of(name: str) -> str:
-    """Without its dot, or a `.gz` after it. A name that has none, such as `-`, counts as `txt`."""
+    """The suffix without its dot or a final `.gz`. A name with none, such as `-`, gives `txt`."""
     return Path(name.lower().removesuffix(".gz")).suffix[1:] or "txt"
 
 
 def is_file(name: str) -> bool:
-    """Pipes count, and a name that no file could have does not."""
+    """Whether a file or a pipe of this name exists. False for a name that no file could have."""
     path = name if "\0" in name else os.path.expanduser(name)
     return os.path.exists(path) and not os.path.isdir(path)
 

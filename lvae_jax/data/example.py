@@ -37,7 +37,10 @@ class Example:
 
 
 def role_tags(example: Example) -> list[str] | None:
-    """Without B- and I-. A word in several frames keeps its first tag other than O."""
+    """One semantic role a word, without B- and I-, or None if the example has no roles.
+
+    A word that is in several frames keeps its first tag other than O.
+    """
     roles, frames = example.annotations.get("roles"), example.annotations.get("frames")
     if roles is None and isinstance(frames, list):
         rows = [frame.get("tags") for frame in frames if isinstance(frame, dict)]
@@ -49,7 +52,7 @@ def role_tags(example: Example) -> list[str] | None:
 
 
 def normalize_tag(tag: str) -> str:
-    """In capitals, without B- or I-."""
+    """The tag in capitals, without B- or I-."""
     return re.sub("^[BI]-", "", tag.upper())
 
 
@@ -64,18 +67,21 @@ ExampleRows = Iterator[Example | SkippedRow]
 
 
 def without_skipped(rows: Iterable[Example | SkippedRow], *, aligned: bool) -> Iterator[Example]:
-    """Those after the last sentence shift nothing. Others are counted, or refused if `aligned`."""
-    first, seen, shifting = None, 0, 0
+    """Drops skipped rows with a warning, or refuses them if results must be `aligned` with rows.
+
+    Those after the last sentence shift no row, so they pass in silence.
+    """
+    first, skipped, shifting = None, 0, 0
     for row in rows:
         if isinstance(row, SkippedRow):
-            first, seen = first or row, seen + 1
+            first, skipped = first or row, skipped + 1
             continue
         if first and aligned:
             raise InputError(
                 f"{first.origin}: {first.reason}, so the results would not line up with the rows; "
                 "remove it"
             )
-        shifting = seen
+        shifting = skipped
         yield row
     if first and shifting:
         others = f" ({shifting:,} rows were, in all)" if shifting > 1 else ""
@@ -100,7 +106,7 @@ class UnreadableText(NamedTuple):
 
 
 class UnreadableTextError(InputError):
-    """`cause` follows the name of the place, and `text` tells which example it was."""
+    """A model cannot read a text whole. `errors_with_origins` finds the example by `text`."""
 
     def __init__(self, place: str, cause: str = "", text: str = "") -> None:
         super().__init__(f"{place}: {cause}" if cause else place)
@@ -109,7 +115,7 @@ class UnreadableTextError(InputError):
 
 @contextlib.contextmanager
 def errors_with_origins(examples: Sequence[Example]) -> Iterator[None]:
-    """A refusal inside names the file and line of the first example that holds the text."""
+    """Makes an `UnreadableTextError` name the file and line of the first example with its text."""
     try:
         yield
     except UnreadableTextError as error:
@@ -122,7 +128,7 @@ def errors_with_origins(examples: Sequence[Example]) -> Iterator[None]:
 
 
 def _contains_text(value: Any, text: str) -> bool:
-    """Premises, prompts and second sentences are annotations. Splitting words moves spaces."""
+    """Also searches lists, such as premises. Spaces are ignored, since tokenising moves them."""
     if isinstance(value, list | tuple):
         return any(_contains_text(item, text) for item in value)
     return isinstance(value, str) and "".join(value.split()) == "".join(text.split())

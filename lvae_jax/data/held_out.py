@@ -28,9 +28,14 @@ _ONE_IN, _MAX_HELD_OUT = 20, 500
 
 SplitBy = Literal["text", "first_sentence", "premises", "word"]
 
+_MAX_RECORDED, _BYTES_PER_ROW = 20_000, 2
+_MIN_BYTES = 16
+_ALL_RANKS = 1 << 64
+_FALSE_ALARMS = 1e-6
+
 
 class RowTexts(NamedTuple):
-    """The texts of one example. Rows with the same `key` texts stay on one side."""
+    """The texts of one example. Rows with the same `key` texts stay on one side of a split."""
 
     key: tuple[str, ...]
     rest: tuple[str, ...] = ()
@@ -54,7 +59,7 @@ class RowTexts(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class HeldOutRule:
-    """`row in held_out` says whether a row is kept from training."""
+    """`row in rule` says whether a row is held out from training."""
 
     bound: int = 0
     legacy_split: bool = False
@@ -62,7 +67,7 @@ class HeldOutRule:
 
     @classmethod
     def of(cls, rows: Iterable[RowTexts], legacy_split: bool = False) -> "HeldOutRule":
-        """One key in 20, up to 500. Of fewer than 100 keys, none."""
+        """The rule that holds out one key in 20, up to 500, or none if there are under 100 keys."""
         ranks = _lowest_distinct(map(cls(0, legacy_split)._key_rank, rows), _ONE_IN * _MAX_HELD_OUT)
         is_small = len(ranks) < _MIN_KEYS_TO_SPLIT
         return cls(0 if is_small else _bound_after(ranks, len(ranks) // _ONE_IN), legacy_split)
@@ -88,12 +93,12 @@ def split_groups(
     """
     rows = [RowTexts(group.sentences[:1], group.sentences[1:]) for group in groups]
     rule = HeldOutRule.of(rows, legacy_split)
-    held = [row in rule for row in rows]
+    held_out = [row in rule for row in rows]
     if not legacy_split:
-        ranks = {row.rank for row in itertools.compress(rows, held)}
-        held = [row.rank in ranks for row in rows]
-    kept = [group for group, is_held in zip(groups, held, strict=True) if not is_held]
-    return rule, kept, list(itertools.compress(groups, held))
+        ranks = {row.rank for row in itertools.compress(rows, held_out)}
+        held_out = [row.rank in ranks for row in rows]
+    kept = [group for group, is_held_out in zip(groups, held_out, strict=True) if not is_held_out]
+    return rule, kept, list(itertools.compress(groups, held_out))
 
 
 def _lowest_distinct(ranks: Iterable[int], count: int) -> list[int]:
@@ -107,12 +112,12 @@ def _lowest_distinct(ranks: Iterable[int], count: int) -> list[int]:
 
 
 def _bound_after(ranks: Sequence[int], count: int) -> int:
-    """Above the first `count`. It lies half way to the next, so that it is no sentence's hash."""
+    """A bound above the first `count` ranks. It lies half way to the next, to reveal no hash."""
     return (ranks[count - 1] + ranks[count] + 1) // 2
 
 
 def _pair_or_triplet(example: Example) -> tuple[str, ...]:
-    """Its pair or triplet, if it has one."""
+    """The sentences of the example's pair or triplet, or else its text alone."""
     groups = (
         group
         for objective in REQUIRED_COLUMNS
@@ -126,14 +131,15 @@ def _rank(texts: Iterable[str]) -> int:
     return stable_rank(" ".join(sorted(map(wording_key, texts))))
 
 
-_MAX_RECORDED, _BYTES_PER_ROW = 20_000, 2
-_MIN_BYTES = 16
-_ALL_RANKS = 1 << 64
-_FALSE_ALARMS = 1e-6
-
-
 @dataclasses.dataclass(frozen=True)
 class TrainingRowFilter:
+    """What a model records of the rows it was trained on, so that no score counts them as new.
+
+    Model folders are shared, so the record is a Bloom filter that is coarse on purpose: about one
+    in 16 of all possible sentences passes it. Many rows together can be recognised, but no sentence
+    can be read from it, and passing it does not prove that a sentence was in the data.
+    """
+
     by: SplitBy
     held_out: HeldOutRule
     recorded_below: int
@@ -160,13 +166,16 @@ class TrainingRowFilter:
         return rank < self.recorded_below
 
     def share_seen(self, ranks: Collection[int]) -> float:
-        """Of distinct rows that it covers. 0 if no more pass the filter than chance explains."""
+        """Estimates the share of distinct, covered rows that the model was trained on.
+
+        It is 0 if no more of them pass the filter than chance explains.
+        """
         from scipy.stats import binom
 
         hits, chance = sum(map(self._has, ranks)), self._set_bits / (8 * len(self.bits))
         # A model of three sentences cannot give more evidence than all three.
-        doubt = max(_FALSE_ALARMS, 1.01 * chance**self._set_bits)
-        if not hits or binom.sf(hits - 1, len(ranks), chance) > doubt:
+        significance = max(_FALSE_ALARMS, 1.01 * chance**self._set_bits)
+        if not hits or binom.sf(hits - 1, len(ranks), chance) > significance:
             return 0.0
         return (hits / len(ranks) - chance) / (1 - chance)
 
@@ -197,7 +206,7 @@ class TrainingRowFilter:
 
 @dataclasses.dataclass(frozen=True)
 class DataHash:
-    """All that a folder without such a record knows: a run's hash of its whole training data."""
+    """The hash of a run's whole training data, which is all that folders without a filter have."""
 
     sha256: str | None
 
@@ -210,7 +219,7 @@ TrainingDataRecords = tuple[TrainingRowFilter | DataHash, ...]
 
 
 def sha256_of_weights_and_data(weights: Mapping[str, Any], data: Any) -> str:
-    """Of a base model's weights, and of JSON that differs for different data."""
+    """Identifies a run over a base model, by that model's weights and JSON that describes data."""
     digest = hashlib.sha256(json.dumps(data).encode())
     for name in sorted(weights):
         digest.update(np.asarray(weights[name]).tobytes())
@@ -218,7 +227,7 @@ def sha256_of_weights_and_data(weights: Mapping[str, Any], data: Any) -> str:
 
 
 def read_data_records(description: Any) -> TrainingDataRecords:
-    """From the contents of `model.json`."""
+    """Reads the records from the contents of `model.json`."""
     saved = description.get("seen", [{"sha256": description["data_sha256"]}])
     return tuple(
         DataHash(x["sha256"]) if "sha256" in x else TrainingRowFilter.from_json(x) for x in saved
@@ -226,6 +235,8 @@ def read_data_records(description: Any) -> TrainingDataRecords:
 
 
 class TrainingText(NamedTuple):
+    """The text that a run trains on, kept on disk, and the text that it is validated on."""
+
     train: DiskTexts
     validation: list[str]
     """Empty if there was too little text to keep any from training."""
@@ -254,7 +265,8 @@ def read_training_text(
 ) -> TrainingText:
     """A corpus's own splits, or a file with a fixed part held out. A small file keeps all.
 
-    `kept` names the annotations that are asked for; None means all. `legacy_split` is `HeldOutRule`'s.
+    `kept` names the annotations that are asked for; None means all. `legacy_split` goes to
+    `HeldOutRule`.
     """
     own = validation_split_of(data)
     validation = stream_examples(own, column=column) if own else None
@@ -279,16 +291,16 @@ def split_text(
                 annotated.setdefault(example.text, Example(example.text, own, example.origin))
             yield example.text
 
-    def some(texts: Iterable[str]) -> list[str]:
+    def sample(texts: Iterable[str]) -> list[str]:
         return stable_sample(texts, validation_examples)
 
     texts = DiskTexts(texts_of(examples))
     if validation is not None:
-        return TrainingText(texts, some(texts_of(validation)), HeldOutRule(), annotated)
-    held = HeldOutRule.of((RowTexts((text,)) for text in texts), legacy_split)
+        return TrainingText(texts, sample(texts_of(validation)), HeldOutRule(), annotated)
+    held_out = HeldOutRule.of((RowTexts((text,)) for text in texts), legacy_split)
     return TrainingText(
-        DiskTexts(text for text in texts if RowTexts((text,)) not in held),
-        some(text for text in texts if RowTexts((text,)) in held),
-        held,
+        DiskTexts(text for text in texts if RowTexts((text,)) not in held_out),
+        sample(text for text in texts if RowTexts((text,)) in held_out),
+        held_out,
         annotated,
     )

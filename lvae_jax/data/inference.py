@@ -19,9 +19,14 @@ TYPE_COLUMN = "type"
 _OTHER_TYPE_COLUMNS = ("inference_type", "inference type")
 _PREMISE = re.compile(r"premise[ _-]?(\d{0,3})")
 
+_TYPE_PHRASE = "the inference type is"
+
+PREMISES = "premises"
+_USUAL_PROMPT_COLUMNS = ("prompt", PREMISES, "word")
+
 
 class InferenceStep(NamedTuple):
-    """An autoencoder's has its own sentence as its one premise."""
+    """Premises and their conclusion. For an autoencoder, the sentence is its own one premise."""
 
     premises: tuple[str, ...]
     conclusion: str = ""
@@ -43,7 +48,7 @@ def has_premises(example: Example) -> bool:
 def steps_of(
     examples: Iterable[Example], type_column: str | None, name: str
 ) -> Iterator[InferenceStep]:
-    """Without a `type_column`, no step has a type."""
+    """Reads a step from each example. Without a `type_column`, no step has a type."""
     columns = [normalize_name(type_column)] if type_column else []
     columns += _OTHER_TYPE_COLUMNS * (columns == [TYPE_COLUMN])
     for number, example in enumerate(examples, start=1):
@@ -59,7 +64,7 @@ def premises_of(example: Example, where: str) -> tuple[str, ...]:
 
 
 def normalize_type(name: str) -> str | None:
-    """The eleven in capitals, and any other in small letters, so that spellings are one type."""
+    """One spelling for each type: the eleven standard ones in capitals, others in lower case."""
     plain = " ".join(fold_case(name).split())
     usual = re.sub("[ _]", "-", plain.upper())
     return usual if usual in TYPES else plain or None
@@ -76,25 +81,24 @@ def checked_premises(premises: Any, where: str) -> tuple[str, ...]:
 
 
 def _premises(fields: Any, where: str) -> Any:
-    if (listed := fields.get("premises")) is None:
+    if (value := fields.get("premises")) is None:
         numbered = {int(x[1] or 0): fields[n] for n in fields if (x := _PREMISE.fullmatch(n))}
         if (first := min(numbered, default=0)) > 1:
             raise InputError(f"{where}: has premise{first}, but no premise1")
         return [numbered[place] for place in sorted(numbered) if numbered[place] is not None]
-    if not isinstance(listed, str):
-        return listed
-    if not re.match(r"""\[\s*['"]""", listed):
-        return [listed]
+    if not isinstance(value, str):
+        return value
+    if not re.match(r"""\[\s*['"]""", value):
+        return [value]
     try:  # a list in a cell, as JSON or as pandas writes it
-        return ast.literal_eval(listed)
+        return ast.literal_eval(value)
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return None
 
 
-_TYPE_PHRASE = "the inference type is"
-
-
 class Conclusion(NamedTuple):
+    """A conclusion that a model wrote, with its inference type."""
+
     text: str
     type: str | None = None
     """The one that was asked for, or that the model names."""
@@ -102,6 +106,8 @@ class Conclusion(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TaskFormat(Settings):
+    """What a sequence model reads and what it writes, with an inference type as plain text."""
+
     source: Literal["auto", "text", "premises"] = "auto"
     """`auto` is the premises if the data has any, and else the sentence itself."""
     type_as: Literal["none", "encoder_prefix", "decoder_prefix", "decoder_suffix"] = "none"
@@ -135,11 +141,12 @@ class TaskFormat(Settings):
         return str(plain)
 
     def inputs(self, step: InferenceStep) -> tuple[str, ...]:
-        """The encoder reads these as one text, each with its own end marker."""
+        """The encoder's texts, which it reads as one sequence, each with its own end marker."""
         typed = step.type and self.type_as == "encoder_prefix"
         return (f"{_TYPE_PHRASE} {step.type}", *step.premises) if typed else step.premises
 
     def decoder_prefix(self, step: InferenceStep) -> str:
+        """The start of the target that names the type, if the format puts it there."""
         return (
             f"{_TYPE_PHRASE} {step.type}." if step.type and self.type_as == "decoder_prefix" else ""
         )
@@ -149,7 +156,7 @@ class TaskFormat(Settings):
             return f"{step.conclusion}. {_TYPE_PHRASE} {step.type}"
         return f"{self.decoder_prefix(step)} {step.conclusion}".strip()
 
-    def parse_output(self, said: str) -> Conclusion:
+    def parse_output(self, output: str) -> Conclusion:
         """The inverse of `target`. A phrase that names no known type is dropped too."""
         known = "|".join(map(re.escape, sorted(self.types, key=len, reverse=True)))
         patterns = {
@@ -157,30 +164,26 @@ class TaskFormat(Settings):
             "decoder_suffix": rf"(?P<text>.*?)\.? ?{_TYPE_PHRASE} ?(?P<type>.*)",
         }
         if not (
-            self.generates_type and (found := re.fullmatch(patterns[self.type_as], said, re.S))
+            self.generates_type and (found := re.fullmatch(patterns[self.type_as], output, re.S))
         ):
-            return Conclusion(said)
+            return Conclusion(output)
         return Conclusion(found["text"], found["type"] if found["type"] in self.types else None)
 
 
-PREMISES = "premises"
-_USUAL_PROMPT_COLUMNS = ("prompt", PREMISES, "word")
-
-
-def prompt_column(examples: Sequence[Example], asked: str, where: str) -> str:
-    """`premises` stands for all the ways in which data gives them."""
-    for name in _USUAL_PROMPT_COLUMNS if asked == "auto" else [normalize_name(asked)]:
+def prompt_column(examples: Sequence[Example], column: str, where: str) -> str:
+    """The column that holds the prompts. `premises` stands for all the ways of giving them."""
+    for name in _USUAL_PROMPT_COLUMNS if column == "auto" else [normalize_name(column)]:
         if any(prompt_of(example, name) for example in examples):
             return name
-    if asked != "auto":
-        raise InputError(f"{where}: has no text in a column {asked!r} (condition.column)")
+    if column != "auto":
+        raise InputError(f"{where}: has no text in a column {column!r} (condition.column)")
     raise InputError(
         f"{where}: has no prompt, premises or word; name a column with --set condition.column=NAME"
     )
 
 
 def prompt_of(example: Example, column: str) -> str:
-    """Empty if it has none."""
+    """The text that a conditional model is given before it writes. Empty if there is none."""
     where = example.origin or "a prompt"
     if column == PREMISES and has_premises(example):
         return " ; ".join(premises_of(example, where))

@@ -29,7 +29,7 @@ class SentenceGroup(NamedTuple):
 
 
 def groups_for(objective: str, examples: Sequence[Example]) -> list[SentenceGroup | None]:
-    """With None for each example that lacks something which the objective needs."""
+    """The pairs or triplets for an objective, with None for each example that lacks a column."""
     if objective == "triplet":
         return _triplets(examples)
     name = "score" if objective == "regression" else "label"
@@ -84,7 +84,7 @@ FORM_COLUMNS = (
 
 
 class EquivalenceClasses:
-    """Rows with equal keys belong together. One whose key is None stands alone."""
+    """Groups rows with equal keys, to draw partners from. A row whose key is None is alone."""
 
     def __init__(self, keys: Iterable[Hashable]) -> None:
         seen: dict[Hashable, int] = {}
@@ -99,7 +99,7 @@ class EquivalenceClasses:
         return float((self._sizes[self.ids] > 1).mean())
 
     def partners(self, rows: RowIndices, draws: Float[np.ndarray, " rows"]) -> RowIndices:
-        """For draws from [0, 1), any other member with equal chance; if none, the row itself."""
+        """Another member of each row's class, chosen by a draw from [0, 1), or else itself."""
         starts, sizes = self._starts[self.ids[rows]], self._sizes[self.ids[rows]]
         steps = 1 + (draws * (sizes - 1)).astype(int)
         return self._members[starts + (self._places[rows] - starts + steps) % sizes]
@@ -112,9 +112,11 @@ class EquivalenceClasses:
 
 
 def classes_by_columns(examples: Iterable[Example], columns: Sequence[str]) -> EquivalenceClasses:
+    """Groups the sentences that have the same labels in these columns."""
     labels = ([as_label(x.annotations.get(name)) or "" for name in columns] for x in examples)
     return EquivalenceClasses(tuple(map(fold_case, own)) if any(own) else None for own in labels)
 
 
 def classes_by_content(examples: Iterable[Example]) -> EquivalenceClasses:
+    """Groups the sentences that have the same content words."""
     return EquivalenceClasses(tuple(content_lemmas(example.text)) or None for example in examples)

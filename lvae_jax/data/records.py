@@ -20,8 +20,12 @@ TEXT_NAMES = ("text", "sentence", "texts", "sentences")
 LAST_RESORT_NAMES = ("gloss", "definition", "conclusion")
 USUAL_NAMES = (*TEXT_NAMES, *LAST_RESORT_NAMES)
 
+_OPTION = "column="
+_PANDAS_MISSING = ("NAType", "NaTType")
+
 
 def normalize_name(name: str) -> str:
+    """A column's name without differences of case, accents' form or spacing."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
@@ -33,6 +37,7 @@ def text_names(column: str | None) -> list[tuple[str, ...]]:
 def text_column(
     names: Collection[str], column: str | None, where: str, option: str = "--column"
 ) -> str:
+    """The name of the column that holds the text: `column`, or else the first usual name."""
     for name in itertools.chain(*text_names(column)):
         if name in names:
             return name
@@ -86,12 +91,8 @@ def _roles(value: Any, words: int, where: str) -> list[str]:
     return tags
 
 
-_OPTION = "column="
-_PANDAS_MISSING = ("NAType", "NaTType")
-
-
 def read_objects(data: Any, column: str | None) -> ExampleRows:
-    """Rows are named by their place, counted from 1, whatever a DataFrame's index says."""
+    """Reads sentences, records or a table. Errors count rows from 1, whatever the index says."""
     if is_table(data):
         return _table(data, column)
     check_ordered(data, "data")
@@ -165,7 +166,7 @@ def _names(keys: Iterable[object], where: str) -> list[str]:
 
 
 def _json_value(value: Any) -> Any:
-    """As JSON would hold it, with None for each library's missing value."""
+    """The value as JSON would hold it, with None for each library's missing value."""
     if hasattr(value, "as_py"):  # Arrow
         value = value.as_py()
     elif hasattr(value, "tolist"):

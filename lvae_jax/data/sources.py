@@ -32,6 +32,8 @@ _RECORDS_AT_ONCE = 1024
 
 @dataclasses.dataclass(frozen=True)
 class TfdsName:
+    """A text data set of TensorFlow Datasets, named `tfds:NAME[/CONFIG][:VERSION][:SPLIT]`."""
+
     name: str
     split: str | None
 
@@ -49,6 +51,7 @@ class TfdsName:
         return f"tfds:{self.name}"
 
     def validation(self) -> str | None:
+        """The name of its validation split, unless it has none or that is the split in use."""
         splits = self._builder().info.splits
         found = next((split for split in _VALIDATION_SPLITS if split in splits), None)
         return f"{self}:{found}" if found and found != self.split else None
@@ -152,7 +155,7 @@ class _SequenceFeature:
 
 
 def _json_value(value: Any, feature: Any) -> Any:
-    """As JSON can hold it. A class label is given by its name."""
+    """The value as JSON can hold it. A class label is given by its name."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple):
@@ -165,7 +168,7 @@ def _json_value(value: Any, feature: Any) -> Any:
 
 
 class DataFrame(Protocol):
-    """Of pandas or Polars, or an Arrow table."""
+    """A table of pandas, Polars or Arrow."""
 
     @property
     def columns(self) -> Any: ...
@@ -194,6 +197,7 @@ def corpus_and_split(data: Data) -> tuple[str, str] | None:
 
 
 def data_name(data: object, otherwise: str = "the list") -> str:
+    """What errors call the data."""
     if isinstance(data, str | os.PathLike):
         return os.fspath(data)
     return "the table" if is_table(data) else otherwise
@@ -210,10 +214,17 @@ def has_columns(data: Data) -> bool:
 def stream_examples(
     data: Data, default_split: str = "train", column: str | None = None, *, aligned: bool = False
 ) -> Iterator[Example]:
-    """`column` names the text column of a file, a table, records or a `tfds:` data set.
+    """Reads any data, one example at a time.
 
-    `aligned` is for a caller whose results are matched with the rows by position. A blank row is
-    then refused, where otherwise it is skipped and counted.
+    Args:
+        data: A corpus, a `tfds:` data set, a file, a table, records or sentences.
+        default_split: The split of a corpus that is named without one.
+        column: The text column of a file, a table, records or a `tfds:` data set.
+        aligned: Whether the caller's results are matched with the rows by position. A blank row is
+            then refused, where otherwise it is skipped and counted.
+
+    Returns:
+        The examples, in the data's order.
     """
     column = None if column is None else str(column)  # a DataFrame's may be a number
     if tfds_name := TfdsName.parse(data):

@@ -10,17 +10,17 @@ T = TypeVar("T")
 
 
 def stable_rank(text: str) -> int:
-    """A number that looks random and is the same on every machine and in every release."""
+    """A 64-bit hash of the text, which is the same on every machine and in every release."""
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])
 
 
 def stable_sample(items: Iterable[T], most: int, text_of: Callable[[T], str] = str) -> list[T]:
-    """From all over the items, which are often sorted by their label."""
+    """At most `most` items, chosen by hash, since data is often sorted by its label."""
     return heapq.nsmallest(most, items, key=lambda item: stable_rank(text_of(item)))
 
 
 def split_key(text: str) -> str:
-    """Equal for sentences that differ only in case or in runs of spaces. It splits the corpora."""
+    """The key that corpora are split by. It ignores case and runs of spaces."""
     return " ".join(text.casefold().split())
 
 
@@ -38,7 +38,7 @@ _WITHOUT_PUNCTUATION = _WithoutPunctuation()
 
 
 def wording_key(text: str) -> str:
-    """Equal for sentences that differ only in punctuation, letter case or spacing."""
+    """A key that is equal for sentences that differ only in punctuation, case or spacing."""
     plain = unicodedata.normalize("NFKC", text.translate(_WITHOUT_PUNCTUATION)).casefold()
     return "".join(plain.split() or text.split())
 
@@ -46,10 +46,14 @@ def wording_key(text: str) -> str:
 def hold_out(
     items: Sequence[T], count: int, text_of: Callable[[T], str], barred: Set[str] = frozenset()
 ) -> tuple[list[T], list[T]]:
-    """The items kept and those held out: all that have one of `count` keys, none of them barred."""
+    """Splits off the items of the `count` keys with the lowest hashes that are not `barred`.
+
+    Returns:
+        The items that are kept, and those that are held out.
+    """
     keys = [split_key(text_of(item)) for item in items]
-    held = set(sorted(set(keys) - barred, key=stable_rank)[:count])
+    held_out = set(sorted(set(keys) - barred, key=stable_rank)[:count])
     return (
-        [item for item, key in zip(items, keys, strict=True) if key not in held],
-        [item for item, key in zip(items, keys, strict=True) if key in held],
+        [item for item, key in zip(items, keys, strict=True) if key not in held_out],
+        [item for item, key in zip(items, keys, strict=True) if key in held_out],
     )

@@ -27,9 +27,12 @@ from lvae_jax.data.tokens import TokenRows
 BLOCK_ROWS = 4096
 _BLOCK_CHARACTERS = 1 << 20
 
+RowIndices = Int[np.ndarray, " rows"]
+LengthReader = Callable[[slice], RowIndices]
+
 
 class DiskArray:
-    """Rows of one shape. Without a `file`, it has one of its own that ends with the process."""
+    """An array in a file, read by row. Without a `file`, it appends to a temporary one."""
 
     def __init__(
         self, dtype: DTypeLike, row_shape: tuple[int, ...] = (), file: Path | None = None
@@ -55,7 +58,7 @@ class DiskArray:
         return self.runs((row, 1) for row in rows.tolist())
 
     def runs(self, spans: Iterable[tuple[int, int]]) -> np.ndarray:
-        """The rows of each (first, count), one after another."""
+        """The rows of each span (first row, count), concatenated."""
         size, file = self._row_bytes, self._file.fileno()
         data = b"".join(os.pread(file, count * size, first * size) for first, count in spans)
         return np.frombuffer(data, self._dtype).reshape(-1, *self._row_shape)
@@ -70,6 +73,8 @@ def row_blocks(rows: int) -> Iterator[slice]:
 
 
 class DiskTexts:
+    """Texts in a temporary file, which can be iterated many times."""
+
     def __init__(self, texts: Iterable[str]) -> None:
         self._bytes, self._count = DiskArray(np.uint8), 0
         self._blocks: list[slice] = []
@@ -81,7 +86,7 @@ class DiskTexts:
             self._blocks.append(slice(start, len(self._bytes)))
             self._count += len(block)
         self.sha256 = digest.hexdigest()
-        """Of the texts with line breaks between them."""
+        """The hash of the texts, joined by line breaks."""
 
     def __len__(self) -> int:
         return self._count
@@ -107,6 +112,8 @@ def _in_blocks(texts: Iterable[str]) -> Iterator[list[str]]:
 
 
 class DiskTokens:
+    """Rows of token ids in temporary files, read by row."""
+
     def __init__(self) -> None:
         self._ids, self._spans = DiskArray(np.int32), DiskArray(np.int64, (2,))
         self.longest = 0
@@ -128,10 +135,6 @@ class DiskTokens:
         runs = [(spans[0, 0], lengths.sum())] if isinstance(rows, slice) else spans.tolist()
         uncut = np.zeros(len(spans), bool)
         return TokenRows(self._ids.runs(runs), lengths.cumsum() - lengths, lengths, uncut)
-
-
-RowIndices = Int[np.ndarray, " rows"]
-LengthReader = Callable[[slice], RowIndices]
 
 
 def best_boundaries(counts: Mapping[int, int], most: int) -> list[int]:
@@ -156,7 +159,7 @@ def best_boundaries(counts: Mapping[int, int], most: int) -> list[int]:
 
 
 def usual_packed_length(lengths: RowIndices, batch_size: int) -> int:
-    """Places for the tokens of all but about one in a thousand batches drawn from `lengths`."""
+    """A packed length that fits all but about one in a thousand batches drawn from `lengths`."""
     tokens = batch_size * lengths.mean() + 3 * lengths.std() * batch_size**0.5
     return 8 * math.ceil(tokens / 8)
 
@@ -194,7 +197,7 @@ class BucketedOrder:
         return self._by_bucket[places], self.boundaries[bucket]
 
     def samples(self, most: int = 4096) -> dict[int, RowIndices]:
-        """By padded length, rows from all over that bucket."""
+        """For each padded length, at most `most` rows spread evenly over its bucket."""
         spans = zip(self.boundaries, itertools.pairwise(self._ends), strict=True)
         return {
             length: self._by_bucket[np.arange(first, end, -(-(end - first) // most))]
@@ -203,11 +206,11 @@ class BucketedOrder:
 
     @property
     def shares(self) -> dict[int, float]:
-        """By padded length, that bucket's share of the sentences."""
+        """For each padded length, its bucket's share of the sentences."""
         return dict(zip(self.boundaries, np.diff(self._ends) / self._ends[-1], strict=True))
 
     def _shuffle(self, epoch: int) -> Sequence[RowIndices]:
-        """Batches of places in the list of rows by bucket."""
+        """An epoch's batches, as indices into the list of rows sorted by bucket."""
         import grain  # slow to import, and only training needs it
 
         seeds = np.random.SeedSequence([self._seed, epoch]).generate_state(len(self._ends))

@@ -21,15 +21,15 @@ class Tokens(NamedTuple):
     ids: Int[Array | np.ndarray, "batch seq"]
     mask: Bool[Array | np.ndarray, "batch seq"]
     packed_length: PackedLength | None = None
-    """If given, the tokens are computed end to end in this many places."""
+    """If given, the padding is dropped, and the rows are computed end to end in this length."""
     segments: Int[Array | np.ndarray, "batch seq"] | None = None
-    """Of two sentences that are read as one text, which each token belongs to."""
+    """For two sentences that are read as one text, the sentence that each token belongs to."""
 
-    def packed_into(self, room: int) -> "Tokens":
-        """Left as they are if they do not fit, or if nothing would be saved."""
+    def packed_into(self, length: int) -> "Tokens":
+        """Marks the tokens for packing into `length` positions, if they fit and that saves work."""
         return (
-            self._replace(packed_length=PackedLength(room))
-            if self.mask.sum() <= room < self.mask.size
+            self._replace(packed_length=PackedLength(length))
+            if self.mask.sum() <= length < self.mask.size
             else self
         )
 
@@ -44,8 +44,8 @@ class TokenValues(NamedTuple):
     @classmethod
     def of(cls, rows: Sequence[np.ndarray], length: int) -> "TokenValues":
         values = np.zeros((len(rows), length, *rows[0].shape[1:]), rows[0].dtype)
-        for padded, own in zip(values, rows, strict=True):
-            padded[: len(own)] = own
+        for padded, row in zip(values, rows, strict=True):
+            padded[: len(row)] = row
         return cls(values, np.arange(length) < lengths_of(rows)[:, None])
 
 
@@ -55,6 +55,8 @@ def lengths_of(rows: Sequence[np.ndarray]) -> Int[np.ndarray, " rows"]:
 
 @dataclasses.dataclass(frozen=True)
 class TokenRows:
+    """Rows of token ids of different lengths, stored end to end on the host."""
+
     ids: Int[np.ndarray, " tokens"]
     starts: Int[np.ndarray, " rows"]
     lengths: Int[np.ndarray, " rows"]

@@ -26,11 +26,12 @@ def dense_ranks(values: Shaped[Array, "rows columns"]) -> Int[Array, "rows colum
 
 
 def safe_divide(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
+    """`top / bottom`, or `otherwise` where `bottom` is not positive."""
     return jnp.where(bottom > 0, top / jnp.where(bottom > 0, bottom, 1), otherwise)
 
 
 def mean_where(values: Array, wanted: Bool[Array, "..."], otherwise: float = 0.0) -> Array:
-    """Over the last axis."""
+    """The mean of the `wanted` values over the last axis, or `otherwise` if there are none."""
     return safe_divide(jnp.where(wanted, values, 0).sum(axis=-1), wanted.sum(axis=-1), otherwise)
 
 
@@ -43,7 +44,7 @@ def rescale_to_unit_range(
 
 
 def standardize(codes: Float[Array, "rows latent"], by: slice = slice(None)) -> Array:
-    """With mean 0 and variance 1 in the rows `by`. A dimension that is constant there is 0."""
+    """Gives each dimension mean 0 and variance 1 in the rows `by`. A constant one becomes 0."""
     codes, _ = rescale_to_unit_range(codes)
     varies = codes[by].max(axis=0) > codes[by].min(axis=0)
     return safe_divide(codes - codes[by].mean(axis=0), codes[by].std(axis=0) * varies)

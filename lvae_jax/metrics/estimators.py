@@ -18,15 +18,31 @@ from lvae_jax.metrics.arrays import (
 )
 from lvae_jax.metrics.factors import COLUMN_BLOCK, FactorData, FactorLabels, ScoreDraws
 
+# z-diff and z-min-var
 TRAINING_VOTES, TEST_VOTES, BOOTSTRAP_VOTES = 10_000, 5_000, 1_000
 GROUP_SIZE = 64
 MIN_DEVIATION = 0.05
 _VOTES_AT_ONCE = 50
 _LARGEST_FEATURE = 1e3  # beyond this the penalty is nothing anyway, and squares could overflow
 
+# Mutual information
+BINS = 20
+_ROUNDING = 1e-6  # information below this many nats is float32's noise
+
+# Gradient-boosted trees
+TREE_DEPTH = 3
+COARSE_BINS, FINE_BINS = 16, 1024
+_TIE = 1e-4  # dimensions this close in gain take turns at random, as copies of one should
+
+BOOSTING_ROUNDS, LEARNING_RATE = 100, 0.1
+_LEAST_PRIOR = 1e-7
+
+Importance = Float[Array, "draws factors latent"]
+_BoostingState = tuple[Float[Array, "columns rows"], Importance]
+
 
 class _ValueGroups(NamedTuple):
-    """Rows in the order of part and value. Copies of a row, from a bootstrap, lie together."""
+    """Rows sorted by split and by factor value. A bootstrap's copies of a row are adjacent."""
 
     rows: Int[Array, "*factors rows"]
     start: Int[Array, "*factors rows"]
@@ -47,14 +63,18 @@ class _FactorVotes(NamedTuple):
     """Whether there was more than one factor to choose from."""
 
 
-def vote_scores(trial: FactorData) -> ScoreDraws:
-    main_key, bootstrap_key = jax.random.split(trial.key)
+def vote_scores(data: FactorData) -> ScoreDraws:
+    """z-diff (Higgins et al. 2017) and z-min-var (Kim and Mnih 2018).
+
+    A vote summarises a group of rows that agree on one factor; a classifier must name that factor.
+    """
+    main_key, bootstrap_key = jax.random.split(data.key)
     in_test = jnp.arange(TRAINING_VOTES + TEST_VOTES) >= TRAINING_VOTES
-    votes = _draw_votes(trial, trial.resampled[0], in_test, main_key)
+    votes = _draw_votes(data, data.resampled[0], in_test, main_key)
     known = _FactorVotes(*(x[:TRAINING_VOTES] for x in votes))
-    member = trial.labels.varies[:, None]  # one task, whose classes are the factors
+    member = data.labels.varies[:, None]  # one task, whose classes are the factors
     linear = logistic.fit(known.differences, FactorLabels(known.factor[:, None], member))
-    table = jnp.zeros((trial.codes.shape[1], len(member)), jnp.int32)
+    table = jnp.zeros((data.codes.shape[1], len(member)), jnp.int32)
     majority = table.at[known.least_varying, known.factor].add(1).argmax(axis=1)
 
     def tested(votes: _FactorVotes) -> Array:
@@ -63,31 +83,31 @@ def vote_scores(trial: FactorData) -> ScoreDraws:
         return (right & votes.contested).mean(axis=1, dtype=jnp.float32)
 
     def resampled(draw: tuple[Array, PRNGKeyArray]) -> Array:
-        return tested(_draw_votes(trial, draw[0], jnp.ones(BOOTSTRAP_VOTES, bool), draw[1]))
+        return tested(_draw_votes(data, draw[0], jnp.ones(BOOTSTRAP_VOTES, bool), draw[1]))
 
     accuracies = tested(_FactorVotes(*(x[TRAINING_VOTES:] for x in votes)))[None]
-    if len(drawn := trial.resampled[1:]):
+    if len(drawn := data.resampled[1:]):
         draws = drawn, jax.random.split(bootstrap_key, len(drawn))
         accuracies = jnp.concatenate([accuracies, jax.lax.map(resampled, draws)])
     return {
         "z_diff": accuracies[:, 0],
-        "z_min_var": accuracies[:, 1] * _active_dimensions(trial).any(),
+        "z_min_var": accuracies[:, 1] * _active_dimensions(data).any(),
     }
 
 
-def _active_dimensions(trial: FactorData) -> Bool[Array, " latent"]:
-    unit, scale = rescale_to_unit_range(trial.codes)
-    return unit[trial.train].std(axis=0) * scale >= MIN_DEVIATION
+def _active_dimensions(data: FactorData) -> Bool[Array, " latent"]:
+    unit, scale = rescale_to_unit_range(data.codes)
+    return unit[data.train].std(axis=0) * scale >= MIN_DEVIATION
 
 
 def _draw_votes(
-    trial: FactorData, rows: Int[Array, " rows"], in_test: Bool[Array, " votes"], key: PRNGKeyArray
+    data: FactorData, rows: Int[Array, " rows"], in_test: Bool[Array, " votes"], key: PRNGKeyArray
 ) -> _FactorVotes:
-    unit, scale = rescale_to_unit_range(trial.codes)
-    plain, active = unit * jnp.minimum(scale, _LARGEST_FEATURE), _active_dimensions(trial)
-    standard = standardize(trial.codes, trial.train)
-    groups = jax.vmap(_groups, (1, None, None))(trial.labels.columns, rows, trial.train.stop)
-    usable = (trial.labels.varies[:, None] & (groups.anchor_counts > 0)).T.cumsum(axis=1)
+    unit, scale = rescale_to_unit_range(data.codes)
+    plain, active = unit * jnp.minimum(scale, _LARGEST_FEATURE), _active_dimensions(data)
+    standard = standardize(data.codes, data.train)
+    groups = jax.vmap(_groups, (1, None, None))(data.labels.columns, rows, data.train.stop)
+    usable = (data.labels.varies[:, None] & (groups.anchor_counts > 0)).T.cumsum(axis=1)
 
     def vote(ballot: tuple[Array, Array]) -> _FactorVotes:
         part, (first, second, third) = ballot[0], jax.random.uniform(ballot[1], (3, GROUP_SIZE + 1))
@@ -128,19 +148,15 @@ def _uniform_index(limit: Array, uniform: Array) -> Array:
     return jnp.minimum((uniform * limit).astype(jnp.int32), limit - 1)
 
 
-BINS = 20
-_ROUNDING = 1e-6  # information below this many nats is float32's noise
-
-
 def factor_information(
-    trial: FactorData, weights: Float[Array, " rows"]
+    data: FactorData, weights: Float[Array, " rows"]
 ) -> tuple[Float[Array, "latent factors"], Float[Array, " factors"]]:
     """In nats: each dimension's information about each factor, and each factor's entropy."""
-    position = (rescale_to_unit_range(trial.codes)[0] + 1) * (BINS / 2)
+    position = (rescale_to_unit_range(data.codes)[0] + 1) * (BINS / 2)
     # The margin keeps a value that lies on an edge in the bin above it.
     bins = jnp.clip((position + 1e-5).astype(jnp.int32), 0, BINS - 1)
-    member = trial.labels.member.astype(jnp.float32)
-    joint = binned_sums(bins, BINS, trial.labels.one_hot * weights[:, None]) / weights.sum()
+    member = data.labels.member.astype(jnp.float32)
+    joint = binned_sums(bins, BINS, data.labels.one_hot * weights[:, None]) / weights.sum()
     of_value, of_bin = joint[0].sum(axis=0), (joint @ member[:, :1])
     terms = joint * jnp.log(
         safe_divide(jnp.where(joint > 0, joint, of_bin * of_value), of_bin * of_value, 1)
@@ -149,11 +165,12 @@ def factor_information(
     return jnp.where(shared > _ROUNDING, shared, 0), entr(of_value) @ member
 
 
-def information_scores(trial: FactorData) -> ScoreDraws:
-    varies = trial.labels.varies
+def information_scores(data: FactorData) -> ScoreDraws:
+    """MIG and modularity, from the mutual information between binned dimensions and factors."""
+    varies = data.labels.varies
 
     def score(weights: Array) -> ScoreDraws:
-        shared, entropy = factor_information(trial, weights)
+        shared, entropy = factor_information(data, weights)
         best, second = jax.lax.top_k(jnp.pad(shared.T, ((0, 0), (0, 1))), 2)[0].T
         top = shared.max(axis=1) ** 2
         stray = safe_divide((shared**2).sum(axis=1) - top, top * (varies.sum() - 1), 1)
@@ -162,14 +179,15 @@ def information_scores(trial: FactorData) -> ScoreDraws:
             "modularity": (1 - stray).mean(),
         }
 
-    return jax.lax.map(score, trial.weights)
+    return jax.lax.map(score, data.weights)
 
 
-def explicitness_scores(trial: FactorData) -> ScoreDraws:
-    features = standardize(trial.codes, trial.train)
-    model = logistic.fit(features[trial.train], trial.labels.of(trial.train))
-    labels = trial.labels.of(trial.test)
-    ranks = dense_ranks(_log_probabilities(model(features[trial.test]), labels))
+def explicitness_scores(data: FactorData) -> ScoreDraws:
+    """How well a linear model reads each factor from the codes (Ridgeway and Mozer 2018)."""
+    features = standardize(data.codes, data.train)
+    model = logistic.fit(features[data.train], data.labels.of(data.train))
+    labels = data.labels.of(data.test)
+    ranks = dense_ranks(_log_probabilities(model(features[data.test]), labels))
     columns, positive = jnp.arange(ranks.shape[1]), labels.one_hot
 
     def score(weights: Array) -> ScoreDraws:
@@ -182,11 +200,14 @@ def explicitness_scores(trial: FactorData) -> ScoreDraws:
         by_factor = mean_where(safe_divide((positives * below).sum(axis=0), pairs), scored)
         return {"explicitness": mean_where(by_factor, scored.any(axis=1), 0.5)}
 
-    return jax.lax.map(score, trial.weights[:, trial.test])
+    return jax.lax.map(score, data.weights[:, data.test])
 
 
 def _log_probabilities(logits: Array, labels: FactorLabels) -> Array:
-    """Made without the true labels, whose rounding would break ties in their own favour."""
+    """A softmax within each factor. Unlike `logistic.log_softmax`, it ignores the true labels.
+
+    Rounding would otherwise break ties in their favour.
+    """
 
     def log_total(columns: Array) -> Array:
         return jax.nn.logsumexp(logits, axis=1, where=columns)
@@ -194,14 +215,9 @@ def _log_probabilities(logits: Array, labels: FactorLabels) -> Array:
     return logits - jax.lax.map(log_total, labels.member.T).T[:, labels.owner]
 
 
-TREE_DEPTH = 3
-COARSE_BINS, FINE_BINS = 16, 1024
-_TIE = 1e-4  # dimensions this close in gain take turns at random, as copies of one should
-
-
 class BinnedCodes(NamedTuple):
     fine: Int[Array, "latent rows"]
-    """Of all rows, the training rows first."""
+    """The fine bin of every row, with the training rows first."""
     coarse: Int[Array, "train latent"]
     counts: Float[Array, "latent coarse"]
     """How many training rows lie in each coarse bin or below it."""
@@ -219,12 +235,17 @@ class BinnedCodes(NamedTuple):
 class RegressionTrees(NamedTuple):
     leaves: Int[Array, "trees rows"]
     dimensions: Int[Array, "trees splits"]
-    """Level by level from the root."""
+    """The dimension that each node splits, level by level from the root."""
 
 
 def _grow_trees(
     binned: BinnedCodes, targets: Float[Array, "trees train"], keys: PRNGKeyArray
 ) -> RegressionTrees:
+    """Grows one regression tree for each row of `targets`, all at once.
+
+    A node's dimension is chosen among coarse cuts of all dimensions, which a matrix product scores.
+    Its cut is then chosen among the fine cuts of that dimension alone.
+    """
     trees, train = targets.shape
     terms = jnp.stack([targets, jnp.ones_like(targets)])
     nodes, chosen = jnp.zeros((trees, binned.fine.shape[1]), jnp.int32), []
@@ -281,19 +302,16 @@ def _split_nodes(
     return 2 * nodes + (here & (bins[:, None] > cuts[..., None])).any(axis=1)
 
 
-BOOSTING_ROUNDS, LEARNING_RATE = 100, 0.1
-_LEAST_PRIOR = 1e-7
+def dci_scores(data: FactorData) -> ScoreDraws:
+    """Disentanglement, completeness and informativeness (Eastwood and Williams 2018).
 
-Importance = Float[Array, "draws factors latent"]
-_BoostingState = tuple[Float[Array, "columns rows"], Importance]
-
-
-def dci_scores(trial: FactorData) -> ScoreDraws:
-    weights, varies = trial.weights, trial.labels.varies
-    logits, importance = _boost(trial, weights[:, trial.train])
+    Each factor is predicted by gradient boosting with scikit-learn's defaults and leaf rule.
+    """
+    weights, varies = data.weights, data.labels.varies
+    logits, importance = _boost(data, weights[:, data.train])
     importance = safe_divide(importance, importance.sum(axis=2, keepdims=True)) * varies[:, None]
-    right = logistic.correct(logits.T[trial.test], trial.labels.of(trial.test))
-    accuracy = weights[:, trial.test] @ right.astype(jnp.float32) / len(right)
+    right = logistic.correct(logits.T[data.test], data.labels.of(data.test))
+    accuracy = weights[:, data.test] @ right.astype(jnp.float32) / len(right)
     return {
         "disentanglement": _concentration(importance.swapaxes(1, 2), varies.sum()),
         "completeness": _concentration(importance, importance.shape[2]),
@@ -310,14 +328,14 @@ def _concentration(importance: Float[Array, "draws sets members"], members: Arra
     )
 
 
-def _boost(trial: FactorData, weights: Float[Array, "draws train"]) -> _BoostingState:
-    labels, binned = trial.labels.of(trial.train), BinnedCodes.of(trial.codes, trial.train)
+def _boost(data: FactorData, weights: Float[Array, "draws train"]) -> _BoostingState:
+    labels, binned = data.labels.of(data.train), BinnedCodes.of(data.codes, data.train)
     truth, block = labels.one_hot.T, min(COLUMN_BLOCK, len(labels.member))
     live = labels.used & labels.varies[labels.owner]
     shrink = LEARNING_RATE * (1 - 1 / labels.sizes[labels.owner]).astype(jnp.float32)
 
     def one_round(state: _BoostingState, key: Array) -> tuple[_BoostingState, None]:
-        chance = jnp.exp(logistic.log_softmax(state[0].T[trial.train], labels)).T
+        chance = jnp.exp(logistic.log_softmax(state[0].T[data.train], labels)).T
         chance = jnp.where(live[:, None], chance, truth)
 
         def one_block(index: Array, state: _BoostingState) -> _BoostingState:
@@ -327,7 +345,7 @@ def _boost(trial: FactorData, weights: Float[Array, "draws train"]) -> _Boosting
             keys = jax.vmap(jax.random.fold_in, (None, 0))(key, columns)
             grown = _grow_trees(binned, residuals, keys)
             in_leaf = grown.leaves[:, None] == jnp.arange(2**TREE_DEPTH)[:, None]
-            trained = in_leaf[..., trial.train]
+            trained = in_leaf[..., data.train]
             sums = [jnp.where(trained, x[:, None], 0).sum(axis=2) for x in (residuals, p * (1 - p))]
             steps = shrink[columns, None] * safe_divide(sums[0], sums[1])
             moved = state[0].at[columns].add(jnp.take_along_axis(steps, grown.leaves, axis=1))
@@ -339,10 +357,10 @@ def _boost(trial: FactorData, weights: Float[Array, "draws train"]) -> _Boosting
 
     prior = jnp.log(jnp.maximum(truth.mean(axis=1, keepdims=True), _LEAST_PRIOR))
     start = (
-        jnp.broadcast_to(prior, (len(prior), len(trial.codes))),
-        jnp.zeros((len(weights), labels.columns.shape[1], trial.codes.shape[1]), jnp.float32),
+        jnp.broadcast_to(prior, (len(prior), len(data.codes))),
+        jnp.zeros((len(weights), labels.columns.shape[1], data.codes.shape[1]), jnp.float32),
     )
-    return jax.lax.scan(one_round, start, jax.random.split(trial.key, BOOSTING_ROUNDS))[0]
+    return jax.lax.scan(one_round, start, jax.random.split(data.key, BOOSTING_ROUNDS))[0]
 
 
 def _gains(

@@ -18,7 +18,7 @@ from lvae_jax.metrics.arrays import dense_ranks
 MIN_ROWS = 12
 MAX_COLUMNS = 2048
 TRACED_COLUMNS = 256
-"""The room for factors whose values cannot be counted, because `jax.jit` hides them."""
+"""The columns given to factors whose values cannot be counted, because `jax.jit` hides them."""
 COLUMN_BLOCK = 32
 
 ScoreDraws = dict[str, Float[Array, " draws"]]
@@ -26,12 +26,15 @@ ScoreDraws = dict[str, Float[Array, " draws"]]
 
 
 class FactorLabels(NamedTuple):
+    """Factor values, each as an index into one list of all factors' values, the columns."""
+
     columns: Int[Array, "rows factors"]
     member: Bool[Array, "columns factors"]
     """Which factor each column belongs to; a spare column belongs to none."""
 
     @property
     def owner(self) -> Int[Array, " columns"]:
+        """The factor that each column belongs to."""
         return self.member.argmax(axis=1)
 
     @property
@@ -55,6 +58,8 @@ class FactorLabels(NamedTuple):
 
 
 class FactorData(NamedTuple):
+    """What an estimator reads: shuffled rows, whose first two thirds are for training."""
+
     codes: Float[Array, "rows latent"]
     labels: FactorLabels
     resampled: Int[Array, "draws rows"]
@@ -81,7 +86,10 @@ class FactorData(NamedTuple):
 def prepare_factor_data(
     codes: Any, factors: Any, seed: Any, *, varying: int, bootstrap: int = 0
 ) -> FactorData:
-    """`varying` is how many factors must take more than one value."""
+    """Checks and shuffles the input, and draws `bootstrap` resamples of its rows.
+
+    `varying` is how many factors must take more than one value.
+    """
     codes, factors = _as_matrix(codes, "codes"), _as_matrix(factors, "factors")
     if len(codes) != len(factors):
         raise InputError(f"codes have {len(codes):,} rows, but factors have {len(factors):,}")

@@ -12,6 +12,10 @@ from jaxtyping import Array, Float, Int
 
 ACTIVE_VARIANCE = 0.01
 
+_Latents = Float[np.ndarray, "rows latent"]
+
+CLUSTERS, RIDGE, _LEAST_VARIANCE = 10, 1e-3, 1e-8
+
 
 def active_units(
     means: Float[Array, "batch latent"], weights: Float[Array, " batch"] | None = None
@@ -41,13 +45,8 @@ def mutual_information(
     return jnp.mean(jax.lax.map(log_ratio, (z, jnp.arange(len(z))), batch_size=32))
 
 
-_Latents = Float[np.ndarray, "rows latent"]
-
-CLUSTERS, RIDGE, _LEAST_VARIANCE = 10, 1e-3, 1e-8
-
-
 def cluster_errors(codes: _Latents, seed: int = 0) -> Float[np.ndarray, " rows"]:
-    """Each standardised row's squared distance from its k-means centre, a dimension."""
+    """Each standardised row's squared distance from its k-means centre, per dimension."""
     from sklearn.cluster import KMeans
 
     rows = _standardize(codes)
@@ -57,7 +56,7 @@ def cluster_errors(codes: _Latents, seed: int = 0) -> Float[np.ndarray, " rows"]
 
 
 def shared_information(first: _Latents, second: _Latents) -> float:
-    """In nats, as if both were Gaussian: from their regularised canonical correlations."""
+    """Mutual information in nats, as if both were Gaussian, from their canonical correlations."""
 
     def whitened(codes: _Latents) -> _Latents:
         rows = _standardize(codes)
@@ -71,18 +70,20 @@ def shared_information(first: _Latents, second: _Latents) -> float:
 
 
 def gaussian_kl(first: _Latents, second: _Latents) -> float:
+    """The KL divergence, in nats, between diagonal Gaussians fitted to the two spaces."""
     (mean, variance), (other_mean, other) = _fit_gaussians(first, second)
     ratio = variance / other
     return float((ratio - 1 - np.log(ratio) + np.square(mean - other_mean) / other).sum() / 2)
 
 
 def gaussian_wasserstein(first: _Latents, second: _Latents) -> float:
+    """The 2-Wasserstein distance between diagonal Gaussians fitted to the two spaces."""
     (mean, variance), (other_mean, other) = _fit_gaussians(first, second)
     return float(np.linalg.norm(np.r_[mean - other_mean, np.sqrt(variance) - np.sqrt(other)]))
 
 
 def _fit_gaussians(*spaces: _Latents) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Diagonal Gaussians, of as many first dimensions as both have."""
+    """The mean and variance of each space, over as many first dimensions as all of them have."""
     cut = [x[:, : min(x.shape[1] for x in spaces)].astype(np.float64) for x in spaces]
     return [(x.mean(axis=0), x.var(axis=0) + _LEAST_VARIANCE) for x in cut]
 

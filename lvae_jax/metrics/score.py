@@ -13,12 +13,26 @@ _NORMAL_95 = 1.96
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Score:
+    """A score with its 95% bootstrap interval and the score that random codes get.
+
+    Args:
+        value: The score on the rows themselves.
+        low, high: The ends of the interval.
+        random: The score, if it is defined, of Gaussian codes with each dimension's mean and
+            variance.
+        controls: The scores of other baselines, by name.
+
+    Example:
+        ```python
+        score = lvae.metrics.summary(codes, factors)["mig"]
+        print(f"{score.value:.2f} ({score.low:.2f} to {score.high:.2f})")
+        ```
+    """
+
     value: float
     low: float
     high: float
-    """A 95% bootstrap interval."""
     random: float | None
-    """The score, if defined, of Gaussian codes with each dimension's mean and variance."""
     controls: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
     @classmethod
@@ -29,9 +43,24 @@ class Score:
         bounds: tuple[float, float] = (0, 1),
         controls: Mapping[str, float] | None = None,
     ) -> "Score":
-        """From the score itself followed by its bootstrap replicates.
+        """Builds a score from bootstrap replicates.
 
-        Their spread is used, not their percentiles, since resampling shifts some scores.
+        The interval uses their spread and not their percentiles, since resampling shifts some
+        scores.
+
+        Args:
+            drawn: The score itself, followed by its replicates.
+            random: The score of random codes, or None.
+            bounds: The range that the value and the interval are clipped to.
+            controls: The scores of other baselines, by name.
+
+        Returns:
+            The score with its interval.
+
+        Example:
+            ```python
+            lvae.metrics.Score.of([0.8, 0.78, 0.83, 0.79], random=0.5)
+            ```
         """
         value, *replicates = np.asarray(drawn, np.float64)
         reach = _NORMAL_95 * np.std(replicates, ddof=1)
@@ -53,7 +82,7 @@ def bootstrap(
 def random_codes(
     codes: Float[np.ndarray, "rows latent"], random: np.random.Generator
 ) -> Float[np.ndarray, "rows latent"]:
-    """They lie where the codes lie, and say nothing about the sentences."""
+    """Gaussian codes with each dimension's mean and variance, as a baseline with no information."""
     wide = codes.astype(np.float64)
     drawn = random.normal(wide.mean(axis=0), wide.std(axis=0), codes.shape)
     return drawn.clip(np.finfo(np.float32).min, np.finfo(np.float32).max).astype(np.float32)

@@ -45,58 +45,215 @@ _NEED_TWO_FACTORS = ("z_diff", "z_min_var", "modularity", "disentanglement")
 
 
 def z_diff(codes: ArrayLike, factors: ArrayLike, seed: ArrayLike = 0) -> Scalar:
-    """How often mean differences within pairs tell which factor the pairs agree on."""
+    """The beta-VAE score (Higgins et al. 2017).
+
+    A linear classifier tells, from the mean absolute difference within pairs of codes, which factor
+    the pairs agree on.
+
+    Args:
+        codes: Latent vectors, of shape (rows, dimensions).
+        factors: Whole numbers, of shape (rows, factors).
+        seed: A number or a JAX key. It splits the rows into training and test, and seeds draws.
+
+    Returns:
+        Its held-out accuracy, from 0 to 1. Chance is 1 / factors.
+
+    Example:
+        ```python
+        score = lvae.metrics.z_diff(codes, factors)
+        ```
+    """
     return _single_score("z_diff", codes, factors, seed)
 
 
 def z_min_var(codes: ArrayLike, factors: ArrayLike, seed: ArrayLike = 0) -> Scalar:
-    """How often a group's least varying dimension tells which factor it agrees on."""
+    """The FactorVAE score (Kim and Mnih 2018).
+
+    A majority vote tells, from the dimension that varies least in a group of codes, which factor
+    the group agrees on.
+
+    Args:
+        codes: Latent vectors, of shape (rows, dimensions).
+        factors: Whole numbers, of shape (rows, factors).
+        seed: A number or a JAX key. It splits the rows into training and test, and seeds draws.
+
+    Returns:
+        Its held-out accuracy, from 0 to 1. Chance is 1 / factors.
+
+    Example:
+        ```python
+        score = lvae.metrics.z_min_var(codes, factors)
+        ```
+    """
     return _single_score("z_min_var", codes, factors, seed)
 
 
 def mig(codes: ArrayLike, factors: ArrayLike, seed: ArrayLike = 0) -> Scalar:
-    """The gap in information between a factor's two best dimensions, over its entropy."""
+    """The mutual information gap (Chen et al. 2018).
+
+    For each factor, it is the gap in mutual information between its two best dimensions, divided by
+    its entropy.
+
+    Args:
+        codes: Latent vectors, of shape (rows, dimensions).
+        factors: Whole numbers, of shape (rows, factors).
+        seed: A number or a JAX key. All rows are used, so it only changes their order.
+
+    Returns:
+        The mean over factors, from 0 to 1. Higher is better.
+
+    Example:
+        ```python
+        score = jax.jit(lvae.metrics.mig)(codes, factors)
+        ```
+    """
     return _single_score("mig", codes, factors, seed)
 
 
 def modularity(codes: ArrayLike, factors: ArrayLike, seed: ArrayLike = 0) -> Scalar:
-    """How far each dimension's information concerns one factor alone."""
+    """How far each dimension's information concerns one factor alone (Ridgeway and Mozer 2018).
+
+    Args:
+        codes: Latent vectors, of shape (rows, dimensions).
+        factors: Whole numbers, of shape (rows, factors).
+        seed: A number or a JAX key. All rows are used, so it only changes their order.
+
+    Returns:
+        The mean over dimensions, from 0 to 1. A dimension with no information counts as 0.
+
+    Example:
+        ```python
+        score = lvae.metrics.modularity(codes, factors)
+        ```
+    """
     return _single_score("modularity", codes, factors, seed)
 
 
 def explicitness(codes: ArrayLike, factors: ArrayLike, seed: ArrayLike = 0) -> Scalar:
-    """The held-out area under the ROC curve of a linear classifier of each factor."""
+    """How well a logistic regression reads each factor (Ridgeway and Mozer 2018).
+
+    Args:
+        codes: Latent vectors, of shape (rows, dimensions).
+        factors: Whole numbers, of shape (rows, factors).
+        seed: A number or a JAX key. It splits the rows into training and test, and seeds draws.
+
+    Returns:
+        The held-out area under the ROC curve, averaged over values and then factors. Chance is 0.5.
+
+    Example:
+        ```python
+        score = lvae.metrics.explicitness(codes, factors)
+        ```
+    """
     return _single_score("explicitness", codes, factors, seed)
 
 
 def disentanglement(codes: ArrayLike, factors: ArrayLike, seed: ArrayLike = 0) -> Scalar:
-    """How far each dimension serves boosted trees for one factor alone."""
+    """How far each dimension predicts one factor alone (Eastwood and Williams 2018).
+
+    It is one less the entropy of a dimension's importance over the factors, in boosted trees.
+
+    Args:
+        codes: Latent vectors, of shape (rows, dimensions).
+        factors: Whole numbers, of shape (rows, factors).
+        seed: A number or a JAX key. It splits the rows into training and test, and seeds draws.
+
+    Returns:
+        The mean over dimensions, weighted by their importance, from 0 to 1. Higher is better.
+
+    Example:
+        ```python
+        score = lvae.metrics.disentanglement(codes, factors)
+        ```
+    """
     return _single_score("disentanglement", codes, factors, seed)
 
 
 def completeness(codes: ArrayLike, factors: ArrayLike, seed: ArrayLike = 0) -> Scalar:
-    """How far boosted trees read each factor from one dimension alone."""
+    """How far each factor is predicted from one dimension alone (Eastwood and Williams 2018).
+
+    It is one less the entropy of the dimensions' importance for a factor, in boosted trees.
+
+    Args:
+        codes: Latent vectors, of shape (rows, dimensions).
+        factors: Whole numbers, of shape (rows, factors).
+        seed: A number or a JAX key. It splits the rows into training and test, and seeds draws.
+
+    Returns:
+        The mean over factors, from 0 to 1. Higher is better.
+
+    Example:
+        ```python
+        score = lvae.metrics.completeness(codes, factors)
+        ```
+    """
     return _single_score("completeness", codes, factors, seed)
 
 
 def informativeness(codes: ArrayLike, factors: ArrayLike, seed: ArrayLike = 0) -> Scalar:
-    """The held-out accuracy of boosted trees."""
+    """How well boosted trees predict the factors from the codes (Eastwood and Williams 2018).
+
+    Args:
+        codes: Latent vectors, of shape (rows, dimensions).
+        factors: Whole numbers, of shape (rows, factors).
+        seed: A number or a JAX key. It splits the rows into training and test, and seeds draws.
+
+    Returns:
+        Their held-out accuracy, averaged over factors. Chance is the majority value's share.
+
+    Example:
+        ```python
+        score = lvae.metrics.informativeness(codes, factors)
+        ```
+    """
     return _single_score("informativeness", codes, factors, seed)
 
 
 def all_scores(codes: ArrayLike, factors: ArrayLike, seed: ArrayLike = 0) -> dict[str, Scalar]:
-    """All eight, faster than one by one."""
+    """All eight scores, faster than one by one.
+
+    Args:
+        codes: Latent vectors, of shape (rows, dimensions).
+        factors: Whole numbers, of shape (rows, factors).
+        seed: A number or a JAX key. It splits the rows into training and test, and seeds draws.
+
+    Returns:
+        Each score by the name of its function.
+
+    Example:
+        ```python
+        scores = lvae.metrics.all_scores(codes, factors)
+        print(scores["mig"])
+        ```
+    """
     found = _all_score_draws(prepare_factor_data(codes, factors, seed, varying=2))
     return {name: drawn[0] for name, drawn in found.items()}
 
 
 def summary(codes: ArrayLike, factors: ArrayLike, seed: int = 0) -> dict[str, Score]:
-    """All eight, each with a bootstrap interval and the score of random codes."""
-    trial = prepare_factor_data(codes, factors, checked_seed(seed), varying=2, bootstrap=DRAWS)
-    noise = random_codes(np.asarray(trial.codes), np.random.default_rng(seed))
+    """All eight scores, each with a bootstrap interval and the score of random codes.
+
+    Unlike the other functions, it does not run under `jax.jit`.
+
+    Args:
+        codes: Latent vectors, of shape (rows, dimensions).
+        factors: Whole numbers, of shape (rows, factors).
+        seed: A number, which seeds the split, the bootstrap and the random codes.
+
+    Returns:
+        A `Score` for each, by the name of its function.
+
+    Example:
+        ```python
+        score = lvae.metrics.summary(codes, factors)["mig"]
+        print(score.low, score.high, score.random)
+        ```
+    """
+    data = prepare_factor_data(codes, factors, checked_seed(seed), varying=2, bootstrap=DRAWS)
+    noise = random_codes(np.asarray(data.codes), np.random.default_rng(seed))
     found, chance = (
-        _all_score_draws(trial),
-        _all_score_draws(trial._replace(codes=jnp.asarray(noise))),
+        _all_score_draws(data),
+        _all_score_draws(data._replace(codes=jnp.asarray(noise))),
     )
     return {name: Score.of(found[name], np.asarray(chance[name])[0]) for name in found}
 
@@ -120,26 +277,26 @@ def estimator_settings() -> dict[str, int]:
 
 
 def _single_score(name: str, codes: ArrayLike, factors: ArrayLike, seed: ArrayLike) -> Scalar:
-    trial = prepare_factor_data(codes, factors, seed, varying=1 + (name in _NEED_TWO_FACTORS))
-    return _estimate(_ESTIMATORS[name], trial)[name][0]
+    data = prepare_factor_data(codes, factors, seed, varying=1 + (name in _NEED_TWO_FACTORS))
+    return _estimate(_ESTIMATORS[name], data)[name][0]
 
 
-def _all_score_draws(trial: FactorData) -> ScoreDraws:
+def _all_score_draws(data: FactorData) -> ScoreDraws:
     found: ScoreDraws = {}
     for name, estimator in _ESTIMATORS.items():
         if name not in found:
-            found |= _estimate(estimator, trial)
+            found |= _estimate(estimator, data)
     return {name: found[name] for name in _ESTIMATORS}
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _estimate(estimator: Estimator, trial: FactorData) -> ScoreDraws:
+def _estimate(estimator: Estimator, data: FactorData) -> ScoreDraws:
     with jax.default_matmul_precision("highest"):  # accelerators would round the counts
-        scores = estimator(trial)
-    return {name: jnp.where(trial.valid, x.clip(0, 1), jnp.nan) for name, x in scores.items()}
+        scores = estimator(data)
+    return {name: jnp.where(data.valid, x.clip(0, 1), jnp.nan) for name, x in scores.items()}
 
 
 @jax.jit
-def _shares(trial: FactorData) -> Float[Array, "latent factors"]:
+def _shares(data: FactorData) -> Float[Array, "latent factors"]:
     with jax.default_matmul_precision("highest"):
-        return safe_divide(*factor_information(trial, trial.weights[0]))
+        return safe_divide(*factor_information(data, data.weights[0]))

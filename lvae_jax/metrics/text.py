@@ -15,6 +15,16 @@ from lvae_jax.semantics.morphology import STOP_WORDS
 from lvae_jax.semantics.roles import Roles
 from lvae_jax.semantics.trees import Tree
 
+WordVectors = Callable[[Sequence[str]], Float[np.ndarray, "words width"]]
+
+_COSINES_AT_ONCE = 1 << 23  # 64 MiB
+_TIE = 1e-12  # equal cosines come out of a matrix product with different last bits
+_BLEU_ORDERS = (1, 2, 3, 4)
+_SMOOTHING_DIVISOR = 5  # Chen and Cherry's K
+
+_PUNCTUATION = frozenset({",", ":", ".", "``", "''"})
+_SAME_LABEL = {"PRT": "ADVP"}
+
 
 def bleu1(hypothesis: str, reference: str) -> float:
     """Computes one sentence's BLEU-1: clipped unigram precision times the brevity penalty.
@@ -31,11 +41,11 @@ def bleu1(hypothesis: str, reference: str) -> float:
         lvae.metrics.bleu1("plants need water", "plants need light")  # 0.667
         ```
     """
-    said, wanted = hypothesis.split(), reference.split()
-    if not said:
+    produced, expected = hypothesis.split(), reference.split()
+    if not produced:
         return 0.0
-    precision = (Counter(said) & Counter(wanted)).total() / len(said)
-    return precision * min(1.0, math.exp(1 - len(wanted) / len(said)))
+    precision = (Counter(produced) & Counter(expected)).total() / len(produced)
+    return precision * min(1.0, math.exp(1 - len(expected) / len(produced)))
 
 
 def reconstruction_scores(hypotheses: Sequence[str], references: Sequence[str]) -> dict[str, float]:
@@ -48,15 +58,13 @@ def reconstruction_scores(hypotheses: Sequence[str], references: Sequence[str]) 
     return {
         "bleu": min(corpus_bleu, 100.0),  # a perfect score can round to just above
         "bleu1": sum(bleu1(*pair) for pair in pairs) / len(pairs),
-        "exact_match": sum(said.split() == wanted.split() for said, wanted in pairs) / len(pairs),
+        "exact_match": sum(produced.split() == expected.split() for produced, expected in pairs)
+        / len(pairs),
     }
 
 
-WordVectors = Callable[[Sequence[str]], Float[np.ndarray, "words width"]]
-
-
 def word_movers_distance(first: str, second: str, vectors: WordVectors) -> float:
-    """The least cost of moving one sentence's content words onto the other's.
+    """The least cost of moving one sentence's content words onto the other's (Kusner et al. 2015).
 
     A move costs the Euclidean distance between unit-length vectors. NaN if either has no words.
     """
@@ -64,12 +72,11 @@ def word_movers_distance(first: str, second: str, vectors: WordVectors) -> float
     if not all(bags):
         return math.nan
     words = list(bags[0] | bags[1])
-    points = np.asarray(vectors(words), np.float64)
-    norms = np.linalg.norm(points, axis=1)
-    counts = np.array([[bag[word] for word in words] for bag in bags]) * (norms > 0)
+    points = normalize_rows(np.asarray(vectors(words), np.float64))
+    counts = np.array([[bag[word] for word in words] for bag in bags]) * points.any(axis=1)
     if not counts.any(axis=1).all():
         return math.nan
-    sources, targets = (points[row > 0] / norms[row > 0, None] for row in counts)
+    sources, targets = (points[row > 0] for row in counts)
     supply, demand = (row[row > 0] for row in counts)
     return transport_cost(sources, targets, supply, demand)
 
@@ -106,17 +113,12 @@ def _content_word_counts(sentence: str) -> Counter[str]:
     return Counter(word for word in words if word not in STOP_WORDS)
 
 
-_COSINES_AT_ONCE = 1 << 23  # 64 MiB
-_TIE = 1e-12  # equal cosines come out of a matrix product with different last bits
-_BLEU_ORDERS = (1, 2, 3, 4)
-_SMOOTHING_DIVISOR = 5  # Chen and Cherry's K
-
-
 def lookup_scores(
     predicted: Float[np.ndarray, "rows width"], targets: Float[np.ndarray, "rows width"]
 ) -> dict[str, float]:
-    """`mse` over all elements, mean `cosine`, and mean `rank`, from 1 / rows (best) to 1.
+    """CODWOE's scores for a reverse dictionary (Mickus et al. 2022).
 
+    They are `mse` over all elements, mean `cosine`, and mean `rank`, from 1 / rows (best) to 1.
     A rank is the share of all targets whose cosine to the prediction is at least the true
     target's, so ties and duplicates count against it. A zero vector has cosine 0 to everything.
     """
@@ -141,20 +143,20 @@ def sense_bleu(hypothesis: str, reference: str, *, smoothed: bool = True) -> flo
     Smoothed by Chen and Cherry's (2014) method 4, as in CODWOE's scorer, which however passes
     the two sentences in the other order. Unsmoothed, it is 0 unless they share four words in a row.
     """
-    said, wanted = hypothesis.split(), reference.split()
+    produced, expected = hypothesis.split(), reference.split()
     log_precision, misses = 0.0, 0
     for order in _BLEU_ORDERS:
-        grams = _ngrams(said, order)
-        matches: float = (grams & _ngrams(wanted, order)).total()
+        grams = _ngrams(produced, order)
+        matches: float = (grams & _ngrams(expected, order)).total()
         if not matches:
             if order == 1 or not smoothed:
                 return 0.0
-            if len(said) == 1:  # nltk, which the scorer calls, scores a lone word as a unigram
+            if len(produced) == 1:  # nltk, which the scorer calls, scores a lone word as a unigram
                 break
             misses += 1
-            matches = math.log(len(said)) / (_SMOOTHING_DIVISOR * 2**misses)
+            matches = math.log(len(produced)) / (_SMOOTHING_DIVISOR * 2**misses)
         log_precision += math.log(matches / max(grams.total(), 1))
-    log_brevity = min(0.0, 1 - len(wanted) / len(said))
+    log_brevity = min(0.0, 1 - len(expected) / len(produced))
     return math.exp(log_brevity + log_precision / len(_BLEU_ORDERS))
 
 
@@ -189,7 +191,8 @@ def definition_scores(
 
 
 def mover_score(
-    hypothesis: Float[np.ndarray, "said width"], reference: Float[np.ndarray, "wanted width"]
+    hypothesis: Float[np.ndarray, "tokens width"],
+    reference: Float[np.ndarray, "reference_tokens width"],
 ) -> float:
     """MoverScore (Zhao et al. 2019): 1 less the cost of moving one set of states onto the other.
 
@@ -197,11 +200,16 @@ def mover_score(
     use the last layer of `distilbert-base-uncased`, with [CLS] and [SEP] but without the tokens
     that hold `##` or are one ASCII punctuation mark.
     """
-    said, wanted = _vectors(hypothesis, "hypothesis"), _vectors(reference, "reference")
-    if said.shape[1] != wanted.shape[1]:
-        raise InputError(f"hypothesis has width {said.shape[1]}, but reference {wanted.shape[1]}")
+    produced, expected = _vectors(hypothesis, "hypothesis"), _vectors(reference, "reference")
+    if produced.shape[1] != expected.shape[1]:
+        raise InputError(
+            f"hypothesis has width {produced.shape[1]}, but reference {expected.shape[1]}"
+        )
     return 1 - transport_cost(
-        normalize_rows(said), normalize_rows(wanted), np.ones(len(said)), np.ones(len(wanted))
+        normalize_rows(produced),
+        normalize_rows(expected),
+        np.ones(len(produced)),
+        np.ones(len(expected)),
     )
 
 
@@ -218,12 +226,8 @@ def _vectors(array: Float[np.ndarray, "rows width"], name: str) -> Float[np.ndar
     return array
 
 
-_PUNCTUATION = frozenset({",", ":", ".", "``", "''"})
-_SAME_LABEL = {"PRT": "ADVP"}
-
-
 def precision_recall_f1(found: Iterable[Hashable], gold: Iterable[Hashable]) -> dict[str, float]:
-    """Of two multisets. What has nothing to count is 0."""
+    """Compares two multisets, on a scale from 0 to 100. A score with nothing to count is 0."""
     ours, theirs = Counter(found), Counter(gold)
     right = 100 * (ours & theirs).total()
     return {

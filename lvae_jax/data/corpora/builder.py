@@ -30,6 +30,13 @@ Splits = dict[str, list[CorpusRow]]
 
 NO_LICENCE = "None stated, which gives no right to redistribute it."
 
+SplitKey = Callable[[CorpusRow], str]
+"""Rows with the same key stay on one side."""
+
+BY_TEXT: SplitKey = itemgetter("text")
+
+_DOWNLOAD_TIMEOUT_SECONDS = 30
+
 
 class StoredField(NamedTuple):
     """How one annotation is stored in a record, and read back as plain Python."""
@@ -62,7 +69,7 @@ def prepare_builder(name: str, make_builder: Callable[..., Any]) -> Any:
 
 
 class Corpus(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """Subclasses are named `Lvae...`, so that they cannot clash with TFDS's own data sets."""
+    """A public corpus. Subclasses are named `Lvae...`, so as not to clash with TFDS's data sets."""
 
     VERSION = tfds.core.Version("1.0.0")
     HOMEPAGE: ClassVar[str]
@@ -145,19 +152,13 @@ class RecordSequence(Sequence[Example]):
             yield from self[start : start + self._AT_ONCE]
 
 
-SplitKey = Callable[[CorpusRow], str]
-"""Rows with the same key stay on one side."""
-
-BY_TEXT: SplitKey = itemgetter("text")
-
-
 def with_validation(
     train: list[CorpusRow], test: list[CorpusRow], count: int, key: SplitKey = BY_TEXT
 ) -> Splits:
     """Moves the rows of `count` keys, none of which is in `test`, from `train` to validation."""
     in_test = {split_key(key(row)) for row in test}
-    kept, held = hold_out(train, count, key, in_test)
-    return {"train": kept, "validation": held, "test": test}
+    kept, held_out = hold_out(train, count, key, in_test)
+    return {"train": kept, "validation": held_out, "test": test}
 
 
 def split_three_ways(rows: list[CorpusRow], count: int, key: SplitKey = BY_TEXT) -> Splits:
@@ -165,11 +166,10 @@ def split_three_ways(rows: list[CorpusRow], count: int, key: SplitKey = BY_TEXT)
     return with_validation(*hold_out(rows, count, key), count, key)
 
 
-_DOWNLOAD_TIMEOUT_SECONDS = 30
-
-
 @dataclasses.dataclass(frozen=True)
 class PinnedFile:
+    """A published file, which is checked against its SHA-256."""
+
     path: str
     """Where it lies under `LVAE_DATA_DIR`."""
     url: str
@@ -191,7 +191,7 @@ class PinnedFile:
         return self.fetch().read_text(encoding="utf-8")
 
     def lines(self) -> list[str]:
-        """Those that are not blank."""
+        """The lines that are not blank."""
         return [line for line in self.text().split("\n") if line.strip()]
 
 

@@ -1,4 +1,4 @@
-"""The corpora by name. A builder's module is imported when it is needed, since TFDS is slow to."""
+"""The corpora by name. Builders are imported on first use, since TFDS is slow to import."""
 
 import importlib
 from collections.abc import Callable, Sequence

@@ -37,6 +37,41 @@ OUR_COPY = {
 
 _HELD_OUT_ONE_IN = 200
 
+TATOEBA = github_url("modelexlab/data", "adddaf33ac35572bcfeb421efec29435e7ea9332") + "fra-eng.zip"
+COMMON_VOICE = "https://github.com/skanderbenalaya/common-voice/archive/26249db69c2db684e9629e61ef8d5dc353df11f5.zip"
+MEDQUAD = "https://github.com/abachaa/MedQuAD/archive/577bd37b96c02d1833b2c9eed2de9f96964e96cb.zip"
+BOOKS = [
+    github_url(f"philschatz/{name}-book", commit)
+    for name, commit in {
+        "anatomy": "eadaa6b2992f",
+        "astronomy": "ff8ede5abbee",
+        "biology": "cf3dc8c0d87f",
+        "chemistry": "a6ac3918e61c",
+        "economics": "d3f319e7a162",
+        "microbiology": "f6620108ab18",
+        "physics": "a7efaa7e221f",
+        "psychology": "aa152d641e2a",
+        "sociology": "8f29e07cc2aa",
+        "us-history": "635ed5914eb2",
+    }.items()
+]
+
+_DOWNLOADS_AT_ONCE = 4
+_NOT_PROSE = re.compile(
+    r"\{:[^}]*\}"  # kramdown's attributes
+    r"| ?\(\[\\\[link\\\]\]\([^)]*\)\)"  # a pointer to a figure
+    r"| ?\([A-Z][^()]*, \d{4}[a-z]?\)"  # a citation
+    r"|\*|\\(?=[:'\"])"
+)
+
+MIN_WORDS, MAX_WORDS = 3, 32
+
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+_BOUNDARY = re.compile(r"""(?:(?<=[.?!])|(?<=[.?!]["']))\s+(?=["']?[A-Z0-9])""")
+_ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|No|vs|al|e\.g|i\.e)\.$")
+_WHOLE = re.compile(r"""["']?[A-Z0-9].*[.?!]["']?""")
+_MARKUP_OR_CONTACT = re.compile(r"[<>{}\[\]\\|*_#@^~=]|https?:|www\.|\d{3}[-. ]\d{4}\b")
+
 
 class LvaeEnglish(Corpus):
     """Everyday, textbook and health sentences, with their capitals and punctuation."""
@@ -80,34 +115,6 @@ def _split_rows(files: tuple[tuple[Path, str], ...]) -> dict[str, list[tuple[str
             ranked[rank]
         )
     return rows
-
-
-TATOEBA = github_url("modelexlab/data", "adddaf33ac35572bcfeb421efec29435e7ea9332") + "fra-eng.zip"
-COMMON_VOICE = "https://github.com/skanderbenalaya/common-voice/archive/26249db69c2db684e9629e61ef8d5dc353df11f5.zip"
-MEDQUAD = "https://github.com/abachaa/MedQuAD/archive/577bd37b96c02d1833b2c9eed2de9f96964e96cb.zip"
-BOOKS = [
-    github_url(f"philschatz/{name}-book", commit)
-    for name, commit in {
-        "anatomy": "eadaa6b2992f",
-        "astronomy": "ff8ede5abbee",
-        "biology": "cf3dc8c0d87f",
-        "chemistry": "a6ac3918e61c",
-        "economics": "d3f319e7a162",
-        "microbiology": "f6620108ab18",
-        "physics": "a7efaa7e221f",
-        "psychology": "aa152d641e2a",
-        "sociology": "8f29e07cc2aa",
-        "us-history": "635ed5914eb2",
-    }.items()
-]
-
-_DOWNLOADS_AT_ONCE = 4
-_NOT_PROSE = re.compile(
-    r"\{:[^}]*\}"  # kramdown's attributes
-    r"| ?\(\[\\\[link\\\]\]\([^)]*\)\)"  # a pointer to a figure
-    r"| ?\([A-Z][^()]*, \d{4}[a-z]?\)"  # a citation
-    r"|\*|\\(?=[:'\"])"
-)
 
 
 def build_source_file(source: str) -> Path:
@@ -199,15 +206,6 @@ _READERS: dict[str, Callable[[], Iterator[str]]] = {
     "openstax": _openstax,
     "medquad": _medquad,
 }
-
-
-MIN_WORDS, MAX_WORDS = 3, 32
-
-_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
-_BOUNDARY = re.compile(r"""(?:(?<=[.?!])|(?<=[.?!]["']))\s+(?=["']?[A-Z0-9])""")
-_ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|No|vs|al|e\.g|i\.e)\.$")
-_WHOLE = re.compile(r"""["']?[A-Z0-9].*[.?!]["']?""")
-_MARKUP_OR_CONTACT = re.compile(r"[<>{}\[\]\\|*_#@^~=]|https?:|www\.|\d{3}[-. ]\d{4}\b")
 
 
 def straighten_quotes(text: str) -> str:

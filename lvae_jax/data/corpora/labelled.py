@@ -43,6 +43,48 @@ SNLI_FILES = pin_files(
     },
 )
 
+SHEN_FILES = pin_files(
+    "yelp/shen",
+    github_url("shentianxiao/language-style-transfer", "f078a9d342705ea62b04dd3ac5926d3467c2ac63")
+    + "data/yelp/",
+    {
+        "sentiment.dev.0": "405ef6d4bfbc8bb92c3c55b496f315069cb5edb49ed34a07b1206341b83c344b",
+        "sentiment.dev.1": "3509f6573411bbda2d5c071ed72ad276c12356c15c06205b8fdf74b217970c61",
+        "sentiment.test.0": "b7466e8859e9948892a859af7938a82c801c99b69f884014082fd072a155bbf2",
+        "sentiment.test.1": "a66e0ec3f0e1230ad4d2c822750a381cf6d99a99fa9b5ae79546f21ff79ed5c3",
+    },
+)
+LI_FILES = pin_files(
+    "yelp/li",
+    github_url("lijuncen/Sentiment-and-Style-Transfer", "14a48fa3f49a5d0020083830901037a4640deab4")
+    + "data/yelp/",
+    {
+        "reference.0": "a0a162722a4dcbc2d38fd9770f37d39f383777e0c545a6df5cd7ac58247d7a77",
+        "reference.1": "5cc4011b1e7fdd72a3c56786a02ab2e50caf08ffd3bbd70bde854322e809f734",
+    },
+)
+_SENTIMENTS = ("negative", "positive")
+
+DSENTENCES_FILES = pin_files(
+    "dsentences",
+    github_url("mcharrak/discreteVAE", "c75f5986dae892e7165ca7242e0235b721e3769d") + "Dataset/",
+    {
+        "dSentences.npz": "98b486c90a1c546b366b9c05889b5bd428025f4c30755ebd2aae3fb5fd92d19a",
+    },
+)
+DSENTENCES_FACTORS = {
+    "verb_object": range(1100),
+    "object_number": ("singular", "plural"),
+    "question": ("statement", "question"),
+    "gender": ("he", "she"),
+    "number": ("singular", "plural"),
+    "person": ("first", "second", "third"),
+    "negation": ("affirmative", "negative"),
+    "tense": ("past", "present", "future"),
+    "aspect": ("simple", "progressive"),
+}
+"""In the order of the file's columns."""
+
 
 class LvaeStsb(Corpus):
     """Sentence pairs with human similarity scores from 0 to 5."""
@@ -82,29 +124,6 @@ def _snli(part: str) -> list[CorpusRow]:
         {"text": hypothesis.strip(), "premise": premise.strip(), "label": label.strip()}
         for premise, hypothesis, label in zip(*columns, strict=True)
     ]
-
-
-SHEN_FILES = pin_files(
-    "yelp/shen",
-    github_url("shentianxiao/language-style-transfer", "f078a9d342705ea62b04dd3ac5926d3467c2ac63")
-    + "data/yelp/",
-    {
-        "sentiment.dev.0": "405ef6d4bfbc8bb92c3c55b496f315069cb5edb49ed34a07b1206341b83c344b",
-        "sentiment.dev.1": "3509f6573411bbda2d5c071ed72ad276c12356c15c06205b8fdf74b217970c61",
-        "sentiment.test.0": "b7466e8859e9948892a859af7938a82c801c99b69f884014082fd072a155bbf2",
-        "sentiment.test.1": "a66e0ec3f0e1230ad4d2c822750a381cf6d99a99fa9b5ae79546f21ff79ed5c3",
-    },
-)
-LI_FILES = pin_files(
-    "yelp/li",
-    github_url("lijuncen/Sentiment-and-Style-Transfer", "14a48fa3f49a5d0020083830901037a4640deab4")
-    + "data/yelp/",
-    {
-        "reference.0": "a0a162722a4dcbc2d38fd9770f37d39f383777e0c545a6df5cd7ac58247d7a77",
-        "reference.1": "5cc4011b1e7fdd72a3c56786a02ab2e50caf08ffd3bbd70bde854322e809f734",
-    },
-)
-_SENTIMENTS = ("negative", "positive")
 
 
 class LvaeYelp(Corpus):
@@ -150,27 +169,6 @@ def _yelp_rewrites() -> list[CorpusRow]:
         for sentiment, file in zip(_SENTIMENTS, LI_FILES.values(), strict=True)
         for text, _, rewrite in (line.partition("\t") for line in file.lines())
     ]
-
-
-DSENTENCES_FILES = pin_files(
-    "dsentences",
-    github_url("mcharrak/discreteVAE", "c75f5986dae892e7165ca7242e0235b721e3769d") + "Dataset/",
-    {
-        "dSentences.npz": "98b486c90a1c546b366b9c05889b5bd428025f4c30755ebd2aae3fb5fd92d19a",
-    },
-)
-DSENTENCES_FACTORS = {
-    "verb_object": range(1100),
-    "object_number": ("singular", "plural"),
-    "question": ("statement", "question"),
-    "gender": ("he", "she"),
-    "number": ("singular", "plural"),
-    "person": ("first", "second", "third"),
-    "negation": ("affirmative", "negative"),
-    "tense": ("past", "present", "future"),
-    "aspect": ("simple", "progressive"),
-}
-"""In the order of the file's columns."""
 
 
 class LvaeDsentences(Corpus):

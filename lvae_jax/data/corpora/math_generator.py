@@ -24,14 +24,32 @@ FUNCTIONS = (sympy.sin, sympy.cos, sympy.exp, sympy.log)
 
 _ELEMENTARY = (sympy.Add, sympy.Mul, sympy.Pow, Symbol, sympy.Rational, *FUNCTIONS)
 
+T = TypeVar("T")
+_ExpressionStep = Callable[..., Expr]
+
+VERSION = f"1-sympy-{sympy.__version__}"
+"""Names the cached splits. Raise the first number when a seed's problems change."""
+
+LATIN = tuple(letter for letter in string.ascii_letters if letter not in "deiO")
+# Not gamma or pi, which some training targets hold, nor omicron, which is printed as `o`.
+GREEK = (
+    *("alpha", "beta", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda"),
+    *("mu", "nu", "xi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega"),
+)
+
+_JOINS = (operator.add, operator.sub, operator.mul, operator.truediv, operator.pow)
+_MAX_RESULT_CHARACTERS = 140  # about the longest closed form in training
+_NAMINGS_PER_SHAPE = 100
+_SHAPES_PER_PROBLEM = 20
+
 
 def derivative(expression: Expr, variable: Symbol) -> Expr | None:
-    """None if the result is not elementary."""
+    """The simplified derivative, or None if it is not elementary."""
     return _simplified(sympy.diff(expression, variable))
 
 
 def integral(expression: Expr, variable: Symbol) -> Expr | None:
-    """None if it is out of reach, has cases or special functions, or fails its check."""
+    """The simplified integral, or None if it is out of reach, not elementary or fails its check."""
     if expression.count(variable) != 1 or not _is_within_reach(expression, variable):
         return None
     masks: dict[Expr, Symbol] = {}
@@ -44,7 +62,10 @@ def integral(expression: Expr, variable: Symbol) -> Expr | None:
 
 
 def _is_within_reach(expression: Expr, variable: Symbol) -> bool:
-    """Around the variable: sums, products, and one function or reciprocal, or a log of a power."""
+    """Whether SymPy integrates it quickly.
+
+    The variable may lie under sums, products, and one function or reciprocal, or a log of a power.
+    """
     around = [
         node
         for node in sympy.preorder_traversal(expression)
@@ -83,7 +104,7 @@ def _is_elementary(expression: Expr) -> bool:
 
 
 def _agree(first: Expr, second: Expr) -> bool:
-    """At two positive points, where no sum or product of the coordinates meets a pole."""
+    """Whether they are equal at two positive points, chosen so that neither meets a pole."""
     symbols = sorted(first.free_symbols | second.free_symbols, key=str)
     for start in (1, 7):
         point = {x: sympy.log(sympy.prime(n)).evalf(30) / 2 for n, x in enumerate(symbols, start)}
@@ -93,24 +114,7 @@ def _agree(first: Expr, second: Expr) -> bool:
     return True
 
 
-T = TypeVar("T")
-_ExpressionStep = Callable[..., Expr]
-
-VERSION = f"1-sympy-{sympy.__version__}"
-"""Names the cached splits. Raise the first number when a seed's problems change."""
-
-LATIN = tuple(letter for letter in string.ascii_letters if letter not in "deiO")
-# Not gamma or pi, which some training targets hold, nor omicron, which is printed as `o`.
-GREEK = (
-    *("alpha", "beta", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda"),
-    *("mu", "nu", "xi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega"),
-)
-
-_JOINS = (operator.add, operator.sub, operator.mul, operator.truediv, operator.pow)
 _OPERATIONS = (("differentiation", derivative), ("integration", integral))
-_MAX_RESULT_CHARACTERS = 140  # about the longest closed form in training
-_NAMINGS_PER_SHAPE = 100
-_SHAPES_PER_PROBLEM = 20
 
 
 class ExpressionSize(NamedTuple):

@@ -54,6 +54,7 @@ _ANIMALS = [
     for animal in animals.split()
 ]
 
+# Each table fills some slots of a template, and the slots of one row are filled together.
 TABLES: list[list[_Slots]] = [
     [row | {"trait": x} for row in _ANIMALS for x in _CLASS_TRAITS[row["group"]].split("|")],
     [

@@ -42,6 +42,34 @@ TREE_FILES = pin_files(
 )
 VALIDATION_SENTENCES = 400
 
+_RELEASE = (
+    github_url("allenai/entailment_bank", "daac2fdb7ab52ec3ef8f2953f59288c1edd7c2f0")
+    + "data/public_dataset/entailment_trees_emnlp2021_data_v2/"
+)
+STEP_FILES = pin_files(
+    "entailmentbank",
+    T5VQVAE + "EntailmentBank/",
+    {
+        "tr_data.csv": "32add96ce7177e8d9f57f2b4b89bcc23e61b71fe31f8f2af1f3452027f839538",
+        "te_data.csv": "259a9eb527ff63ff653cc24d9c4a55ad6904fe6fa68d4078e6d02d7f165b0126",
+    },
+)
+PROOF_FILES = pin_files(
+    "entailmentbank/allenai/task_1",
+    _RELEASE + "dataset/task_1/",
+    {
+        "dev.jsonl": "a9779787851fcdf2cdd5841520deda73474ebc4915e562225744807b5d8d1f5d",
+        "test.jsonl": "ae02515bf620f2cc865a4c6ed60adba595aba575e3ab471ecd27d65e6ff9c52f",
+    },
+)
+FACT_FILES = pin_files(
+    "entailmentbank/allenai",
+    _RELEASE + "supporting_data/",
+    {
+        "worldtree_corpus_sentences_extended.json": "7afb6b0464e02b83a29615b06cb8a28002625dbbf707f6c0a86bfd450f5aefcb",
+    },
+)
+
 
 def split_at_ampersand(file: PinnedFile) -> list[tuple[str, str]]:
     """The two sides of each line's ampersand."""
@@ -81,35 +109,6 @@ class LvaeWorldtreeParses(Corpus):
             for file in TREE_FILES.values()
         )
         return with_validation(train, test, VALIDATION_SENTENCES)
-
-
-_RELEASE = (
-    github_url("allenai/entailment_bank", "daac2fdb7ab52ec3ef8f2953f59288c1edd7c2f0")
-    + "data/public_dataset/entailment_trees_emnlp2021_data_v2/"
-)
-STEP_FILES = pin_files(
-    "entailmentbank",
-    T5VQVAE + "EntailmentBank/",
-    {
-        "tr_data.csv": "32add96ce7177e8d9f57f2b4b89bcc23e61b71fe31f8f2af1f3452027f839538",
-        "te_data.csv": "259a9eb527ff63ff653cc24d9c4a55ad6904fe6fa68d4078e6d02d7f165b0126",
-    },
-)
-PROOF_FILES = pin_files(
-    "entailmentbank/allenai/task_1",
-    _RELEASE + "dataset/task_1/",
-    {
-        "dev.jsonl": "a9779787851fcdf2cdd5841520deda73474ebc4915e562225744807b5d8d1f5d",
-        "test.jsonl": "ae02515bf620f2cc865a4c6ed60adba595aba575e3ab471ecd27d65e6ff9c52f",
-    },
-)
-FACT_FILES = pin_files(
-    "entailmentbank/allenai",
-    _RELEASE + "supporting_data/",
-    {
-        "worldtree_corpus_sentences_extended.json": "7afb6b0464e02b83a29615b06cb8a28002625dbbf707f6c0a86bfd450f5aefcb",
-    },
-)
 
 
 class _EntailmentBank(Corpus, skip_registration=True):  # type: ignore[call-arg]
