@@ -1,74 +1,12 @@
-import gzip
-import io
-import unicodedata
+import json
 
+import numpy as np
 import pytest
+import tensorflow_datasets as tfds
 
 from lvae_jax import DataFile, InputError
-from lvae_jax.data.files import text
 from lvae_jax.data.held_out import read_training_text
-from lvae_jax.data.sources import has_columns, read_texts
-
-LINES = ["the café opens at nine", "“yes” she said", "2 + 2 = 4"]
-TEXT = "\n".join(LINES) + "\n"
-
-
-@pytest.mark.parametrize(
-    ("name", "data"),
-    [
-        ("plain.txt", TEXT.encode()),
-        ("NO-END.TXT", TEXT.strip().encode()),
-        ("bom.txt", TEXT.encode("utf-8-sig")),
-        ("joined.txt", b"".join(f"{line}\n".encode("utf-8-sig") for line in LINES)),
-        ("utf16.txt", TEXT.encode("utf-16")),
-        ("utf16be.txt", ("\ufeff" + TEXT).encode("utf-16-be")),
-        ("utf32.txt", TEXT.encode("utf-32")),
-        ("windows.txt", TEXT.replace("\n", "\r\n").encode() + b"\x1a"),
-        ("mac.txt", unicodedata.normalize("NFD", TEXT).replace("\n", "\r").encode()),
-        ("spaced.txt", ("\n" + TEXT.replace(" ", "\u00a0\t").replace("\n", " \n \n")).encode()),
-        ("packed.txt.gz", gzip.compress(TEXT.encode(), mtime=0)),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-@pytest.mark.parametrize("block", [4, 5, 7, 1 << 20])  # to cut letters and line breaks in two
-def test_files_as_people_save_them(name, data, block, tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK_BYTES", block)
-    (tmp_path / name).write_bytes(data)
-    assert read_texts(tmp_path / name) == LINES
-
-
-@pytest.mark.parametrize(
-    ("text", "saved", "given"),
-    [
-        ("Dzień dobry", "cp1250", "cp1250"),
-        ("“café”", "cp1252", "Windows-1252"),
-        ("表を読む", "shift_jis", "shift_jis"),  # the first letter's second byte is a backslash
-        ("Dzień dobry", "utf-16-le", "utf-16-le"),
-        ("Dzień dobry", "utf-8-sig", "cp1252"),
-    ],
-)
-@pytest.mark.parametrize(
-    ("format", "form"), [("txt", "{}"), ("csv", "text,n\n{},1"), ("json", '["{}"]')]
-)
-def test_a_given_format_and_encoding(text, saved, given, format, form, tmp_path):
-    (path := tmp_path / "sentiment.train.0").write_bytes(form.format(text).encode(saved))
-    assert read_texts(DataFile(path, format, given)) == [text]
-    assert has_columns(DataFile(path, format, given)) == (format != "txt")
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"format": "cvs"}, "did you mean 'csv'"),
-        ({"encoding": "polish"}, "unknown encoding 'polish'"),
-        ({"encoding": "zip"}, "unknown encoding 'zip'"),
-        ({"encoding": "utf-16"}, "a.txt.* --encoding"),
-    ],
-)
-def test_a_wrong_format_or_encoding_is_named(options, message, tmp_path):
-    (tmp_path / "a.txt").write_text("fine")
-    with pytest.raises(InputError, match=message):
-        read_texts(DataFile(tmp_path / "a.txt", **options))
+from lvae_jax.data.sources import read_examples, read_texts
 
 
 def test_a_file_is_not_mistaken_for_a_corpus_or_a_sentence(tmp_path, monkeypatch):
@@ -82,41 +20,6 @@ def test_a_file_is_not_mistaken_for_a_corpus_or_a_sentence(tmp_path, monkeypatch
         read_texts(["a.txt"])
     with pytest.raises(InputError, match="apply to files, not to a corpus"):
         read_texts(DataFile("grammar:test", "txt"))
-
-
-def test_standard_input(monkeypatch):
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(TEXT.encode("utf-16"))))
-    assert read_texts("-") == LINES
-
-
-@pytest.mark.parametrize(
-    ("name", "data", "message"),
-    [
-        ("a.txt", b"", "a.txt: is empty"),
-        ("a.txt", b" \n\n", "a.txt: is empty"),
-        ("a.txt", "fine\nno mark".encode("utf-16-le"), r"a.txt, line 1: .* U\+0000"),
-        ("a.txt", "café\n".encode() + b"caf\xe9", "a.txt, line 2: not valid UTF-8"),
-        ("a.txt", b"ok\n\xef\xf0\xe8\xe2\xe5\xf2", "a.txt, line 2: not valid UTF-8"),
-        ("a.txt", "ok\nDzień".encode("cp1250"), "a.txt, line 2: not valid UTF-8; .* --encoding"),
-        ("a.json", '["a", "é"]'.encode("cp1252"), "element 2: not valid UTF-8; .* --encoding"),
-        ("train.en", b"fine", "cannot read .en files; .* --format"),
-        ("a.txt", b"ok\n" + b"x" * 100_001, "a.txt, line 2: 100,001 characters"),
-        ("a.txt.gz", gzip.compress(TEXT.encode())[:-9], "a.txt.gz: Compressed file ended"),
-        ("a.xlsx", b"PK", "cannot read .xlsx files"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_bad_files_are_named(name, data, message, tmp_path):
-    (tmp_path / name).write_bytes(data)
-    with pytest.raises(InputError, match=message):
-        read_texts(tmp_path / name)
-
-
-def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "MAX_FILE_BYTES", 1 << 20)
-    (tmp_path / "a.txt.gz").write_bytes(gzip.compress(b"a\n" * (1 << 20)))
-    with pytest.raises(InputError, match="larger than the limit of 1 MiB"):
-        read_texts(tmp_path / "a.txt.gz")
 
 
 @pytest.mark.parametrize(
@@ -148,3 +51,82 @@ def test_a_list_gets_a_fixed_validation_part_with_duplicates_on_one_side():
     assert not {text.lower() for text in train} & {text.lower() for text in validation}
     assert set(training_and_validation(texts[::-1])[1]) == set(validation)
     assert training_and_validation(texts[:20]) == (texts[:20], [])
+
+
+class MadeUpReviews(tfds.core.GeneratorBasedBuilder):
+    VERSION = tfds.core.Version("1.2.0")
+
+    def _info(self):
+        features = {
+            "review": tfds.features.Text(),
+            "Title": tfds.features.Text(),
+            "label": tfds.features.ClassLabel(names=["bad", "good"]),
+            "votes": tfds.features.Sequence({"by": tfds.features.Text(), "up": np.int32}),
+        }
+        features = tfds.features.FeaturesDict(features)
+        return tfds.core.DatasetInfo(builder=self, features=features, disable_shuffling=True)
+
+    def _split_generators(self, dl_manager):
+        return {split: self._generate_examples(split) for split in ("train", "dev")}
+
+    def _generate_examples(self, split):
+        for n, review in enumerate([f"{split}  café", " ", f"more {split}"]):
+            votes = [{"by": "Zoë", "up": n}]
+            yield n, {"review": review, "Title": "t", "label": n - 1, "votes": votes}
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path))  # read on import
+
+
+def test_a_data_set_is_prepared_and_keeps_its_other_features(cli):
+    status, out, err = cli("show", "tfds:made_up_reviews:1.2.0:dev", "--column=review", "--json")
+    assert status == 0, err
+    rest = {"title": "t", "votes/by": ["Zoë"]}
+    assert json.loads(out) == [
+        {"text": "dev café", "label": None, "votes/up": [0], **rest},
+        {"text": "more dev", "label": "good", "votes/up": [2], **rest},
+    ]
+
+
+@pytest.mark.parametrize("file_format", ["tfrecord", "array_record"])
+def test_a_copy_that_the_user_prepared_is_read(file_format, tmp_path, monkeypatch):
+    if file_format == "tfrecord":  # which TFDS writes only with TensorFlow
+        monkeypatch.setattr(tfds.core.file_adapters.TfRecordFileAdapter, "write_examples", framed)
+    config = tfds.download.DownloadConfig(try_download_gcs=False)
+    MadeUpReviews(file_format=file_format).download_and_prepare(download_config=config)
+    monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path / "cache"))
+    assert read_texts("tfds:made_up_reviews", column="review") == ["train café", "more train"]
+    assert not (tmp_path / "cache").exists()
+
+
+def framed(path, records):
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    with open(path, "wb") as file:
+        for _, record in records:
+            RecordWriter(file).write(record)
+
+
+def test_its_own_validation_split_is_used():
+    train, validation, *_ = read_training_text("tfds:made_up_reviews", "review", 10)
+    assert list(train) == ["train café", "more train"]
+    assert sorted(validation) == ["dev café", "more dev"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("tfds:made_up_reviews", r"cannot tell which column is the text \(found title, review\)"),
+        ("tfds:made_up_reviews:test", "unknown split of tfds:made_up_reviews 'test'"),
+        ("tfds:made_up_reviews:9.0.0", "tfds:made_up_reviews:9.0.0: "),
+        ("tfds:made_up_reveiws", "did you mean 'made_up_reviews'"),
+        ("tfds:", "expected tfds:NAME"),
+        ("tfds:huggingface:owner/name", "expected tfds:NAME"),
+    ],
+)
+def test_bad_names_are_explained(name, message):
+    with pytest.raises(InputError, match=message):
+        read_examples(name)

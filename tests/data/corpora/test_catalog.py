@@ -105,8 +105,8 @@ def test_a_propbank_skeleton_by_hand():
 
 
 def test_propbank_downloads_skip_absent_files_and_are_checked(monkeypatch, tmp_path):
-    listed, module = b"web/00/a.xml.conllu\nweb/00/gone.xml\n", b"d 0 0 w UH (TOP*) - -\n"
-    files = {"/list": listed, "/data/google/ewt/web/00/a.xml.gold_skel": module}
+    listed, skeleton = b"web/00/a.xml.conllu\nweb/00/gone.xml\n", b"d 0 0 w UH (TOP*) - -\n"
+    files = {"/list": listed, "/data/google/ewt/web/00/a.xml.gold_skel": skeleton}
     monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path))
     with serving(lambda r: (200 if r.path in files else 404, {}, files.get(r.path, b""))) as url:
         monkeypatch.setattr(treebanks, "RELEASE", f"{url}/")
@@ -114,8 +114,8 @@ def test_propbank_downloads_skip_absent_files_and_are_checked(monkeypatch, tmp_p
         monkeypatch.setattr(treebanks, "LISTS", {"list": pinned})
         with pytest.raises(InputError, match="not the published PropBank files"):
             treebanks.read_skeletons()
-        monkeypatch.setattr(treebanks, "SKELETONS_SHA256", hashlib.sha256(module).hexdigest())
-        assert treebanks.read_skeletons() == {"web-a": [[module.decode().split()]]}
+        monkeypatch.setattr(treebanks, "SKELETONS_SHA256", hashlib.sha256(skeleton).hexdigest())
+        assert treebanks.read_skeletons() == {"web-a": [[skeleton.decode().split()]]}
 
 
 def test_entailment_trees_have_all_their_steps(corpora):

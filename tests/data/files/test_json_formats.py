@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lvae_jax import InputError
-from lvae_jax.data.files import json_formats, text
+from lvae_jax.data.files import json_formats
 from lvae_jax.data.sources import read_examples, stream_examples
 
 ENTRIES = [
@@ -56,12 +56,12 @@ def test_every_form_gives_the_same_entries(name, read):
     st.sampled_from(["utf-8", "utf-16"]),
     st.integers(4, 40),
 )
-def test_blocks_may_end_anywhere(tmp_path_factory, texts, indent, encoding, block_bytes):
+def test_blocks_may_end_anywhere(tmp_path_factory, texts, indent, encoding, block_size):
     items = [{"text": text, "n": [[n]]} if n % 2 else text for n, text in enumerate(texts)]
     path = tmp_path_factory.getbasetemp() / "written.json"
     path.write_bytes(json.dumps(items, indent=indent, ensure_ascii=False).encode(encoding))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text, "_BLOCK_BYTES", block_bytes)
+        patch.setattr(json_formats, "BLOCK_SIZE", block_size)
         patch.setattr(json_formats, "MAX_ELEMENT_CHARACTERS", 120)
         found = [example.text for example in read_examples(path)]
     assert found == [" ".join(text.split()) for text in texts]
@@ -94,6 +94,22 @@ def test_an_element_may_be_as_long_as_the_limit_and_no_longer(read):
     assert len(read("a.json", array(1_000_000))) == 2
     with pytest.raises(InputError, match="element 2: longer than the limit of 1,000,000"):
         read("a.json", array(1_000_001))
+
+
+@pytest.mark.parametrize("form", ["[{}]", "{}"])
+def test_a_value_may_be_nested_as_deep_as_the_limit_and_no_deeper(form, read):
+    def nested(depth):
+        return form.format('{"text": "[[[", "n": ' + "[" * (depth - 1) + "]" * (depth - 1) + "}")
+
+    assert len(read("a.json", nested(32))) == 1
+    with pytest.raises(InputError, match=" 1: nested deeper than the limit of 32"):
+        read("a.json", nested(33))
+
+
+def test_an_array_that_was_cut_short_fails_before_its_first_element_is_used(tmp_path):
+    (tmp_path / "a.json").write_text('["a", "b", "c')
+    with pytest.raises(InputError, match="element 3: the file ends"):
+        stream_examples(tmp_path / "a.json")
 
 
 @pytest.mark.parametrize(
@@ -132,6 +148,8 @@ def test_a_cell_that_says_definition_is_not_a_header(read):
         ('["a" "b"]', "element 1: expected a comma or ] after it"),
         ('["a", "b"', "element 2: expected a comma or ] after it, not the end of the file"),
         ('["a", {"text": "b', "element 2: the file ends before a quote or bracket"),
+        ('["a", {"text": "b", "n": [0.', "element 2: the file ends before a quote or bracket"),
+        ('["a", {"text": "b", "n": tru}]', "element 2: not valid JSON at character 20"),
         ('["a"]\n["b"]', "element 1: more text follows the end of the array"),
         ('["a", {"text":\n"b" "c"}]', "element 2: not valid JSON at character 14"),
         ('["a", " "]', "element 2: text is empty"),
