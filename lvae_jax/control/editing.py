@@ -38,8 +38,8 @@ from lvae_jax.semantics.roles import Phrase, phrases_of
 
 ROUNDS, MAX_WORDS = 4, 200
 
-Item = TypeVar("Given")
-Result = TypeVar("Made")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class RowErrors:
