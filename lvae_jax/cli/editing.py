@@ -1,7 +1,7 @@
 """Commands that change a sentence's roles, attributes or form."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -24,9 +24,6 @@ from lvae_jax.cli.options import (
     parse_assignments,
 )
 from lvae_jax.cli.output import check_reconstruction, one_line, print_json, print_sentences
-
-if TYPE_CHECKING:
-    from lvae_jax.runtime.stacked_models import DefinitionModel
 
 
 def edit(
@@ -126,33 +123,3 @@ def transfer(
         print_json({"text": text, "meaning": meaning, "form": form})
     else:
         print_sentences([text])
-
-
-def define(
-    model: ModelName,
-    words: Annotated[list[str], Argument(metavar="WORD...", help="Quote one that has a space.")],
-    beams: Beams = 1,
-    truncate: Truncate = False,
-    as_json: Json = False,
-) -> None:
-    """Write a definition of each word."""
-    asked = given_sentences(words)
-    print_sentences(_load_definition_model(model, truncate).define(asked, beams=beams), as_json)
-
-
-def lookup(
-    model: ModelName,
-    definition: Annotated[str, Argument(metavar="DEFINITION", help="Quoted.")],
-    n: Annotated[int, Option("-n", min=1, help="How many words.")] = 10,
-    truncate: Truncate = False,
-    as_json: Json = False,
-) -> None:
-    """Find the words that fit a definition, best first."""
-    asked = given_sentences([definition])
-    print_sentences(_load_definition_model(model, truncate).lookup(asked, n=n)[0], as_json)
-
-
-def _load_definition_model(name: str, truncate: bool) -> "DefinitionModel":
-    if not isinstance(model := load_model(name, truncate=truncate), lvae.DefinitionModel):
-        raise InputError(f"{name}: is no definition model; train one with invertible-cvae")
-    return model

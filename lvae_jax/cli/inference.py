@@ -1,8 +1,7 @@
 """Commands that run a trained model on sentences or on latents."""
 
-import dataclasses
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,7 +12,6 @@ from lvae_jax.base.notices import log
 from lvae_jax.cli.options import (
     Beams,
     Column,
-    Data,
     Encoding,
     Force,
     Format,
@@ -35,13 +33,15 @@ from lvae_jax.cli.options import (
     parse_assignments,
 )
 from lvae_jax.cli.output import (
-    one_line,
     print_json,
     print_sentences,
     print_table,
     warn_if_not_reconstructed,
 )
 from lvae_jax.data.example import Example
+
+if TYPE_CHECKING:
+    from lvae_jax.runtime.stacked_models import DefinitionModel
 
 _FEATURES_PANEL = "For codebook-features"
 
@@ -238,33 +238,6 @@ def compare(
     print_table(found, as_json)
 
 
-def _check_prompt(prompt: str | None) -> None:
-    if prompt and prompt.strip():
-        given_sentences([prompt], "give --prompt the text itself")
-
-
-def _roles_option(model: object, roles: str | None) -> dict[str, Any]:
-    if roles is not None and not isinstance(model, lvae.Model):
-        raise InputError("roles: this model's decoder takes none; that of cvae does")
-    return {} if roles is None else {"roles": roles}
-
-
-def _side_inputs(model: object, examples: list[Example]) -> dict[str, Any]:
-    """The examples' own trees or prompts, if the model reads any."""
-    from lvae_jax.runtime.text_rows import own_prompts, own_trees
-    from lvae_jax.runtime.trained_model import runner_of
-
-    if not isinstance(model, lvae.Model):
-        return {}
-    config = runner_of(model).spec.config  # under a flow, that of the base
-    return {"trees": own_trees(config, examples), "prompts": own_prompts(config, examples)}
-
-
-def _decoding_options(*values: float | None) -> dict[str, Any]:
-    names = ("temperature", "top_k", "top_p", "beams", "length_penalty")
-    return dict(zip(names, values, strict=True))
-
-
 def infer(
     model: ModelName,
     premises: Annotated[list[str], Argument(metavar="PREMISE...", help="Each quoted.")],
@@ -295,45 +268,58 @@ def infer(
         print_sentences([first.text])
 
 
-def codes(
+def define(
     model: ModelName,
-    data: Data,
-    column: Column = None,
-    format: Format = None,
-    encoding: Encoding = None,
-    limit: Annotated[int, Option(min=1, metavar="N", help="Read the first N sentences.")] = 2000,
-    code: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Show this one, as in 17 or mlp3.17.")
-    ] = None,
-    word: Annotated[str | None, Option(help="Show the codes that best mark this word.")] = None,
-    n: Annotated[int, Option("-n", min=1, help="How many codes.")] = 20,
-    annotate: Annotated[bool, Option(help="Label roles if the data has none.")] = True,
+    words: Annotated[list[str], Argument(metavar="WORD...", help="Quote one that has a space.")],
+    beams: Beams = 1,
     truncate: Truncate = False,
     as_json: Json = False,
 ) -> None:
-    """List the words, roles and sentences that activate a model's codes."""
-    if not isinstance(
-        loaded := load_model(model, truncate=truncate), lvae.CodeModel | lvae.FeatureModel
-    ):
-        raise InputError(f"{model}: has no codes; t5vqvae and codebook-features do")
-    found = lvae.probes.code_meanings(
-        loaded,
-        data_source(data, format, encoding),
-        column=column,
-        limit=limit,
-        codes=code or (),
-        word=word,
-        n=n,
-        annotate=annotate,
-    )
-    if as_json:
-        print_json([dataclasses.asdict(meaning) for meaning in found])
-        return
-    for meaning in found:
-        print(f"{meaning.code}  at {meaning.count:,} words")
-        shares = (
-            ", ".join(f"{name} {share:.0%}" for name, share in own.items())
-            for own in (meaning.words, meaning.roles)
-        )
-        for line in filter(None, [*shares, *meaning.examples]):
-            print(one_line(f"    {line}"))
+    """Write a definition of each word."""
+    asked = given_sentences(words)
+    print_sentences(_load_definition_model(model, truncate).define(asked, beams=beams), as_json)
+
+
+def lookup(
+    model: ModelName,
+    definition: Annotated[str, Argument(metavar="DEFINITION", help="Quoted.")],
+    n: Annotated[int, Option("-n", min=1, help="How many words.")] = 10,
+    truncate: Truncate = False,
+    as_json: Json = False,
+) -> None:
+    """Find the words that fit a definition, best first."""
+    asked = given_sentences([definition])
+    print_sentences(_load_definition_model(model, truncate).lookup(asked, n=n)[0], as_json)
+
+
+def _load_definition_model(name: str, truncate: bool) -> "DefinitionModel":
+    if not isinstance(model := load_model(name, truncate=truncate), lvae.DefinitionModel):
+        raise InputError(f"{name}: is no definition model; train one with invertible-cvae")
+    return model
+
+
+def _check_prompt(prompt: str | None) -> None:
+    if prompt and prompt.strip():
+        given_sentences([prompt], "give --prompt the text itself")
+
+
+def _roles_option(model: object, roles: str | None) -> dict[str, Any]:
+    if roles is not None and not isinstance(model, lvae.Model):
+        raise InputError("roles: this model's decoder takes none; that of cvae does")
+    return {} if roles is None else {"roles": roles}
+
+
+def _side_inputs(model: object, examples: list[Example]) -> dict[str, Any]:
+    """The examples' own trees or prompts, if the model reads any."""
+    from lvae_jax.runtime.text_rows import own_prompts, own_trees
+    from lvae_jax.runtime.trained_model import runner_of
+
+    if not isinstance(model, lvae.Model):
+        return {}
+    config = runner_of(model).spec.config  # under a flow, that of the base
+    return {"trees": own_trees(config, examples), "prompts": own_prompts(config, examples)}
+
+
+def _decoding_options(*values: float | None) -> dict[str, Any]:
+    names = ("temperature", "top_k", "top_p", "beams", "length_penalty")
+    return dict(zip(names, values, strict=True))

@@ -12,20 +12,7 @@ import typer
 
 import lvae_jax
 from lvae_jax.base.errors import InputError, TrainingError, first_line
-from lvae_jax.cli import (
-    bench,
-    data,
-    editing,
-    inference,
-    options,
-    probing,
-    training,
-)
-from lvae_jax.cli import bench as planning
-from lvae_jax.cli import probing as meaning
-from lvae_jax.cli import training as demo
-from lvae_jax.cli import training as evaluating
-from lvae_jax.cli import training as sharing
+from lvae_jax.cli import bench, data, editing, inference, options, probing, training
 from lvae_jax.cli.output import one_line
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at Python's 700, loading JAX spends much of its time there
@@ -37,14 +24,14 @@ app = typer.Typer(
 )
 
 for command in (
-    demo.demo,
+    training.demo,
     data.recipes,
     data.corpora,
     data.show,
     training.train,
-    planning.plan,
+    bench.plan,
     bench.bench,
-    evaluating.evaluate,
+    training.evaluate,
     inference.encode,
     inference.decode,
     inference.reconstruct,
@@ -55,16 +42,16 @@ for command in (
     probing.arithmetic,
     editing.edit,
     editing.transfer,
-    editing.define,
-    editing.lookup,
+    inference.define,
+    inference.lookup,
     inference.infer,
-    inference.codes,
+    probing.codes,
     probing.probe,
-    meaning.meaning,
+    probing.meaning,
     probing.metrics,
     data.annotate,
-    sharing.export,
-    sharing.import_langvae,
+    training.export,
+    training.import_langvae,
 ):
     app.command()(command)
 

@@ -257,7 +257,7 @@ HostTimeout = Annotated[
 def join_hosts(
     coordinator: str | None, processes: int | None, rank: int | None, timeout: int | None
 ) -> None:
-    """From then on only host 0 prints results."""
+    """Connects to the other hosts, if any. From then on only host 0 prints results."""
     from lvae_jax.nn import hosts
 
     lvae.connect(coordinator, processes, rank, timeout=timeout)
@@ -270,9 +270,9 @@ def join_hosts(
 
 
 def exit_without_waiting(status: int) -> None:
-    """After an error, without waiting for hosts that may never come."""
+    """Ends the process after an error, without waiting for hosts that may never come."""
     hosts = sys.modules.get("lvae_jax.nn.hosts")
     if hosts and hosts.is_multi_host():
         sys.stderr.flush()
-        time.sleep(2 * hosts.is_first())  # its end takes the others down, so they speak first
+        time.sleep(2 * hosts.is_first())  # its end takes the others down, so they print first
         os._exit(status)

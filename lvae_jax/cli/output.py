@@ -16,7 +16,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def one_line(text: str) -> str:
-    """A model can say a line break or a terminal's escape code; neither may reach the screen."""
+    """Removes the line breaks and terminal escape codes that a model can decode."""
     return _CONTROL.sub(" ", text)
 
 
@@ -55,11 +55,14 @@ _MOST_NAMED = 3
 
 
 def warn_if_not_reconstructed(texts: Sequence[str], returned: Sequence[str]) -> None:
-    """`returned` holds what each sentence's own vector decodes to."""
+    """Warns of sentences whose own vectors decode to something else, which `returned` holds.
+
+    Whatever a command does with such a vector starts from the wrong sentence.
+    """
+    from lvae_jax.probes.meaning_scores.judges import is_exact
+
     pairs = enumerate(zip(as_text_list(texts), returned, strict=True), start=1)
-    wrong = [
-        (row, text, decoded) for row, (text, decoded) in pairs if text.split() != decoded.split()
-    ]
+    wrong = [(row, text, decoded) for row, (text, decoded) in pairs if not is_exact(decoded, text)]
     for row, text, decoded in wrong[:_MOST_NAMED]:
         which = f" sentence {row:,}," if len(texts) > 2 else ""
         log.warning(one_line(f'the model reads{which} "{text}" as "{decoded}"'))

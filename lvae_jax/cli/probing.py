@@ -32,6 +32,7 @@ from lvae_jax.cli.options import (
     given_sentences,
     join_hosts,
     load_autoencoder,
+    load_model,
     second_source,
 )
 from lvae_jax.cli.output import (
@@ -87,7 +88,7 @@ def interpolate(
 
 
 def _path_lines(sentences: list[str], positions: list[float]) -> list[str]:
-    """Each sentence once, after the stretch of the path on which it is said."""
+    """Each sentence once, after the stretch of the path on which it is decoded."""
     stretches = {}
     for sentence, points in itertools.groupby(
         zip(sentences, positions, strict=True), itemgetter(0)
@@ -107,7 +108,7 @@ def traverse(
     steps: Annotated[int, Option(min=2, help="Points on each walk.")] = 9,
     dimension: Annotated[
         list[int] | None,
-        _repeatable("N", "Sweep this one, or this token, from 0. Default: the most telling."),
+        _repeatable("N", "Sweep this one, or this token, from 0. Default: the most distinctive."),
     ] = None,
     scale: Annotated[
         str | None, Option(help="Sweep the range of the prior (default) or the posterior.")
@@ -374,3 +375,47 @@ def _format_case(example: dict[str, Any]) -> str:
     kind = f"{example['kind']}: " if "kind" in example else ""
     arrow = " -> " if inputs else ""
     return f"{'pass' if example['passed'] else 'FAIL'}  {kind}{inputs}{arrow}{decoded}"
+
+
+def codes(
+    model: ModelName,
+    data: Data,
+    column: Column = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    limit: Annotated[int, Option(min=1, metavar="N", help="Read the first N sentences.")] = 2000,
+    code: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Show this one, as in 17 or mlp3.17.")
+    ] = None,
+    word: Annotated[str | None, Option(help="Show the codes that best mark this word.")] = None,
+    n: Annotated[int, Option("-n", min=1, help="How many codes.")] = 20,
+    annotate: Annotated[bool, Option(help="Label roles if the data has none.")] = True,
+    truncate: Truncate = False,
+    as_json: Json = False,
+) -> None:
+    """List the words, roles and sentences that activate a model's codes."""
+    if not isinstance(
+        loaded := load_model(model, truncate=truncate), lvae.CodeModel | lvae.FeatureModel
+    ):
+        raise InputError(f"{model}: has no codes; t5vqvae and codebook-features do")
+    found = lvae.probes.code_meanings(
+        loaded,
+        data_source(data, format, encoding),
+        column=column,
+        limit=limit,
+        codes=code or (),
+        word=word,
+        n=n,
+        annotate=annotate,
+    )
+    if as_json:
+        print_json([dataclasses.asdict(meaning) for meaning in found])
+        return
+    for meaning in found:
+        print(f"{meaning.code}  at {meaning.count:,} words")
+        shares = (
+            ", ".join(f"{name} {share:.0%}" for name, share in own.items())
+            for own in (meaning.words, meaning.roles)
+        )
+        for line in filter(None, [*shares, *meaning.examples]):
+            print(one_line(f"    {line}"))

@@ -1,5 +1,6 @@
-"""Questions asked of any `Codec`."""
+"""Probes of any `Codec`'s latent space. `pure` has those that run inside `jax.jit`."""
 
+from lvae_jax.probes import pure
 from lvae_jax.probes.code_activations import CodeMeaning, code_meanings
 from lvae_jax.probes.language_models import Trigrams
 from lvae_jax.probes.meaning_scores.cases import MeaningCases, read_cases
@@ -34,6 +35,7 @@ __all__ = [
     "interpolate",
     "is_correct_edit",
     "meaning",
+    "pure",
     "read_cases",
     "traverse",
 ]

@@ -24,13 +24,22 @@ _WORDS, _ROLES, _EXAMPLES = 5, 3, 3
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class CodeMeaning:
+    """What one code stands for, as `code_meanings` returns it.
+
+    Example:
+        ```python
+        [found] = lvae.probes.code_meanings(model, "worldtree", word="water", n=1)
+        print(found.code, found.words, found.examples)
+        ```
+    """
+
     code: str
     count: int
-    """The words at which it is active. A word of several tokens counts once."""
+    """The number of words at which it is active. A word of several tokens counts once."""
     words: dict[str, float]
-    """The commonest, each with its share of `count`."""
+    """The commonest of those words, each with its share of `count`."""
     roles: dict[str, float]
-    """Likewise, which is the code's precision as a sign of each role."""
+    """Their commonest roles, each with its share, which is the code's precision for that role."""
     recall: dict[str, float]
     """For the same roles, the share of their words at which it is active."""
     examples: list[str]
@@ -48,10 +57,25 @@ def code_meanings(
     n: int = 20,
     annotate: bool = True,
 ) -> list[CodeMeaning]:
-    """What activates codes in the first `limit` sentences (of a corpus, its test split).
+    """Finds the words, roles and sentences that activate a model's codes.
 
-    Those listed are the given `codes`, or the `n` that best mark `word`, or the `n` commonest.
-    Unless `annotate` is false, our labeller supplies roles if the data has none.
+    Args:
+        model: A model with a codebook, such as one of `t5vqvae` or `codebook-features`.
+        data: The sentences to read. A corpus without a split means its test split.
+        column: The text column of `data`.
+        limit: How many of the first sentences are read.
+        codes: The codes to describe, such as 17 or `mlp3.17`. The default is the `n` commonest.
+        word: In place of `codes`, describes the `n` codes that best mark this word.
+        n: How many codes to describe, unless `codes` are given.
+        annotate: Whether our labeller supplies roles if the data has none.
+
+    Returns:
+        One description for each code.
+
+    Example:
+        ```python
+        lvae.probes.code_meanings(model, "worldtree", word="water", n=3)
+        ```
     """
     if not isinstance(model, CodeModel | FeatureModel):
         raise InputError("this model has no codes; those of t5vqvae and codebook-features do")
@@ -68,12 +92,14 @@ def code_meanings(
         reader = model.with_truncation() if should_truncate(data, asked=False) else model
         found = CodeActivations(reader, examples, tags)
     if not asked:
-        asked = found.commonest() if word is None else found.marking(as_text_list(word)[0])
+        asked = found.commonest() if word is None else found.codes_for_word(as_text_list(word)[0])
         asked = asked[:count]
     return [found.meaning(code) for code in asked]
 
 
 class CodeActivations:
+    """The words of some sentences at which each code is active."""
+
     def __init__(
         self, model: CodeModel | FeatureModel, examples: Sequence[Example], tags: Sequence[WordTags]
     ) -> None:
@@ -88,8 +114,8 @@ class CodeActivations:
     def commonest(self) -> list[str]:
         return sorted(self.places, key=lambda code: -len(self.places[code]))
 
-    def marking(self, word: str) -> list[str]:
-        """By the F1 of a code as a sign of the word."""
+    def codes_for_word(self, word: str) -> list[str]:
+        """The codes that are active at the word, by their F1 as a sign of it, best first."""
         wanted = word.casefold()
         if not (total := sum(x.casefold() == wanted for own in self._words for x in own)):
             raise InputError(f"word: {word[:40]!r} is not in these sentences")

@@ -36,7 +36,19 @@ def load_language_model(language_model: PathLike | LanguageModel) -> LanguageMod
 
 
 class Trigrams:
-    """Word trigrams with Witten-Bell smoothing, down to an even share for any unseen word."""
+    """A word trigram language model with Witten-Bell smoothing, which needs no download.
+
+    It ignores case, and gives any unseen word an even share. Calling it with sentences gives each
+    one's mean loss in nats a word, so it can be the `language_model` of a probe or of `Judges`.
+
+    Args:
+        texts: The sentences to count.
+
+    Example:
+        ```python
+        losses = lvae.probes.Trigrams(["birds need water"])(["birds need food"])
+        ```
+    """
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._after: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
@@ -47,6 +59,20 @@ class Trigrams:
         self._totals = {context: counts.total() for context, counts in self._after.items()}
 
     def probability(self, word: str, context: tuple[str, ...]) -> float:
+        """Computes the chance of the next word.
+
+        Args:
+            word: In lower case. A space stands for the sentence's end.
+            context: Up to two words before it. A space stands for the sentence's start.
+
+        Returns:
+            A probability above 0.
+
+        Example:
+            ```python
+            trigrams.probability("water", ("birds", "need"))
+            ```
+        """
         chance = 1 / (len(self._after[()]) + 1)
         for start in reversed(range(len(context) + 1)):
             if counts := self._after.get(context[start:]):

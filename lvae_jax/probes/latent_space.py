@@ -15,7 +15,8 @@ from jaxtyping import Float, Int
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.data.example import Example
-from lvae_jax.probes.geometry import PATHS, Path, Point, geodesic_path
+from lvae_jax.metrics.arrays import normalize_rows
+from lvae_jax.probes.geometry import PATHS, geodesic_path, stepwise_path, weighted_sum
 from lvae_jax.runtime.codec import Codec, check_codec, checked_latents
 from lvae_jax.runtime.model import Model, encode_in_detail, geometry_of
 from lvae_jax.runtime.sequence_model import CodeModel, best_codes, states_of
@@ -29,7 +30,7 @@ Points = Sequence[np.ndarray] | np.ndarray
 
 
 class EncodedSentences(NamedTuple):
-    """Of a codec that is not a model of ours, only the codes are known."""
+    """What one pass of the encoder gives. For a user's own codec, only `codes` is known."""
 
     codes: Codes
     deviation: Codes | None = None
@@ -45,7 +46,9 @@ def check_readable(codecs: Iterable[Codec], texts: Sequence[str]) -> None:
             runner_of(codec).spec.check_readable(texts)
 
 
-class LatentSpace:
+class CodecSpace:
+    """Wraps a codec, checks what it returns, and adds what only our own models can tell."""
+
     def __init__(self, codec: Codec) -> None:
         check_codec(codec)
         self.codec = codec
@@ -66,7 +69,7 @@ class LatentSpace:
         return self.encode(texts)
 
     def weighted_sum(self, points: Points, weights: Sequence[float]) -> np.ndarray:
-        return np.asarray(np.array(weights, points[0].dtype) @ np.asarray(points))
+        return weighted_sum(np.asarray(points), weights)
 
     def decode_points(self, points: Sequence[Any]) -> Any:
         """As `decode`, from nested lists of points."""
@@ -93,7 +96,7 @@ class LatentSpace:
     def encode_in_detail(
         self, texts: Sequence[str], examples: Sequence[Example] = ()
     ) -> EncodedSentences:
-        """All that one pass of the encoder tells. The texts' `examples` may have their trees."""
+        """Encodes the texts, with the trees of their `examples` if the model reads trees."""
         if self._model is None:
             return EncodedSentences(self.encode(texts))
         return EncodedSentences(
@@ -111,9 +114,12 @@ _GAP_COST = 0.5  # so that replacing a token by an unrelated one costs a deletio
 
 
 def positionwise_path(
-    start: np.ndarray, end: np.ndarray, steps: int, path: Callable[[Point, Point, int], Path]
+    start: np.ndarray, end: np.ndarray, steps: int, path: Callable[..., np.ndarray]
 ) -> list[np.ndarray]:
-    """The length moves evenly. A position that only one sentence has keeps its value."""
+    """Takes `path` at each position, while the length changes evenly between the two.
+
+    A position that only one sentence has keeps its value.
+    """
     shared, longer = min(len(start), len(end)) - 1, max(start, end, key=len)
     mixed = np.stack([path(start[n], end[n], steps) for n in (*range(shared), -1)], axis=1)
     lengths = np.rint(np.linspace(len(start), len(end), steps)).astype(int)
@@ -123,43 +129,29 @@ def positionwise_path(
     ]
 
 
-def stepwise_path(
-    start: Int[np.ndarray, ""],
-    end: Int[np.ndarray, ""],
-    steps: int,
-    codebook: Float[np.ndarray, "codes embed"],
-) -> Int[np.ndarray, " steps"]:
-    """Each code minimises (1 - t) |e - e_before|^2 + t |e - e_end|^2 (Zhang et al. 2024).
-
-    Without the squares, one of those two would always win, and the path would be a single jump.
-    """
-    codes, halves = [int(start)], np.square(codebook).sum(axis=1) / 2
-    for t in np.linspace(0, 1, steps)[1:]:
-        aim = ((1 - t) * codebook[codes[-1]] + t * codebook[end]).astype(codebook.dtype)
-        codes.append(int((codebook @ aim - halves).argmax()))
-    return np.array(codes)
-
-
 def aligned_path(start: States, end: States, steps: int) -> list[States]:
     """Makes the cheapest edits from one to the other, from left to right and evenly by cost.
 
     Every state is one of the two sentences' own, so no third word can come in on the way.
     """
-    units = [x[:-1] / np.linalg.norm(x[:-1], axis=1, keepdims=True) for x in (start, end)]
+    units = [normalize_rows(x[:-1]) for x in (start, end)]
     edits = _cheapest_edits(1 - units[0] @ units[1].T)
     costs = np.maximum([cost for *_, cost in edits], 1e-6)
     due = (costs.cumsum() - costs / 2) / (costs.sum() or 1)
     path = []
     for t in np.linspace(0, 1, steps):
-        decoded = (
+        states = (
             end[new] if at < t else start[old] for (old, new, _), at in zip(edits, due, strict=True)
         )
-        path.append(np.concatenate([*decoded, (end if t > 0.5 else start)[-1:]]))
+        path.append(np.concatenate([*states, (end if t > 0.5 else start)[-1:]]))
     return path
 
 
 def _cheapest_edits(replacing: Float[np.ndarray, "old new"]) -> list[tuple[slice, slice, float]]:
-    """Each has its old token, its new one or both, and its cost (Needleman and Wunsch 1970)."""
+    """The cheapest alignment (Needleman and Wunsch 1970), from the costs of replacing tokens.
+
+    Each edit holds the slice of its old token, that of its new one, and its cost.
+    """
     rows, columns = replacing.shape
     totals, last = {(0, 0): 0.0}, {}
     for i, j in list(np.ndindex(rows + 1, columns + 1))[1:]:
@@ -176,7 +168,9 @@ def _cheapest_edits(replacing: Float[np.ndarray, "old new"]) -> list[tuple[slice
 
 
 def positionwise_sum(sentences: Sequence[States], weights: Sequence[float]) -> States:
-    """A position whose own weights do not add up to more than 0 keeps the first sentence's vector
+    """Sums sentences' states with the given weights, position by position.
+
+    A position whose own weights do not add up to more than 0 keeps the first sentence's vector
     or, past that sentence's end, is dropped. So A + B - B is A, whatever B's length.
     """
     used = [(x, weight) for x, weight in zip(sentences, weights, strict=True) if weight]
@@ -193,12 +187,15 @@ def positionwise_sum(sentences: Sequence[States], weights: Sequence[float]) -> S
     return np.array([*found, sum(weight * x[-1] for x, weight in used)], first.dtype)
 
 
-def latent_space_of(codec: Codec) -> LatentSpace:
-    return TokenCodeSpace(codec) if isinstance(codec, CodeModel) else LatentSpace(codec)
+def latent_space_of(codec: Codec) -> CodecSpace:
+    return TokenCodeSpace(codec) if isinstance(codec, CodeModel) else CodecSpace(codec)
 
 
-class TokenCodeSpace(LatentSpace):
-    """A point is a sentence's states, which are quantised when it is said, or already its codes."""
+class TokenCodeSpace(CodecSpace):
+    """The space of a model with one code a token.
+
+    A point is a sentence's states, which are quantised before decoding, or else its codes.
+    """
 
     codec: CodeModel
 
@@ -228,7 +225,7 @@ class TokenCodeSpace(LatentSpace):
     def nearest_code_variants(
         self, states: States, place: int, count: int
     ) -> Int[np.ndarray, "count tokens"]:
-        """The sentence's codes, with each of the best for one position in turn."""
+        """Copies of the sentence's codes, with each of the `count` nearest codes at `place`."""
         keys, bias = self._scorer
         ranked = np.argsort(-(states[place] @ keys.T + bias), kind="stable")[:count]
         rows = np.tile(self.quantize(states), (len(ranked), 1))

@@ -13,21 +13,39 @@ from lvae_jax.base.files import PathLike
 from lvae_jax.base.settings import checked_count, checked_seed
 from lvae_jax.data.cleaning import as_text_list
 from lvae_jax.metrics.text import WordVectors, word_movers_distance
-from lvae_jax.probes.geometry import dimension_sweep, random_walk
+from lvae_jax.probes.geometry import (
+    MOST_STEPS,
+    arithmetic_weights,
+    dimension_sweep,
+    ornstein_uhlenbeck_walk,
+)
 from lvae_jax.probes.language_models import LanguageModel, load_language_model
-from lvae_jax.probes.latent_space import LatentSpace, TokenCodeSpace, latent_space_of
+from lvae_jax.probes.latent_space import CodecSpace, TokenCodeSpace, latent_space_of
 from lvae_jax.runtime.codec import Codec
 
-MOST_STEPS = 10_000
+WALKS = ("dimension", "brownian", "ou")
+SCALES = ("prior", "posterior")
+STEP_SIZE, PULL = 0.25, 0.3
+_LARGEST_RATE = 1e6
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Interpolation:
+    """What `interpolate` returns: a decoded path and its scores.
+
+    Example:
+        ```python
+        found = lvae.probes.interpolate(model, "cats sleep", "birds need water")
+        print(found.sentences, found.smoothness)
+        ```
+    """
+
     sentences: list[str]
     """The decoded path, ends included."""
     positions: list[float]
-    """Of each of them, from 0 to 1."""
+    """Each sentence's place on the path, from 0 to 1."""
     distinct: int
+    """The number of different sentences."""
     smoothness: float | None
     """Word mover's distance between the ends over its sum along the path: 1 means no detour.
     None if the content words never change, a sentence has none, or there are no word vectors."""
@@ -36,6 +54,7 @@ class Interpolation:
     quality: float | None = None
     """The inner sentences' mean loss under a language model, in nats a token: lower is better."""
     quality_of_ends: float | None = None
+    """The same loss for the first and the last sentence."""
 
 
 def interpolate(
@@ -48,15 +67,28 @@ def interpolate(
     word_vectors: WordVectors | None = None,
     language_model: PathLike | LanguageModel | None = None,
 ) -> Interpolation:
-    """Decodes `steps` points on a `linear` or `spherical` path between two sentences' vectors.
+    """Decodes the points on a path between two sentences' vectors, and scores the path.
 
-    By default it is `linear`, but in a curved space the `geodesic`.
+    Args:
+        model: Any codec.
+        first: The sentence to start from.
+        second: The sentence to end at.
+        steps: The number of points, ends included.
+        path: `linear`, `spherical` or, in a curved space, `geodesic`, which is then the default.
+            With one code a token, each position takes such a path, or a `stepwise` one from code
+            to code; an `aligned` path makes the cheapest edits instead.
+        word_vectors: Maps words to the vectors that smoothness is measured with. The default is
+            the model's method of that name, if it has one.
+        language_model: For quality: a decoder-only backbone, or a function from sentences to their
+            mean losses a token.
 
-    Distances use `word_vectors`, or else the model's method of that name if it has one. Quality
-    needs a `language_model`: a backbone, or a function from sentences to their losses a token.
+    Returns:
+        The sentences, with the path's smoothness, largest step and quality.
 
-    With one code a token, each position takes such a path, or a `stepwise` one from code to code.
-    An `aligned` path makes the cheapest edits instead.
+    Example:
+        ```python
+        lvae.probes.interpolate(model, "cats sleep", "birds need water", steps=5).sentences
+        ```
     """
     steps = checked_count("steps", steps, 2, MOST_STEPS)
     space = latent_space_of(model)
@@ -91,15 +123,16 @@ def score_path(
     )
 
 
-WALKS = ("dimension", "brownian", "ou")
-SCALES = ("prior", "posterior")
-STEP_SIZE, PULL = 0.25, 0.3
-_LARGEST_RATE = 1e6
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Traversal:
-    """Each list has one entry a point."""
+    """What `traverse` returns. Each list has one entry for each point.
+
+    Example:
+        ```python
+        found = lvae.probes.traverse(model, "cats sleep", dimensions=3)
+        print(list(zip(found.values, found.sentences)))
+        ```
+    """
 
     sentences: list[str]
     distances: list[float]
@@ -123,15 +156,31 @@ def traverse(
     seed: int = 0,
     group: str | None = None,
 ) -> Traversal:
-    """Decodes `steps` points near a sentence's vector.
-
-    The `dimension` walk sweeps each of `dimensions` (by default the one farthest from 0) over the
-    range of the `prior` or the `posterior`. A `brownian` walk adds noise of `step_size` to every
-    coordinate; an `ou` walk is also drawn back to its start at the rate `pull`.
-
-    Only the named `group` moves, if one is given. Dimensions count from the whole latent's start.
+    """Decodes points near a sentence's vector, along one dimension or on a random walk.
 
     With one code a token, a dimension is a token's position, and takes its `steps` nearest codes.
+
+    Args:
+        model: Any codec.
+        text: The sentence to start from.
+        walk: `dimension` sweeps one coordinate at a time. `brownian` adds noise to every coordinate
+            at each step, and `ou` is also drawn back to its start.
+        steps: The number of points on each walk.
+        dimensions: The coordinates to sweep, counted from the whole latent's start. The default is
+            the one farthest from 0.
+        scale: Whether a sweep covers the range of the `prior` (the default) or of the `posterior`.
+        step_size: The scale of a random walk's noise. The default is 0.25.
+        pull: The rate at which an `ou` walk is drawn back. The default is 0.3.
+        seed: Decides a random walk.
+        group: The one group of the latent that moves. By default all of it does.
+
+    Returns:
+        The sentences, with each one's distance from the start and any coordinate that was set.
+
+    Example:
+        ```python
+        lvae.probes.traverse(model, "cats sleep", walk="ou", step_size=0.8).sentences
+        ```
     """
     steps = checked_count("steps", steps, 2, MOST_STEPS)
     random = np.random.default_rng(checked_seed(seed))
@@ -174,10 +223,9 @@ def traverse(
         values = path[np.arange(len(path)), swept].tolist()
     else:
         size = _checked_rate("step_size", step_size, STEP_SIZE)
-        path = random_walk(
-            start, steps, size, _checked_rate("pull", pull, PULL) * (walk == "ou"), random
-        )
-        path = np.where(moving, path, start)
+        rate = _checked_rate("pull", pull, PULL) * (walk == "ou")
+        noise = random.standard_normal((steps - 1, len(start)))
+        path = np.where(moving, ornstein_uhlenbeck_walk(start, noise, size, rate), start)
     return Traversal(
         sentences=space.decode(path),
         distances=np.linalg.norm(path - start, axis=1).tolist(),
@@ -217,7 +265,7 @@ def _checked_dimensions(
 
 
 def _sweep_range(
-    space: LatentSpace, text: str, start: np.ndarray, scale: str
+    space: CodecSpace, text: str, start: np.ndarray, scale: str
 ) -> tuple[np.ndarray, np.ndarray]:
     if scale not in SCALES:
         raise unknown("scale", scale, SCALES)
@@ -238,12 +286,21 @@ def _checked_rate(name: str, value: float | None, default: float) -> float:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Arithmetic:
+    """What `arithmetic` returns.
+
+    Example:
+        ```python
+        found = lvae.probes.arithmetic(model, "cats sleep", plus="birds sing")
+        print(found.sentences[0], found.norm, found.input_norms)
+        ```
+    """
+
     sentences: list[str]
     """The decoded result, as a list of one."""
     norm: float
     """The result's length. Far from `input_norms`, it lies where the decoder has never been."""
     input_norms: list[float]
-    """Of the first sentence, those added and those taken away."""
+    """The lengths of the first sentence's vector, of those added and of those taken away."""
 
 
 def arithmetic(
@@ -254,15 +311,27 @@ def arithmetic(
     minus: str | Iterable[str] = (),
     average: bool = False,
 ) -> Arithmetic:
-    """Decodes a sentence's vector with others added and taken away, or the `average` of the sum."""
+    """Decodes a sentence's vector with other sentences' vectors added and taken away.
+
+    Args:
+        model: Any codec.
+        text: The sentence to start from.
+        plus: A sentence to add, or several.
+        minus: A sentence to take away, or several.
+        average: Whether to divide the sum by its number of terms. It cannot go with `minus`.
+
+    Returns:
+        The decoded sentence, and the length of its vector beside those of the terms.
+
+    Example:
+        ```python
+        lvae.probes.arithmetic(model, "cats sleep", minus="cats eat", plus="birds eat").sentences
+        ```
+    """
     added, taken = as_text_list(plus), as_text_list(minus)
-    if not added and not taken:
-        raise InputError("give a sentence to add (plus) or to take away (minus)")
-    if average and taken:
-        raise InputError("average applies to a sum, and cannot go with minus")
-    space, count = latent_space_of(model), 1 + len(added)
+    weights, space = arithmetic_weights(len(added), len(taken), average), latent_space_of(model)
     points = space.encode_points([text, *added, *taken])
-    result = space.weighted_sum(points, [1 / count if average else 1] * count + [-1] * len(taken))
+    result = space.weighted_sum(points, weights)
     return Arithmetic(
         sentences=space.decode_points([result]),
         norm=float(np.linalg.norm(result)),

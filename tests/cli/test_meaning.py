@@ -7,7 +7,7 @@ import pytest
 import lvae_jax as lvae
 from lvae_jax.cli import probing as command
 from lvae_jax.probes.meaning_scores import judges, scores
-from tests.probes.test_meaning import CASES, Ideal, Says, stand_ins
+from tests.probes.test_meaning_scores import CASES, Ideal, Says, stand_ins
 
 
 def test_the_command_prints_figures_and_examples(cli, monkeypatch):

@@ -30,15 +30,42 @@ class AnalogyCase(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class MeaningCases:
+    """The sentences that the meaning scores are measured on, as `read_cases` returns them.
+
+    Attributes:
+        everyday: Short sentences of everyday English.
+        news: Sentences in the style of news.
+        midpoints: Pairs of unrelated sentences, each with `kind`, `first` and `second`.
+        analogies: Each has `a`, `b`, `c` and `expected`, which a - b + c should decode to.
+        forms: Each maps `statement`, `past`, `negation` and `question` to one sentence's forms.
+
+    Example:
+        ```python
+        model.reconstruct(lvae.probes.read_cases("validation").everyday)
+        ```
+    """
+
     everyday: list[str]
     news: list[str]
     midpoints: list[MidpointCase]
     analogies: list[AnalogyCase]
     forms: list[dict[str, str]]
-    """Each holds a `statement` in the present tense, and the same in each of `FORMS`."""
 
 
 def read_cases(split: str) -> MeaningCases:
+    """Reads the cases of the meaning scores, which come with the package.
+
+    Args:
+        split: `validation` or `test`. The two share no sentence.
+
+    Returns:
+        That half of the cases.
+
+    Example:
+        ```python
+        a, b, c, expected = lvae.probes.read_cases("validation").analogies[0]
+        ```
+    """
     if split not in SPLITS:
         raise unknown("split", str(split), SPLITS)
 

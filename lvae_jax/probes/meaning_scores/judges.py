@@ -16,8 +16,8 @@ from lvae_jax.base.files import PathLike
 from lvae_jax.base.settings import Settings
 from lvae_jax.nn.backbones.pretrained import locate
 from lvae_jax.probes import language_models
+from lvae_jax.probes.geometry import cosines
 from lvae_jax.probes.language_models import LanguageModel
-from lvae_jax.probes.suite.similarity import cosines
 from lvae_jax.runtime.model import Model
 from lvae_jax.runtime.pair_models import SentenceEncoder
 from lvae_jax.runtime.storage.load import load
@@ -31,9 +31,19 @@ Embedder = Callable[[Sequence[str]], Float[np.ndarray, "sentences embed"]]
 
 
 class Judges:
-    """A language model for fluency and an embedder for meaning, each a name or a function.
+    """A language model that judges fluency, and an embedder that judges meaning.
 
-    They remember their answers, so one instance saves time over several calls of `meaning`.
+    Each is opened when first needed. They remember their answers, so one instance saves time over
+    several calls of `meaning`.
+
+    Args:
+        language_model: A decoder-only backbone, or a function from sentences to their mean losses.
+        embedder: A sentence encoder's name or folder, or a function from sentences to vectors.
+
+    Example:
+        ```python
+        lvae.probes.meaning(model, judges=lvae.probes.Judges("distilbert/distilgpt2"))
+        ```
     """
 
     def __init__(
@@ -47,22 +57,48 @@ class Judges:
 
     @property
     def names(self) -> dict[str, str]:
+        """Each judge's name, under `language_model` and `embedder`."""
         given = {"language_model": self._given_language_model, "embedder": self._given_embedder}
         return {role: "your own" if callable(x) else os.fspath(x) for role, x in given.items()}
 
     def losses(self, texts: Sequence[str]) -> Float[np.ndarray, " sentences"]:
-        """In nats a token."""
+        """Scores sentences with the language model.
+
+        Args:
+            texts: The sentences.
+
+        Returns:
+            Each one's mean loss, in nats a token. Lower is more fluent, or more commonplace.
+
+        Example:
+            ```python
+            judges.losses(["Cats sleep.", "Sleep cats."])
+            ```
+        """
         return _cached(self._losses, lambda new: self._language_model(new), texts)
 
     def nearness(self, first: Sequence[str], second: Sequence[str]) -> Float[np.ndarray, " pairs"]:
-        """The cosine of each pair's embeddings."""
+        """Compares the meanings of pairs of sentences with the embedder.
+
+        Args:
+            first: One sentence of each pair.
+            second: The other sentence of each pair.
+
+        Returns:
+            The cosine of each pair's embeddings.
+
+        Example:
+            ```python
+            judges.nearness(["Cats sleep."], ["A cat is asleep."])
+            ```
+        """
         if not first:
             return np.zeros(0)
         vectors = _cached(self._embeddings, self._embedder, [*first, *second])
         return cosines(np.stack(np.split(vectors, 2), axis=1))
 
-    def inside(self, codec: object) -> list[str]:
-        """The judges that have the name of one of the codec's backbones."""
+    def among_backbones_of(self, codec: object) -> list[str]:
+        """Lists the judges that are named like one of the codec's backbones. It is internal."""
         configs = [getattr(codec, "config", None)]
         if isinstance(codec, Model):  # under a flow, this is the config of the base
             configs.append(runner_of(codec).spec.config)
@@ -113,13 +149,13 @@ MOST_OVERLAP = 0.8
 FEWEST_WORDS, MOST_LENGTH_RATIO = 3, 1.3
 MOST_EXTRA_LOSS = 0.25
 MOST_LOSS_RATIO = 0.65
-"""Of a grammatical sentence to its words in reverse. docs/meaning.md says how often it errs."""
+"""The limit on a sentence's loss over its reverse's. docs/meaning.md says how often it errs."""
 
 _WORD = re.compile(r"\w+(?:['\u2019.,-]\w+)*")
 
 
 def words(text: str) -> list[str]:
-    """In lower case, and without the punctuation around them."""
+    """The words in lower case, and without the punctuation around them."""
     return _WORD.findall(text.casefold())
 
 
@@ -142,7 +178,24 @@ def is_new(decoded: str | None, sources: Sequence[str]) -> bool:
 def are_fluent(
     decoded: Sequence[str | None], sources: Sequence[Sequence[str]], judges: Judges
 ) -> list[bool]:
-    """Whether each sentence reads about as well as the worst of those that it was made from."""
+    """Tells whether each sentence reads about as well as the worst of those that it was made from.
+
+    It must have three words, repeat no pair of words, be at most 1.3 times as long as its longest
+    source, and have a loss of at most 0.25 nats a token above that of its worst source.
+
+    Args:
+        decoded: The sentences to judge. None is never fluent.
+        sources: For each of them, the sentences that it was made from.
+        judges: Supplies the language model.
+
+    Returns:
+        One answer for each sentence.
+
+    Example:
+        ```python
+        lvae.probes.are_fluent(model.reconstruct(texts), [[x] for x in texts], lvae.probes.Judges())
+        ```
+    """
     judged = {
         row: [text, *own]
         for row, (text, own) in enumerate(zip(decoded, sources, strict=True))
@@ -158,11 +211,30 @@ def are_fluent(
     return fluent
 
 
-def are_grammatical(texts: Sequence[str], judges: Judges) -> list[bool]:
-    """A proxy: the language model finds the sentence far likelier than its words in reverse."""
+def are_grammatical(
+    texts: Sequence[str], judges: Judges, most_loss_ratio: float = MOST_LOSS_RATIO
+) -> list[bool]:
+    """Tells whether the language model finds each sentence far likelier than its words in reverse.
+
+    This is a proxy, which some real text fails. A sentence must also have three words, and repeat
+    no pair of words.
+
+    Args:
+        texts: The sentences to judge.
+        judges: Supplies the language model.
+        most_loss_ratio: The highest loss that passes, as a share of the reversed sentence's.
+
+    Returns:
+        One answer for each sentence.
+
+    Example:
+        ```python
+        lvae.probes.are_grammatical(model.sample(100), lvae.probes.Judges())
+        ```
+    """
     plausible = [text for text in texts if _is_plausible(text)]
     ratios = dict(zip(plausible, loss_ratios(plausible, judges), strict=True))
-    return [text in ratios and ratios[text] <= MOST_LOSS_RATIO for text in texts]
+    return [text in ratios and ratios[text] <= most_loss_ratio for text in texts]
 
 
 def loss_ratios(texts: Sequence[str], judges: Judges) -> list[float]:
@@ -181,7 +253,7 @@ def _is_plausible(text: str) -> bool:
 
 
 def _as_sentence(text: str, step: int) -> str:
-    """With a capital and a final mark, which a model of lower-case text does not write."""
+    """Adds a capital and a final mark, which a model of lower-case text does not write."""
     body = text.strip().rstrip(".?! ")
     ordered = " ".join(body.split()[::step])
     return ordered[:1].upper() + ordered[1:] + (text.strip()[len(body) :].strip() or ".")

@@ -17,7 +17,8 @@ from lvae_jax.data.example import UnreadableTextError
 from lvae_jax.data.sources import Data, read_examples, stream_examples
 from lvae_jax.data.splits import wording_key
 from lvae_jax.nn.device import use_compilation_cache
-from lvae_jax.probes.latent_space import LatentSpace, Points, latent_space_of
+from lvae_jax.probes.geometry import NOISE_LEVELS, add_noise, cosines, spearman
+from lvae_jax.probes.latent_space import CodecSpace, Points, latent_space_of
 from lvae_jax.probes.meaning_scores.cases import FORMS, MeaningCases, read_cases
 from lvae_jax.probes.meaning_scores.judges import (
     Judges,
@@ -26,7 +27,6 @@ from lvae_jax.probes.meaning_scores.judges import (
     is_exact,
     is_new,
 )
-from lvae_jax.probes.suite.similarity import cosines, spearman
 from lvae_jax.runtime.codec import Codec
 
 _REFUSALS = (ValueError, LookupError)  # such as our InputError, or a KeyError for an unknown word
@@ -34,7 +34,14 @@ _REFUSALS = (ValueError, LookupError)  # such as our InputError, or a KeyError f
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class MeaningScore:
-    """One of the scores of `meaning`."""
+    """One of the scores of `meaning`.
+
+    Example:
+        ```python
+        score = lvae.probes.meaning(model, only="exact").scores["exact"]
+        failed = [case for case in score.examples if not case["passed"]]
+        ```
+    """
 
     value: float
     """The share of cases that passed or, for similarity, the correlation."""
@@ -55,7 +62,7 @@ class WeightedSum(NamedTuple):
 class MeaningContext:
     """One codec on one half of the cases."""
 
-    space: LatentSpace
+    space: CodecSpace
     split: str
     cases: MeaningCases
     judges: Judges
@@ -78,7 +85,7 @@ class MeaningContext:
         return [None if point is None else next(decoded) for point in points]
 
     def decode_sums(self, sums: Sequence[WeightedSum]) -> list[str | None]:
-        """None where the codec refuses one of the sentences."""
+        """Decodes each sum, or gives None if the codec refuses one of its sentences."""
         points = self.points([text for own in sums for text in own.texts])
         return self.decode(
             [
@@ -118,7 +125,7 @@ class MeaningContext:
 
 LEAST_EXTRA_COSINE = 0.15
 PAIRS_IN_A_DIRECTION = 20
-NOISE_LEVELS, NOISED_SENTENCES, LEAST_NEARNESS = (0.1, 0.3, 0.5), 50, 0.7
+NOISED_SENTENCES, LEAST_NEARNESS = 50, 0.7
 
 CaseResults = list[dict[str, Any]]
 
@@ -138,7 +145,7 @@ def similarity(context: MeaningContext) -> MeaningScore:
     ]
     ratings = [example.annotations["score"] for example in rated]
     return MeaningScore(
-        value=spearman(np.array(ratings), np.array(found)),
+        value=float(spearman(np.array(ratings), np.array(found))),
         parts={},
         examples=[
             {"inputs": pair, "rating": rating, "cosine": cosine}
@@ -238,14 +245,10 @@ def noise(context: MeaningContext) -> MeaningScore:
     # One direction for all levels, so that a sentence's outputs show how it drifts.
     offsets = {text: random.normal(size=point.shape) for text, point in points.items()}
 
-    def noised(level: float, text: str) -> np.ndarray | None:
-        if text not in points:
-            return None
-        scale = level * np.linalg.norm(points[text]) / np.linalg.norm(offsets[text])
-        return (points[text] + scale * offsets[text]).astype(points[text].dtype)
-
     cases = [(level, text) for text in texts for level in NOISE_LEVELS]
-    decoded = context.decode([noised(*case) for case in cases])
+    decoded = context.decode(
+        [add_noise(points[x], offsets[x], level) if x in points else None for level, x in cases]
+    )
     fluent = are_fluent(decoded, [[text] for _, text in cases], context.judges)
     nearness = _nearness(context, decoded, [text for _, text in cases])
     examples: CaseResults = [
@@ -296,7 +299,7 @@ def _exact_match_example(
 def _nearness(
     context: MeaningContext, decoded: Sequence[str | None], sources: Sequence[str]
 ) -> list[float]:
-    """0 where nothing was said."""
+    """The judge's cosine of each sentence with its source, or 0 if it is empty or refused."""
     non_empty = {row: text for row, text in enumerate(decoded) if text and text.strip()}
     found = np.zeros(len(decoded))
     found[list(non_empty)] = context.judges.nearness(
@@ -343,26 +346,51 @@ _MOST_CASES = 1_000_000
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Meaning:
-    """What `meaning` found."""
+    """What `meaning` returns: the scores by name, and what is needed to read them.
+
+    Example:
+        ```python
+        found = lvae.probes.meaning(model, only="exact")
+        print(found.scores["exact"].value, found.notes)
+        ```
+    """
 
     split: str
     scores: dict[str, MeaningScore]
     judges: dict[str, str]
-    """Their names, if a score needed them."""
+    """The judges' names, if a score needed them."""
     refused: dict[str, str]
     """The sentences that the codec would not encode, each with its reason."""
     notes: list[str]
     """What a reader of these scores should know, such as a judge that is inside the model."""
 
     def figures(self) -> dict[str, float]:
-        """Every number, under names such as `exact` and `exact/news`."""
+        """Flattens the scores.
+
+        Returns:
+            Every number, under names such as `exact` and `exact/news`.
+
+        Example:
+            ```python
+            found.figures()["exact/news"]
+            ```
+        """
         figures: dict[str, float] = {}
         for name, score in self.scores.items():
             figures |= {name: score.value} | {f"{name}/{k}": x for k, x in score.parts.items()}
         return figures
 
     def to_json(self) -> dict[str, Any]:
-        """What `lvae meaning --json` prints: each score under its name, then the other fields."""
+        """Converts the result to what `lvae meaning --json` prints.
+
+        Returns:
+            Each score under its name, and then the other fields.
+
+        Example:
+            ```python
+            json.dumps(found.to_json())
+            ```
+        """
         fields = dataclasses.asdict(self)
         return {**fields.pop("scores"), **fields}
 
@@ -397,7 +425,9 @@ def meaning(
         The scores, each with all of its decoded examples.
 
     Example:
-        `meaning(model, only=["exact", "analogies"]).figures()["exact/news"]`
+        ```python
+        lvae.probes.meaning(model, only=["exact", "analogies"]).figures()["exact/news"]
+        ```
     """
     context = MeaningContext(
         space=latent_space_of(model),
@@ -432,7 +462,7 @@ def meaning(
     is_judged = any(name in JUDGED for name in names)
     notes = [
         f"The judge {judge} is also a backbone of this model, which may flatter the judged scores."
-        for judge in (context.judges.inside(model) if is_judged else ())
+        for judge in (context.judges.among_backbones_of(model) if is_judged else ())
     ]
     if context.refused:
         notes.append(

@@ -41,7 +41,7 @@ _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def page_figures(results: Results) -> dict[str, Figure]:
-    """By names such as `1-training`, where the number is the model's place."""
+    """The page's plots, by names such as `1-training`, where the number is the model's place."""
     return _draw_all(_lazy_page_figures(results))
 
 
@@ -51,7 +51,7 @@ def cluster_maps(results: Results) -> dict[str, Figure]:
 
 
 def figure_names(results: Results) -> list[str]:
-    """Of `page_figures` and `cluster_maps`, without drawing them."""
+    """The names in `page_figures` and `cluster_maps`, without drawing anything."""
     return [name for name, _ in (*_lazy_page_figures(results), *_lazy_map_figures(results))]
 
 

@@ -30,7 +30,7 @@ _MARKS = {REPORT: b'<meta name="generator" content="lvae_jax">', RESULTS: b"lvae
 def checked_report_folder(
     name: PathLike, formats: Sequence[str] = (), *, force: bool = False
 ) -> Path:
-    """Before the probes run, so that their minutes are not lost."""
+    """Checks that the report can be written, before the probes spend minutes on it."""
     out = output_folder(name)
     with write_errors(out):
         for file, mark in _MARKS.items():
@@ -48,7 +48,7 @@ def plot_files(results: dict[str, Any], formats: Sequence[str]) -> list[str]:
 
 
 def write_report(out: Path, results: dict[str, Any]) -> None:
-    """With the `plots` that it lists, and without those of the report that it replaces."""
+    """Writes the results, the page and the plots, and removes an earlier report's plots."""
     with write_errors(out):
         out.mkdir(parents=True, exist_ok=True)
         for path in _earlier_plots(out):
@@ -67,7 +67,7 @@ def write_report(out: Path, results: dict[str, Any]) -> None:
 
 
 def _earlier_plots(out: Path) -> list[Path]:
-    """Those that the report in `out` saved. One that does not list them may have saved any."""
+    """The plots that the report in `out` saved. One that does not list them may have saved any."""
     present = list((out / PLOTS).glob("*"))
     if not present or not _has_mark(out / RESULTS, _MARKS[RESULTS]):
         return []
@@ -91,7 +91,10 @@ _NOT_REACHED = "the probes were stopped before this one"
 
 
 class ReportWriter:
-    """Leaving the `with` block saves it, however that happens. Without `out`, nothing is saved."""
+    """Saves a report as it grows, so that stopping the probes keeps those that finished.
+
+    Leaving the `with` block saves it, however that happens. Without `out`, nothing is saved.
+    """
 
     def __init__(
         self,

@@ -277,7 +277,7 @@ def score_groups(models: list[dict[str, Any]], probe: str) -> dict[str, list[dic
 
 
 def _bar_position(value: float, scale: tuple[float, float]) -> float:
-    """As a percentage of the way along a bar."""
+    """A value's place along a bar, as a percentage."""
     return round(100 * min(max((value - scale[0]) / (scale[1] - scale[0]), 0), 1), 1)
 
 

@@ -1,4 +1,4 @@
-"""`lvae_jax.probe`."""
+"""`lvae_jax.probe`, which checks its options, runs the suite and writes the report."""
 
 import functools
 from collections.abc import Iterable, Mapping
@@ -69,13 +69,42 @@ def probe(
     include_seen: bool = False,
     truncate: bool = False,
 ) -> dict[str, Any]:
-    """Probes a codec, or several by name, on up to `limit` sentences (of a corpus, its test split).
+    """Runs every probe that the data supports, on one codec or on several side by side.
 
-    Returns what `results.json` holds. With `out`, writes that file, `report.html` and any `plots`,
-    even if it is interrupted. They replace an earlier report, and with `force` other files too.
-    Unless `annotate` is false, our labellers supply the roles and trees that the probes need.
-    Rows that a model was trained on are left out, unless `include_seen` is true, and a sentence
-    that it cannot read whole is refused, unless `truncate` is.
+    Args:
+        model: A codec, or up to twelve of them by name.
+        data: The sentences. A corpus without a split means its test split.
+        out: A folder for `results.json`, `report.html` and any plots, which are written even if
+            the run is interrupted. They replace an earlier report. By default nothing is written.
+        column: The text column of `data`.
+        limit: The most distinct sentences to draw.
+        trials: The number of paths to decode. Sums, edits and reconstructions grow in step.
+        seed: Decides every random draw.
+        only: The probes to run, such as `reconstruction`. The default is all that apply.
+        skip: The probes to leave out.
+        factors: The columns or roles that disentanglement is scored against.
+        role_factors: How roles become factors: `content`, `presence` or `count`.
+        labels: What to cluster by: a column, a role, or some contents as in `ARG0=animal,plant`.
+        maps: Some of `pca`, `tsne` and `umap`. The default is all three.
+        pairs: In place of STS-B, data with the columns `text`, `other` and `score`.
+        language_model: For the quality of paths: a decoder-only backbone, or a function from
+            sentences to their mean losses. The default is trigrams of the other sentences.
+        word_vectors: Maps words to vectors, for smoothness. The default is the first model's.
+        labeller: Maps sentences to their role tags, one a word, in place of our role labeller.
+        annotate: Whether our labellers supply the roles and trees that the data lacks.
+        plots: The formats in which to save each plot as a file: `svg`, `png` or both.
+        force: Whether to replace files in `out` that are not those of an earlier report.
+        include_seen: Whether to use rows that a model was trained on too.
+        truncate: Whether to cut a sentence that a model cannot read whole, instead of refusing it.
+
+    Returns:
+        What `results.json` holds.
+
+    Example:
+        ```python
+        results = lvae.probe(model, "grammar", "report", only=["reconstruction", "dimensions"])
+        print(results["models"][0]["probes"]["reconstruction"]["scores"]["bleu1"])
+        ```
     """
     codecs = dict(model) if isinstance(model, Mapping) else {"model": model}
     checked_count("the number of models", len(codecs), 1, MOST_MODELS)
@@ -157,7 +186,7 @@ def probe(
 
 
 def _check_names(setup: ProbeSetup) -> None:
-    """Now, rather than minutes into the run."""
+    """Checks the labels and factors now, rather than minutes into the run."""
     for text in setup.labels:
         LabelSpec.parse(text, setup, "label")
     for text in setup.factors:

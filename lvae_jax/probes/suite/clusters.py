@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
+from lvae_jax.metrics.arrays import normalize_rows
 from lvae_jax.metrics.score import Score, bootstrap
 from lvae_jax.probes.latent_space import Codes
 from lvae_jax.probes.suite.context import (
@@ -75,7 +76,7 @@ def _label_specs(setup: ProbeSetup) -> list[LabelSpec]:
 def _map_details(
     context: ProbeContext, scored: list[np.ndarray], labelled: dict[str, list[str | None]]
 ) -> dict[str, Any]:
-    """Of an even share of each label's balanced rows, and then of any others."""
+    """The map shows an even share of each label's balanced rows, and then any other rows."""
     first = [row for rows in scored for row in rows[: MOST_POINTS // len(scored)].tolist()]
     rows = list(dict.fromkeys([*first, *range(len(context.codes))]))[:MOST_POINTS]
     codes, seed = context.codes[rows], context.setup.seed
@@ -132,10 +133,11 @@ def macro_scores(truth: Classes, predicted: Classes) -> tuple[float, ...]:
 
 
 def cone_cosines(codes: Codes, classes: Classes, folds: Folds) -> Float[np.ndarray, "rows classes"]:
-    """Of each row with each cone's axis: the mean direction of the class's other rows."""
-    directions, cosines = _unit(codes.astype(np.float64)), np.zeros((len(codes), classes.max() + 1))
+    """Each row's cosine with each class's axis, which is the mean direction in the other folds."""
+    directions = normalize_rows(codes.astype(np.float64))
+    cosines = np.zeros((len(codes), classes.max() + 1))
     for train, test in folds:
-        axes = _unit(np.eye(cosines.shape[1])[classes[train]].T @ directions[train])
+        axes = normalize_rows(np.eye(cosines.shape[1])[classes[train]].T @ directions[train])
         cosines[test] = directions[test] @ axes.T
     return cosines.clip(-1, 1)
 
@@ -152,10 +154,6 @@ def cone_scores(
     pairs = inside * (len(classes) - inside)
     auc = (wins[pairs > 0] / pairs[pairs > 0]).mean() if pairs.any() else 0.5
     return float(auc), float(np.degrees(np.arccos(cosines[member])).mean())
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
 
 
 def _classifiers() -> dict[str, Callable[[], Any]]:

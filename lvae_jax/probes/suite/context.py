@@ -22,9 +22,9 @@ from lvae_jax.metrics.score import Score, bootstrap, random_codes
 from lvae_jax.metrics.text import WordVectors
 from lvae_jax.probes.language_models import LanguageModel
 from lvae_jax.probes.latent_space import (
+    CodecSpace,
     Codes,
     EncodedSentences,
-    LatentSpace,
     Points,
     TokenCodeSpace,
 )
@@ -48,6 +48,8 @@ class SharedContent(NamedTuple):
 
 
 class RoleContents:
+    """Each sentence's role tags, and the head word of each of its roles."""
+
     def __init__(self, examples: Sequence[Example]) -> None:
         self._texts = [example.text for example in examples]
         self.tags = [role_tags(example) for example in examples]
@@ -97,7 +99,7 @@ def keeps_content(
 def applicable_measures(
     shared: Sequence[SharedContent], measures: RetentionMeasures
 ) -> RetentionMeasures:
-    """Of a shared word that has no role, only the word can be kept."""
+    """A shared word that has no role can only be scored by word match."""
     return WORD_MATCH if shared[0].role == ANY_ROLE else measures
 
 
@@ -141,8 +143,10 @@ class ProbeSetup:
 
 @dataclasses.dataclass(frozen=True)
 class ProbeContext:
+    """One model on one setup. What several probes need is computed once."""
+
     setup: ProbeSetup
-    space: LatentSpace
+    space: CodecSpace
 
     @functools.cached_property
     def encoded(self) -> EncodedSentences:
@@ -160,7 +164,10 @@ class ProbeContext:
 
     @functools.cached_property
     def points_and_noise(self) -> tuple[Points, Points]:
-        """Each sentence's point, and a random one: with a code a token, of others' tokens."""
+        """Each sentence's point, and a random one as a control.
+
+        With one code a token, the random point is made of other sentences' tokens.
+        """
         if not isinstance(self.space, TokenCodeSpace):
             return self.codes, self.noise
         points, random = self.space.encode_points(self.setup.texts), self.setup.random("tokens")
@@ -174,7 +181,7 @@ class ProbeContext:
         bounds: tuple[float, float] = (0, 1),
         controls: dict[str, float] | None = None,
     ) -> Score:
-        """The mean of one figure for each independent trial."""
+        """The mean over independent trials, with its interval and the mean for random latents."""
         drawn = bootstrap(np.mean, self.setup.random("mean"), np.asarray(values, np.float64))
         score = Score.of(drawn, np.mean(of_noise) if len(of_noise) else None, bounds, controls)
         if np.ptp(drawn) or not math.isfinite(bounds[1]):

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from lvae_jax.metrics.text import bleu1
-from lvae_jax.probes.geometry import dimension_sweep, random_walk
+from lvae_jax.probes.geometry import dimension_sweep, ornstein_uhlenbeck_walk
 from lvae_jax.probes.language_models import Trigrams
 from lvae_jax.probes.latent_space import TokenCodeSpace
+from lvae_jax.probes.meaning_scores.judges import is_exact
 from lvae_jax.probes.suite.context import (
     ANY_ROLE,
     ProbeContext,
@@ -23,13 +24,14 @@ _RECONSTRUCTIONS_SHOWN = 6
 
 
 def reconstruction(context: ProbeContext) -> ProbeResult:
+    """Whether sentences come back from their latents, which every other decoded score relies on."""
     texts = context.setup.texts[: 8 * context.setup.trials]
     order = np.argsort([len(text) for text in texts], kind="stable")  # so batches end together
     decoded, of_noise = context.space.decode_points(
         [[side[row] for row in order] for side in context.points_and_noise]
     )
     wanted = [texts[row] for row in order]
-    measures = {"bleu1": bleu1, "exact_match": lambda a, b: a.split() == b.split()}
+    measures = {"bleu1": bleu1, "exact_match": is_exact}
     return ProbeResult(
         scores={
             name: context.mean_score(
@@ -58,6 +60,7 @@ _BOUNDS = {
 
 
 def interpolation(context: ProbeContext) -> ProbeResult:
+    """Scores each kind of path between pairs of sentences, beside paths between random latents."""
     setup = context.setup
     if not (count := min(setup.trials, len(setup.texts) // 2)):
         raise UnsupportedProbeError("it needs two different sentences")
@@ -93,7 +96,7 @@ def interpolation(context: ProbeContext) -> ProbeResult:
 
 
 def _decode_paths(context: ProbeContext, pairs: np.ndarray) -> list[list[list[list[str]]]]:
-    """By kind of path, then for the codes and for noise, then by pair."""
+    """Nested by kind of path, then real or random latents, then pair, then step."""
     return context.space.decode_points(
         [_path_points(context, pairs, path, PATH_STEPS) for path in context.space.paths]
     )
@@ -153,6 +156,7 @@ OPERATIONS = {
 
 
 def arithmetic(context: ProbeContext) -> ProbeResult:
+    """Whether what sentences have in common survives adding and subtracting their latents."""
     setup, random = context.setup, context.setup.random("arithmetic")
     if not (shared := setup.contents.draw_shared(2 * setup.trials, 3, random)):
         raise UnsupportedProbeError("no three sentences share a role's content, or a content word")
@@ -206,13 +210,12 @@ STEP_SIZE = 0.6
 
 
 def traversal(context: ProbeContext) -> ProbeResult:
+    """Walks from a few sentences, in units of each dimension's spread over the data."""
     if isinstance(context.space, TokenCodeSpace):
         return _traverse_codes(context, context.space)
     centre, spread = context.codes.mean(axis=0), context.codes.std(axis=0)
-    widest, random = (
-        np.argsort(-spread, kind="stable")[:SWEPT_DIMENSIONS],
-        context.setup.random("walks"),
-    )
+    widest = np.argsort(-spread, kind="stable")[:SWEPT_DIMENSIONS]
+    random = context.setup.random("walks")
     walks: list[dict[str, Any]] = []
     paths = []
     for text, start in zip(context.setup.texts[:WALK_STARTS], context.codes, strict=False):
@@ -226,9 +229,9 @@ def traversal(context: ProbeContext) -> ProbeResult:
         for name, pull, group in [*kinds, *(("ou", PULL, x) for x in context.space.groups)]:
             moved = context.space.groups[group] if group else slice(None)
             paths.append(np.tile(start, (WALK_STEPS, 1)))
-            paths[-1][:, moved] = random_walk(start, WALK_STEPS, STEP_SIZE * spread, pull, random)[
-                :, moved
-            ]
+            noise = random.standard_normal((WALK_STEPS - 1, len(start)))
+            walked = ornstein_uhlenbeck_walk(start, noise, STEP_SIZE * spread, pull)
+            paths[-1][:, moved] = walked[:, moved]
             distances = np.linalg.norm(paths[-1] - start, axis=1).tolist()
             walks.append({"walk": name, "start": text, "positions": distances})
             walks[-1] |= {"group": group} if group else {}

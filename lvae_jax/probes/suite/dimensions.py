@@ -8,6 +8,7 @@ import numpy as np
 from lvae_jax.metrics.latent import ACTIVE_VARIANCE
 from lvae_jax.metrics.suite import estimator_settings, information_shares, summary
 from lvae_jax.probes.code_activations import CodeActivations
+from lvae_jax.probes.geometry import dimension_activity
 from lvae_jax.probes.latent_space import TokenCodeSpace
 from lvae_jax.probes.suite.context import (
     MOST_CONTENTS,
@@ -27,9 +28,10 @@ from lvae_jax.probes.suite.context import (
 
 
 def dimensions(context: ProbeContext) -> ProbeResult:
-    variance = context.codes.var(axis=0, dtype=np.float64)
+    """How much each dimension is used."""
+    variance, is_active = dimension_activity(context.codes)
     kl = None if context.encoded.kl is None else context.encoded.kl.mean(axis=0).tolist()
-    active = int((variance >= ACTIVE_VARIANCE).sum())
+    active = int(is_active.sum())
     notes = [
         f"{active} of {len(variance)} dimensions have a variance of at least {ACTIVE_VARIANCE}."
     ]
@@ -43,6 +45,7 @@ _ABSENT, _RARE = "(absent)", "(rare)"
 
 
 def disentanglement(context: ProbeContext) -> ProbeResult:
+    """The eight scores, against factors from label columns or from roles."""
     setup, notes = context.setup, []
     if len(setup.texts) < FEWEST_ROWS:
         raise UnsupportedProbeError(f"it needs {FEWEST_ROWS} different sentences")
@@ -72,11 +75,11 @@ def disentanglement(context: ProbeContext) -> ProbeResult:
 
 
 FactorCandidates = dict[str, tuple[LabelValues, bool]]
-"""Each one's values, and whether it is a role."""
+"""By name, each possible factor's values and whether it is a role."""
 
 
 def _factor_sources(setup: ProbeSetup) -> list[tuple[str, FactorCandidates]]:
-    """In the order in which they are tried."""
+    """The places that factors may come from, in the order in which they are tried."""
     mode = setup.role_factors or ROLE_FACTORS[0]
     roles = {name: (values, True) for name, values in factors_from_roles(setup, mode).items()}
     if setup.factors:
@@ -121,6 +124,7 @@ _CODES_SHOWN, LEAST_WORDS = 30, 5
 
 
 def codes(context: ProbeContext) -> ProbeResult:
+    """What the codes of a model with one code a token stand for."""
     if not isinstance(space := context.space, TokenCodeSpace):
         raise UnsupportedProbeError("its latent is not discrete")
     found = CodeActivations(space.codec, context.setup.examples, context.setup.contents.tags)

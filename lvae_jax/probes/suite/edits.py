@@ -29,6 +29,20 @@ _MOST_WORDS = 100
 
 
 class RoleChange(NamedTuple):
+    """One edit to ask of a model: give a role of a sentence new content.
+
+    Attributes:
+        text: The sentence.
+        tags: The role of each of its words.
+        role: The role to change.
+        content: The words that it should have.
+
+    Example:
+        ```python
+        change = lvae.probes.RoleChange("cats sleep", ["ARG0", "V"], "ARG0", "birds")
+        ```
+    """
+
     text: str
     tags: list[str]
     role: str
@@ -38,7 +52,21 @@ class RoleChange(NamedTuple):
 def draw_role_changes(
     examples: Sequence[Example], count: int, random: np.random.Generator
 ) -> list[RoleChange]:
-    """For the first sentences that allow it: any one role, given another sentence's phrase."""
+    """Draws edits from labelled data, each of which gives one role another sentence's phrase.
+
+    Args:
+        examples: Sentences with roles. The first ones that allow a change are used.
+        count: The most changes to draw.
+        random: Chooses each sentence's role and the new phrase.
+
+    Returns:
+        At most one change for each sentence, in the data's order.
+
+    Example:
+        ```python
+        changes = lvae.probes.draw_role_changes(examples, 32, np.random.default_rng(0))
+        ```
+    """
     tagged = [
         (x.text, tags) for x in examples if (tags := role_tags(x)) and len(tags) <= _MOST_WORDS
     ]
@@ -71,10 +99,23 @@ def _contents(text: str, tags: list[str]) -> dict[str, str]:
 
 
 def is_correct_edit(change: RoleChange, decoded: str) -> bool:
-    """The same words in the same order, but for the new content in the place of the old.
+    """Checks an edited sentence against the change's own tags, without any labeller.
 
+    It must have the same words in the same order, but for the new content in the place of the old.
     The old phrase's preposition may stay, a new verb may take any form, and the verbs of a
     sentence whose subject changed may change their number.
+
+    Args:
+        change: What was asked for.
+        decoded: The sentence that the edit gave.
+
+    Returns:
+        Whether it is that change and no other, apart from case and punctuation.
+
+    Example:
+        ```python
+        lvae.probes.is_correct_edit(change, "birds sleep")
+        ```
     """
     phrases = phrases_of(change.text.split(), change.tags)
     roles = [phrase.role for phrase in phrases]
@@ -165,7 +206,10 @@ def edits(context: ProbeContext) -> ProbeResult:
 def attempt_edits(
     codec: Codec, changes: Sequence[RoleChange], labeller: RoleTagger | None, **options: Any
 ) -> list[Edit | None]:
-    """From the bare text if there is a labeller, and None where that finds no such role."""
+    """Makes each edit, or gives None where the labeller does not find its role.
+
+    With a labeller the edit starts from the bare text, and without one from the data's tags.
+    """
     possible = [True] * len(changes)
     if labeller:
         found = roles_of([change.text for change in changes], labeller=labeller)

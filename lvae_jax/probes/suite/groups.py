@@ -9,6 +9,7 @@ import numpy as np
 from lvae_jax.data.annotations import TreeError, TreeKind, has_tree, trees_of
 from lvae_jax.metrics import latent
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
+from lvae_jax.probes.geometry import cosines, spearman
 from lvae_jax.probes.latent_space import Codes
 from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
 from lvae_jax.probes.suite.linguistic import (
@@ -18,7 +19,7 @@ from lvae_jax.probes.suite.linguistic import (
     split_of_rows,
     word_content,
 )
-from lvae_jax.probes.suite.similarity import cosines, scored_pairs, spearman
+from lvae_jax.probes.suite.similarity import scored_pairs
 from lvae_jax.semantics.trees import Tree, tree_distance
 
 FEWEST_SENTENCES, TREE_PAIRS, MOST_NODES = 20, 400, 4096

@@ -38,7 +38,7 @@ _NUMBERS = {"NN": "singular", "NNP": "singular", "NNS": "plural", "NNPS": "plura
 
 
 def properties(examples: Sequence[Example]) -> dict[str, LabelValues]:
-    """None stands for a sentence that does not show the property."""
+    """By property, each sentence's class, or None if the sentence does not show the property."""
     trees = [_nodes(example.annotations.get("tree")) for example in examples]
 
     def from_trees(read: Callable[[Nodes], str | None]) -> LabelValues:
@@ -73,7 +73,7 @@ def word_content(examples: Sequence[Example]) -> LabelValues:
 
 
 def _nodes(tree: object) -> Nodes:
-    """Empty if this is not a bracketed tree."""
+    """The nodes of a bracketed tree, or none if this is not one."""
     nodes, depth = [], 0
     for token in _TOKEN.finditer(tree if isinstance(tree, str) else ""):
         if token[1] is not None:
@@ -85,13 +85,13 @@ def _nodes(tree: object) -> Nodes:
 
 
 def _tense(nodes: Nodes) -> str | None:
-    """Of the highest finite verb. A modal has none."""
+    """The tense of the highest finite verb. A modal has none."""
     finite = [node for node in nodes if node[1] in (*_TENSES, "MD")]
     return _TENSES.get(min(finite, key=lambda node: node[0])[1]) if finite else None
 
 
 def _subject_number(nodes: Nodes) -> str | None:
-    """Of the last noun of the first base noun phrase in the clause's own noun phrase."""
+    """The number of the last noun of the first base noun phrase in the clause's subject."""
     if (1, "NP") not in nodes:
         return None
     place = nodes.index((1, "NP"))
@@ -162,6 +162,7 @@ def linguistic(context: ProbeContext) -> ProbeResult:
 
 
 def split_of_rows(rows: int) -> Int[np.ndarray, " rows"]:
+    """For each row, 0 if it is for training, 1 for validation and 2 for the test."""
     return np.resize(_PARTS, rows)
 
 
@@ -180,7 +181,9 @@ def held_out_predictions(
     order = np.argsort(parts := split_of_rows(len(codes)), kind="stable")
     classes, parts = classes[order], parts[order]
     columns = -(-int((classes.max(axis=0) + 1).sum()) // COLUMN_BLOCK) * COLUMN_BLOCK
-    predictions = np.asarray(_predictions(codes[order], classes, int((parts == 0).sum()), columns))
+    predictions = np.asarray(
+        predict_with_each_penalty(codes[order], classes, int((parts == 0).sum()), columns)
+    )
     results = []
     for task, known in enumerate(classes.T >= 0):
         right = predictions[..., task] == classes[:, task]
@@ -190,18 +193,21 @@ def held_out_predictions(
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
-def _predictions(
+def predict_with_each_penalty(
     codes: Float[Array, "rows latent"], classes: Int[Array, "rows tasks"], train: int, columns: int
 ) -> Int[Array, "penalties rows tasks"]:
-    """A class of -1 leaves a row out of that task."""
+    """Fits a classifier for each task on the first `train` rows, and predicts every row's class.
+
+    A class of -1 leaves a row out of that task. `columns` has room for all the tasks' classes.
+    """
     rows = slice(0, train)
     features = standardize(codes.astype(jnp.float32), rows)
     labels = factor_labels(jnp.maximum(classes, 0), columns)
 
-    def under(penalty: Array) -> Array:
+    def predict(penalty: Array) -> Array:
         model = logistic.fit(features[rows], labels.of(rows), classes[rows] >= 0, penalty)
         logits = jnp.where(labels.member, model(features)[..., None], -jnp.inf)
         return logits.argmax(axis=1) - labels.member.argmax(axis=0)
 
     with jax.default_matmul_precision("highest"):
-        return jax.lax.map(under, jnp.array(PENALTIES, jnp.float32))
+        return jax.lax.map(predict, jnp.array(PENALTIES, jnp.float32))

@@ -13,7 +13,7 @@ from lvae_jax.data.sources import Data, data_name
 from lvae_jax.data.splits import stable_rank, wording_key
 from lvae_jax.nn import hosts
 from lvae_jax.probes.latent_space import (
-    LatentSpace,
+    CodecSpace,
     TokenCodeSpace,
     check_readable,
     latent_space_of,
@@ -62,7 +62,7 @@ def draw_sample(
     include_seen: bool,
     truncate: bool,
 ) -> ProbeSample:
-    """The same for all the codecs, each of which must be able to read it."""
+    """Draws the sentences to probe, which are the same for all codecs and readable by each."""
     chosen = select_rows(codecs, data, column, _ROWS_COMPARED, include_seen)
     examples, rows = distinct_sample(chosen.examples, limit, seed)
     if not should_truncate(data, truncate):
@@ -75,10 +75,10 @@ def draw_sample(
 def distinct_sample(
     examples: Iterable[Example], limit: int, seed: int
 ) -> tuple[list[Example], int]:
-    """In an order that the seed decides, and the number of rows read.
+    """Draws up to `limit` sentences, in an order that the seed decides, and counts the rows read.
 
-    Of sentences with the same wording only one is kept, lest a probe be tested on what it learned
-    from.
+    Only one of several sentences with the same wording is kept, so that no probe is tested on what
+    it learned from.
     """
     kept: dict[str, Example] = {}
     last_first: list[tuple[int, str]] = []
@@ -104,13 +104,16 @@ class AnnotatedSample(NamedTuple):
     examples: Sequence[Example]
     added: Sequence[str] = ()
     labeller: RoleTagger | None = None
-    """For decoded sentences."""
+    """Labels the roles of decoded sentences."""
 
 
 def annotate_sample(
     examples: Sequence[Example], probes: Collection[str], has_labeller: bool
 ) -> AnnotatedSample:
-    """Without the labellers' backbone, as when offline, the probes do what they can."""
+    """Adds the roles and trees that the chosen probes need and the data lacks.
+
+    If the labellers cannot be opened, as when offline, it warns and adds nothing.
+    """
     added = missing_layers(
         examples, [x for x, users in _USED_BY.items() if users.intersection(probes)]
     )
@@ -169,7 +172,7 @@ def as_list(asked: Iterable[str]) -> list[str]:
 
 def run_probes(
     name: str,
-    space: LatentSpace,
+    space: CodecSpace,
     setup: ProbeSetup,
     probes: Iterable[str],
     after_probe: Callable[[dict[str, Any]], None] = lambda results: None,

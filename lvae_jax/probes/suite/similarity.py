@@ -10,6 +10,7 @@ from lvae_jax.data.example import errors_with_origins
 from lvae_jax.data.pairs import SentenceGroup, groups_for
 from lvae_jax.data.sources import Data, data_name, read_examples
 from lvae_jax.metrics.score import Score, bootstrap, random_codes
+from lvae_jax.probes.geometry import cosines, spearman
 from lvae_jax.probes.latent_space import check_readable
 from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
 from lvae_jax.runtime.codec import Codec
@@ -23,7 +24,7 @@ FEWEST_PAIRS, MOST_PAIRS = 5, 2000
 def read_pairs(
     data: Data, codecs: Iterable[Codec] = (), truncate: bool = False
 ) -> list[SentenceGroup]:
-    """Each with a score. The `codecs` must be able to read them."""
+    """Reads pairs of sentences with their scores, and checks that the `codecs` can read them."""
     examples = read_examples(data, "test", limit=MOST_PAIRS)
     if None in (found := groups_for("regression", examples)):
         row = found.index(None)
@@ -66,19 +67,6 @@ def similarity(context: ProbeContext) -> ProbeResult:
         scores={"spearman": Score.of(drawn, chance, (-1, 1), controls)},
         notes=[f"On {len(ratings):,} pairs: {context.setup.pairs_name}."],
     )
-
-
-def spearman(first: np.ndarray, second: np.ndarray) -> float:
-    """0 if either never varies."""
-    from scipy.stats import spearmanr
-
-    return float(spearmanr(first, second).statistic) if np.ptp(first) and np.ptp(second) else 0.0
-
-
-def cosines(pairs: Float[np.ndarray, "pairs 2 width"]) -> Float[np.ndarray, " pairs"]:
-    wide = pairs.astype(np.float64)
-    lengths = np.linalg.norm(wide, axis=2).prod(axis=1)
-    return wide.prod(axis=1).sum(axis=1) / np.where(lengths > 0, lengths, 1)
 
 
 def _overlaps(both: Sequence[str]) -> Float[np.ndarray, " pairs"]:

@@ -236,8 +236,8 @@ def test_bad_input(options, message):
 
 
 def test_a_judge_inside_the_model_is_named(model):
-    assert Judges("tiny").inside(model) == ["tiny"]
-    assert Judges().inside(model) == []
+    assert Judges("tiny").among_backbones_of(model) == ["tiny"]
+    assert Judges().among_backbones_of(model) == []
     codec = Says("x")
     codec.config = model.config.with_settings({"decoder.backbone": "gpt2"})
     [note] = meaning(codec, only="noise", limit=1, judges=Judges(embedder=bags)).notes

@@ -3,12 +3,11 @@ import functools
 import numpy as np
 import pytest
 
-from lvae_jax.probes.geometry import PATHS
+from lvae_jax.probes.geometry import PATHS, stepwise_path
 from lvae_jax.probes.latent_space import (
     aligned_path,
     positionwise_path,
     positionwise_sum,
-    stepwise_path,
 )
 
 RANDOM = np.random.default_rng(0)
@@ -16,31 +15,6 @@ RANDOM = np.random.default_rng(0)
 
 def sentence(length):
     return RANDOM.normal(size=(length, 3))
-
-
-def test_a_stepwise_path_on_a_line_of_codes():
-    line = np.arange(101, dtype=float)[:, None]
-    assert stepwise_path(0, 100, 11, line).tolist() == [
-        0,
-        10,
-        28,
-        50,
-        70,
-        85,
-        94,
-        98,
-        100,
-        100,
-        100,
-    ]
-
-
-def test_a_stepwise_path_minimises_its_stated_cost():
-    codebook = sentence(200)
-    path = stepwise_path(3, 8, 6, codebook)
-    for t, before, code in zip(np.linspace(0, 1, 6)[1:], path, path[1:], strict=False):
-        costs = [np.square(codebook - codebook[x]).sum(axis=1) for x in (before, 8)]
-        assert code == ((1 - t) * costs[0] + t * costs[1]).argmin()
 
 
 @pytest.mark.parametrize("lengths", [(4, 4), (3, 7), (7, 3), (1, 5)])
