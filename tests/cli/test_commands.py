@@ -14,22 +14,11 @@ def text_file(tmp_path):
     return tmp_path / "text.txt"
 
 
-@pytest.fixture
-def result(cli):
-    """The JSON value of a command that must succeed."""
-
-    def call(*arguments):
-        status, out, err = cli(*arguments, "--json")
-        assert status == 0, err
-        return json.loads(out)
-
-    return call
-
-
 def test_recipes_and_show(result):
     listed = result("recipes")
     names = {
         "default",
+        "ordered",
         "pooled-vae",
         "langvae",
         "optimus",
@@ -108,7 +97,7 @@ def test_train_passes_on_every_flag(result, text_file, tmp_path):
     table = tmp_path / "table.tsv"
     table.write_text(f"line\n{text_file.read_text()}")
     flags += ["--data", table, "--column", "line"]
-    assert result("train", "default", *flags, *settings)["step"] == 2
+    assert result("train", "pooled-vae", *flags, *settings)["step"] == 2
     assert json.loads((tmp_path / "run" / "model.json").read_text())["config"] == config.to_json()
     assert sorted(path.name for path in (tmp_path / "run" / "checkpoints").iterdir()) == ["1", "2"]
 
@@ -141,7 +130,7 @@ def test_evaluate_and_interpolate(result, run, text_file):
     assert 0 < path["smoothness"] <= 1
 
 
-TRAIN = "train default --encoder tiny --decoder tiny --out new --data"
+TRAIN = "train ordered --encoder tiny --decoder tiny --out new --data"
 
 
 @pytest.mark.parametrize(
@@ -229,7 +218,7 @@ def test_parts_of_ones_own_are_imported_by_name(cli, tmp_path, monkeypatch):
         "    def __call__(self, outputs, progress): return 0.0, {}\n"
     )
     (tmp_path / "broken.py").write_text("def (")
-    command = ("plan", "default", "--topology=v5:2x2", "--set=terms=mine")
+    command = ("plan", "ordered", "--topology=v5:2x2", "--set=terms=mine")
     assert "as by lvae --import" in cli(*command)[2]
     assert "unknown chip" in cli("--import", "my_terms.py", *command)[2]
     for name, cause in [("absent", "No module"), ("broken", "syntax"), ("a/b.py", "module's name")]:

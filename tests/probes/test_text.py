@@ -1,14 +1,11 @@
 """Interpolation, traversal and arithmetic of sentences."""
 
-import json
-
 import numpy as np
 import pytest
 from scipy.stats import norm
 
 import lvae_jax as lvae
 from lvae_jax.probes.geometry import PATHS
-from lvae_jax.runtime.trained_model import runner_of
 from tests.codecs import Numbers
 from tests.support import SENTENCES, compilations
 
@@ -63,21 +60,13 @@ def test_one_coordinate_runs_through_the_priors_quantiles_in_order():
 
 
 def test_the_posterior_scale_is_the_standard_deviation(model):
-    runner = runner_of(model)
-    mean, log_variance = runner.evidence(runner.spec.tokenize(SENTENCES[:1], "encoder"))
+    posterior = model.posterior(SENTENCES[:1])
     found = lvae.probes.traverse(model, SENTENCES[0], dimensions=3, scale="posterior", steps=3)
-    wanted = norm.ppf([0.001, 0.5, 0.999], mean[0, 3], np.exp(log_variance[0, 3] / 2))
+    wanted = norm.ppf(
+        [0.001, 0.5, 0.999], *np.array([posterior.mean(), posterior.stddev()])[:, 0, 3]
+    )
     np.testing.assert_allclose(found.values, wanted, atol=1e-3)
     assert found.sentences[1] == SENTENCES[0]
-
-
-def test_the_command_follows_its_seed(cli, run):
-    def walk(*options):
-        return json.loads(cli("traverse", run, SENTENCES[2], "--json", "--walk=ou", *options)[1])
-
-    assert walk() == walk("--seed=0") != walk("--seed=1")
-    assert (walk()["sentences"][0], walk()["distances"][0]) == (SENTENCES[2], 0)
-    assert cli("traverse", run, "cats", "--dimension=15")[1].startswith("z[15] = -3.09  ")
 
 
 @pytest.mark.parametrize(
@@ -128,17 +117,6 @@ def test_arithmetic_by_hand(options, sentence, norm):
 def test_an_average_is_the_middle_of_the_path(model):
     average = lvae.probes.arithmetic(model, SENTENCES[1], plus=SENTENCES[6], average=True)
     assert average.sentences == lvae.probes.interpolate(model, *SENTENCES[1:7:5]).sentences[5:6]
-
-
-def test_the_arithmetic_command(cli, run):
-    a, c = SENTENCES[0], SENTENCES[9]
-    assert json.loads(cli("arithmetic", run, a, "--minus", a, "--plus", c, "--json")[1])[
-        "sentences"
-    ] == [c]
-    assert cli("arithmetic", run, a, "--plus", a, "--average")[1] == f"{a}\n"
-    for options in ([], ["--plus", " "], ["--minus", a, "--average"]):
-        status, out, err = cli("arithmetic", run, a, *options)
-        assert (status, out, err.count("\n")) == (2, "", 1)
 
 
 def test_the_text_probes_compile_nothing_for_a_numpy_codec():

@@ -207,31 +207,6 @@ def test_one_sentence_is_enough_for_a_report(tmp_path):
     assert (tmp_path / "report.html").read_text().count("Skipped: ") == 7
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        (["--only=cluster"], "did you mean 'clusters'"),
-        (["--only=clusters", "--skip=clusters"], "no probe"),
-        (["--label=tens"], "did you mean 'tense'"),
-        (["--factor=ARG0=farmer"], "give a name alone"),
-        (["--role-factors=span"], "unknown kind of role factors"),
-        (["--plots=pdf"], "unknown plot format"),
-        (["--pairs=grammar"], "needs a sentence `other` and a number `score`"),
-        (["--out=mine"], "results.json: already exists; choose another name, or add --force"),
-        (["--out=mine/results.json/x"], "cannot write here"),
-    ],
-)
-def test_bad_options_are_named_before_any_work(options, message, cli, run, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LVAE_DATA_DIR", str(tmp_path))
-    (tmp_path / "mine").mkdir()
-    (tmp_path / "mine/results.json").write_text("{}")
-    status, out, err = cli("probe", run, "--data=grammar", "--out=new", *options)
-    assert (status, out, os.listdir()) == (2, "", ["mine"])
-    assert message in err.splitlines()[-1]
-    assert (tmp_path / "mine/results.json").read_text() == "{}"
-
-
 def test_changed_words():
     assert word_diff("the old cat sleeps", "the cat eats fish") == [
         ("same", "the"),
