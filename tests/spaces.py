@@ -1,4 +1,4 @@
-"""Latent spaces and reviewers on their own, without an encoder or a decoder."""
+"""Latent spaces and loss heads on their own, without an encoder or a decoder."""
 
 import jax
 import numpy as np
@@ -27,7 +27,7 @@ def compiled(function, module, *arguments):
     return jax.device_get(nnx.jit(function)(module, *arguments))
 
 
-def seen(space, evidence, key=KEY, **others):
+def forward_pass(space, evidence, key=KEY, **others):
     z = space.draw_in_training(evidence, key)
     given = {
         "space": space,

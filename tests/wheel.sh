@@ -19,4 +19,4 @@ ls env/lib/*/site-packages/lvae_jax/runtime/storage/models/{english,explanations
 "${pip[@]}" install --no-compile pytest hypothesis
 cd "$checkout"
 "$work/env/bin/pytest" -q tests/test_install.py tests/nn tests/training/test_execution.py \
-  tests/models/samplers/test_samplers.py::test_latentops_solves_its_ode_for_any_set_of_attributes
+  tests/models/test_samplers.py::test_latentops_solves_its_ode_for_any_set_of_attributes

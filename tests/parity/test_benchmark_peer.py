@@ -9,7 +9,10 @@ import torch
 from benchmarks import charts, compare, random_backbones
 from benchmarks.ours import Ours
 from benchmarks.peers.pytorch_side import PyTorchSide
-from lvae_jax.nn.sharding import partition_spec
+from lvae_jax.models import spec
+from lvae_jax.models.functional import NO_TOKEN
+from lvae_jax.models.generation import Decoding
+from lvae_jax.nn.backbones.architecture import SIDES
 from lvae_jax.training.timing import TASKS
 from tests.support import SENTENCES
 
@@ -22,23 +25,27 @@ def job(tmp_path_factory):
     gpt2 = shared | {"hidden_size": 16, "initializer_range": 0.3}
     random_backbones.write(SENTENCES, folder, bert, gpt2)
     (folder / "text.txt").write_text("\n".join(SENTENCES))
-    backbones = {side: str(folder / side) for side in partition_spec.SIDES}
+    backbones = {side: str(folder / side) for side in SIDES}
     return {**backbones, "data": str(folder / "text.txt"), "precision": "float32"}
 
 
 @pytest.mark.parametrize("recipe", ["langvae", pytest.param("optimus", marks=pytest.mark.large)])
 def test_loss_vectors_and_tokens_are_equal(recipe, job, tmp_path, monkeypatch):
-    monkeypatch.setattr(partition_spec, "_WIDE", 1)
+    monkeypatch.setattr(spec, "_WIDE", 1)
     monkeypatch.setattr("benchmarks.peers.pytorch_side._product_seconds", lambda dtype: 1)
     ours = Ours(job | {"recipe": recipe})
-    theirs, [lot] = PyTorchSide(ours.job_for_peers(str(tmp_path / "new.safetensors"))), ours.batches
-    assert lot.batch.target.packed_length
+    theirs, [timed] = (
+        PyTorchSide(ours.job_for_peers(str(tmp_path / "new.safetensors"))),
+        ours.batches,
+    )
+    assert timed.batch.target.packed_length
     assert theirs.loss(0) == pytest.approx(ours.loss(0), rel=1e-5)
-    np.testing.assert_allclose(theirs.encode(0), z := ours.subject.encode(lot), atol=1e-5)
+    np.testing.assert_allclose(theirs.encode(0), z := ours.workload.encode(timed), atol=1e-5)
     with torch.no_grad():
-        said = theirs.model.generate(torch.tensor(z), theirs.batches[0].lengths)
-    ids = ours.subject.runner.ids_of_length(z, lot.lengths["decoder"])
-    np.testing.assert_array_equal(ids[:, : said.shape[1]], said)
+        generated = theirs.model.generate(torch.tensor(z), theirs.batches[0].lengths)
+    options = {"limits": timed.lengths["decoder"], "end": NO_TOKEN}
+    ids = ours.workload.runner.generate_from(z, Decoding(), **options)
+    np.testing.assert_array_equal(ids[:, : generated.shape[1]], generated)
 
 
 @pytest.mark.large

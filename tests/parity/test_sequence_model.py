@@ -14,7 +14,7 @@ from lvae_jax.models.bottlenecks.per_token import Codebook
 from lvae_jax.models.generation import Decoding
 from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime import initialization
-from lvae_jax.runtime.initialization import resolve_sequence
+from lvae_jax.runtime.initialization import resolve
 from lvae_jax.runtime.sequence_model import SequenceRunner, source_tokens, target_tokens
 from tests.hf_folders import WORDS
 from tests.parity.models import tiny
@@ -46,7 +46,7 @@ def both(tmp_path_factory):
     config = lvae.recipes.t5_inference(encoder=str(folder), type_as="none").with_settings(
         {"task.premises": 2, "max_length": 8, "training.precision": "float32"}
     )
-    spec, layout = resolve_sequence(config, SENTENCES), Layout.parse()
+    spec, layout = resolve(config, SENTENCES), Layout.parse()
     weights = initialization.initial_trained_weights(spec, layout)
     weights |= initialization.frozen_weights(spec, layout)
     return SequenceRunner(spec, weights, layout), theirs, tokenizer
@@ -56,7 +56,7 @@ def test_a_padded_batch_scores_and_generates_as_each_row_does_alone(both):
     runner, theirs, tokenizer = both
     latents = runner.latents(source_tokens(runner.spec, STEPS))
     nll = runner.nll(target_tokens(runner.spec, STEPS), latents)
-    for step, ours, said in zip(STEPS, nll, runner.say(latents, Decoding(), 0), strict=True):
+    for step, ours, decoded in zip(STEPS, nll, runner.decode(latents, Decoding(), 0), strict=True):
         source, target = (
             tokenizer(text, return_tensors="pt").input_ids
             for text in (" </s> ".join(step.premises), step.conclusion)
@@ -65,7 +65,7 @@ def test_a_padded_batch_scores_and_generates_as_each_row_does_alone(both):
             loss = theirs(input_ids=source, labels=target).loss.item()
             [ids] = theirs.generate(source, max_new_tokens=8, do_sample=False, use_cache=False)
         np.testing.assert_allclose(ours, loss * target.shape[1], rtol=1e-4)
-        assert said == tokenizer.decode(ids, skip_special_tokens=True)
+        assert decoded == tokenizer.decode(ids, skip_special_tokens=True)
 
 
 def test_in_lockstep_each_token_is_made_from_its_own_code(both):
@@ -79,9 +79,9 @@ def test_in_lockstep_each_token_is_made_from_its_own_code(both):
     weights = runner.weights | {"bottleneck/sums": vectors, "bottleneck/counts": np.ones(9, "f")}
     runner = SequenceRunner(spec, weights, runner.layout)
     codes = [np.array([0, 1, 2, *rest]) for rest in ([3, 4, 5], [6, 7, 8])]
-    said = [text.split() for text in runner.say(codes, Decoding(), 0)]
-    assert said[0][:3] == said[1][:3]
-    assert said[0] != said[1]
+    decoded = [text.split() for text in runner.decode(codes, Decoding(), 0)]
+    assert decoded[0][:3] == decoded[1][:3]
+    assert decoded[0] != decoded[1]
     short, long = (
         runner.nll(target_tokens(spec, [InferenceStep((), x)] * 2), codes) for x in SENTENCES[:2]
     )

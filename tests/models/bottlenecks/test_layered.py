@@ -6,6 +6,7 @@ from scipy import stats
 
 import lvae_jax as lvae
 from lvae_jax.models.bottlenecks.hierarchical import Layered
+from lvae_jax.runtime.text_rows import tokenized_rows
 from tests.support import SENTENCES, small_config, untrained
 
 
@@ -48,7 +49,7 @@ def test_the_summed_kl_is_that_of_the_whole_latent(space, evidence):
 
 def test_della_has_one_network_and_a_latent_for_each_layer():
     runner = untrained(lvae.recipes.della(decoder="tiny", latent_size=5))
-    assert runner.means(runner.spec.tokenize(SENTENCES, "encoder")).shape == (16, 10)
+    assert runner.means(tokenized_rows(runner.spec, SENTENCES)).shape == (16, 10)
     assert sum(name.endswith("tokens/table") for name in runner.weights) == 1
 
 

@@ -1,6 +1,3 @@
-import json
-import shutil
-
 import jax
 import numpy as np
 import pytest
@@ -12,7 +9,7 @@ from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.sharding import Layout
 from lvae_jax.runtime.trained_model import runner_of
 from lvae_jax.training.plan import abstract_step
-from tests.support import ROOT, SENTENCES, role_rows, small_config
+from tests.support import SENTENCES, role_rows, small_config
 
 CONFIG = Ordered(size=6, gist=0.34, decay=0.5, blur=0.25)
 EMBEDDINGS = np.random.default_rng(0).normal(size=(1, 5, 7)).astype("f")
@@ -60,18 +57,9 @@ def test_blur_touches_its_share_of_rows_and_keeps_the_prior(space):
     assert (given * z)[blurred].mean() == pytest.approx(2 / np.pi, abs=0.04)  # the mean cosine
 
 
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {"condition": "given"},
-        {"syntax": "graph"},
-        {"encoder.noise.drop": 0.1},
-        {"bottleneck": "vmf"},
-        {"bottleneck": "gaussian"},
-    ],
-)
-def test_default_with_a_part_that_excludes_the_code_is_pooled_vae_with_it(changes):
-    changes = {**changes, "bottleneck.size": 32, "decoder.negatives": 0}
+@pytest.mark.parametrize("kind", ["vmf", "gaussian"])
+def test_with_another_bottleneck_it_is_pooled_vae(kind):
+    changes = {"bottleneck": kind, "bottleneck.size": 32, "decoder.negatives": 0}
     found = lvae.recipes.ordered().with_settings(changes)
     assert found == lvae.recipes.pooled_vae().with_settings(changes)
 
@@ -87,31 +75,18 @@ def test_default_with_a_part_that_excludes_the_code_is_pooled_vae_with_it(change
 )
 def test_the_code_goes_with_other_settings(changes):
     config = small_config(bottleneck="ordered", decoder__negatives=96).with_settings(changes)
-    found = abstract_step(config, Layout.parse(), Execution())
+    found = abstract_step(config, config, Layout.parse(), Execution())
     state, _ = jax.eval_shape(found.step, *found.arguments)
     assert state.trained["bottleneck/moments"].shape == (2, config.bottleneck.size)
 
 
-@pytest.mark.parametrize("named", [{"bottleneck": "ordered"}, {"bottleneck.gist": 0.5}])
-def test_a_code_that_is_asked_for_does_not_give_way(named):
-    with pytest.raises(lvae.InputError, match="bottleneck=ordered needs condition=none"):
-        lvae.recipes.ordered().with_settings({"condition": "given", **named})
-
-
-def test_a_run_from_before_the_code_resumes_under_todays_default(tmp_path, caplog):
-    stored = ROOT / "tests/runtime/storage/format_2"
-    folder = shutil.copytree(stored / "run", tmp_path / "run")
-    earlier = lvae.load(folder).config
-    space = {**earlier.bottleneck.to_json(), "kind": "ordered"}
-    today = earlier.with_settings({"bottleneck": space, "decoder.negatives": 3072})
-    texts = json.loads((stored / "expected.json").read_text())["texts"]
-    assert lvae.train(today, texts, folder, checkpoint_every=150).config == earlier
-    assert "began without an ordered code" in caplog.text
-
-
-def test_a_later_run_is_not_taken_for_one(run):
-    with pytest.raises(lvae.InputError, match="different config"):
-        lvae.train(small_config(decoder__negatives=50), SENTENCES, run)
+@pytest.mark.parametrize(
+    ("changes", "needed"),
+    [({"syntax": "graph"}, "syntax=none"), ({"encoder.noise.drop": 0.1}, "no encoder.noise")],
+)
+def test_a_part_that_the_code_would_undo_is_refused(changes, needed):
+    with pytest.raises(lvae.InputError, match=f"bottleneck=ordered needs {needed}"):
+        lvae.recipes.ordered().with_settings(changes)
 
 
 @pytest.fixture(scope="module")

@@ -54,7 +54,7 @@ def test_what_is_due_does_not_look_ahead():
         space.token_code(EMBEDDINGS, GROUPS),
         np.where(np.arange(7)[:, None] < 2, EMBEDDINGS, 9),
     )
-    due = jax.jit(lambda x, said: x.remaining_phrase(z, said, np.array([2])))
+    due = jax.jit(lambda x, prefix: x.remaining_phrase(z, prefix, np.array([2])))
     np.testing.assert_array_equal(due(space, EMBEDDINGS), due(space, later))
 
 

@@ -9,10 +9,11 @@ IDS = np.array([[3, 7, 0, 9, 5]])  # 0 is also what pads
 
 
 @pytest.mark.parametrize("write", [write_bert, write_gpt2])
-@pytest.mark.parametrize("padding", [(3, 0), (0, 3), (1, 2)])
-def test_states_do_not_depend_on_the_side_or_amount_of_padding(write, padding, tmp_path):
+def test_states_do_not_depend_on_the_side_or_amount_of_padding(write, tmp_path):
     backbone = load_backbone(write(tmp_path))
     last = jax.jit(lambda ids, mask: backbone(ids, mask)[-1])
-    mask = np.pad(np.ones_like(IDS, bool), ((0, 0), padding))
-    padded = last(np.pad(IDS, ((0, 0), padding)), mask)
-    np.testing.assert_allclose(padded[mask], last(IDS, np.ones_like(IDS, bool))[0], atol=1e-5)
+    wanted = last(IDS, np.ones_like(IDS, bool))[0]
+    for padding in [(3, 0), (0, 3), (1, 2)]:
+        mask = np.pad(np.ones_like(IDS, bool), ((0, 0), padding))
+        padded = last(np.pad(IDS, ((0, 0), padding)), mask)
+        np.testing.assert_allclose(padded[mask], wanted, atol=1e-5)

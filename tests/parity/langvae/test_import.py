@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
+from lvae_jax.runtime.text_rows import tokenized_rows
 from lvae_jax.runtime.trained_model import runner_of
 
 MINILM, DISTILGPT2 = "sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilgpt2"
@@ -34,7 +35,7 @@ def test_the_same_latents_and_the_same_greedy_text(name, cli, tmp_path):
     assert status == 0, err
     model = lvae.load(tmp_path / "ours").with_truncation()
     runner = runner_of(model)
-    log_variance = runner.evidence(runner.spec.tokenize(wanted["texts"], "encoder"))[1]
+    log_variance = runner.evidence(tokenized_rows(runner.spec, wanted["texts"]))[1]
     gap = np.abs(model.encode(wanted["texts"]) - wanted["mean"]).max()
     print(f"{name}: latents differ by {gap:.1e}")
     assert gap < 1e-3

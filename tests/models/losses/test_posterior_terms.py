@@ -7,6 +7,7 @@ from flax import nnx
 from scipy.special import logsumexp
 from scipy.stats import norm
 
+from lvae_jax.models.batch import Batch
 from lvae_jax.models.bottlenecks.discrete import Joint
 from lvae_jax.models.bottlenecks.gaussian import Gaussian
 from lvae_jax.models.losses.adversarial import Adversarial, Critic, Sharpness
@@ -20,16 +21,16 @@ from lvae_jax.models.losses.kl import (
 )
 from lvae_jax.models.losses.term import Outputs
 from lvae_jax.nn.distributions import DiagonalGaussian
-from tests.spaces import built, compiled, seen, space_of
+from tests.spaces import built, compiled, forward_pass, space_of
 
 MEANS, LOGS = np.random.default_rng(0).normal(size=(2, 6, 3)).astype(np.float32)
 KL = (MEANS**2 + np.exp(LOGS) - LOGS - 1) / 2
 
 
 def value_of(term, space, evidence, weights, progress=1.0):
-    shown = seen(space, evidence)
-    densities, by_term = shown.densities(shown.z), {term.kind: term.review(shown)}
-    outputs = Outputs(densities.moments, shown.z, densities.kl, None, None, weights, by_term)
+    forward = forward_pass(space, evidence)
+    densities, by_term = forward.densities(forward.z), {term.kind: term.per_row(forward)}
+    outputs = Outputs(densities.moments, forward.z, densities.kl, weights=weights, by_term=by_term)
     return term(outputs, jnp.float32(progress))
 
 
@@ -58,9 +59,11 @@ def test_the_weighted_bound_rises_from_the_sampled_elbo_to_the_likelihood():
     x, evidence = np.ones((500, 1), np.float32), DiagonalGaussian(*np.zeros((2, 500, 1), "f"))
 
     def run(space):
-        shown = seen(space, evidence, target=x, decoder=Noisy(), steer=lambda z: z)
-        shown = shown._replace(nll=Noisy().nll(x, shown.z))
-        return shown.nll, *(ImportanceWeighted(samples=n).review(shown) for n in (1, 64))
+        forward = forward_pass(
+            space, evidence, batch=Batch(target=x), decoder=Noisy(), steer=lambda z: z
+        )
+        forward = forward._replace(nll=Noisy().nll(x, forward.z))
+        return forward.nll, *(ImportanceWeighted(samples=n).per_row(forward) for n in (1, 64))
 
     nll, one, many = compiled(run, space_of(Gaussian(size=1)))
     np.testing.assert_allclose(one, nll, atol=1e-5)  # here q = p
@@ -103,7 +106,7 @@ def test_capacities_rise_and_the_discrete_one_stops_at_what_it_can_hold():
 
 
 def test_sharpness_is_the_size_of_the_log_variances():
-    outputs = Outputs(DiagonalGaussian(MEANS, LOGS), *[None] * 4, np.ones(6, "f"))
+    outputs = Outputs(DiagonalGaussian(MEANS, LOGS), weights=np.ones(6, "f"))
     assert Sharpness()(outputs, 0)[0] == pytest.approx(0.01 * np.abs(LOGS).sum(axis=1).mean())
 
 

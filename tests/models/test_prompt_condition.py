@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
+from lvae_jax.models.batch import Batch
 from lvae_jax.models.generation import Decoding
 from lvae_jax.nn.steering import NO_STEERING
-from lvae_jax.runtime.model import Model
-from lvae_jax.runtime.text_rows import prompt_ids
+from lvae_jax.runtime.text_rows import TextRows, prompt_ids
 from tests.every_recipe import smallest
-from tests.support import SENTENCES, untrained, write_rows
+from tests.support import SENTENCES, model_of, untrained, write_rows
 
 PROMPTS = ["cats", "the tall farmers eat", "cats", ""]
 Z = np.tile(np.random.default_rng(0).normal(size=32).astype("f"), (4, 1))
@@ -20,25 +20,25 @@ def runner():
 
 
 def test_the_prior_and_the_likelihood_depend_on_the_prompt_and_an_empty_one_is_none(runner):
-    tags = prompt_ids(runner.spec, PROMPTS)
-    prior = runner.prior(tags)
+    prompts = prompt_ids(runner.spec, PROMPTS)
+    prior = runner.prior(TextRows(prompt=prompts))
     np.testing.assert_array_equal(prior.mean[0], prior.mean[2])
     assert abs(prior.mean[0] - prior.mean[1]).max() > 0.01
     assert not np.any([x[3] for x in prior])
     targets = runner.spec.tokenize(SENTENCES[:1] * 4, "decoder")
-    nll = runner.nll(targets, Z, tags)
+    nll = runner.nll(TextRows(target=targets, prompt=prompts), Z)
     assert nll[0] == pytest.approx(nll[2], abs=1e-5) != pytest.approx(nll[1], abs=1e-3)
-    assert nll[3] == pytest.approx(runner.nll(targets, Z)[3], abs=1e-4)
+    assert nll[3] == pytest.approx(runner.nll(TextRows(target=targets), Z)[3], abs=1e-4)
 
 
 def test_the_text_goes_on_from_the_prompt_as_one_sequence_would(runner):
     """With the text's positions after the prompt's."""
-    network, tags = runner.network, prompt_ids(runner.spec, PROMPTS[1:2])
-    prompt, text = tags[tags > 0][None] - 1, np.array([[0, 5, 6, 7]])
+    network, prompts = runner.network, prompt_ids(runner.spec, PROMPTS[1:2])
+    prompt, text = prompts[prompts > 0][None] - 1, np.array([[0, 5, 6, 7]])
 
     def both_ways(backbone, condition):
         whole = np.c_[prompt, text]
-        steering = condition.steering(condition.read(tags, backbone), None)
+        steering = condition.steering(condition.read(Batch(prompt=prompts), backbone), None)
         apart = backbone(text, text >= 0, steering, prompt.shape[1])[-1]
         return apart, backbone(whole, whole >= 0, NO_STEERING)[-1][:, prompt.shape[1] :]
 
@@ -48,14 +48,16 @@ def test_the_text_goes_on_from_the_prompt_as_one_sequence_would(runner):
 
 @pytest.mark.large
 def test_cached_decoding_takes_each_rows_own_prompt(runner):
-    tags = prompt_ids(runner.spec, PROMPTS)
-    alone = [runner.decode(Z[:1], Decoding(), tags=row[None])[0] for row in tags]
-    assert Model(runner).decode(Z, prompts=PROMPTS) == alone
+    prompts = prompt_ids(runner.spec, PROMPTS)
+    alone = [
+        runner.decode(Z[:1], Decoding(), text=TextRows(prompt=row[None]))[0] for row in prompts
+    ]
+    assert model_of(runner).decode(Z, prompts=PROMPTS) == alone
 
 
 def test_prompts_are_counted_and_a_long_one_is_cut_only_on_request(runner, caplog):
     with pytest.raises(lvae.InputError, match="2 are given for 4 rows"):
-        Model(runner).decode(Z, prompts=PROMPTS[:2])
+        model_of(runner).decode(Z, prompts=PROMPTS[:2])
     with pytest.raises(lvae.InputError, match=r"^prompt 1: the prompt has .* but the limit is 6;"):
         prompt_ids(runner.spec, [" ".join(SENTENCES)])
     assert prompt_ids(runner.truncating.spec, [" ".join(SENTENCES)]).shape == (1, 7)
@@ -72,7 +74,7 @@ def test_one_prompt_gives_its_several_texts(name, cli, tmp_path):
     config = config.with_training(steps=400, learning_rate=5e-3, batch_size=16)
     data = write_rows(tmp_path / "rows.jsonl", rows)
     model = lvae.train(config, data, tmp_path / "run", checkpoint_every=400)
-    said = cli("sample", tmp_path / "run", "-n", 32, "--prompt", "birds")[1].splitlines()
-    assert np.mean([text in SENTENCES[12:] for text in said]) > 0.7
-    assert len(set(said) & set(SENTENCES[12:])) > 1
+    samples = cli("sample", tmp_path / "run", "-n", 32, "--prompt", "birds")[1].splitlines()
+    assert np.mean([text in SENTENCES[12:] for text in samples]) > 0.7
+    assert len(set(samples) & set(SENTENCES[12:])) > 1
     assert lvae.evaluate(model, data)["exact_match"] > 0.8

@@ -1,3 +1,4 @@
+import functools
 import json
 
 import jax
@@ -9,39 +10,51 @@ import lvae_jax as lvae
 from lvae_jax.data.annotations import PADDING_TAG, UNKNOWN_TAG
 from lvae_jax.models.batch import Batch
 from lvae_jax.models.conditions import GivenTags, PredictedTags
-from lvae_jax.runtime.text_rows import role_ids
+from lvae_jax.runtime.text_rows import TextRows, role_ids
 from lvae_jax.runtime.trained_model import runner_of
 from tests.support import SENTENCES, role_rows, small_config, untrained, write_rows
 
 ROLES = [row["roles"] for row in role_rows()]
 
 
+@functools.cache
+def plain_runner():
+    return untrained(small_config(), jitter=0.1)
+
+
 def runner_with(condition):
     """The parts that all share have the same weights, whatever the condition."""
     runner = untrained(small_config(condition=condition), jitter=0.1)
-    runner.weights.update(untrained(small_config(), jitter=0.1).weights)
+    runner.weights.update(plain_runner().weights)
     return runner
 
 
 def batch_for(runner, length=13, roles=ROLES[4:8]):
     tokens = [runner.spec.tokenize(SENTENCES[4:8], side) for side in ("encoder", "decoder")]
-    tags = role_ids(runner.spec, roles) if runner.spec.config.tag_reader else None
-    return Batch(*(x.padded(np.arange(4), length) for x in tokens), np.ones(4), tags=tags)
+    ids = role_ids(runner.spec, roles) if runner.spec.config.tag_reader else None
+    return Batch(*(x.padded(np.arange(4), length) for x in tokens), np.ones(4), roles=ids)
+
+
+def prior_of(runner):
+    return runner.prior(TextRows(roles=batch_for(runner).roles))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def forward(module, weights, batch):
+    return module.fill(weights)(batch, jax.random.key(0))
 
 
 def outputs(runner, zeroed=None, **batch):
     weights = {
-        n: 0 * x if zeroed and n.startswith(zeroed) else x for n, x in runner.weights.items()
+        n: 0 * np.asarray(x) if zeroed and n.startswith(zeroed) else x
+        for n, x in runner.weights.items()
     }
-    network = runner.spec.module.fill(weights)
-    return jax.jit(lambda net, rows: net(rows, jax.random.key(0)))(
-        network, batch_for(runner, **batch)
-    )
+    return forward(runner.spec.module, jax.device_get(weights), batch_for(runner, **batch))
 
 
 @pytest.fixture(scope="module")
 def plain():
-    return outputs(runner_with("none"))
+    return outputs(plain_runner())
 
 
 def test_a_conditional_model_with_zero_embeddings_is_the_plain_one(plain):
@@ -56,13 +69,13 @@ def test_a_conditional_model_with_zero_embeddings_is_the_plain_one(plain):
 def test_the_dependent_prior_is_in_the_kl_and_starts_as_the_standard_one():
     runner = runner_with(GivenTags(prior="dependent", dropout=0))
     found, standard = outputs(runner), outputs(runner, "condition/to_prior")
-    (mean, log_variance), prior = found.posterior, runner.prior(batch_for(runner).tags)
+    (mean, log_variance), prior = found.posterior, prior_of(runner)
     for kl, (centre, log_spread) in ((found.kl, prior), (standard.kl, (0, 0))):
         ratio = (np.exp(log_variance) + (mean - centre) ** 2) / np.exp(log_spread)
         np.testing.assert_allclose(kl, (log_spread - log_variance + ratio - 1) / 2, rtol=1e-4)
     assert np.abs(prior.mean).mean() > 0.01
     fresh = untrained(small_config(condition=GivenTags(prior="dependent")))
-    assert not np.any(fresh.prior(batch_for(fresh).tags))
+    assert not np.any(prior_of(fresh))
 
 
 def test_the_supervised_loss_counts_each_word_once_and_no_padding(plain):
@@ -96,37 +109,40 @@ def cvae_run(tmp_path_factory):
     return folder / "run"
 
 
-def test_a_cvae_says_sentences_with_the_roles_that_it_is_given(cvae_run, cli):
-    model = lvae.load(cvae_run)
+@pytest.fixture(scope="module")
+def cvae(cvae_run):
+    return lvae.load(cvae_run)
+
+
+def test_a_cvae_writes_sentences_with_the_roles_that_it_is_given(cvae, cvae_run, cli):
     for row in (2, 5, 11):  # no other sentence has their roles, but for "birds" in the first
-        said = model.sample(4, roles=" ".join(ROLES[row]))
-        assert {x.replace("birds", "cats") for x in said} == {SENTENCES[row]}
-    z = model.encode(SENTENCES[4], roles=[ROLES[4]])
-    assert model.decode(z, roles=[ROLES[5]], beams=2) == [SENTENCES[5]]
-    assert len(model.decode(z)) == 1
+        decoded = cvae.sample(4, roles=" ".join(ROLES[row]))
+        assert {x.replace("birds", "cats") for x in decoded} == {SENTENCES[row]}
+    z = cvae.encode(SENTENCES[4], roles=[ROLES[4]])
+    assert cvae.decode(z, roles=[ROLES[5]], beams=2) == [SENTENCES[5]]
+    assert len(cvae.decode(z)) == 1
     status, out, _ = cli("sample", cvae_run, "-n", 1, "--roles", "arg0,arg0,v", "--json")
     assert (status, json.loads(out)) == (0, ["old dogs sleep"])
 
 
-def test_raw_text_is_labelled_and_data_keeps_its_own_roles(cvae_run, labellers, tmp_path):
-    model = lvae.load(cvae_run)
+def test_raw_text_is_labelled_and_data_keeps_its_own_roles(cvae, labellers, tmp_path):
     np.testing.assert_array_equal(
-        model.encode(SENTENCES[1]), model.encode(SENTENCES[1], roles="ARG0 V ARG1")
+        cvae.encode(SENTENCES[1]), cvae.encode(SENTENCES[1], roles="ARG0 V ARG1")
     )
     wrong = [row | {"roles": ["O"] * len(row["roles"])} for row in role_rows()]
     right, misled = (
-        lvae.evaluate(model, write_rows(tmp_path / "rows.jsonl", rows), importance_samples=2)
+        lvae.evaluate(cvae, write_rows(tmp_path / "rows.jsonl", rows), importance_samples=2)
         for rows in (role_rows(), wrong)
     )
     assert misled["nll"] > right["nll"] + 1
     assert right["elbo"] > -3
 
 
-def test_cached_decoding_reads_the_same_tags_as_teacher_forcing(cvae_run):
-    runner = runner_of(model := lvae.load(cvae_run))
-    z, tags = model.encode(SENTENCES, roles=ROLES), role_ids(runner.spec, ROLES)
-    said = runner.spec.tokenize(model.decode(z, roles=ROLES), "decoder")
-    assert runner.nll(said, z, tags).max() < 1.5
+def test_cached_decoding_reads_the_same_tags_as_teacher_forcing(cvae):
+    runner = runner_of(cvae)
+    z, tags = cvae.encode(SENTENCES, roles=ROLES), role_ids(runner.spec, ROLES)
+    decoded = runner.spec.tokenize(cvae.decode(z, roles=ROLES), "decoder")
+    assert runner.nll(TextRows(target=decoded, roles=tags), z).max() < 1.5
 
 
 @pytest.mark.parametrize(
@@ -139,9 +155,9 @@ def test_cached_decoding_reads_the_same_tags_as_teacher_forcing(cvae_run):
         (lambda m: m.encode("cats sleep", roles="V"), "sentence 1: 2 words but 1 roles"),
     ],
 )
-def test_bad_roles_are_named(cvae_run, call, message):
+def test_bad_roles_are_named(cvae, call, message):
     with pytest.raises(lvae.InputError, match=message):
-        call(lvae.load(cvae_run))
+        call(cvae)
 
 
 def test_a_plain_model_takes_no_roles(model):

@@ -46,7 +46,8 @@ def run(rows, **decoding):
 
 def search(**decoding):
     rows = np.repeat(range(ROWS), decoding["beams"])
-    return beam_search(step, cache_of(rows), ROWS, Decoding(**decoding), **LIMITS).tolist()
+    ids, _ = beam_search(step, cache_of(rows), ROWS, Decoding(**decoding), **LIMITS)
+    return ids[:, 0].tolist()
 
 
 def test_greedy_takes_the_likeliest_token_until_the_end():
@@ -84,6 +85,14 @@ def test_a_wide_beam_equals_exhaustive_search(penalty):
     found = search(beams=128, length_penalty=penalty)
     assert found == [list(ids) for ids in best]
     assert found != run(np.arange(ROWS))
+
+
+def test_the_beams_are_the_best_sentences_with_their_log_probabilities():
+    decoding = Decoding(beams=128)
+    ids, log_probs = beam_search(step, cache_of(np.zeros(128, int)), 1, decoding, **LIMITS)
+    best = sorted(sentences(0), key=lambda sentence: -sentence[1])[:5]
+    assert ids[0, :5].tolist() == [list(sentence[0]) for sentence in best]
+    np.testing.assert_allclose(log_probs[0, :5], [sentence[1] for sentence in best], atol=1e-5)
 
 
 def test_sampled_sentences_follow_the_models_distribution():

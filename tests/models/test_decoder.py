@@ -58,8 +58,8 @@ class Steered(nnx.Module):
         self.injections = nnx.List([x.build(6, architecture, "float32", rngs) for x in parts])
 
     def steer(self, z):
-        return lambda said: functools.reduce(
-            Steering.merge, [injection(Cue(z, said.total)) for injection in self.injections]
+        return lambda prefix: functools.reduce(
+            Steering.merge, [injection(Cue(z, prefix.total)) for injection in self.injections]
         )
 
 

@@ -1,4 +1,4 @@
-"""Addition and fusion, beyond what `test_causal.py` checks of every injection."""
+"""Addition and fusion, beyond what `test_decoder.py` checks of every injection."""
 
 import jax
 import numpy as np
@@ -7,7 +7,7 @@ from flax import nnx
 
 from lvae_jax.models.injections import Addition, Cue, Fusion, Memory
 from lvae_jax.nn.steering import NO_STEERING
-from tests.models.decoders.test_causal import DECODERS, TARGETS, Z, steered
+from tests.models.test_decoder import DECODERS, TARGETS, Z, steered
 
 GROUPS = {"all": slice(0, 6), "semantic": slice(0, 4), "syntax": slice(4, 6)}
 X = np.random.default_rng(0).normal(size=(3, 5, 12)).astype("f")

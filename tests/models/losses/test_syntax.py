@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -23,8 +25,8 @@ def prepared(recipe, length=15, nodes=20, **changes):
     source = runner.pooled(runner.spec.tokenize(TEXTS[:16], "encoder"))[ROWS]
     trees = TreeRows.of(PARSED, LABELS, 24).padded(ROWS, nodes)
     target = runner.spec.tokenize(TEXTS, "decoder").padded(ROWS, length)
-    partners = Partners(None, None, trees, source, np.arange(3))
-    return runner, Batch(source, target, np.ones(3, "f"), partners=partners)
+    partners = Partners(None, None, source, np.arange(3))
+    return runner, Batch(source, target, np.ones(3, "f"), tree=trees, partners=partners)
 
 
 def gradients(runner, batch, loss):
@@ -66,22 +68,29 @@ def test_word_position_teaches_the_syntax_group_alone():
     }
 
 
-def passed(runner, batch):
-    return jax.jit(lambda weights: runner.spec.module.fill(weights)(batch, KEY))(runner.weights)
+@functools.partial(jax.jit, static_argnums=0)
+def forward(module, weights, batch):
+    return module.fill(weights)(batch, KEY)
+
+
+def outputs_of(runner, batch):
+    return forward(runner.spec.module, runner.weights, batch)
 
 
 def test_a_sentence_as_its_own_paraphrase_has_its_reconstruction_loss():
     runner, batch = prepared(lvae.recipes.vgvae, bottleneck__concentration=1e5)
-    outputs = passed(runner, batch)
+    outputs = outputs_of(runner, batch)
     np.testing.assert_allclose(outputs.by_term["paraphrase"], outputs.nll, atol=0.05)
     other = batch._replace(partners=batch.partners._replace(paraphrase=batch.source[::-1]))
-    assert abs(passed(runner, other).by_term["paraphrase"] - outputs.nll).max() > 0.1
+    assert abs(outputs_of(runner, other).by_term["paraphrase"] - outputs.nll).max() > 0.1
 
 
 @pytest.mark.large
 @pytest.mark.parametrize("recipe", ["dss_vae", "vgvae", "sivae"])
 def test_padding_changes_no_loss(recipe):
-    outputs = [passed(*prepared(getattr(lvae.recipes, recipe), *x)) for x in ((12, 16), (15, 24))]
+    outputs = [
+        outputs_of(*prepared(getattr(lvae.recipes, recipe), *x)) for x in ((12, 16), (15, 24))
+    ]
     jax.tree.map(lambda *x: np.testing.assert_allclose(*x, rtol=1e-4, atol=1e-5), *outputs)
 
 
@@ -89,8 +98,7 @@ def test_the_discriminative_loss_worked_by_hand():
     """The last row only fills the batch, and the first two mean the same."""
     angles = np.radians([[0, 60], [10, 10], [90, 180], [1, 1]])
     means = 3 * np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-    blank = Outputs(*[None] * len(Outputs._fields))
-    outputs = blank._replace(
+    outputs = Outputs(
         weights=jnp.array([1.0, 1, 1, 0]),
         by_term={"discriminative": (means, np.array([0, 0, 1, 2]))},
     )
