@@ -310,10 +310,10 @@ class StackedConfig(_TrainableConfig):
     terms: ClassVar[tuple[Term, ...]] = (HeadLosses(),)
 
     entry: ClassVar[str]
-    """Its name in a folder's description."""
+    """The key under which a model folder's description stores this config."""
 
     base: str
-    """That model's folder or Hub id. The result holds a copy of it."""
+    """The autoencoder's folder or Hub id. The result holds a copy of it."""
     training: Training = dataclasses.field(default_factory=lambda: Training(epochs=1))
 
     def __post_init__(self) -> None:

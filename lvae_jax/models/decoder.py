@@ -115,7 +115,7 @@ class CausalDecoder(nnx.Module):
     def _boosted_nll(
         self, nll: Float[Array, "batch seq"], hidden: Hidden, ids: Array, boosts: Boosts
     ) -> Float[Array, "batch seq"]:
-        """From the plain loss and the boosted tokens' logits, so that no others are needed."""
+        """The loss with boosts, from the plain loss and the logits of the boosted tokens alone."""
         logits = self.backbone.logits_of(hidden, jnp.concatenate([ids, boosts.ids], axis=1))
         log_partition = nll + jnp.diagonal(logits, axis1=1, axis2=2)
         log_chances = logits[..., ids.shape[1] :] - log_partition[..., None]

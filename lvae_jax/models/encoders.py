@@ -196,7 +196,7 @@ class Encoder(BackboneSettings):
     ] = "own"
     """`own` is what a sentence-transformers folder says, and `mean` for any other backbone."""
     states: tuple[int, ...] = (-1,)
-    """Those pooled and joined: 0 is the embeddings, -1 the last layer; none means every layer."""
+    """The states to pool: 0 is the embeddings, -1 the last layer; none means every layer."""
     normalize: bool = False
     whiten: int = bounded(0, least=0)
     """Keep at most this many whitened principal components; 0 leaves the features as they are."""

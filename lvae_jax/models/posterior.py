@@ -11,7 +11,7 @@ from lvae_jax.nn.flow import Flow
 
 
 def posterior_of(space: LatentSpace, evidence: DiagonalGaussian) -> distrax.Distribution:
-    """Its batch shape is the rows, and its event shape the latent's size."""
+    """The posterior as a distrax distribution, whose batch is the rows and event the latent."""
     if space.has_gaussian_posterior:
         return distrax.MultivariateNormalDiag(evidence.mean, jnp.exp(evidence.log_variance / 2))
     return SpacePosterior(space, evidence)

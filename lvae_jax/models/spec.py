@@ -66,7 +66,7 @@ class ModelSpec(Generic[C]):
     copies: Mapping[str, Path] = dataclasses.field(default_factory=dict)
     """By SHA-256, the backbones that came with the model's folder."""
     truncates: bool = False
-    """It reads what it can of a text that it would otherwise refuse. This is never stored."""
+    """Whether it reads what it can of a text that it would refuse. This is never stored."""
     seen: TrainingDataRecords = dataclasses.field(default=(), repr=False)
     """The record of the rows that it was trained on, which scores leave out."""
     base: "ModelSpec[Config] | None" = None

@@ -30,6 +30,7 @@ from lvae_jax.nn.layers import Dense, Embedding, standardize
 from lvae_jax.nn.steering import Steering
 
 Features = Float[Array, "batch features"]
+Latent = Float[Array, "batch syntax"]
 Losses = Float[Array, " batch"]
 
 SPACE = Gaussian(size=64, variance="shared", initial_log_variance=-4)
@@ -58,9 +59,7 @@ class SyntaxEncoder(nnx.Module):
     def __call__(self, inputs: SyntaxInputs) -> Features:
         raise NotImplementedError
 
-    def loss(
-        self, z: Float[Array, "batch syntax"], trees: TreeBatch | None, key: PRNGKeyArray
-    ) -> Losses:
+    def loss(self, z: Latent, trees: TreeBatch | None, key: PRNGKeyArray) -> Losses:
         """The loss that teaches it the tree, if it does not read that."""
         return jnp.zeros(len(z))
 
@@ -288,13 +287,8 @@ class _BracketEncoder(SyntaxEncoder):
             "sqrt_mean", self.lstm(self.labels(ids), mask, self.lstm.empty(len(ids)))[0], mask
         )
 
-    def loss(
-        self, z: Float[Array, "batch syntax"], trees: TreeBatch | None, key: PRNGKeyArray
-    ) -> Losses:
+    def loss(self, z: Latent, trees: TreeBatch | None, key: PRNGKeyArray) -> Losses:
         return self.decoder(z, trees)
-
-
-Latent = Float[Array, "batch syntax"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -25,7 +25,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "silu": jax.nn.silu,
     "swish": jax.nn.silu,
 }
-"""By the names that Hugging Face configs use."""
+"""The activation functions, by the names that Hugging Face configs use."""
 
 
 class Dense(nnx.Module):
@@ -57,7 +57,7 @@ class Dense(nnx.Module):
 
 
 class SentenceDense(Dense):
-    """For one row a sentence: too few to repay a CPU for rounding the kernel on every call."""
+    """A layer for one row a sentence: too few to repay a CPU for rounding the kernel each time."""
 
     def _product(self, x: Array, kernel: Array) -> Array:
         if self.precision == "float32":

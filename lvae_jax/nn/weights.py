@@ -27,7 +27,7 @@ class RunningStat(nnx.Param[Array]):
 
 
 class DataInitParam(nnx.Param[Array]):
-    """It starts from the training text, and then learns as slowly as a pretrained weight."""
+    """A weight that starts from the training text, and learns as slowly as a pretrained one."""
 
 
 def stop_gradient(module: M) -> M:

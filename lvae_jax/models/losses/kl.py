@@ -182,7 +182,7 @@ class Capacity(_FactorTerm):
     weight: float = bounded(30.0, least=0)
     continuous: float = bounded(5.0, least=0)
     discrete: float = bounded(5.0, least=0)
-    """In nats. Each is cut to what its variables can hold."""
+    """The final capacities in nats. Each is cut to what its variables can hold."""
 
     def __call__(self, outputs: Outputs, progress: Float[Array, ""]) -> tuple[Array, Logs]:
         found: FactorPosteriors = outputs.by_term[self.kind]
@@ -222,7 +222,7 @@ class TotalCorrelation(_FactorTerm):
 def kl_parts(
     found: FactorPosteriors, weights: Float[Array, " batch"]
 ) -> tuple[Array, Array, Array]:
-    """For each row, log q(z|x) - log p(z) in three. q(z) is the batch's mean posterior."""
+    """For each row, log q(z|x) - log p(z) in three parts. q(z) is the batch's mean posterior."""
     both = zip(found.one_hots, found.log_probs, strict=True)
     of_categories = [matmul(hot, logs.T, "float32")[..., None] for hot, logs in both]
     of_numbers = found.gaussian.log_probs(found.numbers[:, None])

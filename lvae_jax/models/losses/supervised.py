@@ -27,6 +27,7 @@ from lvae_jax.models.losses.term import (
     ForwardPass,
     HeadContext,
     Logs,
+    Losses,
     LossHead,
     Outputs,
     RowLoss,
@@ -37,8 +38,6 @@ from lvae_jax.nn.layers import Dense, Embedding
 from lvae_jax.nn.precision import matmul
 from lvae_jax.nn.quantizing import straight_through
 from lvae_jax.nn.weights import stop_gradient
-
-Losses = Float[Array, " batch"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

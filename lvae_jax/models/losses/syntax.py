@@ -146,7 +146,7 @@ class Adversaries(SyntaxGroupLoss):
 
     weight: float = bounded(0.1, least=0)
     sentence_weight: float = bounded(0.02, least=0)
-    """At 0 those two adversaries, which cost most, are left out."""
+    """At 0 the two adversaries of the sentence, which cost most, are left out."""
 
     def build(self, context: HeadContext, rngs: nnx.Rngs) -> LossHead:
         return _AdversaryHead(self, context, rngs)

@@ -54,7 +54,7 @@ class Outputs(NamedTuple):
     """
 
     posterior: DiagonalGaussian = _ABSENT
-    """Its mean and its log-variance, whatever its family."""
+    """The posterior's mean and log-variance, whatever its family."""
     z: Float[Array, "batch latent"] = _ABSENT
     kl: Float[Array, "batch latent"] = _ABSENT
     """Beside a syntax group, the KL of the `semantic` group alone."""

@@ -33,7 +33,7 @@ Tables = Mapping[str, tuple[str, tuple[int, ...]]]
 
 
 class StackedNetwork(ModelNetwork):
-    """It holds the base model's trained weights too, so that its folder needs no other."""
+    """A network that also holds its base's trained weights, so that its folder needs no other."""
 
     def __init__(self, spec: "ModelSpec") -> None:
         base = spec.autoencoder.module.shapes(nnx.Param, FittedWeight)
@@ -44,7 +44,7 @@ class StackedNetwork(ModelNetwork):
         self.tables = nnx.Dict({name: FittedWeight(table) for name, table in tables.items()})
 
     def __call__(self, batch: Batch, key: PRNGKeyArray | None = None) -> Outputs:
-        """Without a key there is no noise, as in validation."""
+        """One training pass. Without a key there is no noise, as in validation."""
         if isinstance(batch.source, Tokens):
             raise InputError("loss: this model learns from latents; use lvae.batches(model, data)")
         return Outputs(head_losses=self._losses(batch, key), weights=jnp.asarray(batch.weights))

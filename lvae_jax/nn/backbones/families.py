@@ -31,9 +31,9 @@ class FolderContents(NamedTuple):
     """What a folder says of its model."""
 
     config: Any
-    """As transformers reads it, with that library's defaults filled in."""
+    """The config as transformers reads it, with that library's defaults filled in."""
     entries: Mapping[str, Any]
-    """As the file has them."""
+    """The config's entries as the file has them."""
     tensors: Set[str]
     side: Side
 

@@ -21,7 +21,7 @@ class LstmSize(Settings):
     cells: int = bounded(512, least=1, most=65_536)
     depth: int = bounded(1, least=1, most=64)
     vocabulary: int = bounded(10_000, least=258, most=1 << 20)
-    """At most; it is learned from the training text, and holds every byte."""
+    """The most tokens. They are learned from the training text, and include every byte."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

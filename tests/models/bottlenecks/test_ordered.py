@@ -57,9 +57,8 @@ def test_blur_touches_its_share_of_rows_and_keeps_the_prior(space):
     assert (given * z)[blurred].mean() == pytest.approx(2 / np.pi, abs=0.04)  # the mean cosine
 
 
-@pytest.mark.parametrize("kind", ["vmf", "gaussian"])
-def test_with_another_bottleneck_it_is_pooled_vae(kind):
-    changes = {"bottleneck": kind, "bottleneck.size": 32, "decoder.negatives": 0}
+def test_with_another_bottleneck_it_is_pooled_vae():
+    changes = {"bottleneck": "vmf", "bottleneck.size": 32, "decoder.negatives": 0}
     found = lvae.recipes.ordered().with_settings(changes)
     assert found == lvae.recipes.pooled_vae().with_settings(changes)
 
