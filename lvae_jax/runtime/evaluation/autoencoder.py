@@ -45,7 +45,7 @@ def draw_posterior(
 ) -> PosteriorDraw:
     space = nnx.merge(graph, weights)
     z = space.draw(evidence, key)
-    found = space.densities(evidence, z).under(prior)
+    found = space.densities(evidence, z).with_prior(prior)
     return PosteriorDraw(z, found.kl, found.prior.log_prob(z) - found.posterior.log_prob(z))
 
 

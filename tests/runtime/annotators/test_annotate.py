@@ -195,4 +195,6 @@ def test_a_sentence_without_roles_adds_nothing_to_their_loss():
     labels = term.labels([Example("a b", {"roles": ["B-ARG0", "O"]}), Example("c")])
     z = np.array([[np.log(3), 0, 9], [5, 5, 5]], "f")
     outputs = lvae.parts.Outputs(z=z, weights=np.ones(2))
-    assert term.given(labels, outputs)[0] == pytest.approx(-(np.log(0.75) + np.log(0.5)) / 2)
+    assert term.loss_for_labels(labels, outputs)[0] == pytest.approx(
+        -(np.log(0.75) + np.log(0.5)) / 2
+    )
