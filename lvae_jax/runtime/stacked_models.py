@@ -13,6 +13,7 @@ from jaxtyping import Float
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count
 from lvae_jax.data.cleaning import as_text_list
+from lvae_jax.metrics.arrays import normalize_rows
 from lvae_jax.models.bottlenecks.base import Geometry
 from lvae_jax.models.config import StackedConfig
 from lvae_jax.models.losses.flow_targets import ClusterTarget
@@ -199,7 +200,7 @@ class DefinitionModel(StackedModel):
             known = self._vectors(words)
         else:
             raise InputError("among: the list of words is empty")
-        directions = known / np.maximum(np.linalg.norm(known, axis=1, keepdims=True), 1e-12)
+        directions = normalize_rows(known)
         found = vectors_of(self, self.encode(definitions))
         blocks = np.split(found, range(_QUERIES_AT_ONCE, len(found), _QUERIES_AT_ONCE))
         cosines = (row for block in blocks for row in block @ directions.T)

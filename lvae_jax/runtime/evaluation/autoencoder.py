@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Int
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
+from lvae_jax.metrics.arrays import normalize_rows
 from lvae_jax.metrics.latent import active_units, mutual_information
 from lvae_jax.metrics.text import reconstruction_scores
 from lvae_jax.models.bottlenecks.base import LatentSpace
@@ -169,7 +170,6 @@ def nearest(
 ) -> Int[np.ndarray, " queries"]:
     """Each query's nearest row of `known` by cosine, after both are centred on `known`'s mean."""
     centre = known.mean(axis=0)
-    directions = known - centre
-    directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-12)
+    directions = normalize_rows(known - centre)
     blocks = np.split(queries - centre, range(_QUERIES_AT_ONCE, len(queries), _QUERIES_AT_ONCE))
     return np.concatenate([(block @ directions.T).argmax(axis=1) for block in blocks])

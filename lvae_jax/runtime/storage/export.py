@@ -455,7 +455,8 @@ def _score_table(record: Mapping[str, Any]) -> str:
     if not shown or record["split"] not in _CARD_SPLITS:
         return ""
     rows = "".join(f"| `{name}` | {value:.4g} |\n" for name, value in shown.items())
+    split = _CARD_SPLITS[record["split"]]
     return (
-        f"\n## Scores\n\nAt its last validation, on a sample of {_CARD_SPLITS[record['split']]}:\n\n"
+        f"\n## Scores\n\nAt its last validation, on a sample of {split}:\n\n"
         f"| Score | Value |\n| --- | --- |\n{rows}"
     )
