@@ -13,9 +13,10 @@ from pathlib import Path
 import lvae_jax as lvae
 
 RESULT = Path(__file__).parent / "results" / "sentence_encoders.json"
+# Its adapters start at zero, so untrained it gives the mean of bert-base-uncased's last states.
+BERT_MEAN = lvae.recipes.sbert(objective="regression").with_settings({"max_length": 510})
 UNTRAINED = {
-    # Its adapters start at zero, so this is the mean of bert-base-uncased's last states.
-    "bert-mean": lambda: lvae.init(lvae.recipes.sbert(objective="regression"), "stsb"),
+    "bert-mean": lambda: lvae.init(BERT_MEAN, "stsb"),
     "all-MiniLM-L6-v2": lambda: lvae.load("sentence-transformers/all-MiniLM-L6-v2"),
 }
 TRAINED = {
