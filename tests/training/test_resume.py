@@ -153,7 +153,7 @@ def test_another_config_or_text_in_the_same_folder_is_refused(unbroken):
 @pytest.mark.parametrize(
     ("version", "changes", "message"),
     [
-        (1, {"encoder.pooling": "own"}, "encoder.pooling was mean, now own"),
+        (1, {"encoder.pooling": "own"}, "encoder.pooling was sqrt_mean, now own"),
         (2, {"decoder.negatives": 3072}, "decoder.negatives was 0, now 3072"),
         (2, {"bottleneck": "ordered"}, "bottleneck was gaussian, now ordered"),
     ],
