@@ -103,14 +103,22 @@ class AutoencoderRunner(Runner[Config]):
     def n_best(
         self, z: Latents, decoding: Decoding, text: TextRows, prefixes: Sequence[str]
     ) -> list[list[Hypothesis]]:
-        """Of beams that spell the same sentence, the best is kept."""
+        """Each row's distinct beams, scored again as text.
+
+        A beam may hold special tokens or split a word oddly. Its text shows neither, and can then
+        be far less likely than the beam.
+        """
         ids, scores = self.generate_from(z, decoding, 0, text, prefixes=prefixes, all_beams=True)
-        found = []
-        for beams, log_probs in zip(ids, scores.tolist(), strict=True):
-            best: dict[str, float] = {}
-            for sentence, log_prob in zip(self.detokenize(beams), log_probs, strict=True):
-                best.setdefault(sentence, log_prob)
-            found.append([Hypothesis(*x) for x in best.items() if np.isfinite(x[1])])
+        alive = np.isfinite(scores)
+        distinct = dict.fromkeys(zip(alive.nonzero()[0], self.detokenize(ids[alive]), strict=True))
+        owners, sentences = np.array([row for row, _ in distinct]), [x for _, x in distinct]
+        targets, given = self.spec.tokenize(sentences, "decoder"), text.conditions(owners)
+        scored = TextRows(target=targets, roles=given.roles, prompt=given.prompt)
+        log_probs = -self.nll(scored, z[owners])
+        ranking = log_probs / targets.lengths ** float(decoding.length_penalty)
+        found: list[list[Hypothesis]] = [[] for _ in z]
+        for index in np.argsort(-ranking, kind="stable"):
+            found[owners[index]].append(Hypothesis(sentences[index], float(log_probs[index])))
         return found
 
     def generate_from(

@@ -104,7 +104,7 @@ class Hypothesis(NamedTuple):
 
     text: str
     log_prob: float
-    """log p(tokens | z) in nats, the end token included."""
+    """log p(text | z) in nats, as `Model.log_prob` gives it."""
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))

@@ -171,14 +171,24 @@ def test_the_n_best_are_distinct_best_first_and_scored_as_log_prob_does(model, p
     z = model.encode(SENTENCES)
     found = model.decode_n_best(z, 3, prefix=prefix)
     assert [best.text for best, *_ in found] == model.decode(z, beams=3, prefix=prefix)
+    assert max(map(len, found)) == 3
     for hypotheses in found:
         texts, scores = zip(*hypotheses, strict=True)
-        assert len(set(texts)) == len(texts) == 3
+        assert len(set(texts)) == len(texts)
         assert list(scores) == sorted(scores, reverse=True)
         assert all(text.startswith(prefix or "") for text in texts)
-    for rank in range(3):
-        texts, scores = zip(*(hypotheses[rank] for hypotheses in found), strict=True)
-        np.testing.assert_allclose(scores, model.log_prob(texts, z), atol=1e-3)
+    rows, texts, scores = zip(*((n, *x) for n, own in enumerate(found) for x in own), strict=True)
+    np.testing.assert_allclose(scores, model.log_prob(texts, z[list(rows)]), atol=1e-3)
+
+
+def test_a_length_penalty_ranks_the_n_best_by_their_score_a_token(model):
+    z = model.encode(SENTENCES)
+    found = model.decode_n_best(z, 3, prefix="old dogs", length_penalty=1)
+    for hypotheses in found:
+        texts, scores = zip(*hypotheses, strict=True)
+        tokens = runner_of(model).spec.tokenizers["decoder"].count(texts) + 1
+        assert (np.diff(scores / tokens) <= 0).all()
+    assert any((np.diff([x.log_prob for x in own]) > 0).any() for own in found)
 
 
 def test_a_prefix_is_forced_and_the_latent_decides_the_rest(model):

@@ -137,7 +137,7 @@ def test_a_run_with_only_a_hash_is_known_by_the_same_rows_in_the_same_order(mode
 
 def test_punctuation_case_and_spacing_do_not_cross_the_split(run):
     texts = [form.format(n) for n in range(200) for form in VARIANTS]
-    text, over = read_training_text(texts, None, 1000), FrozenBase(str(run))
+    text, over = read_training_text(texts, None, 1000), FrozenBase.named(str(run))
     over.spec = dataclasses.replace(over.spec, config=small_config(max_length=64))
     assert len(set(map(wording_key, texts))) == 200
     for held in (text.validation, [x.text for x in over.split(texts, None).validation]):
