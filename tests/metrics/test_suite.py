@@ -32,6 +32,11 @@ def scores(codes, factors=FACTORS, seed=0):
     return {name: float(x) for name, x in metrics.all_scores(codes, factors, seed).items()}
 
 
+@pytest.fixture(scope="module")
+def mixed_scores(optimized):
+    return scores(MIXED, UNEVEN)
+
+
 @pytest.mark.parametrize(
     ("codes", "wanted"),
     [
@@ -57,24 +62,24 @@ def test_a_rotation_keeps_the_information_and_loses_the_axes():
     assert found["z_min_var"] < 0.35
 
 
-def test_against_scikit_learn_and_scipy():
+def test_against_scikit_learn_and_scipy(mixed_scores):
     # In our own order, so that both sides train on the same rows.
     trial = prepare_factor_data(MIXED, UNEVEN, 0, varying=2)
     wanted = metrics_reference.all_scores(np.asarray(trial.codes), np.asarray(trial.labels.columns))
-    found = scores(MIXED, UNEVEN)
     assert all(0.05 < value < 0.99 for value in wanted.values())  # none is a trivial case
     tolerances = [0.02, 0.02, 1e-4, 1e-4, 1e-3, 0.015, 0.015, 0.015]
     for name, tolerance in zip(NAMES, tolerances, strict=True):
-        assert found[name] == pytest.approx(wanted[name], abs=tolerance), name
+        assert mixed_scores[name] == pytest.approx(wanted[name], abs=tolerance), name
 
 
-def test_each_function_gives_its_own_score_and_a_repeat_compiles_nothing():
-    wanted = scores(MIXED, UNEVEN, 3)
+def test_each_function_gives_its_own_score_and_a_repeat_compiles_nothing(mixed_scores):
+    wanted = mixed_scores
     with compilations() as compiled:
-        assert {name: float(getattr(metrics, name)(MIXED, UNEVEN, 3)) for name in NAMES} == wanted
+        assert {name: float(getattr(metrics, name)(MIXED, UNEVEN)) for name in NAMES} == wanted
+        seeded = metrics.z_diff(MIXED, UNEVEN, 3)
         assert scores(MIXED, UNEVEN, 4) != wanted
     assert not compiled
-    assert metrics.z_diff(MIXED, UNEVEN, jax.random.key(3)) == wanted["z_diff"]
+    assert metrics.z_diff(MIXED, UNEVEN, jax.random.key(3)) == seeded
 
 
 def test_under_jit_and_vmap_over_seeds_with_fewer_dimensions_than_factors():
@@ -94,8 +99,8 @@ def test_traced_input_that_would_be_refused_gives_nan():
     assert np.isnan(mig(MIXED, RANDOM.integers(65, size=(ROWS, 4))))  # 260 values
 
 
-def test_the_numbering_of_values_and_the_scale_of_codes_do_not_matter():
-    wanted = scores(MIXED, UNEVEN)
+def test_the_numbering_of_values_and_the_scale_of_codes_do_not_matter(mixed_scores):
+    wanted = mixed_scores
     assert scores(MIXED, UNEVEN.astype(np.int64) * 2**40 - 5) == wanted
     assert scores(MIXED, UNEVEN.astype(float)) == wanted
     assert scores(MIXED * 1e30, UNEVEN) == pytest.approx(wanted, abs=0.01)
