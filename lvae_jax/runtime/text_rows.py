@@ -113,7 +113,7 @@ def role_ids(
 
 
 def prompt_ids(spec: ModelSpec[Config], prompts: Sequence[str]) -> Int[np.ndarray, "rows tokens"]:
-    """Each begins with the start token, but an empty one is `PAST_END` throughout."""
+    """Each begins with the start token, but an empty one is `PADDING_TAG` throughout."""
     spec.refuse_or_warn(unreadable_prompts(spec, prompts), len(prompts), "prompt")
     tokenizer, most = spec.tokenizers["decoder"], _prompt_limit(spec)
     rows = np.full((len(prompts), most + 1), PADDING_TAG, np.int32)
