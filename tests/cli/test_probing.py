@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
@@ -9,7 +10,7 @@ import lvae_jax as lvae
 from lvae_jax.cli import probing as command
 from lvae_jax.probes.meaning_scores import judges, scores
 from tests.probes.test_meaning_scores import CASES, Ideal, Says, stand_ins
-from tests.support import SENTENCES
+from tests.support import SENTENCES, compilations
 
 
 def test_meaning_prints_figures_and_examples(cli, monkeypatch):
@@ -95,3 +96,26 @@ def test_bad_options_are_named_before_any_work(options, message, cli, run, tmp_p
     assert (status, out, os.listdir()) == (2, "", ["mine"])
     assert message in err.splitlines()[-1]
     assert (tmp_path / "mine/results.json").read_text() == "{}"
+
+
+def test_models_side_by_side_with_what_cannot_run_skipped(cli, run, model, tmp_path, monkeypatch):
+    monkeypatch.setenv("LVAE_DATA_DIR", str(tmp_path))  # which has no STS-B
+    monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path / "cache"))
+    (tmp_path / "few.txt").write_text("\n".join(SENTENCES))
+    shutil.copytree(run, tmp_path / "copy")
+    arguments = ["--data", tmp_path / "few.txt", "--out", tmp_path / "out", "--maps=pca"]
+    status, out, err = cli("probe", run, tmp_path / "copy", *arguments)
+    assert status == 0, err
+    assert next(x for x in out.splitlines() if "exact_match" in x).count("1.000 (") == 2
+    first, second = json.loads((tmp_path / "out/results.json").read_text())["models"]
+    assert first["probes"] == second["probes"]
+    assert list(first["skipped"]) == ["disentanglement", "edits", "linguistic", "similarity"]
+    assert "few everyday sentences come back" in first["probes"]["meaning"]["notes"][1]
+    assert "STS-B could not be read" in first["skipped"]["similarity"]
+    assert first["training"]["loss"]["train"][-1][0] == 150
+    kl = lvae.evaluate(model, SENTENCES)["kl"]
+    assert sum(first["probes"]["dimensions"]["kl"]) == pytest.approx(kl, rel=1e-3)
+
+    with compilations() as compiled:  # over its own files
+        lvae.probe(model, SENTENCES, tmp_path / "out", skip="similarity", maps="pca")
+    assert not compiled

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,7 +13,7 @@ from lvae_jax.data.corpora import grammar
 from lvae_jax.probes.report.page import word_diff
 from lvae_jax.probes.suite.run import PROBES
 from tests.codecs import Numbers, OneHotGrammar
-from tests.support import SENTENCES, compilations
+from tests.support import compilations
 
 TEXTS = [example.text for example in grammar.generate("test")]
 QUICK = {"limit": 400, "factors": ["tense", "negation", "number"], "labels": ["tense", "V"]}
@@ -115,7 +114,9 @@ def test_plots_are_saved(probed):
 def test_factors_from_roles(mode, name, wanted, monkeypatch):
     from lvae_jax.probes.suite import dimensions
 
-    monkeypatch.setattr(dimensions, "summary", lambda *arguments: {})  # tested on its own
+    # These are tested on their own, and would compile again for each number of factors.
+    monkeypatch.setattr(dimensions, "summary", lambda *arguments: {})
+    monkeypatch.setattr(dimensions, "information_shares", lambda *arguments: [])
     records = [{"text": x.text, "roles": x.annotations["roles"]} for x in grammar.generate("test")]
     results = lvae.probe(OneHotGrammar(), records, only="disentanglement", role_factors=mode)
     factors = results["models"][0]["probes"]["disentanglement"]["factors"]
@@ -137,30 +138,6 @@ def test_similarity_matches_scipy(tmp_path):
     assert values(results, "similarity")["spearman"] == pytest.approx(
         spearmanr(cosines, judged)[0], abs=1e-3
     )
-
-
-def test_models_side_by_side_with_what_cannot_run_skipped(cli, run, model, tmp_path, monkeypatch):
-    monkeypatch.setenv("LVAE_DATA_DIR", str(tmp_path))  # which has no STS-B
-    monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path / "cache"))
-    (tmp_path / "few.txt").write_text("\n".join(SENTENCES))
-    shutil.copytree(run, tmp_path / "copy")
-    arguments = ["--data", tmp_path / "few.txt", "--out", tmp_path / "out", "--maps=pca"]
-    status, out, err = cli("probe", run, tmp_path / "copy", *arguments)
-    assert status == 0, err
-    assert next(x for x in out.splitlines() if "exact_match" in x).count("1.000 (") == 2
-    first, second = json.loads((tmp_path / "out/results.json").read_text())["models"]
-    assert first["probes"] == second["probes"]
-    assert list(first["skipped"]) == ["disentanglement", "edits", "linguistic", "similarity"]
-    assert "few everyday sentences come back" in first["probes"]["meaning"]["notes"][1]
-    assert "STS-B could not be read" in first["skipped"]["similarity"]
-    assert first["training"]["loss"]["train"][-1][0] == 150
-    kl = lvae.evaluate(model, SENTENCES)["kl"]
-    assert sum(first["probes"]["dimensions"]["kl"]) == pytest.approx(kl, rel=1e-3)
-
-    for _ in range(2):  # over its own files
-        with compilations() as compiled:
-            lvae.probe(model, SENTENCES, tmp_path / "out", skip="similarity", maps="pca")
-    assert not compiled
 
 
 def test_an_interrupted_probe_keeps_what_it_finished(tmp_path, monkeypatch):
