@@ -25,6 +25,11 @@ def step(previous, index, cache):
     return jnp.asarray(LOGITS, jnp.float32)[row, before, previous], (row, previous)
 
 
+def log_prob_step(previous, index, cache):
+    logits, cache = step(previous, index, cache)
+    return jax.nn.log_softmax(logits), cache
+
+
 def cache_of(rows):
     return jnp.asarray(rows), jnp.ones(len(rows), jnp.int32)
 
@@ -46,7 +51,7 @@ def run(rows, **decoding):
 
 def search(**decoding):
     rows = np.repeat(range(ROWS), decoding["beams"])
-    ids, _ = beam_search(step, cache_of(rows), ROWS, Decoding(**decoding), **LIMITS)
+    ids, _ = beam_search(log_prob_step, cache_of(rows), ROWS, Decoding(**decoding), **LIMITS)
     return ids[:, 0].tolist()
 
 
@@ -89,7 +94,7 @@ def test_a_wide_beam_equals_exhaustive_search(penalty):
 
 def test_the_beams_are_the_best_sentences_with_their_log_probabilities():
     decoding = Decoding(beams=128)
-    ids, log_probs = beam_search(step, cache_of(np.zeros(128, int)), 1, decoding, **LIMITS)
+    ids, log_probs = beam_search(log_prob_step, cache_of(np.zeros(128, int)), 1, decoding, **LIMITS)
     best = sorted(sentences(0), key=lambda sentence: -sentence[1])[:5]
     assert ids[0, :5].tolist() == [list(sentence[0]) for sentence in best]
     np.testing.assert_allclose(log_probs[0, :5], [sentence[1] for sentence in best], atol=1e-5)
