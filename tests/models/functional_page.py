@@ -1,0 +1,17 @@
+"""Runs the examples of docs/functional.md, for `test_functional.py`, which gives it 8 devices."""
+
+import json
+import re
+
+import numpy as np
+
+from tests.support import ROOT
+
+if __name__ == "__main__":
+    page, names = (ROOT / "docs/functional.md").read_text(), {}
+    for block in re.findall(r"^```python\n(.*?)^```", page, re.M | re.S):
+        exec(block, names)
+    weights = names["sharded"].params.trainable.values()
+    found = {x: np.asarray(names[x]).tolist() for x in ("losses", "sharded_losses", "log_probs", "speeds")}
+    found["parts"] = max(x.size // x.addressable_shards[0].data.size for x in weights)
+    print(json.dumps(found))
