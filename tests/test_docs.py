@@ -23,6 +23,8 @@ from tests.support import ROOT, SENTENCES
 
 PAGES = {path.name: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 
+EIGHT_DEVICES = "functional.md"  # tests/models/test_functional.py runs it
+
 
 def tiny_by_any_name(name, side, revision=None, weights_only=False):
     source = TinySource(side)
@@ -95,7 +97,9 @@ def test_every_public_name_is_on_the_api_page():
     assert [name for name in names if not re.search(rf"[`.]{name}\b", text)] == []
 
 
-@pytest.mark.parametrize("page", [case(page) for page in PAGES if blocks(page)])
+@pytest.mark.parametrize(
+    "page", [case(page) for page in PAGES if blocks(page) and page != EIGHT_DEVICES]
+)
 @pytest.mark.usefixtures("_small_world")
 def test_examples_run(page, cli):
     names = {}

@@ -28,13 +28,14 @@ Grid = Float[Array, "left right"]
 class Slab(NamedTuple):
     """A Gaussian over the weights that are not zero."""
 
-    mean: float
+    mean: float | Array
     variance: float
 
 
 _ANY = Slab(0.7, 0.6)  # for repeats, and for sums and means of codes
 _LEAST_NOISE = 1e-6
 _LEAST_LOG = -30.0  # below it lie denormal numbers, which are slow
+_SOLVED = 1e-4
 _MOST_ROUNDS, _SETTLED = 40, 0.98
 
 
@@ -150,13 +151,13 @@ class WordingCode:
 
         def of_row(signs: Float[Array, " size"]) -> Candidates:
             bag, pairs = jnp.split(signs, [self.bag_size])
-            found, noise = recover_weights(bag, tables[0], tables[1], grid, _ONCE)
+            found, noise = _recover_whole_or_halves(bag, tables[0], tables[1], grid, _ONCE)
             weights, ids = jax.lax.top_k(found.ravel()[: self.vocabulary], count)
             present = jnp.where(weights > _FAINT, weights, 0)
             chances = jnp.outer(present, present) / (present.sum() + 1)
             pair_odds = jnp.log(jnp.clip(chances, math.exp(NEVER), 0.5))
             first, second = self._vectors("first", ids), self._vectors("second", ids)
-            followers, _ = recover_weights(pairs, first, second, pair_odds, _ONE_PAIR)
+            followers, _ = _recover_whole_or_halves(pairs, first, second, pair_odds, _ONE_PAIR)
             return Candidates(ids, weights, followers, noise)
 
         signs = jax.lax.stop_gradient(code) * math.sqrt(self.bag_size)
@@ -185,3 +186,58 @@ class WordingCode:
             kind: (2 * random.randint(2, size=(2, self._side, size)) - 1).astype(np.float32)
             for kind, size in (("bag", self.bag_size), ("first", rest), ("second", rest))
         }
+
+
+def _recover_whole_or_halves(
+    code: Float[Array, " code"], left: Factors, right: Factors, odds: Grid, usual: Slab
+) -> tuple[Grid, Float[Array, ""]]:
+    """If `recover_weights` fails, it tries again expecting half the usual weights.
+
+    The mean of two long sentences has too many tokens to be found without knowing that.
+    """
+
+    def attempt(state: tuple[Array, Grid, Array]) -> tuple[Array, Grid, Array]:
+        number, weights, noise = state
+        slab = Slab(usual.mean / (1 + number), usual.variance)
+        found, rest = recover_weights(code, left, right, odds, slab)
+        is_better = (number == 0) | (rest < _SOLVED)
+        return number + 1, jnp.where(is_better, found, weights), jnp.where(is_better, rest, noise)
+
+    first = jnp.int32(0), jnp.zeros(odds.shape), jnp.float32(jnp.inf)
+    return jax.lax.while_loop(lambda x: (x[0] < 2) & (x[2] >= _SOLVED), attempt, first)[1:]
+
+
+def split_wording(found: Candidates, end: int) -> tuple[list[list[int]], float] | None:
+    """If a row's wording is a mean of two sentences', their ids and the lighter one's share.
+
+    Each sentence is a path through the recovered pairs, from the end token and back to it. The
+    heavier is followed first, since the lighter one's pairs are too weak to be taken for its own.
+    """
+    ids, weights, pairs = map(np.array, found[:3])
+    is_word = (weights > _FAINT) & (ids != end)
+    if not is_word.any() or end not in ids:
+        return None
+    lighter = min(float(np.quantile(weights[is_word], 0.15)), 0.5)
+    start, total = ids.tolist().index(end), weights.sum()
+    fading, sentences = np.exp(-np.arange(2 * len(ids)) / _PLACES_TO_FADE), []
+    for share in (1 - lighter, lighter):
+        path = [start]
+        for due in share * fading:
+            row = pairs[path[-1]]
+            # A pair that both sentences have weighs more, and hides this one's place.
+            misfit = np.where(row > due + 0.8 * lighter, 0.004, abs(row - due))
+            misfit[(row < due - 0.4 * lighter) | (weights < share - 0.4 * lighter)] = np.inf
+            if not np.isfinite(misfit[following := int(misfit.argmin())]):
+                return None
+            pairs[path[-1], following] -= due
+            weights[following] -= share
+            if following == start:
+                break
+            path.append(following)
+        sentences.append(ids[path[1:]].tolist())
+    is_whole = abs(weights).sum() < 0.15 * total
+    return (
+        (sentences, lighter)
+        if is_whole and all(sentences) and sentences[0] != sentences[1]
+        else None
+    )

@@ -3,12 +3,12 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
 from flax import nnx
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import ProgressLogger
@@ -24,6 +24,7 @@ from lvae_jax.models.networks.autoencoder import Autoencoder
 from lvae_jax.models.samplers import SamplerModule
 from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.nn.distributions import DiagonalGaussian
+from lvae_jax.nn.steering import NO_STEERING
 from lvae_jax.runtime.runner import Hypothesis, Rows, Runner, is_filler, map_arrays, power_of_two
 from lvae_jax.runtime.text_rows import NO_TEXT, TextRows
 
@@ -89,6 +90,15 @@ class AutoencoderRunner(Runner[Config]):
             Functional.log_prob, targets.lengths, inputs, ProgressLogger("scored", len(z))
         )
 
+    def pretrained_nll(self, targets: TokenRows) -> Float[np.ndarray, " rows"]:
+        """-log p under the decoder's backbone alone, without a latent or any adapters."""
+        return self._without_adapters.map(
+            Functional.apply,
+            targets.lengths,
+            lambda rows: (self._packed(targets, rows, "decoder"),),
+            method=_unsteered_nll,
+        )
+
     def decode(
         self,
         z: Latents,
@@ -141,6 +151,15 @@ class AutoencoderRunner(Runner[Config]):
         """The most tokens of a row, with its markers."""
         return self.spec.max_length(side) + self.spec.tokenizers[side].markers
 
+    @functools.cached_property
+    def _without_adapters(self) -> Self:
+        zeros = {
+            name: np.zeros(weight.shape, weight.dtype)
+            for name, weight in self.weights.items()
+            if name.startswith("decoder/backbone/") and name not in self.spec.pretrained_names
+        }
+        return dataclasses.replace(self, weights=self.weights | self.layout.place_weights(zeros))
+
     def _encoded(self, function: Callable[..., Any], text: TextRows, **options: Any) -> Any:
         source = text.source
         assert source is not None
@@ -166,6 +185,10 @@ class AutoencoderRunner(Runner[Config]):
             return batch
         batch.mask[is_filler(rows)] = False
         return batch.packed_into(_packed_length(int(batch.mask.sum())))
+
+
+def _unsteered_nll(network: Autoencoder, targets: Tokens) -> Float[Array, " batch"]:
+    return network.decoder.nll(targets, lambda _: NO_STEERING)
 
 
 def _packed_length(tokens: int) -> int:

@@ -12,6 +12,9 @@ if __name__ == "__main__":
     for block in re.findall(r"^```python\n(.*?)^```", page, re.M | re.S):
         exec(block, names)
     weights = names["sharded"].params.trainable.values()
-    found = {x: np.asarray(names[x]).tolist() for x in ("losses", "sharded_losses", "log_probs", "speeds")}
+    found = {
+        x: np.asarray(names[x]).tolist()
+        for x in ("losses", "sharded_losses", "log_probs", "speeds")
+    }
     found["parts"] = max(x.size // x.addressable_shards[0].data.size for x in weights)
     print(json.dumps(found))

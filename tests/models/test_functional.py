@@ -46,7 +46,9 @@ def test_log_prob_is_the_sum_of_the_logits_log_softmax(pure):
     logs = np.asarray(jax.nn.log_softmax(jax.jit(f.logits)(params, z[::-1], batch)))
     own = np.take_along_axis(logs, batch.target.ids[..., None], axis=2)[..., 0]
     stacked = jax.jit(jax.vmap(f.log_prob, (None, 0, None)))(params, np.array([z[::-1], z]), batch)
-    np.testing.assert_allclose(stacked[0], (own * batch.target.mask).sum(axis=1), rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(
+        stacked[0], (own * batch.target.mask).sum(axis=1), rtol=1e-4, atol=1e-4
+    )
     assert stacked[0, 0] < stacked[1, 0] - 1
 
 
@@ -64,7 +66,9 @@ def test_first_and_second_derivatives_match_finite_differences(pure):
     _, forward, slope, hessian = derivatives(point, direction, params)
     after, before = (derivatives(point + x * direction, direction, params) for x in (step, -step))
     assert abs(forward) > 1
-    np.testing.assert_allclose([forward, slope @ direction], (after[0] - before[0]) / (2 * step), rtol=0.02)
+    np.testing.assert_allclose(
+        [forward, slope @ direction], (after[0] - before[0]) / (2 * step), rtol=0.02
+    )
     change = (after[2] - before[2]) / (2 * step)
     np.testing.assert_allclose(hessian @ direction, change, atol=0.03 * abs(change).max())
 

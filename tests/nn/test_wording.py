@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lvae_jax.nn.wording import WordingCode
+from lvae_jax.nn.wording import Candidates, WordingCode, split_wording
 
 END, LENGTH = 0, 25
 CODE = WordingCode(size=633, vocabulary=5000, end=END)
@@ -59,3 +59,18 @@ def test_noise_holds_no_token(read, size):
 def test_the_signs_of_stored_vectors_never_change():
     sums = np.asarray(code_of([1, 77, 4321]) * 348**0.5).round().astype("i1")
     assert zlib.crc32(sums) == 868957619
+
+
+@pytest.mark.parametrize("share", [0.5, 0.625, 0.75])
+def test_a_mean_of_two_long_sentences_is_split_into_them(read, share):
+    first, second = np.random.default_rng(1).integers(1, 4999, (2, LENGTH - 1)).tolist()
+    first[3] = first[9] = second[6] = 2
+    found = Candidates(*read(share * code_of(first) + (1 - share) * code_of(second)))
+    sentences, lighter = split_wording(found, END)
+    assert sentences == [first, second] or (share == 0.5 and sentences == [second, first])
+    assert lighter == pytest.approx(1 - share, abs=0.01)
+
+
+def test_one_sentence_and_an_analogy_are_no_mixtures(read):
+    a, b, c = map(code_of, ([7, 80, 900], [31, 900, 4000], [31, 555, 4000]))
+    assert [split_wording(Candidates(*read(x)), END) for x in (a, a - b + c, 0 * a)] == [None] * 3

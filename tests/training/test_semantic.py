@@ -1,11 +1,13 @@
 """The recipe `semantic`, on tiny backbones."""
 
 import collections
+import dataclasses
 
 import numpy as np
 import pytest
 
 import lvae_jax as lvae
+from lvae_jax.runtime.text_rows import TextRows
 from lvae_jax.runtime.trained_model import runner_of
 from lvae_jax.training.tasks import semantic
 from tests.every_recipe import smallest
@@ -18,6 +20,8 @@ TEXTS = [
     for verb in (*VERBS, *VERBS.values())
     for place in ("outside", "at home")
 ]
+RECORDS = [{"text": text} for text in TEXTS]
+RECORDS[16] |= {"rewrite_of": TEXTS[0], "change": "he to she"}
 UNSEEN = ["My aunt at home sang.", "A cat waits.", "She works at a nurse.", "Zed waited."]
 
 
@@ -31,13 +35,13 @@ def trained(tmp_path_factory):
     """The model, and what made its batches."""
     blenders, batches = [], semantic.BlendBatches
 
-    def recording(blender, *arguments):
+    def recording(blender, *arguments, **batching):
         blenders.append(blender)
-        return batches(blender, *arguments)
+        return batches(blender, *arguments, **batching)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(semantic, "BlendBatches", recording)
-        model = lvae.train(config(), TEXTS, tmp_path_factory.mktemp("run"), checkpoint_every=30)
+        model = lvae.train(config(), RECORDS, tmp_path_factory.mktemp("run"), checkpoint_every=30)
     return model, blenders[0]
 
 
@@ -75,7 +79,8 @@ def test_the_loss_is_that_of_the_distribution_which_decoding_uses(trained):
     @jax.jit
     def stepwise(weights, ids):
         network = runner.spec.module.fill(weights)
-        decoder, steer = network.decoder, network.steer(z)
+        decoder, steering, given = network.steered_decoder(z, lvae.Batch())
+        steer = steering(given)
 
         def step(carried, token):
             index, previous, state = carried
@@ -87,7 +92,7 @@ def test_the_loss_is_that_of_the_distribution_which_decoding_uses(trained):
 
     wanted = stepwise(runner.weights, target.ids)
     assert wanted > 1
-    np.testing.assert_allclose(runner.nll(target, z), [wanted], rtol=1e-3)
+    np.testing.assert_allclose(runner.nll(TextRows(target=target), z), [wanted], rtol=1e-3)
 
 
 def test_a_row_decodes_alike_in_any_company(trained):
@@ -111,6 +116,42 @@ def test_a_candidate_with_the_vectors_wording_replaces_a_greedy_mistake(trained,
     assert model.decode(z, temperature=0)[0] == "My aunt sang."
 
 
+def test_between_two_sentences_one_about_both_beats_either(trained, monkeypatch):
+    model, runner = trained[0], type(runner_of(trained[0]))
+    ends, both = ["My aunt sings at home.", "The cat waited outside."], "My aunt waited outside."
+    meanings = {ends[0]: [1, 0, 0], ends[1]: [0, 1, 0], both: [0.45, 0.45, 0.77]}
+    z = model.encode(ends)
+
+    def decode(self, z, decoding, *_, draws=None, **__):
+        return [ends[0]] * len(z) if draws is None else [both if n == 3 else ends[1] for n in draws]
+
+    def pooled(self, tokens):
+        rows = (
+            tokens.ids[start : start + n]
+            for start, n in zip(tokens.starts, tokens.lengths, strict=True)
+        )
+        return np.array([by_ids[row.tobytes()] for row in rows])
+
+    by_ids = {
+        runner_of(model).spec.tokenize([x], "encoder").ids.tobytes(): y for x, y in meanings.items()
+    }
+    monkeypatch.setattr(runner, "decode", decode)
+    monkeypatch.setattr(runner, "pooled", pooled)
+    monkeypatch.setattr(runner, "pretrained_nll", lambda self, tokens: 1.0 * tokens.lengths)
+    assert model.decode(np.linspace(*z, 11)[[1, 2, 5, 8]]) == [ends[0], ends[0], both, ends[1]]
+
+
+def test_the_ends_of_a_blend_share_its_rare_words_between_them(trained):
+    """An end gains only by the words that the other end lacks."""
+    blender = dataclasses.replace(trained[1], odds=np.full_like(trained[1].odds, -6))
+    row, other = TEXTS.index("He walks outside."), TEXTS.index("He sings at home.")
+    [coverage] = blender._coverage(np.array([row]), np.array([other]))
+    found = {
+        text: coverage[TEXTS.index(text)] for text in ("He waits at home.", "She sings outside.")
+    }
+    assert found["He waits at home."] < found["She sings outside."]
+
+
 def test_an_analogy_adds_up_to_its_target(trained):
     _, blender = trained
     for row in range(40):
@@ -130,7 +171,9 @@ def test_each_rewrite_is_of_its_own_source(trained):
         return spell(blender.tokens[np.array([row])].ids[None])[0].lower()[:-1].split()
 
     assert len(blender.rewrites.sources) > 20
-    for row, source in enumerate(blender.rewrites.sources, start=len(TEXTS)):
+    *by_rule, given = blender.rewrites.sources
+    assert (given, words(len(blender.tokens) - 1)) == (0, ["she", "walks", "outside"])
+    for row, source in enumerate(by_rule, start=len(TEXTS)):
         assert words(row) != words(source)
         assert {words(source)[0], words(source)[-1]} <= set(words(row))
 
