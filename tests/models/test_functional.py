@@ -121,7 +121,10 @@ def test_every_recipe_has_its_pure_functions(name, labellers, tmp_path):
         def loss(trainable):
             return f.loss(params._replace(trainable=trainable), batch, key, 0.6)[0]
 
-        return jax.jvp(loss, (params.trainable,), (params.trainable,))
+        direction = jax.tree.map(
+            lambda x: jnp.cos(jnp.arange(x.size)).reshape(x.shape), params.trainable
+        )
+        return jax.jvp(loss, (params.trainable,), (direction,))
 
     value, slope = loss_and_slope(params, next(lvae.batches(model, data)))
     assert np.isfinite([value, slope]).all()
