@@ -1,5 +1,6 @@
 """The public names that scripts use to read data, runs and sentences."""
 
+import inspect
 import json
 import re
 import shutil
@@ -89,3 +90,29 @@ def test_content_words_are_stems_without_function_words():
 def test_bad_input_is_named(call, message):
     with pytest.raises(lvae.InputError, match=message):
         call()
+
+
+def public_functions(module: ModuleType):
+    for name in module.__all__:
+        if isinstance(value := getattr(module, name), ModuleType):
+            yield from public_functions(value)
+        elif inspect.isfunction(value):
+            yield value
+
+
+def test_help_on_a_public_function_has_its_arguments_its_result_and_an_example():
+    models = [x for name in lvae.__all__ if isinstance(x := getattr(lvae, name), type)]
+    methods = [
+        method
+        for model in models
+        if hasattr(model, "with_params")
+        for name, method in inspect.getmembers(model, inspect.isfunction)
+        if not name.startswith("_")
+    ]
+    lacking = set()
+    for function in [*public_functions(lvae), *methods]:
+        text, signature = inspect.getdoc(function) or "", inspect.signature(function)
+        wanted = ["Example:", *(name for name in signature.parameters if name != "self")]
+        wanted += ["Returns:"] * (signature.return_annotation not in (None, "None"))
+        lacking |= {(function.__qualname__, word) for word in wanted if word not in text}
+    assert lacking == set()

@@ -11,17 +11,20 @@ from lvae_jax.models.losses.supervised import Control, LabelLoss
 from lvae_jax.models.samplers import FlowMatching, LatentOps, PlugIns
 from lvae_jax.nn.backbones.architecture import LSTM
 from lvae_jax.recipes.core import BERT, DISTILGPT2, FREE_BITS, from_scratch, pooled_vae
+from lvae_jax.recipes.docstrings import recipe
 
 _OF_SAMPLERS = Training(steps=2000, batch_size=128, learning_rate=2e-3, warmup_steps=20)
 
 
+@recipe
 def controlled_vae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 32) -> Config:
-    """Hu et al. (2017): a code for each attribute, which a reader checks in what is said."""
+    """Hu et al. (2017): a code for each attribute, which a classifier checks in the output."""
     terms = FREE_BITS, LabelLoss(weight=5), Control()
     config = from_scratch(encoder, decoder, AttributeCodes(size=latent_size), *terms)
     return config.with_training(optimizer="muon")
 
 
+@recipe
 def dprior(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 32) -> Config:
     """DPrior (Fang et al. 2022): a dictionary of atoms as the prior, with a part for each value."""
     return pooled_vae(encoder=encoder, decoder=decoder).with_settings(
@@ -37,6 +40,7 @@ def dprior(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int =
     )
 
 
+@recipe
 def vae_dprior(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 32) -> Config:
     """VAE-DPrior (Li et al. 2022): a latent for the label and one for the content, kept apart."""
     space = LabelGroups(
@@ -47,16 +51,19 @@ def vae_dprior(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: i
     )
 
 
+@recipe
 def ppvae(*, base: PathLike = "") -> SamplerConfig:
     """PPVAE (Duan et al. 2020): over a trained model, a small VAE for each attribute value."""
     return SamplerConfig(base=str(base), sampler=PlugIns(), training=_OF_SAMPLERS)
 
 
+@recipe
 def latentops(*, base: PathLike = "") -> SamplerConfig:
     """LatentOps (Liu et al. 2023): over a trained model, an ODE that composes attributes."""
     return SamplerConfig(base=str(base), sampler=LatentOps(), training=_OF_SAMPLERS)
 
 
+@recipe
 def flow_matching(*, base: PathLike = "") -> SamplerConfig:
     """Flow matching (Lipman et al. 2023): a learned prior over a trained model's latents."""
     return SamplerConfig(base=str(base), sampler=FlowMatching(), training=_OF_SAMPLERS)

@@ -7,23 +7,28 @@ from lvae_jax.models.losses.term import Term
 from lvae_jax.nn.backbones.architecture import LSTM
 from lvae_jax.nn.backbones.tuning import LstmSize
 from lvae_jax.recipes.core import from_scratch
+from lvae_jax.recipes.docstrings import recipe
 
 
+@recipe
 def dae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 128) -> Config:
     """A denoising autoencoder (Vincent et al. 2008): the encoder misses some of the words."""
     return _baseline(encoder, decoder, latent_size, 0.3)
 
 
+@recipe
 def aae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 128) -> Config:
     """An adversarial autoencoder (Makhzani et al. 2016): a critic matches latents to the prior."""
     return _baseline(encoder, decoder, latent_size, 0, Adversarial())
 
 
+@recipe
 def laae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 128) -> Config:
     """An adversarial autoencoder whose posteriors are kept wide (Rubenstein et al. 2018)."""
     return _baseline(encoder, decoder, latent_size, 0, Adversarial(), Sharpness())
 
 
+@recipe
 def daae(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 128) -> Config:
     """A denoising adversarial autoencoder (Shen et al. 2020): like sentences lie together."""
     return _baseline(encoder, decoder, latent_size, 0.3, Adversarial())

@@ -14,6 +14,7 @@ from lvae_jax.models.losses.reconstruction import Reconstruction
 from lvae_jax.models.losses.term import Term
 from lvae_jax.nn.backbones.architecture import LSTM
 from lvae_jax.nn.backbones.tuning import LstmSize
+from lvae_jax.recipes.docstrings import recipe
 
 BERT = "google-bert/bert-base-cased"
 GPT2 = "openai-community/gpt2"
@@ -23,11 +24,13 @@ FLAN_T5 = "google/flan-t5-base"
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
+@recipe
 def default(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """Our best for the time it takes."""
     return ordered(encoder=encoder, decoder=decoder, latent_size=latent_size)
 
 
+@recipe
 def ordered(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """A frozen encoder's gist, and the tokens in their order: small, and quick to reconstruct."""
     space = Ordered(size=latent_size, variance="shared", initial_log_variance=-4, start="leading")
@@ -35,6 +38,7 @@ def ordered(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int 
     return config.with_settings({"bottleneck": space, "decoder.negatives": 3072})
 
 
+@recipe
 def semantic(
     *, encoder: str = MINILM, decoder: str = DISTILGPT2, latent_size: int = 1024
 ) -> Config:
@@ -56,6 +60,7 @@ def semantic(
     )
 
 
+@recipe
 def pooled_vae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """A frozen encoder's pooled states, LoRA and remainder injection: the base of most recipes."""
     return Config(
@@ -83,6 +88,7 @@ def pooled_vae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: i
     )
 
 
+@recipe
 def langvae(*, encoder: str = BERT, decoder: str = GPT2, latent_size: int = 128) -> Config:
     """LangVAE: frozen backbones, joined by key and value slots in every decoder layer."""
     return Config(
@@ -97,6 +103,7 @@ def langvae(*, encoder: str = BERT, decoder: str = GPT2, latent_size: int = 128)
     )
 
 
+@recipe
 def optimus(*, encoder: str = BERT, decoder: str = GPT2, latent_size: int = 32) -> Config:
     """Optimus (Li et al. 2020): both backbones trained, one memory slot, cyclical beta."""
     return Config(
@@ -109,6 +116,7 @@ def optimus(*, encoder: str = BERT, decoder: str = GPT2, latent_size: int = 32) 
     )
 
 
+@recipe
 def beta_vae(
     *, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128, beta: float = 0.5
 ) -> Config:
@@ -118,6 +126,7 @@ def beta_vae(
     return config.with_settings({"terms": terms, "bottleneck.variance": "predicted"})
 
 
+@recipe
 def llamavae(*, encoder: str = FLAN_T5, decoder: str = SMOLLM, latent_size: int = 768) -> Config:
     """LlaMaVAE (Zhang et al. 2023): a T5 encoder steers a frozen Llama through one memory slot."""
     return Config(
@@ -130,6 +139,7 @@ def llamavae(*, encoder: str = FLAN_T5, decoder: str = SMOLLM, latent_size: int 
     )
 
 
+@recipe
 def della(*, encoder: str | None = None, decoder: str = GPT2, latent_size: int = 32) -> Config:
     """DELLA (Hu et al. 2022): one trained GPT-2 both ways, with a latent for each layer."""
     encoder = encoder or decoder
@@ -151,6 +161,7 @@ def della(*, encoder: str | None = None, decoder: str = GPT2, latent_size: int =
     )
 
 
+@recipe
 def bowman(*, encoder: str = LSTM, decoder: str = LSTM, latent_size: int = 13) -> Config:
     """Bowman et al. (2016): LSTMs from scratch, with KL annealing and word dropout."""
     size = LstmSize(width=353, cells=191)

@@ -6,15 +6,18 @@ from lvae_jax.base.files import PathLike
 from lvae_jax.models.config import FlowConfig, Training
 from lvae_jax.models.losses.flow_targets import ClusterTarget, DefinitionTarget, StandardTarget
 from lvae_jax.nn.flow import Coupling
+from lvae_jax.recipes.docstrings import recipe
 
 _TRAINING = Training(steps=600, batch_size=128, learning_rate=5e-4, warmup_steps=20)
 
 
+@recipe
 def inn(*, base: PathLike = "") -> FlowConfig:
     """A flow from a trained model's latents to a standard normal (Zhang et al. 2024)."""
     return FlowConfig(base=str(base), target=StandardTarget(noise=0.1), training=_TRAINING)
 
 
+@recipe
 def inn_cluster(
     *, base: PathLike = "", role: str = "ARG0", contents: Sequence[str] = ()
 ) -> FlowConfig:
@@ -28,6 +31,7 @@ def inn_cluster(
     return config.with_settings({"target.role": role, "target.contents": contents})
 
 
+@recipe
 def invertible_cvae(*, base: PathLike = "", vectors: str = "encoder") -> FlowConfig:
     """One flow from a word's vector to its definition's latent, and back (Zhang et al. 2023)."""
     return FlowConfig(

@@ -9,10 +9,12 @@ from lvae_jax.models.injections import EmbeddingInjection, Memory, Readout
 from lvae_jax.models.losses.kl import KL
 from lvae_jax.models.losses.reconstruction import Reconstruction
 from lvae_jax.recipes.core import DISTILGPT2
+from lvae_jax.recipes.docstrings import recipe
 
 _TRAINING = Training(epochs=5, optimizer="muon", learning_rate=2e-3, warmup_steps=10)
 
 
+@recipe
 def transformer_cvae(
     *, encoder: str | None = None, decoder: str = DISTILGPT2, latent_size: int = 32
 ) -> Config:
@@ -30,6 +32,7 @@ def transformer_cvae(
     )
 
 
+@recipe
 def t_cvae(
     *, encoder: str | None = None, decoder: str = DISTILGPT2, latent_size: int = 32
 ) -> Config:

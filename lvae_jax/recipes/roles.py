@@ -8,6 +8,7 @@ from lvae_jax.models.encoders import Encoder
 from lvae_jax.models.losses.kl import KL
 from lvae_jax.models.losses.reconstruction import Reconstruction
 from lvae_jax.recipes.core import BERT, DISTILGPT2, pooled_vae
+from lvae_jax.recipes.docstrings import recipe
 
 _DSR_FORMS = {
     "unsupervised": Condition(),
@@ -16,6 +17,7 @@ _DSR_FORMS = {
 }
 
 
+@recipe
 def role_groups(
     *, encoder: str | None = None, decoder: str = DISTILGPT2, group_size: int = 128
 ) -> Config:
@@ -30,6 +32,7 @@ def role_groups(
     )
 
 
+@recipe
 def cvae(
     *,
     encoder: str = BERT,
@@ -42,6 +45,7 @@ def cvae(
     return config.with_settings({"condition.prior": prior})
 
 
+@recipe
 def dsr_vae(
     *,
     encoder: str = BERT,

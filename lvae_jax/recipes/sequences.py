@@ -7,6 +7,7 @@ from lvae_jax.models.decoder import Decoder
 from lvae_jax.models.encoders import PerToken
 from lvae_jax.models.losses.reconstruction import Commitment, Rebuilding, Reconstruction
 from lvae_jax.recipes.core import DISTILGPT2
+from lvae_jax.recipes.docstrings import recipe
 
 T5_SMALL = "google-t5/t5-small"
 
@@ -21,6 +22,7 @@ _TRAINING = Training(
 )
 
 
+@recipe
 def t5vqvae(
     *, encoder: str | None = None, decoder: str | None = None, codebook: str = "ema"
 ) -> SequenceConfig:
@@ -31,6 +33,7 @@ def t5vqvae(
     return config.with_settings({"bottleneck": codebook})
 
 
+@recipe
 def t5_inference(
     *, encoder: str | None = None, decoder: str | None = None, type_as: str = "encoder_prefix"
 ) -> SequenceConfig:
@@ -39,6 +42,7 @@ def t5_inference(
     return config.with_settings({"task.type_as": type_as})
 
 
+@recipe
 def t5_bottleneck(
     *, encoder: str | None = None, decoder: str | None = None, latent_size: int = 512
 ) -> SequenceConfig:
@@ -48,8 +52,9 @@ def t5_bottleneck(
     )
 
 
+@recipe
 def codebook_features(*, decoder: str = DISTILGPT2) -> FeatureConfig:
-    """Codebook features (Tamkin et al. 2023): a language model's layers speak in codes."""
+    """Codebook features (Tamkin et al. 2023): a language model's layers write codes."""
     return FeatureConfig(
         decoder=Decoder(
             backbone=decoder, tuning="lora", lora_targets=("query", "key", "value", "output")

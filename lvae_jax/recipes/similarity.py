@@ -3,6 +3,7 @@
 from lvae_jax.models.config import TaskConfig, Training
 from lvae_jax.models.encoders import Encoder
 from lvae_jax.models.heads import CrossEncoderHead, SiameseHead
+from lvae_jax.recipes.docstrings import recipe
 
 BERT = "google-bert/bert-base-uncased"
 
@@ -11,6 +12,7 @@ _TRAINING = Training(
 )
 
 
+@recipe
 def sbert(*, encoder: str = BERT, objective: str = "auto") -> TaskConfig:
     """Sentence-BERT (Reimers and Gurevych 2019): one vector a sentence, from pairs or triplets."""
     return TaskConfig(
@@ -18,6 +20,7 @@ def sbert(*, encoder: str = BERT, objective: str = "auto") -> TaskConfig:
     ).with_settings({"head.objective": objective})
 
 
+@recipe
 def cross_encoder(*, encoder: str = BERT, objective: str = "auto") -> TaskConfig:
     """A cross-encoder (Devlin et al. 2019): reads two sentences together, and scores the pair."""
     return TaskConfig(

@@ -16,10 +16,12 @@ from lvae_jax.models.losses.syntax import (
 from lvae_jax.models.losses.term import Term
 from lvae_jax.models.syntax import BracketSyntax, GraphSyntax, LstmSyntax, SyntaxGroup, TextSyntax
 from lvae_jax.recipes.core import BERT, DISTILGPT2, pooled_vae
+from lvae_jax.recipes.docstrings import recipe
 
 _SYNTAX_KL = SyntaxKL(beta=0.2, rest=0, rise=0, threshold=1.5, per="batch_dimension")
 
 
+@recipe
 def graph_vae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """A graph network reads the tree, and BERT the sentence (Zhang et al. 2024)."""
     injections = Remainder(), Addition(reads="syntax", key_values="semantic")
@@ -27,12 +29,14 @@ def graph_vae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: in
     return config.with_settings({"injections": injections})
 
 
+@recipe
 def dss_vae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """DSS-VAE (Bao et al. 2019): each group has a task, and adversaries try the other's."""
     terms = _SYNTAX_KL, TreeLoss(), BagOfWords(), Adversaries()
     return _split(encoder, decoder, latent_size, LstmSyntax(exemplars=0), *terms)
 
 
+@recipe
 def vgvae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """VGVAE (Chen et al. 2019): meaning on a sphere, kept apart from form by paraphrases."""
     terms = _SYNTAX_KL, Paraphrase(), Discriminative(), WordPosition()
@@ -40,12 +44,14 @@ def vgvae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 
     return config.with_settings({"bottleneck": Sphere(size=config.bottleneck.size)})
 
 
+@recipe
 def sivae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """SIVAE (Zhang et al. 2019): an LSTM autoencoder of the tree sets the meaning's prior."""
     syntax = BracketSyntax(prior="syntax_first")
     return _split(encoder, decoder, latent_size, syntax, _SYNTAX_KL, TreeLoss())
 
 
+@recipe
 def hrq_vae(*, encoder: str = BERT, decoder: str = DISTILGPT2, latent_size: int = 128) -> Config:
     """HRQ-VAE (Hosking et al. 2022): form is a path of codes, from coarse to fine."""
     syntax = TextSyntax(space=Residual(size=64), prior="semantic_first", paraphrases=1, exemplars=1)
