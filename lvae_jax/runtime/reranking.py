@@ -24,7 +24,7 @@ _DRAWS, _MIXTURE_DRAWS, _DRAWING = 7, 23, Decoding(temperature=0.65)
 # In nats a token, chosen on the validation cases of `lvae meaning`.
 _MEANING_WEIGHT, _FORM_WEIGHT, _TOKEN_WEIGHT = 6.0, 0.5, 0.3
 _SAME = 0.25  # a squared distance, to which one wrong token or form adds at least 1
-_NEARNESS_WEIGHT, _ANY_NEARNESS, _LOSS_WEIGHT = 4.0, 0.1, 0.2
+_NEARNESS_WEIGHT, _ANY_NEARNESS, _LOSS_WEIGHT = 1.5, 0.1, 0.2
 _NEARLY_ALL = 0.85
 
 
