@@ -1,4 +1,4 @@
-"""`ordered` and `semantic` on WorldTree at an equal budget: exactness, and the meaning scores."""
+"""`ordered` and `semantic` on WorldTree at an equal budget: exactness, and similarity."""
 
 import functools
 from pathlib import Path
@@ -7,8 +7,7 @@ from recording import run_rows, trained
 
 import lvae_jax as lvae
 
-MINUTES, SENTENCES = 4, 300
-CASES = {"similarity": 600, "exact": 48, "analogies": 32, "forms": 20, "midpoints": 24}
+MINUTES, SENTENCES, PAIRS = 4, 200, 600
 
 
 def compared(config, minutes: float | None, split: str, run: Path) -> dict:
@@ -16,20 +15,20 @@ def compared(config, minutes: float | None, split: str, run: Path) -> dict:
     config = config.with_training(minutes=minutes, precision="float32")
     model, training = trained(config, None, "worldtree", run)
     own = lvae.evaluate(model, f"worldtree:{split}", limit=SENTENCES)
-    scores = {}
-    for name, limit in CASES.items():
-        scores |= lvae.probes.meaning(model, split=split, only=name, limit=limit).figures()
+    meaning = lvae.probes.meaning(model, split=split, only="similarity", limit=PAIRS)
     worldtree = {name: own[name] for name in ("examples", "exact_match", "bleu1")}
-    return {"split": split, "worldtree": worldtree, "scores": scores, "training": training}
+    return {"split": split, **worldtree, **meaning.figures(), "training": training}
 
 
 def rows(split: str, runs: Path) -> dict:
-    recipes = {"ordered": lvae.recipes.ordered, "semantic": lvae.recipes.semantic}
-    found = {
-        x: functools.partial(compared, recipes[x](), MINUTES, split, runs / x) for x in recipes
+    ordered, semantic = lvae.recipes.ordered(), lvae.recipes.semantic()
+    return {
+        "ordered": functools.partial(compared, ordered, MINUTES, split, runs / "ordered"),
+        "semantic": functools.partial(compared, semantic, MINUTES, split, runs / "semantic"),
+        "semantic, one epoch": functools.partial(
+            compared, semantic, None, split, runs / "one-epoch"
+        ),
     }
-    whole = functools.partial(compared, lvae.recipes.semantic(), None, split, runs / "one-epoch")
-    return found | {"semantic, one epoch": whole}
 
 
 if __name__ == "__main__":

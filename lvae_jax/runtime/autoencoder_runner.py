@@ -122,8 +122,9 @@ class AutoencoderRunner(Runner[Config]):
         alive = np.isfinite(scores)
         distinct = dict.fromkeys(zip(alive.nonzero()[0], self.detokenize(ids[alive]), strict=True))
         owners, sentences = np.array([row for row, _ in distinct]), [x for _, x in distinct]
-        targets, given = self.spec.tokenize(sentences, "decoder"), text.conditions(owners)
-        scored = TextRows(target=targets, roles=given.roles, prompt=given.prompt)
+        targets = self.spec.tokenize(sentences, "decoder")
+        roles, prompt = (None if x is None else x[owners] for x in (text.roles, text.prompt))
+        scored = TextRows(target=targets, roles=roles, prompt=prompt)
         log_probs = -self.nll(scored, z[owners])
         ranking = log_probs / targets.lengths ** float(decoding.length_penalty)
         found: list[list[Hypothesis]] = [[] for _ in z]

@@ -45,32 +45,25 @@ def decode_reranked(runner: AutoencoderRunner, z: Latents, seed: int, text: Text
     """
     texts = runner.decode(z, Decoding(), text=text)
     is_same, _ = _agreement(runner, texts, z)
-    if not len(rows := np.flatnonzero(~is_same)):
+    if not (rows := np.flatnonzero(~is_same).tolist()):
         return texts
-    mixtures = dict(zip(rows.tolist(), _mixtures(runner, z[rows]), strict=True))
+    mixtures = dict(zip(rows, _mixtures(runner, z[rows]), strict=True))
     # Close to one end of a path, that end is the right sentence.
-    rows = np.array(
-        [row for row, x in mixtures.items() if not (x and x.is_nearly(texts[row]))], int
-    )
-    if not len(rows):
+    if not (rows := [row for row, x in mixtures.items() if not (x and x.is_nearly(texts[row]))]):
         return texts
     counts = [_MIXTURE_DRAWS if mixtures[row] else _DRAWS for row in rows]
     repeated, draws = np.repeat(rows, counts), np.concatenate(list(map(np.arange, counts)))
     expected = np.array([len(texts[row]) for row in repeated])
     drawn = runner.decode(z[repeated], _DRAWING, seed, expected=expected, draws=draws)
-    found = dict.fromkeys(
-        [*((row, texts[row]) for row in rows), *zip(repeated, drawn, strict=True)]
-    )
-    of_mixtures = [(row, candidate) for row, candidate in found if mixtures[row]]
-    others = [(row, candidate) for row, candidate in found if not mixtures[row]]
-    scores: list[float] = []
-    if of_mixtures:
-        scores += _mixture_scores(runner, [(mixtures[row], x) for row, x in of_mixtures])
-    if others:
+    greedy = [(row, texts[row]) for row in rows]
+    found = list(dict.fromkeys([*greedy, *zip(repeated.tolist(), drawn, strict=True)]))
+    found.sort(key=lambda pair: mixtures[pair[0]] is None)
+    mixed = [(mixture, x) for row, x in found if (mixture := mixtures[row])]
+    scores = _mixture_scores(runner, mixed) if mixed else []
+    if others := found[len(mixed) :]:
         scores += _scores(runner, [x for _, x in others], z[[row for row, _ in others]])
-    ranked = of_mixtures + others
     for index in np.argsort(-np.array(scores), kind="stable")[::-1]:  # a row's best is written last
-        row, candidate = ranked[index]
+        row, candidate = found[index]
         texts[row] = candidate
     return texts
 
@@ -102,7 +95,9 @@ def _agreement(
     return form_gap + wording_gap < _SAME, score
 
 
-def _mixture_scores(runner: AutoencoderRunner, pairs: Sequence[tuple[Any, str]]) -> list[float]:
+def _mixture_scores(
+    runner: AutoencoderRunner, pairs: Sequence[tuple[SentenceMixture, str]]
+) -> list[float]:
     """Of candidates, each with its mixture: about both sentences, and as fluent as they are.
 
     The cosine with a mean of two vectors is highest at either end. The geometric mean of the
