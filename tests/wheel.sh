@@ -18,5 +18,6 @@ ls env/lib/*/site-packages/lvae_jax/runtime/storage/models/{english,explanations
 
 "${pip[@]}" install --no-compile pytest hypothesis
 cd "$checkout"
-"$work/env/bin/pytest" -q tests/test_install.py tests/nn tests/training/test_execution.py \
+"$work/env/bin/pytest" -q tests/test_install.py tests/training/test_execution.py \
+  tests/nn/test_{dropout,packing,precision,vocabulary_loss,wording}.py \
   tests/models/test_samplers.py::test_latentops_solves_its_ode_for_any_set_of_attributes

@@ -607,7 +607,7 @@ def _path_function(
 
 
 def _checked_steps(steps: int) -> int:
-    if isinstance(steps, jax.core.Tracer):
+    if _concrete(steps) is None:
         raise InputError("steps: decides a shape, so under jax.jit it must be static")
     return checked_count("steps", steps, 2, geo.MOST_STEPS)
 
@@ -646,8 +646,10 @@ def _one_a_row(name: str, values: ArrayLike, rows: int) -> Array:
 
 def _concrete(value: Any) -> np.ndarray | None:
     """The value on the host, or None if it is traced and so cannot be checked."""
-    is_traced = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(value))
-    return None if is_traced else np.asarray(value)
+    try:
+        return np.asarray(value)
+    except jax.errors.TracerArrayConversionError:
+        return None
 
 
 def _describe(value: object) -> str:

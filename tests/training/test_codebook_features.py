@@ -60,7 +60,7 @@ def test_a_code_that_is_switched_on_replaces_the_sublayer_in_cached_decoding(fea
     said = set()
     for code in range(6):
         [text, *_] = features.sample(16, codes=f"mlp0.{code}", strength=4, top_k=1, prompt="old")
-        tokens = runner.spec.tokenize([text]).padded(np.arange(1), 13)
+        tokens = runner.spec.tokenize([text], "decoder").padded(np.arange(1), 13)
         first, wanted = len(tokenizer.pieces(["old"])[0]), tokens.ids[0, : tokens.mask.sum()][:12]
         found = likeliest(tokens, vectors[code])[0, : len(wanted)]
         assert text.startswith("old")
@@ -91,7 +91,7 @@ def test_the_commands_list_a_code_and_switch_it_on(cli, folder, features, tmp_pa
         ({"codes": "mlp9.1"}, "mlp9"),
         ({"codes": "mlp0.32"}, "at most 31"),
         ({"codes": ["mlp0.1", "mlp0.2"], "strength": 3}, "has 4 places"),
-        ({"prompt": "cats " * 20}, "max_length is 12"),
+        ({"prompt": "cats " * 20}, "prompt 1: .* the limit is 12"),
     ],
 )
 def test_bad_steering_is_named(features, options, message):
