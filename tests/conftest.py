@@ -142,3 +142,11 @@ def labellers(monkeypatch, tmp_path) -> Path:
     monkeypatch.setenv("LVAE_LABELLERS", str(folder))
     monkeypatch.setenv("LVAE_CACHE_DIR", str(tmp_path / "cache"))
     return folder
+
+
+@pytest.fixture
+def unvalidated(monkeypatch):
+    """Skips an autoencoder's validation, which has most of the programs of a short run."""
+    from lvae_jax.training.tasks.autoencoder import Validator
+
+    monkeypatch.setattr(Validator, "__call__", lambda *arguments: {"nll": 1.0})

@@ -64,10 +64,9 @@ def case(page):
 
 
 @pytest.fixture
-def _small_world(run, labellers, tmp_path, monkeypatch):
+def _small_world(run, labellers, unvalidated, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for module in (initialization, initialization):
-        monkeypatch.setattr(module, "open_source", tiny_by_any_name)
+    monkeypatch.setattr(initialization, "open_source", tiny_by_any_name)
     monkeypatch.setattr(train, "_budget", lambda *arguments: Budget(steps=1))
     monkeypatch.setattr("lvae_jax.runtime.annotators.annotate.word_limit", lambda layer: 120)
     monkeypatch.setattr("lvae_jax.runtime.storage.load.load", load_truncating)
