@@ -95,8 +95,8 @@ class Functional:
             batch: From `model.prepare`.
 
         Returns:
-            A distrax distribution with one row a sentence. For a Gaussian latent it is a
-            `MultivariateNormalDiag`. Under a flow it has no `mean` or `variance`.
+            A distrax distribution with one row a sentence. For a Gaussian latent it is an
+            `Independent` of a `Normal`. Under a flow it has no `mean` or `variance`.
 
         Example:
             ```python

@@ -13,7 +13,9 @@ from lvae_jax.nn.flow import Flow
 def posterior_of(space: LatentSpace, evidence: DiagonalGaussian) -> distrax.Distribution:
     """The posterior as a distrax distribution, whose batch is the rows and event the latent."""
     if space.has_gaussian_posterior:
-        return distrax.MultivariateNormalDiag(evidence.mean, jnp.exp(evidence.log_variance / 2))
+        # A `MultivariateNormalDiag` keeps its scale in bound methods, so it cannot leave `jax.jit`.
+        normal = distrax.Normal(evidence.mean, jnp.exp(evidence.log_variance / 2))
+        return distrax.Independent(normal, 1)
     return SpacePosterior(space, evidence)
 
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import orbax.checkpoint as ocp
 import pytest
+from scipy.stats import norm
 
 import lvae_jax as lvae
 from lvae_jax.recipes.catalog import RECIPES
@@ -31,6 +32,9 @@ def test_jitted_functions_give_what_the_text_methods_do(model, pure):
     posterior = jax.jit(f.posterior)(params, batch)
     np.testing.assert_allclose(posterior.mean(), z, atol=1e-5)
     assert (posterior.batch_shape, posterior.event_shape) == ((3,), (16,))
+    drawn, deviation = posterior.sample(seed=0), np.sqrt(posterior.variance())
+    wanted = norm.logpdf(drawn, z, deviation).sum(axis=1)
+    np.testing.assert_allclose(posterior.log_prob(drawn), wanted, atol=1e-2)
 
 
 def test_decoding_takes_a_traced_seed_and_a_prefix(model, pure):

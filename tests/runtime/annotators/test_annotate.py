@@ -174,7 +174,7 @@ def test_probes_annotate_raw_text_unless_told_not_to(model, passes):
     assert "average/role_kept" not in plain["models"][0]["probes"]["arithmetic"]["scores"]
 
 
-def test_training_annotates_raw_text_for_a_term_that_needs_roles(tmp_path, passes):
+def test_training_annotates_raw_text_for_a_term_that_needs_roles(unvalidated, tmp_path, passes):
     term = RolePresence(roles=("ARGM-NEG", "ARGM-TMP", "ARG1"), weight=30)
     config = small_config(terms=["reconstruction", "kl", term], training__steps=150)
     model = lvae.train(config, SENTENCES, tmp_path / "raw", checkpoint_every=150)
