@@ -1,8 +1,9 @@
 """The trained autoencoder that users hold."""
 
+import copy
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -50,6 +51,8 @@ from lvae_jax.semantics.trees import Tree
 if TYPE_CHECKING:
     import distrax
 
+T = TypeVar("T")
+
 MOST_SAMPLES = 1_000_000
 
 GivenTrees = str | Tree | Iterable[str | Tree]
@@ -79,6 +82,8 @@ class Model(TrainedModel[AutoencoderRunner]):
         print(model.decode(z.mean(axis=0)))
         ```
     """
+
+    _reranks = True
 
     @property
     def config(self) -> Config:
@@ -504,7 +509,7 @@ class Model(TrainedModel[AutoencoderRunner]):
         decoding, seed, runner = Decoding.from_json(options), checked_seed(seed), self._runner
         if not len(z):
             return []
-        is_plain = decoding == Decoding() and not any(prefixes)
+        is_plain = self._reranks and decoding == Decoding() and not any(prefixes)
         if isinstance(runner.spec.config.bottleneck, Semantic) and is_plain:
             return decode_reranked(runner, self._to_base(z), seed, text)
         return runner.decode(self._to_base(z), decoding, seed, text, prefixes=prefixes)
@@ -520,6 +525,15 @@ def _one_or_each(name: str, given: list[str], rows: int) -> list[str]:
     if len(given) not in (1, rows):
         raise InputError(f"{name}: {len(given)} are given for {rows} rows")
     return given if len(given) == rows else given * rows
+
+
+def with_reranking(codec: T, enabled: bool) -> T:
+    """Without reranking, a `semantic` model keeps its greedy sentences. Others do not differ."""
+    if not isinstance(codec, Model):
+        return codec
+    model = copy.copy(codec)
+    model._reranks = enabled
+    return model
 
 
 def controller_of(model: Model) -> AttributeController:

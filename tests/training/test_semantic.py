@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import json
 
 import numpy as np
 import pytest
@@ -107,13 +108,15 @@ def test_a_candidate_with_the_vectors_wording_replaces_a_greedy_mistake(trained,
 
     def decode(self, z, decoding, *_, draws=None, **__):
         if draws is None:
-            return ["My aunt sang.", UNSEEN[1]]
+            return ["My aunt sang.", UNSEEN[1]] * (len(z) // 2)
         assert len(z) == len(set(draws))  # the row that was right is not decoded again
         return ["He walks outside.", "My aunt sang at home.", UNSEEN[0], *TEXTS][: len(z)]
 
     monkeypatch.setattr(runner, "decode", decode)
     assert model.decode(z := model.encode(UNSEEN[:2])) == UNSEEN[:2]
     assert model.decode(z, temperature=0)[0] == "My aunt sang."
+    report = lvae.probe(model, UNSEEN[:2], only="reconstruction", annotate=False)
+    assert "My aunt sang." in json.dumps(report)
 
 
 def test_between_two_sentences_one_about_both_beats_either(trained, monkeypatch):

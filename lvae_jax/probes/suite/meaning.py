@@ -6,7 +6,7 @@ from lvae_jax.nn import hosts
 from lvae_jax.probes.meaning_scores import judges, scores
 from lvae_jax.probes.meaning_scores.scores import MeaningScore, can_sample, group_by_kind
 from lvae_jax.probes.suite.context import ProbeContext, ProbeResult, UnsupportedProbeError
-from lvae_jax.runtime.model import Model
+from lvae_jax.runtime.model import Model, with_reranking
 
 SHOWN, CASES_A_TRIAL = 4, 2
 LEAST_EXACT = 0.1
@@ -14,7 +14,8 @@ LEAST_EXACT = 0.1
 
 
 def meaning(context: ProbeContext) -> ProbeResult:
-    codec, limit = context.space.codec, CASES_A_TRIAL * context.setup.trials
+    # As `lvae meaning` decodes, so that the two give the same scores.
+    codec, limit = with_reranking(context.space.codec, True), CASES_A_TRIAL * context.setup.trials
 
     def measured(*names: str) -> scores.Meaning:
         try:

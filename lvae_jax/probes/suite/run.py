@@ -41,6 +41,7 @@ from lvae_jax.runtime.annotators.examples import (
 from lvae_jax.runtime.annotators.labeller import open_labeller
 from lvae_jax.runtime.codec import Codec
 from lvae_jax.runtime.evaluation.rows import select_rows, should_truncate
+from lvae_jax.runtime.model import with_reranking
 from lvae_jax.runtime.trained_model import TrainedModel
 
 _ROWS_COMPARED = 100_000
@@ -180,7 +181,8 @@ def run_probes(
     """One model's results. `after_probe` is given them as they stand after each probe."""
     # The user's sentences have been checked. STS-B's and those that probes make must not stop it.
     if isinstance(space.codec, TrainedModel):
-        space = latent_space_of(space.codec.with_truncation())
+        # They decode thousands of points that are no sentence's, which is too many to rerank.
+        space = latent_space_of(with_reranking(space.codec.with_truncation(), False))
     context = ProbeContext(setup, space)
     results: dict[str, Any] = {
         "name": name,
