@@ -23,7 +23,7 @@ from lvae_jax.nn import hosts
 from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.nn.precision import TransposedKernel
 from lvae_jax.nn.sharding import Layout
-from lvae_jax.nn.weights import M, Weights
+from lvae_jax.nn.weights import FittedWeight, M, Weights
 
 Rows = Int[np.ndarray, " batch"]
 Inputs = Callable[[Rows], tuple[Any, ...]]
@@ -140,6 +140,12 @@ class Runner(Generic[C]):
     @functools.cached_property
     def params(self) -> Params:
         return Params.split(self.spec, self.weights)
+
+    @property
+    def saved_weights(self) -> Weights:
+        """Those that were trained or fitted, which are all that a folder holds."""
+        names = self.spec.module.shapes(nnx.Param, FittedWeight)
+        return {name: self.weights[name] for name in names}
 
     @functools.cached_property
     def network(self) -> Any:

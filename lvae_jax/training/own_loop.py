@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from flax import nnx
-
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.settings import checked_count
 from lvae_jax.data.sources import Data, data_name
@@ -13,7 +11,6 @@ from lvae_jax.models.config import AnyConfig
 from lvae_jax.nn.device import use_compilation_cache
 from lvae_jax.nn.execution import Execution
 from lvae_jax.nn.sharding import Layout
-from lvae_jax.nn.weights import FittedWeight
 from lvae_jax.runtime.initialization import (
     frozen_weights,
     initial_fitted_weights,
@@ -105,8 +102,7 @@ def batches(
     config = runner.spec.config.with_training(batch_size=batch_size, seed=seed)
     base = None
     if isinstance(runner, StackedRunner):
-        saved = runner.base.spec.module.shapes(nnx.Param, FittedWeight)
-        base = FrozenBase(runner.base.spec, {name: runner.base.weights[name] for name in saved})
+        base = FrozenBase(runner.base.spec, runner.base.saved_weights)
     task = make_task(config, data, column, base=base)
     own, found = config.flat(), task.config.flat()
     for key in (key for key in own if own[key] != found.get(key)):

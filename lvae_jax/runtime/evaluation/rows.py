@@ -11,8 +11,6 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from flax import nnx
-
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import log
 from lvae_jax.data.annotations import TREE_COLUMNS, dictionary_entries
@@ -37,7 +35,6 @@ from lvae_jax.models.config import Config
 from lvae_jax.models.losses.term import SupervisedTerm
 from lvae_jax.models.spec import ModelSpec
 from lvae_jax.models.syntax import SyntaxGroup
-from lvae_jax.nn.weights import FittedWeight
 from lvae_jax.runtime.annotators.examples import GIVEN_BY
 from lvae_jax.runtime.evaluation.tasks import complete_groups, steps_for
 from lvae_jax.runtime.model import Model
@@ -192,9 +189,7 @@ def _hashes(model: Any, examples: Sequence[Example], train: Sequence[Example]) -
         yield text._replace(train=DiskTexts(example.text for example in train)).sha256
     if isinstance(model, StackedModel):
         flow = flow_of(model)
-        saved = {
-            x: flow.base.weights[x] for x in flow.base.spec.module.shapes(nnx.Param, FittedWeight)
-        }
+        saved = flow.base.saved_weights
         yield sha256_of_weights_and_data(
             flow.layout.fetch(saved), _over_base(model, examples, train)
         )

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import safetensors
-from flax import nnx
 
 from lvae_jax.base import hub
 from lvae_jax.base.errors import InputError, first_line
@@ -35,7 +34,7 @@ from lvae_jax.nn.backbones.architecture import Side
 from lvae_jax.nn.backbones.sources import WHOLE_ENCODER
 from lvae_jax.nn.backbones.tensor_files import check_intact, weight_files, write_own_weights
 from lvae_jax.nn.sharding import Layout
-from lvae_jax.nn.weights import FittedWeight, FrozenWeight, Weights
+from lvae_jax.nn.weights import FrozenWeight, Weights
 from lvae_jax.runtime.initialization import frozen_weights, verified_source
 from lvae_jax.runtime.storage import checkpoints
 from lvae_jax.runtime.storage.load import StoredModel, read_stored
@@ -237,8 +236,8 @@ def _as_stored(model: TrainedModel[Any] | PathLike) -> StoredModel:
                 "the model's frozen backbones were replaced, and a model folder would lose that; "
                 "to train them, use a recipe with tuning=full"
             )
-        kept, layout = runner.spec.module.shapes(nnx.Param, FittedWeight), runner.layout
-        stored = StoredModel(runner.spec, {n: runner.weights[n] for n in kept}, folder, step)
+        layout = runner.layout
+        stored = StoredModel(runner.spec, runner.saved_weights, folder, step)
     else:
         stored = read_stored(model, layout := Layout.parse())
     return (
