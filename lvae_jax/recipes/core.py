@@ -133,7 +133,7 @@ def beta_vae(
     """beta-VAE (Higgins et al. 2017): pooled-vae with a constant KL weight and no free bits."""
     terms = (Reconstruction(), KL(beta=beta, rest=0, rise=0))
     config = pooled_vae(encoder=encoder, decoder=decoder, latent_size=latent_size)
-    return config.with_settings({"terms": terms, "bottleneck.variance": "predicted"})
+    return config.with_settings({"terms": terms, "bottleneck.variance": "both"})
 
 
 @recipe

@@ -6,7 +6,7 @@ import pytest
 
 import lvae_jax as lvae
 from lvae_jax.recipes.catalog import AUTOENCODERS, RECIPES
-from tests.every_recipe import labelled_file, used
+from tests.every_recipe import labelled_file, smallest, used
 from tests.support import ROOT, SENTENCES, python, records
 
 
@@ -60,3 +60,10 @@ def test_what_each_recipe_trains(name, tunings):
     config = AUTOENCODERS[name]()
     assert (config.encoder.tuning, config.decoder.tuning) == tunings
     assert config.bottleneck.size <= 128
+
+
+def test_the_kl_of_beta_vae_widens_the_posteriors_of_whitened_features(tmp_path):
+    """The KL is least at a log-variance of 0, so a heavy weight must pull it up from -4."""
+    settings = {"terms__kl__beta": 100, "training__steps": 40, "training__learning_rate": 0.05}
+    model = lvae.train(smallest("beta-vae", **settings), SENTENCES, tmp_path / "run")
+    assert np.log(model.posterior(SENTENCES).variance()).mean() > -3

@@ -114,8 +114,10 @@ class _FlowPriorModule(LearnedPrior):
 class Gaussian(Bottleneck):
     kind = "gaussian"
 
-    variance: Literal["predicted", "shared"] = "predicted"
-    """Computed from each sentence, or one learned value a dimension."""
+    variance: Literal["predicted", "shared", "both"] = "predicted"
+    """The log-variance is computed from each sentence, is one learned value a dimension, or is
+    the sum of the two. The computing layer has no bias, as in Optimus and LangVAE. Whitened
+    features have mean zero, so with them `predicted` cannot move the average log-variance."""
     initial_log_variance: float = bounded(0.0, least=-LOG_VARIANCE_LIMIT, most=LOG_VARIANCE_LIMIT)
     start: Literal["random", "leading"] = "random"
     """`leading` starts the mean as the first features: if whitened, the principal components."""
@@ -158,9 +160,9 @@ class GaussianSpace(LatentSpace):
             self.mean = dense(self.inputs, mapped, scale=1.0 if config.start == "random" else 0.01)
             if config.start == "leading":
                 self.mean.kernel[...] += jnp.eye(self.inputs, mapped)
-        if config.variance == "predicted":
+        if config.variance != "shared":
             self.log_variance = dense(features, config.size, scale=0.1)
-        else:
+        if config.variance != "predicted":
             self.shared_log_variance = nnx.Param(jnp.zeros(config.size))
         self.prior = config.prior.build(config.size, features, rngs)
 
@@ -172,10 +174,13 @@ class GaussianSpace(LatentSpace):
         read, mean = jnp.split(features, [self.inputs], axis=-1)
         if mean.shape[-1] < self.size:
             mean = jnp.concatenate([self.mean(read), mean], axis=-1)
-        if self.config.variance == "predicted":
-            change = self.log_variance(features)
-        else:
-            change = jnp.broadcast_to(self.shared_log_variance[...], mean.shape)
+        change = (
+            jnp.zeros_like(mean)
+            if self.config.variance == "shared"
+            else self.log_variance(features)
+        )
+        if self.config.variance != "predicted":
+            change += self.shared_log_variance[...]
         return DiagonalGaussian(mean, self.config.initial_log_variance + change).clipped()
 
     def posterior(self, evidence: DiagonalGaussian) -> Sampleable:
