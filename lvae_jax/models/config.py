@@ -250,7 +250,7 @@ class Config(_TrainableConfig):
 
     @property
     def term_columns(self) -> dict[str, ColumnKind]:
-        """The data's columns that its terms read."""
+        """The data columns that the loss terms read."""
         return columns_of(self.terms)
 
     @property

@@ -112,7 +112,7 @@ class Injection(Part, abc.ABC):
         precision: Precision,
         rngs: nnx.Rngs,
     ) -> tuple[Injector, slice]:
-        """Builds the injector, and gives the columns of the latent that it must be given."""
+        """Builds the injector, and returns it with the latent's columns that it reads."""
         span = groups[self.reads]
         return self.build(span.stop - span.start, decoder, precision, rngs), span
 

@@ -90,7 +90,7 @@ class DiagonalGaussian(NamedTuple):
         return jnp.sum(self.log_probs(z), axis=-1)
 
     def log_probs(self, z: Float[Array, "*batch latent"]) -> Float[Array, "*batch latent"]:
-        """As `log_prob`, with one number a dimension."""
+        """The log-density of each dimension separately. Their sum is `log_prob`."""
         return jnp.asarray(self._normal().log_prob(z))
 
     def kl(self, other: "DiagonalGaussian") -> Float[Array, "*batch latent"]:

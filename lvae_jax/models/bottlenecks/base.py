@@ -134,7 +134,7 @@ class LatentSpace(nnx.Module):
 
     @property
     def width(self) -> int:
-        """How many numbers the decoder is given."""
+        """The width of the array that `decoder_input` returns."""
         return self.size
 
     @property
@@ -144,7 +144,7 @@ class LatentSpace(nnx.Module):
     def read(
         self, features: Callable[[], Array], batch: Batch, embed: Embed
     ) -> Float[Array, "batch features"]:
-        """What `evidence` is given. A space may add a code of the tokens to the features."""
+        """Returns the input of `evidence`: the encoder's features, which a subclass may extend."""
         return features()
 
     def evidence(self, features: Float[Array, "batch features"]) -> DiagonalGaussian:
@@ -189,20 +189,20 @@ class LatentSpace(nnx.Module):
         return z
 
     def training_decoder_input(self, evidence: DiagonalGaussian, z: Z, key: PRNGKeyArray) -> Z:
-        """As `decoder_input`, with a gradient, for the z that training drew with this key."""
+        """The differentiable form of `decoder_input`. `key` is the one that `z` was drawn with."""
         return self.decoder_input(z)
 
     def remaining(
         self, z: Z, prefix: Prefix, embed: Embed
     ) -> tuple[Float[Array, "batch seq width"] | None, Steering]:
-        """For a code of the tokens, what is left of it at each position, and its own steering.
+        """Returns the latent with the earlier tokens removed at each position, and any steering.
 
-        The remainder injection is given the first in place of the whole latent.
+        Only a latent that encodes the tokens has this. The `remainder` injection then reads it.
         """
         return None, NO_STEERING
 
     def running_stats(self, means: Z, average: Callable[[Array], Array]) -> Weights:
-        """New values of its `RunningStat`s, from the posterior means of a whole batch."""
+        """Returns updated running statistics, given the posterior means of a whole batch."""
         return {}
 
     def densities(self, evidence: DiagonalGaussian, z: Z) -> Densities:
@@ -264,7 +264,7 @@ class Bottleneck(Part, abc.ABC):
     size: int = bounded(128, least=1, most=65_536)
 
     def latent_size(self, states: int) -> int:
-        """How many numbers the decoder is given, for this many of the encoder's `states`."""
+        """The latent's number of dimensions, if the encoder outputs `states` hidden layers."""
         return self.size
 
     @abc.abstractmethod
@@ -290,7 +290,7 @@ class Bottleneck(Part, abc.ABC):
         return self.build(context.features, context.states, rngs)
 
     def decoder_width(self, context: BottleneckContext) -> int:
-        """How many numbers the injections are given."""
+        """The width of the injections' input."""
         return self.latent_size(context.states)
 
 

@@ -328,7 +328,7 @@ class Term(Part, abc.ABC):
         return type(self).per_row is not Term.per_row or type(self).build is not Term.build
 
     def unmet_requirement(self, bottleneck: Bottleneck) -> str | None:
-        """The settings that it needs, if the bottleneck does not have them."""
+        """Names the settings that the term needs, or returns None if the bottleneck suits it."""
         return None
 
 
