@@ -114,6 +114,7 @@ def named_direction(model: Codec, name: str) -> Float[np.ndarray, " latent"]:
             "make one from examples with lvae direction"
         )
     if name in _FORMS:
+        moves.require_forms()
         return moves.form(FORM_STEP * form_change(_FORMS[name]))
     lines = (resources.files(__package__) / "pairs" / f"{name}.tsv").read_text().splitlines()
     sources, targets = zip(*(line.split("\t") for line in lines[1:]), strict=True)
@@ -124,6 +125,13 @@ def named_direction(model: Codec, name: str) -> Float[np.ndarray, " latent"]:
         wording = moves.space.groups["wording"]
         step[wording] = moves.shared_change(differences, sources, targets)[wording]
     return step
+
+
+def named_directions(model: Codec) -> tuple[str, ...]:
+    """The names that `named_direction` accepts for this model."""
+    if (moves := SemanticMoves.of_codec(model)) is None:
+        return ()
+    return tuple(x for x in DIRECTIONS if x not in _FORMS or moves.space.knows_forms)
 
 
 def steer(

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float
 
 from lvae_jax.base.errors import InputError
 from lvae_jax.base.notices import quiet_logger
-from lvae_jax.control import DIRECTIONS, named_direction
+from lvae_jax.control.directions import named_direction, named_directions
 from lvae_jax.data.cleaning import clean
 from lvae_jax.explorer.scheduler import checkpoint
 from lvae_jax.probes.latent_space import Codes, TokenCodeSpace, latent_space_of
@@ -88,7 +88,7 @@ class Space:
         self.latent = latent_space_of(self.codec)
         self.has_token_codes = isinstance(self.latent, TokenCodeSpace)
         self.is_semantic = SemanticMoves.of_codec(codec) is not None
-        self.named_directions = DIRECTIONS if self.is_semantic else ()
+        self.named_directions = named_directions(codec)
         self.named_direction = functools.cache(functools.partial(named_direction, self.codec))
         self.truncating = self.model.with_truncation() if self.model else self.codec
         self._truncating_latent = latent_space_of(self.truncating)

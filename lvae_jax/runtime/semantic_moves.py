@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from lvae_jax.base.errors import InputError
 from lvae_jax.metrics.arrays import normalize_rows
 from lvae_jax.models.bottlenecks.semantic import FORMS, SemanticSpace
 from lvae_jax.nn.backbones.tokenizer import Tokenizer
@@ -27,6 +28,10 @@ MEANING_STEP = 4.0
 """The length of a direction of the meaning, at which a sentence changes one or two words."""
 PHRASE_WEIGHTS = (0.8, 0.6, 0.45)
 """Of the first, second and third new phrase. They tell each from the sentence and the others."""
+WITHOUT_FORMS = (
+    "its training text has no simple English sentence with a capital and a full stop, such as "
+    "'The dog barks.'; fine-tune english on the text instead, with --from english"
+)
 
 _TOKEN_STEP = 0.85  # a replaced token keeps a little weight, so that its place is still known
 _LEAST_PAIRS, _LEAST_SHARE = 2, 0.03
@@ -67,8 +72,14 @@ class SemanticMoves:
     def form(self, change: Float[np.ndarray, " forms"]) -> Vector:
         return self._in_group("form", self.space.form_unit * change)
 
+    def require_forms(self) -> None:
+        """Without them, a move of the form would silently leave the sentence as it is."""
+        if not self.space.knows_forms:
+            raise InputError(f"this model cannot change a sentence's grammar: {WITHOUT_FORMS}")
+
     def to_form_of(self, z: Vector, other: Vector) -> Vector:
         """Asks for the other's tense, polarity, mood and voice. A subject keeps its own number."""
+        self.require_forms()
         own, wanted = (x[self.space.groups["form"]] / self.space.form_unit for x in (z, other))
         change, tenses = (wanted > _MOSTLY) - (own > _MOSTLY).astype(float), slice(len(TENSES))
         # After a modal there is no tense, either to give or to change.

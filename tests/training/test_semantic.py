@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import lvae_jax as lvae
+from lvae_jax.control.directions import named_directions
 from lvae_jax.metrics.arrays import normalize_rows
 from lvae_jax.models.generation import Decoding
 from lvae_jax.models.samplers import SamplerModule
@@ -113,6 +114,19 @@ def test_fine_tuning_on_text_without_plain_clauses_rehearses_built_in_ones(
         normalize_rows(meanings[:, trained[0].groups["meaning"]]),
         atol=1e-4,
     )
+
+
+def test_a_model_of_text_without_plain_clauses_refuses_to_change_grammar(
+    trained, unvalidated, tmp_path, capsys
+):
+    model = lvae.train(config(), [x.lower()[:-1] for x in TEXTS], tmp_path, steps=1)
+    assert "will not learn to change a sentence's grammar" in capsys.readouterr().err
+    with pytest.raises(lvae.InputError, match="--from english"):
+        lvae.control.steer(model, "he walks outside", "past")
+    with pytest.raises(lvae.InputError, match="--from english"):
+        lvae.control.transfer(model, "he walks outside", "she waited")
+    assert named_directions(model) == ("positive", "formal")
+    assert named_directions(trained[0]) == lvae.control.DIRECTIONS
 
 
 def test_the_rehearsed_clauses_are_plain_and_are_no_case_of_the_meaning_scores():

@@ -125,6 +125,11 @@ class SemanticSpace(LatentSpace):
         return self.features + len(FORMS)
 
     @property
+    def knows_forms(self) -> bool:
+        """False if the training text had no plain English clause, so that `form` is constant."""
+        return bool(np.asarray(self.form_logits[...]).any())
+
+    @property
     def unit(self) -> float:
         """The length of the meaning, whose numbers are of about size 1."""
         return math.sqrt(self.features)

@@ -24,7 +24,7 @@ from lvae_jax.nn import hosts
 from lvae_jax.nn.weights import Weights
 from lvae_jax.runtime.autoencoder_runner import AutoencoderRunner, Latents
 from lvae_jax.runtime.runner import map_arrays
-from lvae_jax.runtime.semantic_moves import SemanticMoves
+from lvae_jax.runtime.semantic_moves import WITHOUT_FORMS, SemanticMoves
 from lvae_jax.semantics.conjugation import simple_clause
 from lvae_jax.training.batches import TextBatches
 from lvae_jax.training.tasks.autoencoder import AutoencoderTask, EncodedText
@@ -77,7 +77,7 @@ class SemanticTask(AutoencoderTask):
         lacking = round(_space(runner).config.rehearsal * len(features)) - len(made)
         rehearsed = np.zeros((0, runner.spec.module.abstract.encoder.pooled_width), np.float32)
         # A model that never met a plain English clause has nothing to forget.
-        if lacking > 0 and np.asarray(_space(runner).form_logits[...]).any():
+        if lacking > 0 and _space(runner).knows_forms:
             made += rehearsed_rewrites(min(lacking, _MOST_REHEARSED), len(features), seed)
             rehearsed = runner.pooled(runner.spec.tokenize(rehearsal_sentences(), "encoder"))
         blender = _blender(runner, features, tokens["decoder"], made, rehearsed)
@@ -94,6 +94,8 @@ def _fit_tables(runner: AutoencoderRunner, encoded: EncodedText, clauses: Clause
     source, target = encoded.features, encoded.tokens["decoder"]
     assert source is not None
     log.info("fitting the forms and the prior to the text")
+    if not clauses:
+        log.warning(f"this model will not learn to change a sentence's grammar: {WITHOUT_FORMS}")
     space, tokenizer = _space(runner), runner.spec.tokenizers["decoder"]
     words = words_of_tokens(tokenizer, space.code.vocabulary)
     odds = token_odds(target, len(words))
