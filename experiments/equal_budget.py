@@ -1,25 +1,27 @@
-"""The one budget of the leaderboard and the reconstruction table, which share their runs."""
+"""The scaled-down recipes and the sentences of the leaderboard and the reconstruction table."""
 
 import functools
-from pathlib import Path
 
 from recording import read_texts, shuffled, with_small_lstms
 
 import lvae_jax as lvae
 
-MINUTES, LATENT, SCORED, RUNS = 2, 128, 256, Path("runs/equal-budget")
+LATENT, SCORED = 128, 256
 GPT2, DISTILGPT2 = "openai-community/gpt2", "distilbert/distilgpt2"
 
 
 def recipe_named(name: str):
-    """By its name on the command line. The rows that are called `default` are of `ordered`."""
-    return getattr(lvae.recipes, "ordered" if name == "default" else name.replace("-", "_"))
+    """By its name on the command line."""
+    return getattr(lvae.recipes, name.replace("-", "_"))
 
 
-def at_equal_budget(recipe, seed: int = 0):
-    """Sized for two cores. A frozen decoder keeps its layers, since it cannot learn to lack any."""
-    config = recipe(latent_size=LATENT)
-    if config.decoder.backbone == "lstm":
+def scaled_down(name: str):
+    """Sized for a CPU. A frozen decoder keeps its layers, since it cannot learn to lack any."""
+    recipe = recipe_named(name)
+    config = recipe(latent_size=LATENT) if name != "semantic" else recipe()
+    if name == "semantic":  # Its latent starts with the whole encoder's embedding, of 384 numbers.
+        config = config.with_settings({"decoder.layers": 2})
+    elif config.decoder.backbone == "lstm":
         config = with_small_lstms(config)
     else:
         if config.decoder.backbone == GPT2:
@@ -32,8 +34,7 @@ def at_equal_budget(recipe, seed: int = 0):
         config = config.with_settings({"bottleneck.size": LATENT // 2})
     if config.training.learning_rate < 1e-3:  # Optimus's one rate leaves its new layers unlearned
         config = config.with_training(learning_rate=1e-3, backbone_rate=0.05, warmup_steps=10)
-    budget = {"minutes": MINUTES, "seed": seed, "buckets": 2, "validation_examples": 8}
-    return config.with_settings({"max_length": 40}).with_training(**budget)
+    return config.with_settings({"max_length": 40}).with_training(buckets=2, validation_examples=8)
 
 
 @functools.cache

@@ -4,7 +4,8 @@
 
 Writes results/factors.json. The sentences are those of the first 20 verbs with their objects. Few
 of them are in a held-out split, so a tenth of their training split stands in for `validation`, and
-another for `test`.
+another for `test`. A row named `pretrained: NAME` has the backbones of `default`, and the others
+have small LSTMs.
 """
 
 import functools
@@ -12,11 +13,20 @@ from pathlib import Path
 
 import numpy as np
 from few_meanings import FACTORS, examples_of, written
-from recording import folder_for, run_rows, shuffled, text_hash, trained, with_small_lstms
+from recording import (
+    folder_for,
+    run_rows,
+    shuffled,
+    text_hash,
+    trained,
+    with_default_backbones,
+    with_small_lstms,
+)
 
 import lvae_jax as lvae
 
 STEPS, MEANINGS, SEEDS = 800, 20, (0, 1)
+PRETRAINED, PRETRAINED_STEPS = "pretrained: ", 400
 CATEGORIES = (MEANINGS, 2, 2, 2, 2, 3, 2, 3, 2)
 DCTC = lvae.recipes.dctc().with_settings({"bottleneck.categories": CATEGORIES})
 MODELS = {
@@ -49,9 +59,13 @@ def parts() -> dict:
 
 
 def row(name: str, seed: int, split: str, runs: Path) -> dict:
-    config = with_small_lstms(MODELS[name], vocabulary=500, buckets=1).with_training(seed=seed)
+    if name in MODELS:
+        config, steps = with_small_lstms(MODELS[name], vocabulary=500, buckets=1), STEPS
+    else:
+        own = MODELS[name.removeprefix(PRETRAINED)]
+        config, steps = with_default_backbones(own, buckets=1), PRETRAINED_STEPS
     data, run = written(parts()["train"], runs), folder_for(runs, f"{name} {seed}")
-    model, training = trained(config, STEPS, data, run)
+    model, training = trained(config.with_training(seed=seed), steps, data, run)
     texts = [x.text for x in parts()[split]]
     factors = np.array(
         [[own.index(x.annotations[name]) for name, own in FACTORS.items()] for x in parts()[split]]
@@ -69,7 +83,7 @@ def rows(split: str, runs: Path) -> dict:
     return {
         f"{name}: {seed}": functools.partial(row, name, seed, split, runs)
         for seed in SEEDS
-        for name in MODELS
+        for name in (*MODELS, *(PRETRAINED + x for x in MODELS))
     }
 
 

@@ -1,8 +1,9 @@
-"""Autoencoders on WorldTree, with one latent size and the same minutes of training.
+"""Autoencoders on WorldTree, each trained for as many steps as it takes in ten minutes.
 
     python experiments/leaderboard.py [--rows NAME...] [--split validation]
 
-Writes results/leaderboard.json. A row is `RECIPE: SEED`. Run nothing else meanwhile.
+Writes results/leaderboard.json. The rows `steps` and `speed` are timed, so run nothing else
+meanwhile. After `steps`, the other rows do not depend on the clock, and can run in parallel.
 """
 
 import functools
@@ -10,15 +11,20 @@ import time
 from pathlib import Path
 
 import numpy as np
-from equal_budget import RUNS, SCORED, at_equal_budget, recipe_named, sentences
+from equal_budget import SCORED, scaled_down, sentences
+from meaning_scores import meaning_scores
 from recording import fluency, folder_for, mean, run_rows, share, shuffled, trained
 from role_edits import drawn_changes, edits_of_tagged_text, no_roles, successes
 
 import lvae_jax as lvae
-from lvae_jax.probes import Trigrams
+from lvae_jax.probes import Judges, Trigrams
 
-TOP = ("default", "pooled-vae")
-OTHERS = ("beta-vae", "optimus", "langvae", "della", "bowman", "aae", "dae", "vmf-vae", "dg-vae")
+RECIPES = (
+    *("default", "semantic", "pooled-vae", "beta-vae", "optimus", "langvae", "della"),
+    *("bowman", "aae", "dae", "vmf-vae", "dg-vae"),
+)
+MINUTES, TIMED_MINUTES = 10, 0.33
+JUDGED_CASES = {"midpoints": 50, "noise": 10, "samples": 50}
 PAIRS, POINTS, EDITS, FOR_FACTORS = 32, 7, 48, 1000
 
 
@@ -65,37 +71,47 @@ def of_factors(model, split: str) -> dict:
     return found["probes"]["disentanglement"]["scores"]
 
 
-def speed(model, texts: list[str]) -> float:
+def steps_of(name: str, runs: Path) -> int:
+    """From the pace of a short run, whose clock leaves out compiling, validating and saving."""
+    run = folder_for(runs, f"pace {name}")
+    trained(scaled_down(name).with_training(minutes=TIMED_MINUTES), None, "worldtree", run)
+    history = lvae.read_run(run)
+    return round(history.steps * 60 * MINUTES / history.seconds)
+
+
+def model_of(name: str, runs: Path) -> tuple:
+    return trained(scaled_down(name), steps_of(name, runs), "worldtree", folder_for(runs, name))
+
+
+def speed(name: str, split: str, runs: Path) -> float:
     """Sentences a second through the encoder and the decoder, once both are compiled."""
+    model, texts = model_of(name, runs)[0], sentences(split)[:64]
     model.reconstruct(texts)
     began = time.monotonic()
     model.reconstruct(texts)
     return len(texts) / (time.monotonic() - began)
 
 
-def model_of(name: str, seed: int, runs: Path) -> tuple:
-    config = at_equal_budget(recipe_named(name), seed)
-    return trained(config, None, "worldtree", folder_for(runs, f"{name} {seed}"))
-
-
-def row(name: str, seed: int, split: str, runs: Path) -> dict:
-    model, training = model_of(name, seed, runs)
+def row(name: str, split: str, runs: Path, judges: Judges) -> dict:
+    model, training = model_of(name, runs)
     texts = sentences(split)[:SCORED]
+    # An LSTM's small vocabulary makes many sentences too long, and each would count as a failure.
+    truncating = model.with_truncation()
     return {
         "scores": lvae.evaluate(model, texts, importance_samples=1),
+        "meaning": meaning_scores(truncating, split, sentences("train"), judges, JUDGED_CASES),
         "samples": of_samples(model.sample(SCORED), split),
         **({"from_standard_normal": of_samples(noise(model), split)} if name == "default" else {}),
         "paths": of_paths(model, texts),
         "edits": of_edits(model, split),
         "factors": of_factors(model, split),
-        "sentences_per_second": speed(model, texts[:64]),
         "training": training,
     }
 
 
 def nearest(split: str, runs: Path) -> dict:
     """Its code is the number of a training sentence. Its samples are held-out real sentences."""
-    model, train = model_of("default", 0, runs)[0], sentences("train")
+    model, train = model_of("default", runs)[0], sentences("train")
     scores = lvae.evaluate(model, sentences(split)[:SCORED], baseline=train)
     copying = {name: scores[f"baseline_{name}"] for name in ("bleu1", "exact_match")}
     return {
@@ -105,12 +121,14 @@ def nearest(split: str, runs: Path) -> dict:
 
 
 def rows(split: str, runs: Path) -> dict:
-    seeded = [(x, 0) for x in TOP + OTHERS] + [(x, seed) for seed in (1, 2) for x in TOP]
+    judges = Judges()
     return {
-        **{f"{x}: {seed}": functools.partial(row, x, seed, split, runs) for x, seed in seeded},
+        "steps": lambda: {name: steps_of(name, runs) for name in RECIPES},
+        **{name: functools.partial(row, name, split, runs, judges) for name in RECIPES},
         "nearest sentence": functools.partial(nearest, split, runs),
+        "speed": lambda: {name: speed(name, split, runs) for name in RECIPES},
     }
 
 
 if __name__ == "__main__":
-    run_rows(__doc__, "leaderboard", rows, RUNS)
+    run_rows(__doc__, "leaderboard", rows)

@@ -17,10 +17,12 @@ REAL_SENTENCES, MOST_LOSS_RATIO = 120, 0.65
 CORRUPTIONS = ("swapped", "replaced", "spliced", "shuffled")
 
 
-def scored(codec, split: str, training_data, judges: Judges) -> dict:
+def meaning_scores(
+    codec, split: str, training_data, judges: Judges, judged_cases: dict[str, int] = JUDGED_CASES
+) -> dict:
     """Only numbers are kept, so that the result file shows no test sentence."""
     found = [meaning(codec, split=split, only=UNJUDGED)]
-    for name, limit in JUDGED_CASES.items():
+    for name, limit in judged_cases.items():
         data = training_data if name == "samples" else None
         options = {"limit": limit, "training_data": data, "judges": judges}
         found.append(meaning(codec, split=split, only=name, **options))
@@ -38,12 +40,14 @@ def token_copy(split: str, judges: Judges) -> dict:
     texts = [*cases.everyday, *cases.news, *(text for x in cases.analogies for text in x)]
     texts += [text for row in cases.forms for text in row.values()]
     texts += [text for pair in pairs for text in (pair.text, pair.annotations["other"])]
-    return scored(TokenCopy(texts), split, texts, judges)
+    return meaning_scores(TokenCopy(texts), split, texts, judges)
 
 
 def lookup(split: str, judges: Judges) -> dict:
     texts = read_texts("english:train", limit=LOOKUP_SENTENCES)
-    return scored(NearestSentence(texts, lvae.load(LOOKUP_ENCODER).encode), split, texts, judges)
+    return meaning_scores(
+        NearestSentence(texts, lvae.load(LOOKUP_ENCODER).encode), split, texts, judges
+    )
 
 
 def corrupted(text: str, other: str, kind: str, random: np.random.Generator) -> str:
@@ -80,7 +84,9 @@ def rows(split: str, runs: Path) -> dict:
     return {
         "token copy": functools.partial(token_copy, split, judges),
         "nearest training sentence": functools.partial(lookup, split, judges),
-        "explanations": lambda: scored(lvae.load("explanations"), split, "worldtree", judges),
+        "explanations": lambda: meaning_scores(
+            lvae.load("explanations"), split, "worldtree", judges
+        ),
         "grammar proxy": functools.partial(grammar_proxy, split, judges),
     }
 

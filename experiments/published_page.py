@@ -154,6 +154,7 @@ the KL loss.
 {compared(RECONSTRUCTION)}
 
 After two minutes, neither Optimus nor LlaMaVAE has finished an epoch, so those rows cannot rank the betas.
+Those two minutes include compiling, except in the beta-VAE row.
 Optimus passes its published figure after 30 minutes. LlaMaVAE is still behind after 10 minutes, with a
 Llama of 135M parameters instead of 7B.
 
@@ -179,7 +180,7 @@ an interpolation moves between two sentences. The five mathematics figures are f
 {compared(CODES)}
 
 We are clearly behind only on `var`, whose variable names never occur in training. The published mathematics
-splits are not public, so we [generate our own](../guides/data.md), which may differ in difficulty. Our
+splits are not public, so we [generate our own](../reference/corpora.md), which may differ in difficulty. Our
 model is t5-small with LoRA and [two additions](../guides/codes.md). The published smoothness was measured
 with T5 base and word2vec, on training sentences.
 

@@ -3,8 +3,8 @@
     python experiments/reconstruction.py [--rows NAME...] [--scale pod]
 
 Writes results/reconstruction.json. A row is `CORPUS: RECIPE` or `CORPUS: RECIPE BETA`. At the CPU
-scale the corpus is WorldTree, and the budget is the leaderboard's, except in a row that ends in
-`, longer`.
+scale the corpus is WorldTree, and the budget is two minutes, except in a row that ends in
+`, longer`. Run nothing else meanwhile.
 """
 
 import functools
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import full_scale
 import numpy as np
-from equal_budget import RUNS, SCORED, at_equal_budget, recipe_named, sentences
+from equal_budget import SCORED, recipe_named, scaled_down, sentences
 from recording import SCALE, folder_for, mean, run_rows, trained
 
 import lvae_jax as lvae
@@ -21,6 +21,7 @@ from lvae_jax.metrics import bleu1
 CORPORA = ("worldtree", "wordnet")
 BETAS = [(name, beta) for name in ("optimus", "llamavae") for beta in (0.0, 0.1, 0.5, 1.0)]
 MODELS = [*BETAS, *((name, None) for name in ("aae", "laae", "daae", "beta-vae", "default"))]
+MINUTES = 2
 LONGER_MINUTES = {("optimus", 0.1): 30.0, ("llamavae", 0.1): 10.0}
 AT_FULL_SCALE = full_scale.as_published
 
@@ -28,7 +29,7 @@ AT_FULL_SCALE = full_scale.as_published
 def config_of(name: str, beta: float | None, pod: bool):
     recipe, settings = recipe_named(name), {} if beta is None else {"terms.kl.beta": beta}
     if not pod:
-        return at_equal_budget(recipe).with_settings(settings)
+        return scaled_down(name).with_training(minutes=MINUTES).with_settings(settings)
     larger = {"decoder": full_scale.LLAMA} if name == "llamavae" else {}
     return recipe(latent_size=full_scale.LATENT, **larger).with_settings(settings)
 
@@ -42,10 +43,8 @@ def as_the_papers_do(model, texts: list[str]) -> dict:
 
 
 def row(corpus: str, name: str, beta: float | None, split: str, runs: Path) -> dict:
-    config = config_of(name, beta, SCALE.is_pod)
-    is_own = config == config_of(name, None, SCALE.is_pod) and corpus == "worldtree"
-    run = folder_for(runs, f"{name} 0" if is_own else f"{name} {corpus} beta {beta}")
-    return scored(config, corpus, split, run)
+    run = folder_for(runs, f"{name} {corpus} beta {beta}")
+    return scored(config_of(name, beta, SCALE.is_pod), corpus, split, run)
 
 
 def longer(name: str, beta: float, split: str, runs: Path) -> dict:
@@ -58,7 +57,7 @@ def scored(config, corpus: str, split: str, run: Path) -> dict:
     texts = sentences(split, corpus)[: None if SCALE.is_pod else SCORED]
     return {
         "drawn_bleu1": as_the_papers_do(model, texts),
-        "scores": lvae.evaluate(model, texts, importance_samples=1),
+        "scores": lvae.evaluate(model, texts, importance_samples=1, include_seen=True),
         "training": training,
     }
 
@@ -77,4 +76,4 @@ def rows(split: str, runs: Path) -> dict:
 
 
 if __name__ == "__main__":
-    run_rows(__doc__, "reconstruction", rows, RUNS, AT_FULL_SCALE)
+    run_rows(__doc__, "reconstruction", rows, enlarged=AT_FULL_SCALE)

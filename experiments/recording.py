@@ -98,7 +98,7 @@ def fluency(said: list[str], real: list[str], language_model: Trigrams) -> dict:
 
 
 def trained(config, steps: int | None, data, run: Path) -> tuple:
-    """The model after `steps` or its own budget, and an account of that. Compiling counts."""
+    """The model after `steps` or its own budget, and an account of that."""
     if SCALE.is_pod:
         config, steps = SCALE.enlarged(config), None
     every = None if SCALE.is_pod else steps or 10_000
@@ -116,6 +116,21 @@ def with_small_lstms(config, vocabulary: int = 3000, buckets: int = 2):
     size = {"width": 96, "cells": 160, "vocabulary": vocabulary}
     small = config.with_settings({"encoder.lstm": size, "decoder.lstm": size})
     return small.with_training(buckets=buckets, learning_rate=8e-3, warmup_steps=10)
+
+
+def with_default_backbones(config, buckets: int = 2):
+    """The networks and the optimiser of `default`, around the config's own latent and terms.
+
+    The features are not whitened, which would fix the mean of a predicted log-variance.
+    """
+    default = lvae.recipes.default()
+    return dataclasses.replace(
+        config,
+        encoder=dataclasses.replace(default.encoder, noise=config.encoder.noise, whiten=0),
+        decoder=dataclasses.replace(default.decoder, word_dropout=config.decoder.word_dropout),
+        injections=default.injections,
+        training=default.training,
+    ).with_training(buckets=buckets)
 
 
 def options_of(

@@ -1,8 +1,9 @@
-"""Posteriors, priors and autoencoder baselines on Yelp, with equal LSTMs and equal budgets.
+"""Posteriors, priors and autoencoder baselines on Yelp, with equal networks and equal budgets.
 
     python experiments/spaces.py [--rows NAME...] [--split validation]
 
-Writes results/spaces.json. Every latent has 32 numbers.
+Writes results/spaces.json. Every latent has 32 numbers. A row named `pretrained: NAME` has the
+backbones of `default`, and the others have small LSTMs.
 """
 
 import functools
@@ -17,6 +18,7 @@ from recording import (
     run_rows,
     shuffled,
     trained,
+    with_default_backbones,
     with_small_lstms,
 )
 from scipy.spatial.distance import cdist
@@ -27,6 +29,7 @@ from lvae_jax.metrics import bleu1
 from lvae_jax.probes import Trigrams
 
 STEPS, SCORED, SAMPLES, NEIGHBOURS, DRAWS = 600, 512, 2048, 10, 10
+PRETRAINED, PRETRAINED_STEPS, PRETRAINED_SENTENCES = "pretrained: ", 400, 16_000
 
 VAE = lvae.recipes.flow_prior().with_settings(
     {"terms": "reconstruction,kl", "bottleneck.prior": "standard"}
@@ -73,15 +76,22 @@ def without_a_word(text: str) -> str:
     return " ".join(words[: len(words) // 2] + words[len(words) // 2 + 1 :])
 
 
+def model_of(name: str, run: Path) -> tuple:
+    if name in MODELS:
+        return trained(with_small_lstms(MODELS[name]), STEPS, "yelp", run)
+    config = with_default_backbones(MODELS[name.removeprefix(PRETRAINED)])
+    return trained(config, PRETRAINED_STEPS, sentences("train")[:PRETRAINED_SENTENCES], run)
+
+
 def row(name: str, split: str, runs: Path) -> dict:
-    model, training = trained(with_small_lstms(MODELS[name]), STEPS, "yelp", folder_for(runs, name))
+    model, training = model_of(name, folder_for(runs, name))
     texts = sentences(split)[:SCORED]
     lengths = [len(text.split()) for text in texts]
     posterior = model.posterior(texts)
     z, deviation = np.asarray(posterior.mean()), np.asarray(posterior.stddev())
     mended = model.reconstruct(list(map(without_a_word, texts)))
     return {
-        "scores": lvae.evaluate(model, texts, importance_samples=DRAWS),
+        "scores": lvae.evaluate(model, texts, importance_samples=DRAWS, include_seen=True),
         "samples": sample_quality(model, texts),
         "neighbour_recall": neighbour_recall(z, texts),
         "bleu1_without_a_word": mean(list(map(bleu1, mended, texts))),
@@ -92,7 +102,8 @@ def row(name: str, split: str, runs: Path) -> dict:
 
 
 def rows(split: str, runs: Path) -> dict:
-    return {name: functools.partial(row, name, split, runs) for name in MODELS}
+    names = [*MODELS, *(PRETRAINED + name for name in MODELS)]
+    return {name: functools.partial(row, name, split, runs) for name in names}
 
 
 if __name__ == "__main__":
