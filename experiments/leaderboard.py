@@ -11,10 +11,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-from equal_budget import SCORED, scaled_down, sentences
 from meaning_scores import meaning_scores
 from recording import fluency, folder_for, mean, run_rows, share, shuffled, trained
 from role_edits import drawn_changes, edits_of_tagged_text, no_roles, successes
+from scaled_recipes import SCORED, scaled_down, sentences
 
 import lvae_jax as lvae
 from lvae_jax.probes import Judges, Trigrams

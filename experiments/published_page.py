@@ -154,7 +154,7 @@ the KL loss.
 {compared(RECONSTRUCTION)}
 
 After two minutes, neither Optimus nor LlaMaVAE has finished an epoch, so those rows cannot rank the betas.
-Those two minutes include compiling, except in the beta-VAE row.
+Their two minutes include compiling, unlike those of the last five rows.
 Optimus passes its published figure after 30 minutes. LlaMaVAE is still behind after 10 minutes, with a
 Llama of 135M parameters instead of 7B.
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import full_scale
 import numpy as np
-from equal_budget import SCORED, recipe_named, scaled_down, sentences
 from recording import SCALE, folder_for, mean, run_rows, trained
+from scaled_recipes import SCORED, recipe_named, scaled_down, sentences
 
 import lvae_jax as lvae
 from lvae_jax.metrics import bleu1

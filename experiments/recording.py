@@ -121,7 +121,7 @@ def with_small_lstms(config, vocabulary: int = 3000, buckets: int = 2):
 def with_default_backbones(config, buckets: int = 2):
     """The networks and the optimiser of `default`, around the config's own latent and terms.
 
-    The features are not whitened, which would fix the mean of a predicted log-variance.
+    The features are not whitened, since that would hold a predicted log-variance's mean constant.
     """
     default = lvae.recipes.default()
     return dataclasses.replace(

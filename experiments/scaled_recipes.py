@@ -18,9 +18,9 @@ def recipe_named(name: str):
 def scaled_down(name: str):
     """Sized for a CPU. A frozen decoder keeps its layers, since it cannot learn to lack any."""
     recipe = recipe_named(name)
-    config = recipe(latent_size=LATENT) if name != "semantic" else recipe()
+    config = recipe(latent_size=LATENT)
     if name == "semantic":  # Its latent starts with the whole encoder's embedding, of 384 numbers.
-        config = config.with_settings({"decoder.layers": 2})
+        config = recipe().with_settings({"decoder.layers": 2})
     elif config.decoder.backbone == "lstm":
         config = with_small_lstms(config)
     else:
