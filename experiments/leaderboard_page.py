@@ -38,9 +38,7 @@ def by_recipe() -> dict[str, dict]:
     """The best at reconstruction first."""
     rows = recorded("leaderboard")
     found = {name: row for name, row in rows.items() if "scores" in row}
-    found |= {
-        name: found[name] | {"speed": x} for name, x in rows["speed"].items() if name in found
-    }
+    found |= {name: found[name] | {"speed": x} for name, x in rows["speed"].items()}
     return dict(sorted(found.items(), key=lambda x: -at(x[1], "scores bleu1")))
 
 

@@ -55,6 +55,7 @@ def transfer(
         np.broadcast_to(encode_without_syntax(model, meanings), (count, model.latent_size))
     )
     if moves := SemanticMoves.of_codec(model):
+        moves.require_forms()
         pairs = zip(z, np.broadcast_to(of_form, z.shape), strict=True)
         z += [moves.to_form_of(own, other) for own, other in pairs]
     else:

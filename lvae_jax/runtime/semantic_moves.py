@@ -79,7 +79,6 @@ class SemanticMoves:
 
     def to_form_of(self, z: Vector, other: Vector) -> Vector:
         """Asks for the other's tense, polarity, mood and voice. A subject keeps its own number."""
-        self.require_forms()
         own, wanted = (x[self.space.groups["form"]] / self.space.form_unit for x in (z, other))
         change, tenses = (wanted > _MOSTLY) - (own > _MOSTLY).astype(float), slice(len(TENSES))
         # After a modal there is no tense, either to give or to change.
